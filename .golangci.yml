@@ -100,6 +100,9 @@ linters:
   exclusions:
     # Closing what was only read, and printing, have no failure worth handling.
     presets: [std-error-handling]
+    rules:
+      # It finds this in the pointer checks that cgo generates.
+      - {path: inventory/cuda/library.go, linters: [gocritic], text: dupSubExpr}
 
 issues:
   max-issues-per-linter: 0

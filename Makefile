@@ -68,6 +68,14 @@ bin/vm/disk: testsuite/vm/make-image
 test-gpu:
 	cd testsuite/e2e && TESSEL_TEST_GPU=1 go test -v -run TestRealHardware
 
+# Tessel's CUDA calls against cuda.h, and its kernel through NVIDIA's assembler. It installs both with micromamba.
+CUDA_TOOLS ?= $(CURDIR)/bin/cuda
+.PHONY: test-cuda-header
+test-cuda-header:
+	test -x $(CUDA_TOOLS)/bin/ptxas || micromamba create -y -q -p $(CUDA_TOOLS) -c conda-forge --no-deps cuda-cudart-dev_linux-64 cuda-nvcc-tools
+	$(CC) -fsyntax-only -I $(CUDA_TOOLS)/targets/x86_64-linux/include inventory/cuda/testdata/against_header.c
+	for arch in 75 80 89 90 100 120; do $(CUDA_TOOLS)/bin/ptxas -arch sm_$$arch -o /dev/null inventory/cuda/kernel.ptx || exit 1; done
+
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...

@@ -21,7 +21,7 @@ type Node struct {
 	// MIGReset allows the reset that a change of MIG mode costs on Ampere.
 	MIGReset     *bool      `toml:"mig_reset"`
 	DCGMExporter MetricsURL `toml:"dcgm_exporter"`
-	// FenceLogins closes the node's GPUs to all that is not a job and comes of a login.
+	// FenceLogins closes all of the node's GPUs to logins, or none. Unset, it closes those that a job holds.
 	FenceLogins *bool `toml:"fence_logins"`
 }
 
@@ -67,11 +67,11 @@ func (n *Node) check() error {
 	return nil
 }
 
-// FencesLogins gives a node's fence_logins.
-func (c *Config) FencesLogins(node inventory.NodeName) (fenced bool) {
+// FenceLoginsFor gives a node's fence_logins, or nil if no table sets it.
+func (c *Config) FenceLoginsFor(node inventory.NodeName) (fenced *bool) {
 	for _, table := range c.Nodes {
 		if table.Name.Matches(node) && table.FenceLogins != nil {
-			fenced = *table.FenceLogins
+			fenced = table.FenceLogins
 		}
 	}
 	return fenced

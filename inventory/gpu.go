@@ -47,6 +47,11 @@ type GPU struct {
 	// MIG is nil for a card that cannot be partitioned.
 	MIG       *MIG       `json:"mig,omitempty"`
 	Outsiders []Outsider `json:"outsiders,omitempty"`
+	// ExclusiveMode means that its compute mode admits one CUDA process at a time, so it takes no shards.
+	ExclusiveMode bool `json:"exclusive_mode,omitempty"`
+	// Unreachable means that the driver gives no answer for it, so no earlier reading still holds.
+	Unreachable bool        `json:"unreachable,omitempty"`
+	Errors      ErrorCounts `json:"errors,omitempty"`
 }
 
 // Hardware is what a node offers.

@@ -8,6 +8,8 @@ const (
 	// Foreign means that a process of no job is using it.
 	Foreign Outage = "foreign"
 	Drained Outage = "drained"
+	// Testing means that the self-test is using it.
+	Testing Outage = "testing"
 )
 
 // Outsider is a process on a GPU that belongs to none of the GPU's jobs.
@@ -19,16 +21,8 @@ type Outsider struct {
 	Desktop bool `json:"desktop,omitempty"`
 }
 
-// XID is the driver's code for an error.
-type XID int
+// Celsius is a temperature.
+type Celsius int32
 
-// Fault says what is wrong with a card that reported the code, and is empty if nothing need be: most
-// codes are an application's own fault. For those that depend on detail, the driver's recovery action decides.
-func (x XID) Fault() string {
-	return map[XID]string{
-		48: "a double-bit memory error", 62: "its controller halted", 64: "a memory row could not be remapped",
-		74: "an NVLink error", 79: "it fell off the bus", 95: "an uncontained memory error", 110: "a security fault",
-		119: "its firmware timed out", 120: "a firmware error", 140: "an unrecovered memory error",
-		143: "it failed to initialise", 158: "a fatal timeout",
-	}[x]
-}
+// Temperatures has the latest reading of each GPU that gives one.
+type Temperatures map[UUID]Celsius

@@ -76,12 +76,30 @@ func (m *MIG) ShareOf(compute int) Share {
 	return WholeGPU * Share(compute) / Share(max(m.Slices, compute, 1))
 }
 
+// Width is how many memory positions the card has, going by the driver's own placements: 8 on an
+// A100, and 12 on an RTX PRO 6000. m may be nil.
+func (m *MIG) Width() int {
+	if m == nil {
+		return 0
+	}
+	var all Positions
+	for i := range m.Profiles {
+		for _, place := range m.Profiles[i].Places {
+			all |= place
+		}
+	}
+	for i := range m.Instances {
+		all |= m.Instances[i].Positions
+	}
+	return max(bits.Len16(uint16(all&^MediaEngines)), m.Slices)
+}
+
 // Room rates the positions that are left when some are taken. compute is the most slices that
 // instances could still use there; variety breaks ties, and favours leaving room for large ones.
 func (m *MIG) Room(taken Positions) (compute, variety int) {
 	// best[i] is the most that fits from position i on.
 	var best [17]int
-	for i := 7; i >= 0; i-- {
+	for i := min(m.Width(), MediaEngines.Start()) - 1; i >= 0; i-- {
 		best[i] = best[i+1]
 		for p := range m.Profiles {
 			profile := &m.Profiles[p]

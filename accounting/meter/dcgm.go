@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"slices"
 	"strconv"
@@ -28,17 +29,24 @@ var (
 	memoryNames = []string{"DCGM_FI_PROF_DRAM_UTIL_RATIO", "DCGM_FI_PROF_DRAM_ACTIVE", "dcgm_fi_prof_dram_active"}
 )
 
+// ExporterPage is one answer of dcgm-exporter.
+type ExporterPage struct {
+	Instances map[InstanceKey]inventory.Activity
+	// Digest changes when any of DCGM's figures does, which shows that the exporter has read the GPUs again.
+	Digest uint32
+}
+
 // ReadExporter reads dcgm-exporter's metrics page. It leaves out values that are no ratio, as DCGM's
 // marks for "blank" are not.
-func ReadExporter(page io.Reader) (map[InstanceKey]inventory.Activity, error) {
+func ReadExporter(page io.Reader) (ExporterPage, error) {
 	text, err := io.ReadAll(io.LimitReader(page, 16<<20))
 	if err != nil {
-		return nil, fmt.Errorf("its answer broke off: %w", err)
+		return ExporterPage{}, fmt.Errorf("its answer broke off: %w", err)
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
 	if err != nil {
-		return nil, errors.New("its answer is not in Prometheus's text format")
+		return ExporterPage{}, errors.New("its answer is not in Prometheus's text format")
 	}
 	instances := map[InstanceKey]inventory.Activity{}
 	for _, name := range slices.Concat(engineNames, memoryNames) {
@@ -62,5 +70,11 @@ func ReadExporter(page io.Reader) (map[InstanceKey]inventory.Activity, error) {
 			instances[key] = activity
 		}
 	}
-	return instances, nil
+	var digest uint32
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte("DCGM_")) || bytes.HasPrefix(line, []byte("dcgm_")) {
+			digest += crc32.ChecksumIEEE(line) // A sum, since the order of the lines can change by itself.
+		}
+	}
+	return ExporterPage{instances, digest}, nil
 }

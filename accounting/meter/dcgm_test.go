@@ -33,7 +33,8 @@ func answer(ctx context.Context, t *testing.T, exporter http.HandlerFunc) io.Rea
 
 func scrape(t *testing.T, page string) (map[InstanceKey]inventory.Activity, error) {
 	t.Helper()
-	return ReadExporter(answer(t.Context(), t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) }))
+	read, err := ReadExporter(answer(t.Context(), t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) }))
+	return read.Instances, err
 }
 
 const (
@@ -103,7 +104,7 @@ func TestExporterThatFallsSilentIsNotCalledGarbled(t *testing.T) {
 		<-request.Context().Done()
 	})
 	giveUp()
-	if got, err := ReadExporter(page); got != nil || !errors.Is(err, context.Canceled) {
+	if got, err := ReadExporter(page); got.Instances != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -12,61 +12,91 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-const resetAsked = "the driver asks for it to be reset"
+const (
+	resetAsked  = "the driver asks for it to be reset"
+	afterJobs   = " once its jobs have ended"
+	rebootAsked = "the NVIDIA driver asks for a reboot; jobs on healthy GPUs run on, so reboot the machine when they have ended"
+)
 
-// judge is called under the mutex.
-func (k *Keeper) judge(c *card, sample *nvml.Sample) {
-	for _, xid := range sample.XIDs {
-		k.noteXID(c, xid)
-	}
-	switch known := k.memory.Faults[c.uuid]; {
-	case sample.JobsMayFinish && known == fault{}:
-		k.memory.Faults[c.uuid] = fault{Text: resetAsked + " once its jobs have ended", UntilReset: true, Mild: true}
-	case sample.Recovery == nvml.RecoveryNeeded && !known.UntilReset:
-		k.memory.Faults[c.uuid] = fault{Text: cmp.Or(known.Text, resetAsked), UntilReset: true}
-	case sample.Recovery == nvml.RecoveryNeeded && known.Mild && !sample.JobsMayFinish:
-		k.memory.Faults[c.uuid] = fault{Text: resetAsked, UntilReset: true}
-	case sample.Recovery == nvml.RecoveryNotNeeded && known.UntilReset:
+// followRecovery takes the driver's own advice for a card. It is called under the mutex.
+func (k *Keeper) followRecovery(c *card, advice nvml.Recovery) {
+	known, faulty := k.memory.Faults[c.uuid]
+	switch {
+	case advice == nvml.RecoveryDrainAndReset && !faulty:
+		known = fault{Text: resetAsked + afterJobs, UntilReset: true, Mild: true}
+	case advice == nvml.RecoveryDrainAndReset, advice == nvml.RecoveryReboot && faulty:
+		known.UntilReset = true
+	case advice == nvml.RecoveryReset && known.Mild:
+		known = fault{Text: resetAsked, UntilReset: true}
+	case advice == nvml.RecoveryReset && !known.UntilReset:
+		known = fault{Text: cmp.Or(known.Text, resetAsked), UntilReset: true}
+	case advice == nvml.RecoveryNone && known.UntilReset:
 		k.Log.Info("a GPU has been reset", zap.String("gpu", string(c.uuid)))
 		delete(k.memory.Faults, c.uuid)
-		k.skipLog()
+		return
+	default:
+		return
 	}
+	k.memory.Faults[c.uuid] = known
 }
 
-func (k *Keeper) noteXID(c *card, xid inventory.XID) {
+// recordError counts an error, and takes the card out of service if it must. It is called under the mutex.
+func (k *Keeper) recordError(c *card, reported nvml.CardError) {
+	var positions inventory.Positions
+	if i := slices.IndexFunc(c.Slots, func(slot nvml.Slot) bool { return slot.ID == reported.GPUInstance }); i >= 0 {
+		positions = c.Slots[i].Positions
+	}
+	k.memory.Errors[c.uuid] = k.memory.Errors[c.uuid].With(reported.XID, positions)
 	known := k.memory.Faults[c.uuid]
-	if xid.Fault() != "" && (known.Text == "" || known.Mild) {
-		known.Text, known.Mild = fmt.Sprintf("it reported XID %d, %s; reset it, then run `tessel resume`", xid, xid.Fault()), false
-		k.memory.Faults[c.uuid] = known
-		k.Log.Warn("a GPU is out of service", zap.String("gpu", string(c.uuid)), zap.Int("xid", int(xid)))
+	switch severity := reported.XID.SeverityOn(c.Arch); {
+	case severity == inventory.Fatal && (known.Text == "" || known.Mild):
+		known.Text, known.Mild = fmt.Sprintf("it reported %s; reset it, then run `tessel resume`", reported.XID.Describe()), false
+	case severity == inventory.NeedsDrain && known.Text == "":
+		known.Text, known.Mild = fmt.Sprintf("it reported %s; reset it%s, then run `tessel resume`", reported.XID.Describe(), afterJobs), true
+	default:
+		return
 	}
+	k.memory.Faults[c.uuid] = known
+	k.Log.Warn("a GPU is out of service", zap.String("gpu", string(c.uuid)), zap.Int("xid", int(reported.XID)))
 }
 
-// catchUp takes from the kernel's log the errors that came while nobody was registered for them.
-func (k *Keeper) catchUp() {
+// An error can come by two ways: as an NVML event, and in the kernel's log. The log also has those that came
+// while nobody listened, but only root can read it. Each error is recorded from whichever way gives it first.
+const (
+	fromEvent = -1
+	fromLog   = +1
+)
+
+// recordOnce is called under the mutex.
+func (k *Keeper) recordOnce(c *card, reported nvml.CardError, source int) {
+	if c.unmatched == nil {
+		c.unmatched = map[inventory.XID]int{}
+	}
+	if givenByTheOther := c.unmatched[reported.XID]*source < 0; !givenByTheOther {
+		k.recordError(c, reported)
+	}
+	c.unmatched[reported.XID] += source
+}
+
+// readKernelLog records the errors that have been logged since the last call.
+func (k *Keeper) readKernelLog() {
+	log := k.Root.LoggedXIDs()
 	k.update(func() {
-		if k.memory.LogBoot == "" { // What happened before Tessel came may long be mended.
-			k.skipLog()
-		}
+		// What happened before Tessel came may long be mended.
+		isFirstRun := k.memory.LogBoot == ""
 		if k.memory.LogBoot != k.Boot {
 			k.memory.LogBoot, k.memory.LogRead = k.Boot, 0
 		}
-		for _, logged := range k.Root.LoggedXIDs() {
-			i := slices.IndexFunc(k.cards, func(c *card) bool { return c.PCI == logged.PCI })
-			if logged.Sequence > k.memory.LogRead && i >= 0 {
-				k.noteXID(k.cards[i], logged.XID)
-				k.memory.LogRead = logged.Sequence
+		for _, logged := range log {
+			if logged.Sequence <= k.memory.LogRead {
+				continue
+			}
+			k.memory.LogRead = logged.Sequence
+			if i := slices.IndexFunc(k.cards, func(c *card) bool { return c.PCI == logged.PCI }); i >= 0 && !isFirstRun {
+				k.recordOnce(k.cards[i], nvml.CardError{XID: logged.XID, GPUInstance: logged.GPUInstance}, fromLog)
 			}
 		}
 	})
-}
-
-// skipLog keeps errors that have been mended from being found again.
-func (k *Keeper) skipLog() {
-	k.memory.LogBoot, k.memory.LogRead = k.Boot, 0
-	for _, logged := range k.Root.LoggedXIDs() {
-		k.memory.LogRead = logged.Sequence
-	}
 }
 
 // Fault is what a job's failure on a card is put down to, or zero. A driver that only hangs is none.
@@ -96,19 +126,21 @@ func (k *Keeper) Clear(gpu inventory.UUID) {
 	c.turn.Lock()
 	defer c.turn.Unlock()
 	if !k.stateOf(c).missing {
-		_, _ = k.look(c, false) // So that an error from before this does not come up after it.
+		_, _ = k.look(c, true) // So that an error from before this does not come up after it.
 	}
+	k.readKernelLog()
+	defer k.RecheckCUDA()
 	k.update(func() {
 		if c.stuck, c.stuckCount = "", 0; c.missing {
 			k.cards = slices.DeleteFunc(k.cards, func(other *card) bool { return other == c })
 			delete(k.memory.Known, gpu)
 			delete(k.memory.Layouts, gpu)
+			delete(k.memory.Errors, gpu)
 		}
 		if known, faulty := k.memory.Faults[gpu]; faulty {
 			if k.memory.Faults[gpu] = (fault{UntilReset: true, Mild: known.Mild}); !known.UntilReset || c.missing {
 				delete(k.memory.Faults, gpu)
 			}
-			k.skipLog()
 		}
 	})
 }

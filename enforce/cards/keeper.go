@@ -26,7 +26,7 @@ import (
 
 // Driver is NVML, at a safe distance.
 type Driver interface {
-	Discover() ([]nvml.Card, error)
+	Discover() (nvml.Discovery, error)
 	Describe(gpu inventory.UUID) (nvml.Card, error)
 	Sample(gpu inventory.UUID, scope nvml.Scope) (nvml.Sample, error)
 	CapMemory(gpu inventory.UUID, cgroup string, limit inventory.Bytes) error
@@ -43,14 +43,18 @@ type Options struct {
 	File, Boot string
 	// MIG gives the node's own settings for a card.
 	MIG func(*inventory.GPU) (dynamic, reset bool)
-	// MakeNodes creates the device nodes of instances, which needs root.
+	// MakeNodes creates the device nodes of cards and instances, which needs root. It is set where jobs are fenced.
 	MakeNodes bool
 	// Claim fails while another instance of Tessel has the card.
 	Claim   func(inventory.UUID) error
 	Tenants func(inventory.UUID) []quota.Tenant
-	// Changed says that GPUs or Note may give something new.
+	// StartCUDA has a fresh process start CUDA on some devices, which may be none.
+	StartCUDA func([]Access) *CUDAFailure
+	// Changed says that Cards or Machine may give something new.
 	Changed  func()
 	Measured func([]link.Reading)
+	// TemperaturesChanged says that Temperatures gives something new.
+	TemperaturesChanged func()
 	// Exporter gives the URL of dcgm-exporter's metrics, or empty.
 	Exporter func() string
 	Log      *zap.Logger
@@ -63,7 +67,11 @@ type Keeper struct {
 	discovering sync.Mutex
 	mutex       sync.Mutex
 	cards       []*card
-	note        string
+	// driverError is why the last discovery failed, and unlisted has the cards that it could not name.
+	driverError error
+	unlisted    []string
+	version     nvml.DriverVersion
+	cuda        cudaState
 	memory      memory
 	scraped     atomic.Pointer[scrape]
 }
@@ -82,17 +90,32 @@ type card struct {
 type state struct {
 	nvml.Card
 	// described is false while all that is known of it is remembered.
-	described, missing, lost bool
+	described, missing bool
+	observed
+	temperature *inventory.Celsius
+	// cudaProblem is set if CUDA starts on the machine, but not on this card.
+	cudaProblem string
+	// unmatched is, for each XID, how many more the kernel's log has given than NVML's events.
+	unmatched  map[inventory.XID]int
+	outsiders  []outsider
+	stuck      string
+	stuckUntil time.Time
+	stuckCount int
+}
+
+// observed is what the last look at a card found.
+type observed struct {
 	// trouble is why the driver gives no answer for it now, and taken who else has claimed it.
 	trouble, taken string
-	outsiders      []outsider
-	stuck          string
-	stuckUntil     time.Time
-	stuckCount     int
+	// unfit is why no job should start on it, though it answers.
+	unfit                                          string
+	lost, exclusiveMode, drivesDisplay, asksReboot bool
 }
 
 // New touches nothing until Open.
-func New(options Options) *Keeper { return &Keeper{Options: options} }
+func New(options Options) *Keeper {
+	return &Keeper{Options: options, cuda: cudaState{wake: make(chan struct{}, 1)}}
+}
 
 // Open finds the cards. Nothing is watched until Start.
 func (k *Keeper) Open() (err error) {
@@ -107,11 +130,12 @@ const (
 	quotaEvery  = 200 * time.Millisecond
 	healthEvery = time.Second
 	// layoutEvery is how soon a change of MIG layout by someone else is seen.
-	layoutEvery     = 5 * time.Second
-	rediscoverEvery = 30 * time.Second
+	layoutEvery = 5 * time.Second
+	// Discovery is repeated this often while a card is unaccounted for, and on a machine that has none.
+	retryDiscoveryEvery, rediscoverEvery = 5 * time.Second, 30 * time.Second
 )
 
-// Start has looked at each card once when it returns, and goes on until ctx ends. The node's tenants
+// Start has looked at each card once, and checked CUDA, when it returns, and goes on until ctx ends. The node's tenants
 // must be known by then, or they would be taken for outsiders.
 func (k *Keeper) Start(ctx context.Context) {
 	watched := map[*card]bool{}
@@ -127,20 +151,31 @@ func (k *Keeper) Start(ctx context.Context) {
 		looked.Wait()
 	}
 	watchNew()
+	k.startCUDAChecks(ctx)
 	go k.scrapeExporter(ctx)
 	go func() {
-		for ticks := time.Tick(rediscoverEvery); ; {
+		discoveredAt := time.Now()
+		for ticks := time.Tick(retryDiscoveryEvery); ; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
 			}
-			if list := k.list(); len(list) == 0 || slices.ContainsFunc(list, func(c *card) bool { return k.stateOf(c).missing }) {
+			if k.wantsDiscovery(time.Since(discoveredAt)) {
 				k.discover()
+				discoveredAt = time.Now()
 				watchNew()
+				k.RecheckCUDA()
 			}
 		}
 	}()
+}
+
+func (k *Keeper) wantsDiscovery(sinceLast time.Duration) bool {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	absent := len(k.cards) == 0 || slices.ContainsFunc(k.cards, func(c *card) bool { return c.missing })
+	return len(k.unlisted) > 0 || absent && sinceLast > rediscoverEvery
 }
 
 func (k *Keeper) list() []*card {
@@ -168,80 +203,67 @@ func (k *Keeper) stateOf(c *card) state {
 // update changes state and memory, saves the memory if that changed, and tells the owner if the GPUs did.
 func (k *Keeper) update(change func()) {
 	k.mutex.Lock()
-	remembered, note, before := k.memory.clone(), k.note, k.views()
+	remembered, machine, before := k.memory.clone(), k.machine(), k.views()
 	change()
 	if !reflect.DeepEqual(remembered, k.memory.clone()) || k.memory.unsaved {
 		if err := k.memory.save(k.File); err != nil && !remembered.unsaved {
 			k.Log.Warn("cannot save the state of the GPUs", zap.Error(err))
 		}
 	}
-	changed := note != k.note || !reflect.DeepEqual(before, k.views())
+	changed := !reflect.DeepEqual(machine, k.machine()) || !reflect.DeepEqual(before, k.views())
 	k.mutex.Unlock()
 	if changed {
 		k.Changed()
 	}
 }
 
-// discover lists the cards again. One that was there before and is not now stays listed, as missing.
-func (k *Keeper) discover() {
-	k.discovering.Lock()
-	defer k.discovering.Unlock()
-	found, err := k.Driver.Discover()
-	if err != nil && slices.ContainsFunc(k.list(), func(c *card) bool { return !k.stateOf(c).missing }) {
-		return // Each card's own watch tells whether it is well.
-	}
-	note := ""
-	if errors.Is(err, nvml.ErrNoDriver) {
-		note = fmt.Sprintf("%v, so it serves only CPU jobs; to try GPU jobs, run `tessel up --simulate n=4xT4`", err)
-	} else if err != nil {
-		note = fmt.Sprintf("its GPUs cannot be used: %v", err)
-	}
-	for i := range found {
-		k.complete(&found[i])
-	}
-	k.update(func() {
-		if note != k.note && err != nil && !errors.Is(err, nvml.ErrNoDriver) {
-			k.Log.Warn("cannot list the GPUs", zap.Error(err))
-		}
-		before := k.cards
-		k.note, k.cards = note, nil
-		keep := func(described nvml.Card) *card {
-			c := &card{uuid: described.UUID}
-			if i := slices.IndexFunc(before, func(old *card) bool { return old.uuid == c.uuid }); i >= 0 {
-				c = before[i]
-			}
-			if c.described && described.Problem == "" { // Its layout is read under its turn, and may be newer.
-				described.MIG, described.Slots = c.MIG, c.Slots
-			}
-			c.Card, c.missing, k.cards = described, false, append(k.cards, c)
-			return c
-		}
-		for _, described := range found {
-			c := keep(described)
-			if c.described, c.trouble = described.Problem == "", described.Problem; c.described {
-				k.memory.note(&c.GPU)
-			} else if known, remembered := k.memory.Known[c.uuid]; remembered {
-				c.GPU, c.Index = known, described.Index
-			}
-		}
-		for _, known := range k.memory.inOrder() {
-			if !slices.ContainsFunc(k.cards, func(c *card) bool { return c.uuid == known.UUID }) {
-				known.Index = 0
-				if len(k.cards) > 0 {
-					known.Index = k.cards[len(k.cards)-1].Index + 1
-				}
-				c := keep(nvml.Card{GPU: known})
-				c.missing, c.described = true, false
-			}
-		}
-	})
+// Machine is what the driver says of the node as a whole.
+type Machine struct {
+	Driver nvml.DriverVersion
+	// Problem says why the node should take no new jobs, and is empty if it may.
+	Problem string
+	Notes   []string
 }
 
-// Note says why there are no GPUs, or is empty.
-func (k *Keeper) Note() string {
+// Machine gives the latest.
+func (k *Keeper) Machine() Machine {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	return k.note
+	return k.machine()
+}
+
+func (k *Keeper) machine() Machine {
+	machine := Machine{Driver: k.version, Notes: slices.Clone(k.unlisted)}
+	switch {
+	case k.driverError == nil || len(k.cards) > 0: // Each card shows the error.
+	case errors.Is(k.driverError, nvml.ErrNoDriver):
+		machine.Notes = append(machine.Notes, fmt.Sprintf("%v, so it serves only CPU jobs; to try GPU jobs, run `tessel up --simulate n=4xT4`", k.driverError))
+	default:
+		machine.Notes = append(machine.Notes, fmt.Sprintf("its GPUs cannot be used: %v", k.driverError))
+	}
+	if slices.ContainsFunc(k.cards, func(c *card) bool { return c.asksReboot }) {
+		machine.Problem = rebootAsked
+	}
+	return machine
+}
+
+// Temperatures leaves out the cards that do not answer.
+func (k *Keeper) Temperatures() inventory.Temperatures {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	temperatures := inventory.Temperatures{}
+	for _, c := range k.cards {
+		if c.temperature != nil && !c.missing {
+			temperatures[c.uuid] = *c.temperature
+		}
+	}
+	return temperatures
+}
+
+// DrivesDisplay reports whether a screen depends on the card.
+func (k *Keeper) DrivesDisplay(gpu inventory.UUID) bool {
+	c := k.find(gpu)
+	return c != nil && k.stateOf(c).drivesDisplay
 }
 
 // Cards gives the GPUs as the controller should know them, in PCI order.
@@ -261,10 +283,8 @@ func (k *Keeper) views() []nvml.Card {
 
 func (k *Keeper) view(c *card) nvml.Card {
 	view := c.Card
-	view.MIG, view.Problem = c.MIG.Clone(), cmp.Or(k.memory.Faults[c.uuid].Text, c.trouble, c.taken)
-	if c.missing {
-		view.Problem = "it is missing: the driver no longer lists it; `tessel resume` forgets it"
-	}
+	view.MIG, view.Problem = c.MIG.Clone(), cmp.Or(k.ownProblem(c), k.cuda.failure.text(), c.cudaProblem)
+	view.ExclusiveMode, view.Unreachable, view.Errors = c.exclusiveMode, c.missing || c.trouble != "", k.memory.Errors[c.uuid]
 	if view.MIG != nil {
 		view.MIG.Stuck = c.stuck
 	}
@@ -280,6 +300,17 @@ func (k *Keeper) view(c *card) nvml.Card {
 		}
 	}
 	return view
+}
+
+// ownProblem is what is wrong with a card, leaving aside CUDA and outsiders. It is called under the mutex.
+func (k *Keeper) ownProblem(c *card) string {
+	switch {
+	case c.missing && k.driverError != nil:
+		return fmt.Sprintf("it is missing: %v; `tessel doctor` has the remedy, and `tessel resume` forgets the card", k.driverError)
+	case c.missing:
+		return "it is missing: the driver no longer lists it; `tessel resume` forgets it"
+	}
+	return cmp.Or(k.memory.Faults[c.uuid].Text, c.trouble, c.taken, c.unfit)
 }
 
 func instanceIndex(mig *inventory.MIG, uuid inventory.UUID) int {

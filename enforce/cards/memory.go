@@ -20,9 +20,10 @@ const memoryFormat = 1
 type memory struct {
 	Format int `json:"format"`
 	// Known has each card that was ever seen, without what is passing.
-	Known   map[inventory.UUID]inventory.GPU `json:"known"`
-	Faults  map[inventory.UUID]fault         `json:"faults"`
-	Layouts map[inventory.UUID]layout        `json:"layouts"`
+	Known   map[inventory.UUID]inventory.GPU         `json:"known"`
+	Faults  map[inventory.UUID]fault                 `json:"faults"`
+	Layouts map[inventory.UUID]layout                `json:"layouts"`
+	Errors  map[inventory.UUID]inventory.ErrorCounts `json:"errors,omitempty"`
 	// The kernel's log has been dealt with up to LogRead, in the boot LogBoot.
 	LogBoot string            `json:"log_boot"`
 	LogRead devfs.LogSequence `json:"log_read"`
@@ -52,6 +53,7 @@ type placement struct {
 
 func recall(path string) (memory, error) {
 	m := memory{Known: map[inventory.UUID]inventory.GPU{}, Faults: map[inventory.UUID]fault{}, Layouts: map[inventory.UUID]layout{}}
+	m.Errors = map[inventory.UUID]inventory.ErrorCounts{}
 	text, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(text, &m)
@@ -69,6 +71,7 @@ func recall(path string) (memory, error) {
 func (m *memory) clone() memory {
 	clone := *m
 	clone.Known, clone.Faults, clone.Layouts = maps.Clone(m.Known), maps.Clone(m.Faults), maps.Clone(m.Layouts)
+	clone.Errors = maps.Clone(m.Errors)
 	return clone
 }
 

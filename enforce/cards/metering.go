@@ -1,10 +1,7 @@
 package cards
 
 import (
-	"context"
-	"fmt"
-	"net/http"
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/accounting/meter"
@@ -18,7 +15,6 @@ const (
 	// Readings are handed on this often from a card with tenants, and from one without.
 	busyReadingsEvery = 3 * time.Second
 	idleReadingsEvery = 30 * time.Second
-	scrapeEvery       = 2 * time.Second
 )
 
 // slotOf gives the GPU instance that a tenant has to itself, or -1.
@@ -54,7 +50,7 @@ func (k *Keeper) measure(c *card, now *state, sample *nvml.Sample, tenants []quo
 				tenant.Missing = "this GPU does not report its utilisation"
 			}
 		case tenant.Device.Kind == job.KindShard && sample.ByProcess == nil:
-			tenant.Missing = "this GPU does not report utilisation by process; a job with the whole GPU would have a figure"
+			tenant.Missing = cmp.Or(sample.NotByProcess, "it had only just started") + "; a job with the whole GPU would have a figure"
 		case tenant.Device.Kind == job.KindShard:
 			tenant.Activity = sumActivity(owned[tenant.Attempt], sample.ByProcess)
 		case slot < 0:
@@ -62,7 +58,7 @@ func (k *Keeper) measure(c *card, now *state, sample *nvml.Sample, tenants []quo
 		case sample.HasGPM:
 			tenant.Activity = sample.BySlot[slot]
 		default:
-			tenant.Activity, tenant.Missing = k.exported(meter.InstanceKey{GPU: c.uuid, GPUInstance: slot})
+			tenant.Activity, tenant.Missing = k.exported(meter.InstanceKey{GPU: c.uuid, GPUInstance: slot}, tenants[i].Since)
 		}
 		look.Tenants = append(look.Tenants, tenant)
 	}
@@ -90,50 +86,4 @@ func sumActivity(processes []inventory.Process, byProcess map[inventory.PID]inve
 		}
 	}
 	return inventory.Activity{SM: new(min(sm, 1)), Memory: new(min(memory, 1))}
-}
-
-// scrape is the exporter's last answer.
-type scrape struct {
-	instances map[meter.InstanceKey]inventory.Activity
-	err       error
-}
-
-func (k *Keeper) exported(key meter.InstanceKey) (inventory.Activity, string) {
-	last := k.scraped.Load()
-	switch {
-	case k.Exporter() == "":
-		return inventory.Activity{}, "NVML has no utilisation for MIG on this card; run dcgm-exporter, and set dcgm_exporter for the node"
-	case last == nil:
-		return inventory.Activity{}, "dcgm-exporter had yet to answer"
-	case last.err != nil:
-		return inventory.Activity{}, fmt.Sprintf("dcgm-exporter gave no figures: %v; check dcgm_exporter for the node", last.err)
-	case last.instances[key].SM == nil:
-		return inventory.Activity{}, "dcgm-exporter has no DCGM_FI_PROF_GR_ENGINE_ACTIVE for this instance; restart it, so that it sees new instances"
-	}
-	return last.instances[key], ""
-}
-
-// scrapeExporter runs apart from the cards, so that a silent exporter holds up none of them.
-func (k *Keeper) scrapeExporter(ctx context.Context) {
-	client := &http.Client{Transport: &http.Transport{}, Timeout: scrapeEvery}
-	for ticks := time.Tick(quotaEvery); ctx.Err() == nil; <-ticks {
-		if k.Exporter() == "" {
-			time.Sleep(scrapeEvery)
-			continue
-		}
-		if !slices.ContainsFunc(k.list(), func(c *card) bool { return len(k.stateOf(c).Slots) > 0 && len(k.Tenants(c.uuid)) > 0 }) {
-			k.scraped.Store(nil)
-			continue
-		}
-		var next scrape
-		response, err := client.Get(k.Exporter())
-		if next.err = err; err == nil {
-			if next.instances, next.err = meter.ReadExporter(response.Body); response.StatusCode != http.StatusOK {
-				next.err = fmt.Errorf("it answered %d", response.StatusCode)
-			}
-			_ = response.Body.Close()
-		}
-		k.scraped.Store(&next)
-		time.Sleep(scrapeEvery)
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -19,8 +18,13 @@ import (
 // complete adds to the driver's description what the node's settings and /dev say.
 func (k *Keeper) complete(described *nvml.Card) {
 	majors, _ := k.Root.Majors()
-	if path := k.Root.CardNode(majors, described.Minor).Path; described.Problem == "" && exists(path) {
-		described.DevicePath = path
+	if node := k.Root.CardNode(majors, described.Minor); described.Problem == "" && !described.NoDeviceNode {
+		if k.MakeNodes {
+			_ = node.Provide() // Each look at the card says what is wrong.
+		}
+		if exists(node.Path) {
+			described.DevicePath = node.Path
+		}
 	}
 	mig := described.MIG
 	if mig == nil {
@@ -75,7 +79,7 @@ func (k *Keeper) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs.
 			nodes, err := caps.Of(described.Minor, slot.ID, slot.Devices[i].ID)
 			for _, node := range nodes {
 				if k.MakeNodes {
-					err = errors.Join(err, os.MkdirAll(filepath.Dir(node.Path), 0o755), node.Ensure(0o444))
+					err = errors.Join(err, node.Provide())
 				}
 			}
 			return nodes, err

@@ -1,11 +1,13 @@
 package cards
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/tessel-scheduler/tessel/enforce/quota"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
@@ -20,6 +22,8 @@ type Access struct {
 	Caps     []devfs.Node
 	// Draws means that the job gets the card's DRM nodes.
 	Draws bool
+	// SharesMemory means that no hardware keeps the job to its part of the memory.
+	SharesMemory bool
 	// Listed are the processes that were on the card before the job.
 	Listed []inventory.PID
 }
@@ -38,7 +42,7 @@ func (k *Keeper) Prepare(device job.Device) (Access, error) {
 	if err != nil {
 		return Access{}, fmt.Errorf("GPU %d: %w", device.Index, err)
 	}
-	access.Listed = pidsOf(processes)
+	access.Listed, access.SharesMemory = pidsOf(processes), new(k.stateOf(c)).isWatched(quota.Tenant{Device: device})
 	return access, nil
 }
 
@@ -49,9 +53,14 @@ func (k *Keeper) viewOf(c *card) nvml.Card {
 }
 
 func (k *Keeper) prepare(c *card, device job.Device) (Access, error) {
-	if now := k.viewOf(c); now.Problem != "" {
-		return Access{}, errors.New(now.Problem)
-	} else if now.MIG != nil { // Someone else may have changed it since the last round.
+	now := k.viewOf(c)
+	if problem := cmp.Or(now.Problem, k.Machine().Problem); problem != "" {
+		return Access{}, errors.New(problem)
+	}
+	if now.ExclusiveMode && device.Kind == job.KindShard {
+		return Access{}, errors.New("its compute mode is exclusive, so it takes no shards")
+	}
+	if now.MIG != nil { // Someone else may have changed it since the last round.
 		if err := k.refresh(c); err != nil {
 			k.update(func() { c.trouble = err.Error() })
 			return Access{}, err
@@ -68,13 +77,38 @@ func (k *Keeper) prepare(c *card, device job.Device) (Access, error) {
 	if instance == nil {
 		return Access{}, k.reshape(c, func() error { return fmt.Errorf("the driver does not list the %s that it made", device.Profile) })
 	}
-	var err error
-	access.Instance = instance.UUID
-	if access.Caps, err = k.capsOf(&access.Card, instance.UUID); err != nil && k.MakeNodes {
+	if err := k.openInstance(&access, instance.UUID); err != nil {
 		k.update(func() { c.trouble = err.Error() })
 		return Access{}, err
 	}
 	return access, nil
+}
+
+// openInstance narrows access to one instance of a card.
+func (k *Keeper) openInstance(access *Access, instance inventory.UUID) (err error) {
+	access.Instance = instance
+	access.Caps, err = k.capsOf(&access.Card, instance)
+	if !k.MakeNodes { // With no fence, the job finds its own way to the instance.
+		return nil
+	}
+	return err
+}
+
+// deviceNodeProblem makes the nodes that a job on the card needs, and says why it cannot.
+func (k *Keeper) deviceNodeProblem(c *state) string {
+	if !k.MakeNodes || !c.described {
+		return ""
+	}
+	if c.NoDeviceNode {
+		return "it has no device node, so no fence can keep jobs off it; `tessel up --advisory` goes without the fence"
+	}
+	majors, err := k.Root.Majors()
+	for _, node := range append(k.Root.SharedNodes(majors), k.Root.CardNode(majors, c.Minor)) {
+		if err == nil {
+			err = node.Provide()
+		}
+	}
+	return textOf(err)
 }
 
 func instanceFor(mig *inventory.MIG, device job.Device) *inventory.Instance {

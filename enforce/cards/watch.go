@@ -1,8 +1,10 @@
 package cards
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -60,25 +62,44 @@ func (k *Keeper) look(c *card, edge bool) ([]inventory.Process, error) {
 	before := k.stateOf(c)
 	// The looks that only watch a quota are too close together to be worth metering.
 	var scope nvml.Scope
-	if present := k.Tenants(c.uuid); edge || time.Since(c.meteredAt) > healthEvery-quotaEvery/2 {
+	// Only a full look can show that a lost card is back, since it may answer the calls of a short one.
+	if present := k.Tenants(c.uuid); edge || before.trouble != "" || time.Since(c.meteredAt) > healthEvery-quotaEvery/2 {
 		scope = before.scopeFor(present)
 	}
 	sample, err := k.Driver.Sample(c.uuid, scope)
 	// An answer that came too late is dropped with its errors, which the kernel's log still has.
-	if sample.Registered || err != nil || before.trouble != "" {
-		k.catchUp()
+	if sample.Registered || len(sample.Errors) > 0 || err != nil || before.trouble != "" {
+		k.readKernelLog()
 	}
 	tenants := k.Tenants(c.uuid)
 	owned, others := c.ledger.Sort(sample.Processes, tenants, process.Birth)
+	outsiders := identify(others, &before)
+	now := before.observed
+	now.lost, now.trouble, now.taken = errors.Is(err, nvml.ErrLost), textOf(err), textOf(claimErr)
+	if err != nil {
+		k.noteTemperature(c, nil)
+	} else {
+		now.asksReboot = sample.Recovery == nvml.RecoveryReboot
+	}
 	if scope.Metered && err == nil {
 		k.measure(c, &before, &sample, tenants, owned)
+		k.noteTemperature(c, sample.Condition.Temperature)
+		now.unfit, now.exclusiveMode = cmp.Or(sample.Condition.Problem, k.deviceNodeProblem(&before)), sample.Condition.ExclusiveMode
+		hasDesktop := slices.ContainsFunc(outsiders, func(o outsider) bool { return o.Desktop })
+		now.drivesDisplay = *cmp.Or(sample.Condition.DrivesDisplay, &hasDesktop)
 	}
-	outsiders := identify(others, &before)
+	needsRecovery := sample.Recovery == nvml.RecoveryDrainAndReset || sample.Recovery == nvml.RecoveryReset
 	// Nearly every look finds a well card still well, and an update would cost more than the look.
-	if err != nil || claimErr != nil || len(outsiders)+len(sample.XIDs) > 0 || sample.Recovery == nvml.RecoveryNeeded || !k.isQuiet(c) {
+	if now != before.observed || len(outsiders)+len(sample.Errors) > 0 || sample.Registered || needsRecovery || !k.isQuiet(c) {
 		k.update(func() {
-			c.outsiders, c.lost, c.trouble, c.taken = outsiders, errors.Is(err, nvml.ErrLost), textOf(err), textOf(claimErr)
-			k.judge(c, &sample)
+			c.observed, c.outsiders = now, outsiders
+			for _, reported := range sample.Errors {
+				k.recordOnce(c, reported, fromEvent)
+			}
+			if sample.Registered { // No event will come for what was logged before.
+				clear(c.unmatched)
+			}
+			k.followRecovery(c, sample.Recovery)
 			if c.stuck != "" && time.Now().After(c.stuckUntil) {
 				c.stuck = ""
 			}
@@ -100,7 +121,17 @@ func (k *Keeper) isQuiet(c *card) bool {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	_, faulty := k.memory.Faults[c.uuid]
-	return !faulty && !k.memory.unsaved && len(c.outsiders) == 0 && c.trouble == "" && c.taken == "" && c.stuck == ""
+	return !faulty && !k.memory.unsaved && len(c.outsiders) == 0 && c.trouble == "" && c.stuck == ""
+}
+
+func (k *Keeper) noteTemperature(c *card, temperature *inventory.Celsius) {
+	k.mutex.Lock()
+	changed := !reflect.DeepEqual(c.temperature, temperature)
+	c.temperature = temperature
+	k.mutex.Unlock()
+	if changed {
+		k.TemperaturesChanged()
+	}
 }
 
 func textOf(err error) string {

@@ -23,6 +23,8 @@ type Group struct {
 	Unified   Place                `json:"unified,omitzero"`
 	Delegated []Controller         `json:"delegated,omitempty"`
 	Legacy    map[Controller]Place `json:"legacy,omitempty"`
+	// Shared are v1 groups that the job joins together with other jobs, and leaves in place.
+	Shared []Place `json:"shared,omitempty"`
 	// Unit holds the job in the hierarchies where it has no group of its own.
 	Unit Unit `json:"unit,omitzero"`
 }
@@ -68,7 +70,7 @@ func (g Group) Lists() (processes string, threads []string) {
 	if g.Unified != (Place{}) {
 		processes = g.Unified.file("cgroup.procs")
 	}
-	for _, place := range slices.AppendSeq(slices.Clone(g.Unit.Legacy), maps.Values(g.Legacy)) {
+	for _, place := range slices.AppendSeq(slices.Concat(g.Unit.Legacy, g.Shared), maps.Values(g.Legacy)) {
 		threads = append(threads, place.file("tasks"))
 	}
 	return processes, threads
@@ -122,23 +124,6 @@ func (g Group) Kill() {
 		defer write(state, thawed) //nolint:errcheck // The next call tries again.
 	}
 	process.Signal(g.Members, syscall.SIGKILL)
-}
-
-// OutOfMemory reports whether the kernel has killed a member for going over the group's limit.
-func (g Group) OutOfMemory() bool {
-	path := g.Unified.file("memory.events")
-	if place, ok := g.Legacy[Memory]; ok {
-		path = place.file("memory.oom_control")
-	} else if !g.Has(Memory) {
-		return false
-	}
-	text, _ := os.ReadFile(path)
-	for line := range strings.Lines(string(text)) {
-		if count, ok := strings.CutPrefix(strings.TrimSpace(line), "oom_kill "); ok {
-			return count != "0"
-		}
-	}
-	return false
 }
 
 // Remove deletes the groups. The kernel refuses while one has a process, so success proves that all

@@ -31,6 +31,8 @@ const (
 	cpuset  Controller = "cpuset"
 	devices Controller = "devices"
 	freezer Controller = "freezer"
+	// deviceMemory is how NVIDIA's driver caps a group's GPU memory, from Linux 6.14 on. Only the driver writes to it.
+	deviceMemory Controller = "dmem"
 )
 
 // Place is a group's folder in one hierarchy.
@@ -51,6 +53,8 @@ type Tree struct {
 	// delegated are the controllers that v2 offers here.
 	delegated []Controller
 	unit      Unit
+	// pinsCores means that some of the node's jobs may have cores of their own.
+	pinsCores bool
 }
 
 // Locate finds the place of a node's tree, tessel-INSTANCE/node-NAME, and makes nothing. It is in the
@@ -124,15 +128,20 @@ func (t *Tree) Delegate() {
 			_ = write(leaf.file("cgroup.procs"), self) // If this fails, so do the writes below.
 		}
 	}
-	// Asking for memory first matters: it is refused in a group with processes, where the others would
-	// be granted and turn the group into a threaded one, beneath which no job could run.
-	for _, controller := range []Controller{Memory, CPU, cpuset} {
-		if slices.Contains(strings.Fields(string(offered)), string(controller)) &&
-			write(own.file("cgroup.subtree_control"), "+"+string(controller)) == nil {
+	enable := func(controller Controller) bool {
+		enabled := slices.Contains(strings.Fields(string(offered)), string(controller)) &&
+			write(own.file("cgroup.subtree_control"), "+"+string(controller)) == nil
+		if enabled {
 			t.delegated = append(t.delegated, controller)
-		} else if controller == Memory {
-			return
 		}
+		return enabled
+	}
+	enable(deviceMemory)
+	// Memory is refused in a group with processes. The other two would be granted there, and turn the
+	// group into a threaded one, beneath which no job could run.
+	if enable(Memory) {
+		enable(CPU)
+		enable(cpuset)
 	}
 }
 
@@ -160,13 +169,21 @@ func write(path, value string) error {
 	return errors.Join(err, file.Close())
 }
 
-func (t *Tree) String() string {
+// Mode is v1, v2 or hybrid.
+func (t *Tree) Mode() string {
 	switch {
 	case t.Unified == (Place{}):
 		return "v1"
 	case len(t.Legacy) > 0:
-		return fmt.Sprintf("hybrid, under %s", t.Unified.Base)
+		return "hybrid"
 	default:
-		return fmt.Sprintf("v2, under %s", t.Unified.Base)
+		return "v2"
 	}
+}
+
+func (t *Tree) String() string {
+	if t.Unified == (Place{}) {
+		return t.Mode()
+	}
+	return fmt.Sprintf("%s, under %s", t.Mode(), t.Unified.Base)
 }

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// enter joins the cgroups, and proves the fence by an open that must be denied.
-func (f *Fence) enter() error {
+// Enter joins the cgroups, and proves the fence by an open that must be denied. The caller must be locked to its thread.
+func (f *Fence) Enter() error {
 	if err := f.join(); err != nil {
 		return fmt.Errorf("cannot join the job's cgroup: %w", err)
 	}

@@ -23,7 +23,7 @@ func Help() int {
 	if err := decoder.Decode(&order); err != nil {
 		return order.fail(fmt.Errorf("the launch helper cannot read its order: %w", err), false)
 	}
-	if err := order.Fence.enter(); err != nil {
+	if err := order.Fence.Enter(); err != nil {
 		return order.fail(err, true)
 	}
 	moved, err := order.prepare()

@@ -59,6 +59,8 @@ type Fence struct {
 type Process struct {
 	Limits []Limit `json:",omitempty"`
 	Cores  []int   `json:",omitempty"`
+	// OOMAdjustment takes the place of the daemons' own oom_score_adj, which protects them.
+	OOMAdjustment int `json:",omitempty"`
 	// Identity is nil where there is no privilege to drop.
 	Identity *Identity
 	Umask    os.FileMode

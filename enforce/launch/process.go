@@ -41,6 +41,8 @@ func (p *Process) become() error {
 	if err := errors.Join(clampLimits(p.Limits), pin(p.Cores)); err != nil {
 		return err
 	}
+	// Only lowering it can fail, and the process is then no more protected than it was meant to be.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte(strconv.Itoa(p.OOMAdjustment)), 0)
 	if err := p.Identity.Assume(); err != nil {
 		return err
 	}

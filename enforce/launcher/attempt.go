@@ -3,6 +3,7 @@ package launcher
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,9 +12,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/enforce/cards"
+	"github.com/tessel-scheduler/tessel/enforce/selftest"
 	"github.com/tessel-scheduler/tessel/enforce/shim"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/inventory/nvml"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -22,11 +25,12 @@ import (
 type attempt struct {
 	id       job.AttemptID
 	devices  []job.Device
+	addedAt  time.Time
 	record   supervisor.Record
 	commands *link.Outbox[supervisor.Command]
-	// settled is closed once its end has been observed, and forgotten once that is stored.
-	settled, forgotten chan struct{}
-	forget             func()
+	// cleaned is closed once nothing of it is left, settled once its end has been observed, and forgotten once that is stored.
+	cleaned, settled, forgotten chan struct{}
+	forget                      func()
 	// started is closed once tasks may run in it.
 	started     chan struct{}
 	markStarted func()
@@ -37,17 +41,20 @@ type attempt struct {
 	// that nothing of it is left.
 	cores   inventory.Cores
 	members func() []inventory.PID
+	ranking *oomRanking
 	unclean string
 	gone    bool
 	// leaseUntil has the latest renewal, since a prolog may take longer than a lease.
 	leaseUntil link.Uptime
+	// outcome is kept only for a job of the self-test, of which the controller knows nothing.
+	outcome selftest.Outcome
 }
 
 func (l *Launcher) add(start *link.Start) *attempt {
 	a := &attempt{
-		id: start.Attempt, devices: start.Part().Devices, record: l.Folder.record(start.Attempt),
+		id: start.Attempt, addedAt: time.Now(), devices: start.Part().Devices, record: l.Folder.record(start.Attempt),
 		commands: link.NewOutbox[supervisor.Command](), settled: make(chan struct{}), forgotten: make(chan struct{}),
-		members: func() []inventory.PID { return nil }, started: make(chan struct{}),
+		members: func() []inventory.PID { return nil }, started: make(chan struct{}), cleaned: make(chan struct{}),
 	}
 	a.markStarted = sync.OnceFunc(func() { close(a.started) })
 	a.forget = sync.OnceFunc(func() { close(a.forgotten) })
@@ -100,20 +107,23 @@ func (l *Launcher) Renew(id job.AttemptID, until link.Uptime) {
 func (l *Launcher) Forget(id job.AttemptID) { l.with(id, func(a *attempt) { a.forget() }) }
 
 // Launch starts an attempt.
-func (l *Launcher) Launch(start *link.Start) {
-	a := l.add(start)
-	go func() {
-		spec, state := l.start(a, start)
-		if state.Exit == nil {
-			state = l.follow(a, spec)
-		}
-		l.settle(a, spec, state)
-	}()
+func (l *Launcher) Launch(start *link.Start) { go l.run(l.add(start), start) }
+
+func (l *Launcher) run(a *attempt, start *link.Start) {
+	spec, state := l.start(a, start)
+	if state.Exit == nil {
+		state = l.follow(a, spec)
+	}
+	l.settle(a, spec, state)
 }
 
 func (l *Launcher) tell(a *attempt, progress link.Progress) {
 	if !progress.StartedAt.IsZero() {
 		a.markStarted()
+	}
+	if isSelfTest(a.id) {
+		l.with(a.id, func(a *attempt) { a.outcome.Progress = progress })
+		return
 	}
 	l.observe(shim.Observation{Attempt: &shim.Attempt{ID: a.id, Devices: a.devices, Progress: progress}})
 }
@@ -137,6 +147,9 @@ func (l *Launcher) start(a *attempt, start *link.Start) (*supervisor.Spec, super
 		return nil, ended(job.ReasonProlog, fmt.Sprintf("node %s gave it back, since %v", l.Name, err))
 	}
 	spec := l.specFor(a, start, own)
+	if len(spec.Limits.Cores) > 0 {
+		l.confineUnpinned()
+	}
 	declined := func(err error) (*supervisor.Spec, supervisor.State) {
 		// Half a script may have taken the last of a disk that the controller needs to hear of this.
 		_, _, _ = sweep(spec), removeScratch(spec), l.Folder.delete(a.id)
@@ -150,7 +163,7 @@ func (l *Launcher) start(a *attempt, start *link.Start) (*supervisor.Spec, super
 		return declined(err)
 	}
 	spec.Program = job.Program{} // It is on disk, and may be large.
-	if err := l.enclose(&spec.Enclosure, spec.Limits, own); err != nil {
+	if err := l.enclose(&spec.Enclosure, spec.Limits, spec.Booking, deviceGrant{cards: own, driver: len(own) > 0, owner: &start.Owner.UID}); err != nil {
 		state := ended(job.ReasonLaunchFailed, "cannot fence the job: "+err.Error())
 		state.FenceFailed = true
 		return spec, state
@@ -169,6 +182,11 @@ func (l *Launcher) start(a *attempt, start *link.Start) (*supervisor.Spec, super
 
 // prepare gives the attempt's devices in PCI order, as CUDA will number them.
 func (l *Launcher) prepare(a *attempt) (own []cards.Access, err error) {
+	if l.clashesWithSelfTest(a) {
+		return nil, errors.New(selfTestProblem)
+	}
+	// This comes before the look at each card, so that a login cannot take one after it was found free.
+	l.closeToLogins(a.devices)
 	for _, device := range a.devices {
 		access, err := l.keeper.Prepare(device)
 		if err != nil {
@@ -186,11 +204,30 @@ func (l *Launcher) grant(spec *supervisor.Spec, own []cards.Access) (grant job.G
 		return grant
 	}
 	device, group := spec.Part().Devices[0], spec.Group.UnifiedPath()
-	if device.Kind == job.KindShard && group != "" && spec.Canary != "" && l.Driver.CapMemory(device.GPU, group, device.Memory) == nil {
-		grant.Limit = job.LimitCapped
+	if device.Kind == job.KindShard && group != "" && spec.Canary != "" {
+		err := l.Driver.CapMemory(device.GPU, group, device.Memory)
+		if err == nil {
+			grant.Limit = job.LimitCapped
+		}
+		l.noteCapFailure(err)
 	}
 	grant.Instance = own[0].Instance
 	return grant
+}
+
+// noteCapFailure shows why a driver that can cap a shard's memory did not. With nil it takes that back.
+func (l *Launcher) noteCapFailure(err error) {
+	note := ""
+	if err != nil && !errors.Is(err, nvml.ErrNoMemoryCaps) {
+		note = fmt.Sprintf("a shard's memory is watched, since the driver would not cap it: %v; see `tessel doctor`", err)
+	}
+	l.mutex.Lock()
+	changed := l.capNote != note
+	l.capNote = note
+	l.mutex.Unlock()
+	if changed {
+		l.tellNode()
+	}
 }
 
 // follow passes on an attempt's progress, and gives its last state, which has an Exit.

@@ -33,7 +33,11 @@ func (l *Launcher) settle(a *attempt, spec *supervisor.Spec, state supervisor.St
 	reported := false
 	report := func() {
 		state.Exit = l.blame(a, *state.Exit)
-		l.with(a.id, func(a *attempt) { a.cores = nil })
+		var pinned bool
+		l.with(a.id, func(a *attempt) { pinned, a.cores = len(a.cores) > 0, nil })
+		if pinned {
+			l.confineUnpinned()
+		}
 		if state.Used.CPU != nil {
 			state.Used.CPU = new(*state.Used.CPU + a.record.TaskTime())
 			l.tellReadings([]link.Reading{{Attempt: a.id, End: state.Exit.At, Measured: state.Used}})
@@ -55,8 +59,13 @@ func (l *Launcher) settle(a *attempt, spec *supervisor.Spec, state supervisor.St
 		}
 		time.Sleep(min(time.Millisecond+waited/4, time.Second))
 	}
-	if l.with(a.id, func(a *attempt) { a.gone = true }); spec != nil {
+	l.with(a.id, func(a *attempt) { a.gone = true })
+	close(a.cleaned)
+	if spec != nil {
 		state.Exit = l.blame(a, *state.Exit)
+		if !reported {
+			l.blameMachine(a, &state)
+		}
 		l.epilog(&spec.Start, &state.Progress)
 	}
 	if reported {
@@ -65,7 +74,7 @@ func (l *Launcher) settle(a *attempt, spec *supervisor.Spec, state supervisor.St
 		report()
 	}
 	if err := removeScratch(spec); err != nil {
-		l.Log.Warn("cannot delete a job's TMPDIR", zap.Stringer("attempt", a.id), zap.Error(err))
+		l.Log.Warn("cannot delete a job's temporary folders", zap.Stringer("attempt", a.id), zap.Error(err))
 	}
 	<-a.forgotten
 	if err := l.Folder.delete(a.id); err != nil {
@@ -131,6 +140,9 @@ func (f Folder) record(id job.AttemptID) supervisor.Record {
 func (f Folder) delete(id job.AttemptID) error {
 	record, aside := string(f.record(id)), f.path("attempts", ".old-"+id.String())
 	err := errors.Join(os.RemoveAll(f.script(id)), os.RemoveAll(f.nodeFile(id)))
+	if isSelfTest(id) {
+		err = errors.Join(err, os.RemoveAll(f.selfTestOutput(id)))
+	}
 	if os.Rename(record, aside) == nil {
 		record = aside
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // ErrCannotFence means that the kernel will not keep jobs to their own GPUs here.
@@ -58,7 +59,7 @@ func (l *Launcher) noteLimits() {
 	l.Log.Info("cgroups are ready", zap.Stringer("layout", l.tree))
 	if !l.tree.Has(cgroup.Memory) || !l.tree.Has(cgroup.CPU) {
 		l.fenceNotes = append(l.fenceNotes, "the memory and cpu controllers are not handed down to the shim's cgroup, "+
-			"so --mem is watched rather than capped, and only whole --cpus are held to")
+			"so --mem is watched rather than capped, only whole --cpus are held to, and bookings do not protect jobs from each other")
 	}
 }
 
@@ -124,21 +125,30 @@ func (l *Launcher) proveFence() error {
 	if l.tree == nil {
 		return nil
 	}
-	enclosure := supervisor.Enclosure{Group: l.tree.Group("proof-"+rand.Text(), cgroup.Limits{}), Canary: l.canaryPath}
+	enclosure := supervisor.Enclosure{Group: l.tree.Group("proof-" + rand.Text()), Canary: l.canaryPath}
 	defer enclosure.Group.Remove() //nolint:errcheck // The helper has been reaped, and Close prunes what is left.
-	if err := l.enclose(&enclosure, cgroup.Limits{}, nil); err != nil {
+	if err := l.enclose(&enclosure, cgroup.Limits{}, cgroup.Booking{}, deviceGrant{}); err != nil {
 		return err
 	}
 	return l.helper.Prove(&enclosure)
 }
 
+// deviceGrant is what a fence leaves open of NVIDIA's devices.
+type deviceGrant struct {
+	cards []cards.Access
+	// driver opens the nodes that all CUDA programs share.
+	driver bool
+	// owner is set for a job, which may get an IMEX channel.
+	owner *job.UID
+}
+
 // enclose makes a job's cgroups, fenced so that it can open the given devices and no others.
-func (l *Launcher) enclose(enclosure *supervisor.Enclosure, limits cgroup.Limits, own []cards.Access) error {
-	if len(own) > 0 {
+func (l *Launcher) enclose(enclosure *supervisor.Enclosure, limits cgroup.Limits, booking cgroup.Booking, grant deviceGrant) error {
+	if grant.driver {
 		l.loadUVM()
 	}
 	if enclosure.Canary == "" {
-		return enclosure.Group.Create(limits, nil)
+		return enclosure.Group.Create(limits, booking, nil)
 	}
 	fence := &cgroup.Fence{Denied: l.drm.numbers(l.roots())}
 	var majors devfs.Majors
@@ -149,30 +159,45 @@ func (l *Launcher) enclose(enclosure *supervisor.Enclosure, limits cgroup.Limits
 		}
 		fence.Closed = append(fence.Closed, majors.Guarded()...)
 	}
-	var nodes []devfs.Node
-	for _, card := range own {
-		nodes = append(nodes, l.Root.CardNode(majors, card.Minor))
-		granted := card.Caps
-		if card.Draws { // These nodes are udev's to make, with the access that the site has chosen.
-			granted = append(granted, l.Root.DRMNodes(card.PCI)...)
-		}
-		for _, node := range granted {
-			fence.Allowed = append(fence.Allowed, node.Number)
-		}
-	}
-	if len(own) > 0 {
-		nodes = append(nodes, l.Root.SharedNodes(majors)...)
+	nodes, err := l.nodesOf(grant, majors)
+	if err != nil {
+		return err
 	}
 	for _, node := range nodes {
-		if err := node.Ensure(0o666); err != nil {
-			return err
-		}
 		fence.Allowed = append(fence.Allowed, node.Number)
 	}
 	if err := (devfs.Node{Path: enclosure.Canary, Number: majors.Unused()}).Ensure(0o600); err != nil {
 		return err
 	}
-	return enclosure.Group.Create(limits, fence)
+	return enclosure.Group.Create(limits, booking, fence)
+}
+
+// nodesOf also makes those of the driver's nodes that are missing.
+func (l *Launcher) nodesOf(grant deviceGrant, majors devfs.Majors) (nodes []devfs.Node, err error) {
+	if grant.driver {
+		nodes = l.Root.SharedNodes(majors)
+	}
+	for _, card := range grant.cards {
+		nodes = append(nodes, l.Root.CardNode(majors, card.Minor))
+	}
+	for _, node := range nodes {
+		if err := node.Provide(); err != nil {
+			return nil, err
+		}
+	}
+	// The rest exist already, or are udev's or the site's to make.
+	for _, card := range grant.cards {
+		nodes = append(nodes, card.Caps...)
+		if card.Draws {
+			nodes = append(nodes, l.Root.DRMNodes(card.PCI)...)
+		}
+	}
+	if grant.owner != nil && len(grant.cards) > 0 && grant.cards[0].Instance == "" {
+		if channel, exists := l.Root.IMEXChannel(majors, uint32(*grant.owner)); exists {
+			nodes = append(nodes, channel)
+		}
+	}
+	return nodes, nil
 }
 
 // roots has the host too, whose own GPUs are closed to the jobs of a simulated node.

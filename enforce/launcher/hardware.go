@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -23,12 +24,14 @@ import (
 // condition is the state of the machine.
 type condition struct {
 	// fenceNotes say what the kernel does not enforce.
-	fenceNotes []string
-	loginNote  string
-	// problem keeps new jobs off the node until a self-test passes, with room for what did not fit.
+	fenceNotes         []string
+	loginNote, capNote string
+	// underTest are the cards that the self-test has taken.
+	underTest map[inventory.UUID]bool
+	// problem keeps new jobs off the node until it passes a recheck, with room for what did not fit.
 	problem    string
 	neededRoom inventory.Bytes
-	// setbacks counts the problems since a job last started. The self-test waits longer after each.
+	// setbacks counts the problems since a job last started. The recheck waits longer after each.
 	setbacks int
 	testAt   time.Time
 	// owedEpilogs has the variables of each that failed.
@@ -42,6 +45,7 @@ func (l *Launcher) newKeeper(boot string) *cards.Keeper {
 	return cards.New(cards.Options{
 		Root: l.Root, Driver: l.Driver, File: l.Folder.path(cardsFile), Boot: boot, MIG: l.MIG, MakeNodes: os.Geteuid() == 0 && l.Advisory == "",
 		Claim: l.claimCard, Tenants: l.tenantsOf, Changed: l.tellNode, Measured: l.tellReadings, Exporter: l.Exporter, Log: l.Log,
+		StartCUDA: l.startCUDA, TemperaturesChanged: l.tellTemperatures,
 	})
 }
 
@@ -59,7 +63,7 @@ func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 	for _, a := range l.attempts {
 		if i := slices.IndexFunc(a.devices, func(d job.Device) bool { return d.GPU == gpu }); i >= 0 && !a.gone {
 			tenants = append(tenants, quota.Tenant{
-				Attempt: a.id, Device: a.devices[i], Members: a.members,
+				Attempt: a.id, Device: a.devices[i], Since: a.addedAt, Members: a.members,
 				Kill: func(reason job.Reason) { a.commands.Put(supervisor.Command{Stop: &reason, AtOnce: true}) },
 			})
 		}
@@ -70,38 +74,42 @@ func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 // loadUVM loads the module that CUDA needs. It is missing after a boot until something asks for it,
 // and a fence that was built before would deny its nodes.
 func (l *Launcher) loadUVM() {
-	if majors, err := l.Root.Majors(); err != nil || majors["nvidia-uvm"] != 0 || os.Geteuid() != 0 {
+	if majors, err := l.Root.Majors(); err != nil || majors["nvidia-uvm"] != 0 || os.Geteuid() != 0 || l.Root.IsWSL() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	if exec.CommandContext(ctx, "nvidia-modprobe", "-u", "-c", "0").Run() != nil &&
 		exec.CommandContext(ctx, "modprobe", "nvidia-uvm").Run() != nil {
-		l.Log.Warn("could not load nvidia-uvm, which CUDA needs")
+		l.warnOfUVM.Do(func() { l.Log.Warn("could not load nvidia-uvm, which CUDA needs") })
 	}
 }
 
 // record is the node as the controller should know it.
 func (l *Launcher) record() link.Node {
+	machine := l.keeper.Machine()
 	node := link.Node{
-		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: l.problem,
-		Hardware: inventory.Hardware{CPUs: l.CPUs, Memory: l.memory}, Notes: slices.Clone(l.fenceNotes),
+		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: cmp.Or(machine.Problem, l.problem),
+		Driver:   string(machine.Driver),
+		Hardware: inventory.Hardware{CPUs: l.CPUs, Memory: l.oom.memory}, Notes: slices.Clone(l.fenceNotes),
 	}
 	node.Address = l.Address()
 	if l.canaryPath == "" {
 		node.Fence = link.FenceAdvisory
 	}
-	if l.loginNote != "" {
-		node.Notes = append(node.Notes, l.loginNote)
-	}
-	if note := l.keeper.Note(); note != "" {
-		node.Notes = append(node.Notes, note)
+	for _, note := range append(machine.Notes, l.loginNote, l.capNote) {
+		if note != "" {
+			node.Notes = append(node.Notes, note)
+		}
 	}
 	for _, card := range l.keeper.Cards() {
 		for _, a := range l.attempts {
 			if a.unclean != "" && card.Problem == "" && slices.ContainsFunc(a.devices, func(d job.Device) bool { return d.GPU == card.UUID }) {
 				card.Problem = a.unclean
 			}
+		}
+		if l.underTest[card.UUID] && card.Problem == "" {
+			card.Problem, card.Outage = selfTestProblem, inventory.Testing
 		}
 		node.Hardware.GPUs = append(node.Hardware.GPUs, card.GPU)
 	}
@@ -130,15 +138,21 @@ func (l *Launcher) change(alter func()) {
 
 func (l *Launcher) tellNode() { l.change(func() {}) }
 
+func (l *Launcher) tellTemperatures() {
+	l.telling.Lock()
+	defer l.telling.Unlock()
+	l.observe(shim.Observation{Temperatures: l.keeper.Temperatures()})
+}
+
 const (
 	testEvery = time.Second
-	// maxSetbacks makes the longest wait for a self-test about a minute.
+	// maxSetbacks makes the longest wait for a recheck about a minute.
 	maxSetbacks = 6
 )
 
 // takeOutOfService keeps a node that cannot start jobs from failing one after another.
 func (l *Launcher) takeOutOfService(problem string, neededRoom inventory.Bytes) {
-	l.Log.Error("the node takes no jobs until its self-test passes", zap.String("problem", problem))
+	l.Log.Error("the node takes no jobs until it passes a recheck", zap.String("problem", problem))
 	l.change(func() {
 		if l.problem == "" {
 			l.testAt, l.setbacks, l.neededRoom = time.Now().Add(testEvery<<l.setbacks/2), min(l.setbacks+1, maxSetbacks+1), 0
@@ -158,8 +172,8 @@ func (l *Launcher) tend(ctx context.Context) {
 		l.mutex.Lock()
 		due, room := l.problem != "" && time.Now().After(l.testAt), l.neededRoom
 		l.mutex.Unlock()
-		if due && l.selfTest(room) == nil {
-			l.Log.Info("the self-test passed")
+		if due && l.recheck(room) == nil {
+			l.Log.Info("the node passed its recheck")
 			l.change(func() {
 				if len(l.owedEpilogs) == 0 {
 					l.problem = ""
@@ -169,7 +183,7 @@ func (l *Launcher) tend(ctx context.Context) {
 	}
 }
 
-func (l *Launcher) selfTest(room inventory.Bytes) error {
+func (l *Launcher) recheck(room inventory.Bytes) error {
 	const roomForARecord = 256 * inventory.KiB
 	probe := l.Folder.path("probe")
 	if err := errors.Join(os.WriteFile(probe, make([]byte, roomForARecord+room), 0o600), os.Remove(probe)); err != nil {

@@ -36,6 +36,9 @@ func (l *Launcher) runHook(name string, h hook.Hook, variables []string) error {
 }
 
 func (l *Launcher) prolog(start *link.Start, grant job.Grant) error {
+	if isSelfTest(start.Attempt) { // A site's hook may change a GPU's settings.
+		return nil
+	}
 	err := l.runHook("prolog", l.Hooks().Prolog, hookVariables(start, grant))
 	if err != nil {
 		l.takeOutOfService(err.Error(), 0)
@@ -45,6 +48,9 @@ func (l *Launcher) prolog(start *link.Start, grant job.Grant) error {
 
 // epilog keeps the node out of service until it passes, since the next job may count on it.
 func (l *Launcher) epilog(start *link.Start, progress *link.Progress) {
+	if isSelfTest(start.Attempt) {
+		return
+	}
 	variables := slices.Concat(hookVariables(start, progress.Grant), hook.Outcome(progress.Exit.Reason, progress.Exit.Code))
 	if err := l.runHook("epilog", l.Hooks().Epilog, variables); err != nil {
 		l.mutex.Lock()

@@ -16,6 +16,12 @@ import (
 const hostEvery = 3 * time.Second
 
 func (l *Launcher) tellReadings(readings []link.Reading) {
+	readings = slices.DeleteFunc(readings, func(reading link.Reading) bool {
+		if isSelfTest(reading.Attempt) {
+			l.with(reading.Attempt, func(a *attempt) { a.outcome.Readings = append(a.outcome.Readings, reading) })
+		}
+		return isSelfTest(reading.Attempt)
+	})
 	l.observe(shim.Observation{Readings: readings})
 }
 
@@ -27,6 +33,7 @@ func (l *Launcher) meterHost(ctx context.Context) {
 			return
 		case <-ticks:
 		}
+		l.confineUnpinned()
 		l.mutex.Lock()
 		attempts := slices.Collect(maps.Values(l.attempts))
 		members := make([]func() []inventory.PID, len(attempts))

@@ -6,15 +6,19 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/enforce/cards"
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
+	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/shim"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -43,8 +47,12 @@ type Options struct {
 	Hooks    func() Hooks
 	// Anchor is in the unit that is to hold jobs and their supervisors. With 0, the shim's own does.
 	Anchor inventory.PID
-	// FenceLogins, if set, says whether the GPUs are to be closed to logins.
-	FenceLogins func() bool
+	// FenceLogins says which GPUs are to be closed to logins.
+	FenceLogins func() LoginFence
+	// SystemMemory is kept from jobs, for the kernel, the daemons and logins.
+	SystemMemory func(total inventory.Bytes) inventory.Bytes
+	// SMI prepares a run of the machine's nvidia-smi.
+	SMI func(args ...string) *exec.Cmd
 	// Cores are those that jobs may be pinned to.
 	Cores inventory.Cores
 	// Env is added to every job's environment.
@@ -59,7 +67,6 @@ type Options struct {
 type Launcher struct {
 	Options
 	incarnation link.Incarnation
-	memory      inventory.Bytes
 	// identity tells this state folder from an earlier one at the same path.
 	identity string
 	keeper   *cards.Keeper
@@ -73,12 +80,21 @@ type Launcher struct {
 	// canaryPath is empty where the fence is advisory.
 	canaryPath string
 	drm        drmList
+	// probes counts the checks of CUDA that have not been reaped.
+	probes    atomic.Int32
+	logins    loginState
+	unpinned  unpinnedCores
+	warnOfUVM sync.Once
+	// selfTesting admits one self-test at a time.
+	selfTesting sync.Mutex
 	// telling keeps observations of the node in the order in which they were made.
 	telling sync.Mutex
 	observe func(shim.Observation)
 
 	mutex    sync.Mutex
 	attempts map[job.AttemptID]*attempt
+	// oom has the memory that jobs may book.
+	oom oomScale
 	condition
 }
 
@@ -86,7 +102,7 @@ type Launcher struct {
 func New(options Options) *Launcher {
 	return &Launcher{
 		Options: options, recovered: make(chan struct{}), attempts: map[job.AttemptID]*attempt{},
-		condition: condition{claims: map[inventory.UUID]*os.File{}},
+		condition: condition{claims: map[inventory.UUID]*os.File{}, underTest: map[inventory.UUID]bool{}},
 	}
 }
 
@@ -102,21 +118,33 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	// A simulated machine restarts with its host, too.
 	hostBoot, hostErr := devfs.Host.BootID()
 	boot, bootErr := l.Root.BootID()
-	if l.memory, err = l.Root.Memory(); errors.Join(hostErr, bootErr, err) != nil {
-		return errors.Join(hostErr, bootErr, err)
+	if err := errors.Join(hostErr, bootErr); err != nil {
+		return err
 	}
 	l.incarnation, l.keeper = link.Incarnation(hostBoot+"/"+boot+"/"+l.identity), l.newKeeper(boot)
 	// The fence comes first: the shim can leave its cgroup only while it has no NVML child there.
 	if err := l.openFence(); err != nil {
 		return err
 	}
+	if l.tree != nil {
+		if err := l.tree.OpenJobs(l.Cores); err != nil {
+			return fmt.Errorf("make the cgroup that holds all jobs: %w", err)
+		}
+	}
+	// Supervisors inherit this, and each job gets an adjustment of its own.
+	protected := process.ProtectFromOOM()
 	l.supervisors = &supervisor.Pool{Records: l.Folder.path("attempts"), Helper: l.helper}
 	if l.tree != nil {
 		l.supervisors.Unit = l.tree.Unit()
 	}
 	l.supervisors.Fill()
-	loginsFenced := l.applyLogins()
+	if l.FenceLogins() == FenceAllGPUs { // Finding the GPUs can take minutes.
+		l.applyLogins()
+	}
 	if err := l.keeper.Open(); err != nil {
+		return err
+	}
+	if err := l.openMemory(protected); err != nil {
 		return err
 	}
 	finished, err := l.recover()
@@ -124,11 +152,22 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 		return err
 	}
 	close(l.recovered)
-	awaitSettled(finished)
+	// A card's layout is restored only once its old jobs are gone, and the verdict on a job may need a check of CUDA.
+	patience, cancel := context.WithTimeout(ctx, recoverPatience)
+	defer cancel()
+	for _, a := range finished {
+		await(patience, a.cleaned)
+	}
 	l.keeper.Start(ctx)
+	for _, a := range finished {
+		await(patience, a.settled)
+	}
+	l.confineUnpinned()
+	l.applyLogins()
 	l.tellNode()
 	go l.tend(ctx)
-	go l.tendLogins(ctx, loginsFenced)
+	go l.tendLogins(ctx)
+	go l.rankForOOM(ctx)
 	go l.meterHost(ctx)
 	return nil
 }

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
@@ -35,7 +37,7 @@ func (f Folder) records() (records []supervisor.Record) {
 func (f Folder) Jobs() map[job.ID]bool {
 	jobs := map[job.ID]bool{}
 	for _, record := range f.records() {
-		if spec, err := record.Spec(); err == nil {
+		if spec, err := record.Spec(); err == nil && !isSelfTest(spec.Attempt) {
 			jobs[spec.Attempt.Job] = record.Supervised() || len(spec.Members()) > 0
 		}
 	}
@@ -74,21 +76,20 @@ func (l *Launcher) recover() (finished []*attempt, err error) {
 	return finished, nil
 }
 
-func awaitSettled(finished []*attempt) {
-	deadline := time.After(recoverPatience)
-	for _, a := range finished {
-		select {
-		case <-a.settled:
-		case <-deadline:
-			return
-		}
+func await(ctx context.Context, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-ctx.Done():
 	}
 }
 
 func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt {
 	spec.Program = job.Program{}
 	a := l.add(&spec.Start)
-	l.with(a.id, func(a *attempt) { a.cores, a.members = spec.Limits.Cores, spec.Members })
+	l.with(a.id, func(a *attempt) { a.cores, a.members, a.ranking = spec.Limits.Cores, spec.Members, rankingOf(spec) })
+	if isSelfTest(a.id) { // Nobody waits for its result any more.
+		a.abandon()
+	}
 	// Its end is told only after its clean-up.
 	l.tell(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Stopping: state.Stopping})
 	go func() {
@@ -107,6 +108,7 @@ func (f Folder) Tidy(kill bool) (err error) {
 			if spec, specErr := record.Spec(); specErr == nil {
 				dismiss(record, spec)
 				err = errors.Join(err, sweep(spec))
+				_ = unix.Rmdir(spec.MPSFolder) // The next shim removes one that is not empty.
 			}
 		}
 		if err == nil && len(f.helpers()) == 0 || time.Now().After(deadline) {

@@ -33,8 +33,11 @@ func TryFence(root devfs.Root, use func(Trial)) error {
 	if err := l.openFence(); err != nil {
 		return err
 	}
-	group := l.tree.Group("empty", cgroup.Limits{})
-	if err := group.Create(cgroup.Limits{}, nil); err != nil {
+	if err := l.tree.OpenJobs(nil); err != nil {
+		return err
+	}
+	group := l.tree.JobGroup("empty", cgroup.Limits{})
+	if err := group.Create(cgroup.Limits{}, cgroup.Booking{CPUWeight: 1}, nil); err != nil {
 		return err
 	}
 	use(Trial{Limits: l.tree.Has(cgroup.Memory) && l.tree.Has(cgroup.CPU), Group: group.UnifiedPath()})

@@ -11,14 +11,16 @@ type Role string
 
 // The helpers.
 const (
-	Supervise  Role = "internal-supervise"
-	Launch     Role = launch.Argument
-	Keep       Role = "internal-keep"
-	ReadOutput Role = "internal-read-output"
-	NVML       Role = "internal-nvml"
-	Anchor     Role = "internal-anchor"
-	Backup     Role = "internal-backup"
-	MoveStore  Role = "internal-move-store"
+	Supervise    Role = "internal-supervise"
+	Launch       Role = launch.Argument
+	Keep         Role = "internal-keep"
+	ReadOutput   Role = "internal-read-output"
+	NVML         Role = "internal-nvml"
+	CUDA         Role = "internal-cuda"
+	SimulatedSMI Role = "internal-simulated-smi"
+	Anchor       Role = "internal-anchor"
+	Backup       Role = "internal-backup"
+	MoveStore    Role = "internal-move-store"
 )
 
 // Self prepares a helper, with an empty environment. It runs the very file that this process does,

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -14,6 +15,8 @@ import (
 type Tenant struct {
 	Attempt job.AttemptID
 	Device  job.Device
+	// Since is when the job got the device, or when this shim learnt of that.
+	Since   time.Time
 	Members func() []inventory.PID
 	// Kill ends the job at once.
 	Kill func(job.Reason)

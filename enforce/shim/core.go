@@ -43,8 +43,10 @@ type Spool interface {
 // Observation is news from a Launcher. Any of its fields may be set.
 type Observation struct {
 	Readings []link.Reading
-	Node     *link.Node
-	Attempt  *Attempt
+	// Temperatures replace the last ones, and go with the next report.
+	Temperatures inventory.Temperatures
+	Node         *link.Node
+	Attempt      *Attempt
 }
 
 // Attempt is one that the node has taken on.
@@ -69,11 +71,12 @@ type Core struct {
 	// behind means that the last message could not hold all readings.
 	behind bool
 	// allowRoot lets jobs run as uid 0.
-	allowRoot func() bool
-	node      link.Node
-	attempts  map[job.AttemptID]*Attempt
-	epoch     link.Epoch
-	send      func(link.Message)
+	allowRoot    func() bool
+	node         link.Node
+	temperatures inventory.Temperatures
+	attempts     map[job.AttemptID]*Attempt
+	epoch        link.Epoch
+	send         func(link.Message)
 }
 
 // NewCore must observe its node, and each attempt that the node has, before it connects.
@@ -89,7 +92,7 @@ func (c *Core) Connect(send func(link.Message)) {
 
 // Report sends all that the node knows.
 func (c *Core) Report() {
-	report := &link.Report{Node: c.node, SentAt: c.launcher.Uptime()}
+	report := &link.Report{Node: c.node, Temperatures: c.temperatures, SentAt: c.launcher.Uptime()}
 	for _, id := range slices.SortedFunc(maps.Keys(c.attempts), job.AttemptID.Compare) {
 		report.Attempts = append(report.Attempts, c.attempts[id].status())
 	}
@@ -110,6 +113,9 @@ func (c *Core) post(message link.Message, statuses []link.Status) {
 // Observe passes on news. The node goes first, so that a GPU's problem is known before the GPU is free.
 func (c *Core) Observe(news Observation) {
 	c.spool.Add(news.Readings)
+	if news.Temperatures != nil {
+		c.temperatures = news.Temperatures
+	}
 	if news.Node != nil {
 		c.node = *news.Node
 		c.Report()

@@ -2,6 +2,7 @@ package shim
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
@@ -23,6 +25,8 @@ type Machine interface {
 	ReadOutput(ctx context.Context, order *link.ReadOutput, to io.Writer, finish <-chan struct{}) error
 	// Attach serves a console.
 	Attach(ctx context.Context, order *link.Attach, client io.ReadWriteCloser) error
+	// SelfTest tries the free GPUs, and passes on each finding as it is made.
+	SelfTest(ctx context.Context, report func(finding.Finding)) error
 	// Ping returns unless the machine could take no order.
 	Ping()
 }
@@ -143,6 +147,12 @@ func (s *shim) serveLink(ctx context.Context) error {
 		if attach := order.Attach; attach != nil {
 			go s.stream(ctx, attach.Stream, func(ctx context.Context, user io.ReadWriteCloser, _ <-chan struct{}) error {
 				return s.Machine.Attach(ctx, attach, user)
+			})
+		}
+		if order.SelfTest != "" {
+			go s.stream(ctx, order.SelfTest, func(ctx context.Context, user io.ReadWriteCloser, _ <-chan struct{}) error {
+				encoder := json.NewEncoder(user)
+				return s.Machine.SelfTest(ctx, func(made finding.Finding) { _ = encoder.Encode(made) }) // If the user has gone, ctx ends.
 			})
 		}
 		if order.Reload {

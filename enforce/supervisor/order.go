@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"slices"
 
 	"github.com/tessel-scheduler/tessel/enforce/launch"
 	"github.com/tessel-scheduler/tessel/enforce/process"
@@ -14,10 +15,13 @@ import (
 
 // These make the launch helper's orders. They ask NSS, which may be slow.
 
-func (e *Enclosure) proof() *launch.Order {
+// Fence is the way in for a process.
+func (e *Enclosure) Fence() launch.Fence {
 	processes, threads := e.Group.Lists()
-	return &launch.Order{Fence: launch.Fence{Processes: processes, Threads: threads, Canary: e.Canary}}
+	return launch.Fence{Processes: processes, Threads: threads, Canary: e.Canary}
 }
+
+func (e *Enclosure) proof() *launch.Order { return &launch.Order{Fence: e.Fence()} }
 
 func (s *Spec) asOwner() *launch.Order {
 	order := s.proof()
@@ -25,11 +29,11 @@ func (s *Spec) asOwner() *launch.Order {
 	if err != nil {
 		order.Refusal = err.Error()
 	}
-	order.Process = &launch.Process{Identity: identity, Umask: os.FileMode(s.Program.Umask)}
+	order.Process = &launch.Process{Identity: identity, Umask: os.FileMode(s.Program.Umask), OOMAdjustment: int(s.OOMAdjustment)}
 	for _, limit := range s.Program.Limits {
 		order.Process.Limits = append(order.Process.Limits, launch.Limit{Resource: int(limit.Resource), Soft: limit.Soft})
 	}
-	for _, core := range s.Limits.Cores {
+	for _, core := range slices.Concat(s.Limits.Cores, s.UnpinnedCores) {
 		order.Process.Cores = append(order.Process.Cores, int(core))
 	}
 	return order

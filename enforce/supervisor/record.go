@@ -50,8 +50,15 @@ type Spec struct {
 	Script string `json:"script,omitempty"`
 	// Scratch is its own TMPDIR, if it has one.
 	Scratch string `json:"scratch,omitempty"`
+	// MPSFolder is where an MPS daemon that the job starts has its pipes.
+	MPSFolder string `json:"mps_folder,omitempty"`
 	Enclosure
-	Limits cgroup.Limits `json:"limits,omitzero"`
+	Limits  cgroup.Limits  `json:"limits,omitzero"`
+	Booking cgroup.Booking `json:"booking,omitzero"`
+	// OOMAdjustment is the one that its processes start with.
+	OOMAdjustment process.OOMAdjustment `json:"oom_adjustment,omitempty"`
+	// UnpinnedCores are those that a job with none of its own starts on, where no cpuset says so.
+	UnpinnedCores inventory.Cores `json:"unpinned_cores,omitempty"`
 	// Marker is a variable of the job's, by which its processes are found where there is no cgroup.
 	Marker string `json:"marker,omitempty"`
 	// Local names the variables that differ from node to node.

@@ -136,7 +136,7 @@ func (s *supervisor) run() job.Exit {
 	}
 	s.setLimit(request.Time)
 	var memory <-chan time.Time
-	if s.spec.Limits.Memory > 0 {
+	if s.spec.Limits.Memory > 0 || s.spec.Group.Has(cgroup.Memory) {
 		memory = time.Tick(memoryEvery)
 	}
 	for {
@@ -234,6 +234,10 @@ func (s *supervisor) preempt(reason job.Reason) {
 }
 
 func (s *supervisor) outOfMemory() job.Reason {
+	if s.spec.Limits.Memory == 0 {
+		return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf(
+			"node %s ran out of memory, and this job was furthest over its booking of %s; ask for the memory that it needs with --mem", s.spec.Part().Node, s.spec.Booking.Memory)}
+	}
 	return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf("went over its memory limit of %s; ask for more with --mem", s.spec.Limits.Memory)}
 }
 

@@ -24,7 +24,9 @@ func (r Root) Caps(m Majors) (Caps, error) {
 	for line := range strings.Lines(string(text)) {
 		name, digits, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if minor, err := strconv.ParseUint(digits, 10, 32); err == nil {
-			caps[name] = Node{r.Path("dev/nvidia-caps", "nvidia-cap"+digits), Number{major, Minor(minor)}}
+			// The settings of gpu0/gi1/access are in gpu0/mig/gi1/access.
+			settings := r.Path("proc/driver/nvidia/capabilities", strings.Replace(name, "/", "/mig/", 1))
+			caps[name] = Node{Path: r.Path("dev/nvidia-caps", "nvidia-cap"+digits), Number: Number{major, Minor(minor)}, settings: settings}
 		}
 	}
 	return caps, nil

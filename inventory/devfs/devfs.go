@@ -2,16 +2,12 @@
 package devfs
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 )
@@ -37,12 +33,6 @@ type Minor uint32
 type Number struct {
 	Major Major `json:"major"`
 	Minor Minor `json:"minor"`
-}
-
-// Node is a device file.
-type Node struct {
-	Path string `json:"path"`
-	Number
 }
 
 const (
@@ -99,52 +89,6 @@ func (m Majors) Guarded() []Major {
 
 // Unused is a number that a fence closes and no card ever has, so opening it disturbs nothing.
 func (m Majors) Unused() Number { return Number{m.GPU(), unusedMinor} }
-
-// CardNode is the node that lets a process use one GPU.
-func (r Root) CardNode(m Majors, minor Minor) Node {
-	return Node{r.Path("dev", fmt.Sprint("nvidia", minor)), Number{m.GPU(), minor}}
-}
-
-// SharedNodes are those that every GPU job needs. None gives access to a card by itself.
-func (r Root) SharedNodes(m Majors) []Node {
-	nodes := []Node{
-		{r.Path("dev/nvidiactl"), Number{m.GPU(), controlMinor}},
-		{r.Path("dev/nvidia-modeset"), Number{m.GPU(), modesetMinor}},
-	}
-	if uvm, ok := m["nvidia-uvm"]; ok {
-		nodes = append(nodes, Node{r.Path("dev/nvidia-uvm"), Number{uvm, 0}}, Node{r.Path("dev/nvidia-uvm-tools"), Number{uvm, 1}})
-	}
-	return nodes
-}
-
-// Ensure creates the node unless it is there with the right number. The driver does not create its
-// nodes, and a job cannot.
-func (n Node) Ensure(mode fs.FileMode) error {
-	want := unix.Mkdev(uint32(n.Major), uint32(n.Minor))
-	var stat unix.Stat_t
-	if unix.Stat(n.Path, &stat) == nil {
-		if stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == want {
-			return nil
-		}
-		if err := os.Remove(n.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	if err := unix.Mknod(n.Path, unix.S_IFCHR|uint32(mode), int(want)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return &fs.PathError{Op: "mknod", Path: n.Path, Err: err}
-	}
-	return os.Chmod(n.Path, mode)
-}
-
-// Open tries the node and gives the kernel's answer. EPERM means that a fence refused; ENXIO, that
-// the fence let it through to a driver that is not there.
-func (n Node) Open() error {
-	fd, err := unix.Open(n.Path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	return unix.Close(fd)
-}
 
 // PCIAddress is in sysfs's form: a four-digit domain, in lower case.
 type PCIAddress string
@@ -217,19 +161,6 @@ func (r Root) cores(path ...string) inventory.Cores {
 	text, _ := os.ReadFile(r.Path(path...))
 	cores, _ := inventory.ParseCores(string(text))
 	return cores
-}
-
-// Memory is the machine's RAM.
-func (r Root) Memory() (inventory.Bytes, error) {
-	text, err := os.ReadFile(r.Path("proc/meminfo"))
-	if err != nil {
-		return 0, err
-	}
-	var kib inventory.Bytes
-	if _, err := fmt.Sscanf(string(text), "MemTotal: %d", &kib); err != nil {
-		return 0, fmt.Errorf("read %s: %w", r.Path("proc/meminfo"), err)
-	}
-	return kib * inventory.KiB, nil
 }
 
 // BootID differs after each boot.

@@ -7,8 +7,8 @@ import (
 
 func TestParseXID(t *testing.T) {
 	for record, want := range map[string]LoggedXID{
-		"4,812,93001,-;NVRM: Xid (PCI:0000:61:00): 31, pid=7, name=python, Ch 00000008\n":        {812, "0000:61:00.0", 31},
-		"4,9,1,-,caller=T1;NVRM: Xid (PCI:0001:AF:00 GPU-I:05 GPU-CI:00): 94, pid='<unknown>'\n": {9, "0001:af:00.0", 94},
+		"4,812,93001,-;NVRM: Xid (PCI:0000:61:00): 31, pid=7, name=python, Ch 00000008\n":        {812, "0000:61:00.0", 31, -1},
+		"4,9,1,-,caller=T1;NVRM: Xid (PCI:0001:AF:00 GPU-I:05 GPU-CI:00): 94, pid='<unknown>'\n": {9, "0001:af:00.0", 94, 5},
 		"12,5,1,-;NVRM: Xid (PCI:0000:61:00): 79, written by a program\n":                        {},
 		"4,5,1,-;NVRM: GPU at PCI:0000:61:00: GPU-1\n":                                           {},
 	} {

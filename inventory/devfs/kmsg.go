@@ -21,6 +21,8 @@ type LoggedXID struct {
 	Sequence LogSequence
 	PCI      PCIAddress
 	XID      inventory.XID
+	// GPUInstance is -1 unless the driver traced the error to a MIG instance.
+	GPUInstance int
 }
 
 // LoggedXIDs gives none if the log cannot be read, as without root.
@@ -60,7 +62,10 @@ func parseXID(record string) (logged LoggedXID, ok bool) {
 		return logged, false
 	}
 	where, rest, _ := strings.Cut(rest, "): ")
-	address, _, _ := strings.Cut(where, " ")
+	address, instance, _ := strings.Cut(where, " ")
+	if _, err := fmt.Sscanf(instance, "GPU-I:%d", &logged.GPUInstance); err != nil {
+		logged.GPUInstance = -1
+	}
 	digits, _, _ := strings.Cut(strings.TrimSpace(rest), ",")
 	code, err := strconv.Atoi(digits)
 	logged.PCI, logged.XID = PCIAddress(strings.ToLower(strings.TrimSuffix(address, ".0"))+".0"), inventory.XID(code)

@@ -20,8 +20,9 @@ type Scope struct {
 // Readout is a sample's figures.
 type Readout struct {
 	inventory.Counters
-	// ByProcess leaves out idle processes. It is nil if the card does not tell.
-	ByProcess map[inventory.PID]inventory.Activity
+	// ByProcess leaves out idle processes. It is nil if the figures cannot be had, and NotByProcess then says why.
+	ByProcess    map[inventory.PID]inventory.Activity
+	NotByProcess string
 	// BySlot needs GPM, which HasGPM tells of, and two samples.
 	BySlot map[int]inventory.Activity
 	HasGPM bool
@@ -46,7 +47,11 @@ func ratio[T uint32 | float64](percent T) *float64 {
 	return nil
 }
 
-func (a *Adapter) readout(uuid inventory.UUID, device gonvml.Device, scope Scope) (out Readout) {
+// translatesPIDsSince is the first driver branch whose samples of utilisation have the caller's own pids.
+const translatesPIDsSince = 570
+
+func (s *sampling) readout(uuid inventory.UUID, scope Scope) (out Readout) {
+	a, device := s.Adapter, s.device
 	a.mutex.Lock()
 	if a.meters[uuid] == nil {
 		a.meters[uuid] = &meters{}
@@ -54,22 +59,22 @@ func (a *Adapter) readout(uuid inventory.UUID, device gonvml.Device, scope Scope
 	m := a.meters[uuid]
 	a.mutex.Unlock()
 	if a.has("nvmlDeviceGetUtilizationRates") {
-		if rates, code := device.GetUtilizationRates(); code == gonvml.SUCCESS {
+		if rates, code := device.GetUtilizationRates(); s.succeeded(code) {
 			out.Card = inventory.Activity{SM: ratio(rates.Gpu), Memory: ratio(rates.Memory)}
 		}
 	}
 	if a.has("nvmlDeviceGetTotalEnergyConsumption") {
-		if energy, code := device.GetTotalEnergyConsumption(); code == gonvml.SUCCESS && energy != math.MaxUint64 {
+		if energy, code := device.GetTotalEnergyConsumption(); s.succeeded(code) && energy != math.MaxUint64 {
 			out.Energy = new(inventory.Millijoules(energy))
 		}
 	}
 	if a.has("nvmlDeviceGetPowerUsage") {
-		if milliwatts, code := device.GetPowerUsage(); code == gonvml.SUCCESS && milliwatts != math.MaxUint32 {
+		if milliwatts, code := device.GetPowerUsage(); s.succeeded(code) && milliwatts != math.MaxUint32 {
 			out.Watts = new(float64(milliwatts) / 1000)
 		}
 	}
-	if scope.PerProcess && a.has("nvmlDeviceGetProcessUtilization") {
-		out.ByProcess = m.byProcess(device)
+	if scope.PerProcess {
+		out.ByProcess, out.NotByProcess = s.byProcess(m)
 	}
 	if len(scope.Slots) > 0 && a.has("nvmlGpmMigSampleGet") {
 		support, code := device.GpmQueryDeviceSupport()
@@ -83,10 +88,17 @@ func (a *Adapter) readout(uuid inventory.UUID, device gonvml.Device, scope Scope
 }
 
 // byProcess takes each process's latest sample. NOT_FOUND means that all were idle.
-func (m *meters) byProcess(device gonvml.Device) map[inventory.PID]inventory.Activity {
-	samples, code := device.GetProcessUtilization(m.lastSeen)
-	if code != gonvml.SUCCESS && code != gonvml.ERROR_NOT_FOUND && (code != gonvml.ERROR_INSUFFICIENT_SIZE || len(samples) > 0) {
-		return nil
+func (s *sampling) byProcess(m *meters) (_ map[inventory.PID]inventory.Activity, whyNot string) {
+	const unsupported = "this GPU does not report utilisation by process"
+	if s.foreignPIDs {
+		return nil, "Tessel runs in a pid namespace, and a driver before R570 reports utilisation by the host's pids"
+	}
+	if !s.has("nvmlDeviceGetProcessUtilization") {
+		return nil, unsupported
+	}
+	samples, code := s.device.GetProcessUtilization(m.lastSeen)
+	if !s.succeeded(code) && code != gonvml.ERROR_NOT_FOUND && (code != gonvml.ERROR_INSUFFICIENT_SIZE || len(samples) > 0) {
+		return nil, unsupported
 	}
 	activities, latest := map[inventory.PID]inventory.Activity{}, map[uint32]uint64{}
 	for _, s := range samples {
@@ -97,7 +109,7 @@ func (m *meters) byProcess(device gonvml.Device) map[inventory.PID]inventory.Act
 		}
 	}
 	m.lastSeen = min(m.lastSeen, uint64(time.Now().UnixMicro()))
-	return activities
+	return activities, ""
 }
 
 // gpmGap is the least time between the two samples that GPM compares.

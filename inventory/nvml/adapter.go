@@ -7,6 +7,8 @@ package nvml
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"sync"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -21,6 +23,12 @@ var ErrNoDriver = errors.New("no NVIDIA driver")
 // ErrLost means that the driver can no longer reach a card.
 var ErrLost = errors.New("the GPU is lost")
 
+// ErrMismatch means that a package upgrade replaced the driver's libraries under the loaded kernel module.
+var ErrMismatch = errors.New("the NVIDIA libraries and kernel module differ in version, as after a driver upgrade; reboot the machine")
+
+// ErrNoMemoryCaps means that the driver is older than R615.
+var ErrNoMemoryCaps = errors.New("the driver has no memory limits for cgroups")
+
 // Library is the installed driver's NVML.
 func Library() gonvml.Interface { return gonvml.New() }
 
@@ -28,14 +36,19 @@ func Library() gonvml.Interface { return gonvml.New() }
 type Adapter struct {
 	library gonvml.Interface
 	root    devfs.Root
+	version DriverVersion
+	// foreignPIDs means that samples of utilisation name processes by pids that mean nothing here.
+	foreignPIDs bool
 
 	mutex sync.Mutex
 	// handles are kept because a lookup by UUID can fail on account of another card.
 	handles map[inventory.UUID]gonvml.Device
 	// events has a set for each card, since waiting on a shared one can fail on account of another.
 	events map[inventory.UUID]gonvml.EventSet
-	// describing has the indices of cards that a discovery is waiting on.
-	describing map[int]bool
+	// pendingErrors has the events that have been read from a set, by the card that they name.
+	pendingErrors map[inventory.UUID][]CardError
+	// describing has the descriptions that no discovery has collected yet, by the card's index.
+	describing map[int]*description
 	meters     map[inventory.UUID]*meters
 	// symbols spares looking each one up at every sample.
 	symbols sync.Map
@@ -45,16 +58,20 @@ type Adapter struct {
 func Open(library gonvml.Interface, root devfs.Root) (*Adapter, error) {
 	switch code := library.Init(); code {
 	case gonvml.SUCCESS:
-		return &Adapter{
+		adapter := &Adapter{
 			library: library, root: root, handles: map[inventory.UUID]gonvml.Device{},
-			events: map[inventory.UUID]gonvml.EventSet{}, describing: map[int]bool{}, meters: map[inventory.UUID]*meters{},
-		}, nil
+			events: map[inventory.UUID]gonvml.EventSet{}, pendingErrors: map[inventory.UUID][]CardError{},
+			describing: map[int]*description{}, meters: map[inventory.UUID]*meters{},
+		}
+		adapter.version = adapter.driverVersion()
+		adapter.foreignPIDs = adapter.version.Before(translatesPIDsSince) && devfs.InPIDNamespace()
+		return adapter, nil
 	case gonvml.ERROR_LIBRARY_NOT_FOUND:
 		return nil, fmt.Errorf("%w: libnvidia-ml.so.1 was not found", ErrNoDriver)
 	case gonvml.ERROR_DRIVER_NOT_LOADED:
 		return nil, fmt.Errorf("%w: its kernel module is not loaded", ErrNoDriver)
 	case gonvml.ERROR_LIB_RM_VERSION_MISMATCH:
-		return nil, errors.New("the NVIDIA library and kernel module differ in version; reboot, or reload the module")
+		return nil, ErrMismatch
 	default:
 		return nil, failure("Init", code)
 	}
@@ -68,6 +85,27 @@ func (a *Adapter) has(symbol string) bool {
 		a.symbols.Store(symbol, found)
 	}
 	return found == true
+}
+
+// DriverVersion is the driver's full version, such as 580.65.06, or empty if it does not say.
+type DriverVersion string
+
+// Before reports whether the driver is known to be from an earlier release branch.
+func (v DriverVersion) Before(branch int) bool {
+	digits, _, _ := strings.Cut(string(v), ".")
+	own, err := strconv.Atoi(digits)
+	return err == nil && own < branch
+}
+
+func (a *Adapter) driverVersion() DriverVersion {
+	if !a.has("nvmlSystemGetDriverVersion") {
+		return ""
+	}
+	version, code := a.library.SystemGetDriverVersion()
+	if code != gonvml.SUCCESS {
+		return ""
+	}
+	return DriverVersion(version)
 }
 
 // failure avoids the library's own error texts, which can run to many lines.
@@ -115,7 +153,7 @@ func (a *Adapter) remember(uuid inventory.UUID, device gonvml.Device) {
 // CapMemory has the driver refuse a cgroup more than a limit, and reads the limit back. 0 lifts it.
 func (a *Adapter) CapMemory(uuid inventory.UUID, cgroup string, limit inventory.Bytes) error {
 	if !a.has("nvmlDeviceSetMemoryLimits_v1") || !a.has("nvmlDeviceGetMemoryLimits_v1") {
-		return errors.New("the driver has no memory limits for cgroups")
+		return ErrNoMemoryCaps
 	}
 	device, err := a.handle(uuid)
 	if err != nil {

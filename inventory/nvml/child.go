@@ -47,7 +47,12 @@ type process struct {
 	ended, gone chan struct{}
 	end         func(error)
 	err         error
+	startedAt   time.Time
+	retire      sync.Once
 }
+
+// retryInitAfter is how long a process whose library would not start is kept. Only a new one loads a library that was mended.
+const retryInitAfter = 3 * time.Second
 
 type call struct {
 	id       callID
@@ -62,13 +67,13 @@ func NewChild(command func() *exec.Cmd, patience time.Duration) *Child {
 }
 
 // Discover lists the GPUs. After a failure the next call has a fresh process, which would also see a
-// driver that was loaded since.
-func (c *Child) Discover() ([]Card, error) {
+// driver that was loaded since. If NVML will not start, the cards that the kernel module knows come with the error.
+func (c *Child) Discover() (Discovery, error) {
 	reply, err := c.ask(question{subject: subject{Operation: discover}, Patience: c.patience}, slowCalls)
 	if err != nil {
 		_ = c.restart() // The first error says more.
 	}
-	return reply.Cards, err
+	return reply.Discovery, err
 }
 
 // Describe is Adapter.Describe.
@@ -169,7 +174,10 @@ func (c *Child) ask(asked question, patiences int) (answer, error) {
 			continue // That was an earlier question's answer.
 		}
 		if reply := pending.reply; reply.Error != "" {
-			return reply, childError{reply.Error, reply.NoDriver, reply.Lost}
+			if reply.InitFailed && time.Since(running.startedAt) > retryInitAfter {
+				running.retire.Do(func() { go c.restart() }) //nolint:errcheck // A process that is stuck shows in the next answer.
+			}
+			return reply, childError{reply.Error, reply.Sentinel}
 		}
 		return pending.reply, nil
 	}
@@ -223,7 +231,7 @@ func (c *Child) start() error {
 	if err := command.Start(); err != nil {
 		return err
 	}
-	running := &process{command: command, encoder: json.NewEncoder(in), calls: map[subject]*call{}, ended: make(chan struct{}), gone: make(chan struct{})}
+	running := &process{command: command, encoder: json.NewEncoder(in), calls: map[subject]*call{}, ended: make(chan struct{}), gone: make(chan struct{}), startedAt: time.Now()}
 	var once sync.Once
 	running.end = func(err error) {
 		once.Do(func() {
@@ -266,13 +274,10 @@ func (c *Child) listen(running *process, decoder *json.Decoder) {
 }
 
 // childError carries an error across the pipe.
-type childError struct {
-	text           string
-	noDriver, lost bool
-}
+type childError struct{ text, sentinel string }
 
 func (e childError) Error() string { return e.text }
 
 func (e childError) Is(target error) bool {
-	return e.noDriver && target == ErrNoDriver || e.lost && target == ErrLost
+	return e.sentinel != "" && e.sentinel == sentinelIn(target)
 }

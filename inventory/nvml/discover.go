@@ -2,6 +2,7 @@ package nvml
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,19 +21,20 @@ type Card struct {
 	Minor devfs.Minor
 	// Slots has the driver's ids for each GPU instance, whether or not it has a compute instance yet.
 	Slots []Slot
-	// ComputeMode is as it was when the card was described.
-	ComputeMode ComputeMode
+	// NoDeviceNode means that the card has no minor number, as on WSL2, so no fence can single it out.
+	NoDeviceNode bool
+	// IsNUMANode means that the kernel counts the card's memory as part of the machine's.
+	IsNUMANode bool
 }
 
-// ComputeMode says how many CUDA programs may use a card at once. Root sets it, and a reboot undoes that.
-type ComputeMode int
-
-// The modes. One that cannot be read counts as the first.
-const (
-	ManyPrograms ComputeMode = iota
-	OneProgram
-	NoProgram
-)
+// Discovery is what the driver says of the machine.
+type Discovery struct {
+	// Cards are in PCI order.
+	Cards   []Card
+	Version DriverVersion
+	// Failures give the cause for each card that NVML counts, but that cannot even be named.
+	Failures []string
+}
 
 // found is a card that answered.
 type found struct {
@@ -41,78 +43,103 @@ type found struct {
 	links  nvLinks
 }
 
-// Discover lists the GPUs in PCI order. A card that fails, or does not answer within patience, is
-// listed with a Problem if the kernel module knows its UUID, and does not hold up the others.
-// So are those to avoid, which are not touched.
-func (a *Adapter) Discover(patience time.Duration, avoid []inventory.UUID) ([]Card, error) {
+// description is the work of describing one card. It can outlast the discovery that began it, and the next one then collects it.
+type description struct {
+	done chan struct{}
+	card found
+	err  error
+}
+
+// Discover lists the GPUs. A card that fails, or does not answer within patience, does not hold up
+// the others. It is listed with a Problem if the kernel module knows its UUID, and else among the failures.
+// So are the cards to avoid, which are not touched.
+func (a *Adapter) Discover(patience time.Duration, avoid []inventory.UUID) (Discovery, error) {
 	count, code := a.library.DeviceGetCount()
 	if code != gonvml.SUCCESS {
-		return nil, failure("GetCount", code)
+		return Discovery{}, failure("GetCount", code)
 	}
-	count = min(count, inventory.MaxGPUsPerNode)
-	type answer struct {
-		found
-		err error
-	}
-	answers := make(chan answer, count)
 	bound := a.root.BoundCards()
-	for index := range count {
-		if len(bound) == count && slices.Contains(avoid, bound[index].UUID) || !a.markDescribing(index, true) {
-			answers <- answer{err: ErrHung}
-			continue
+	descriptions := make([]*description, min(count, inventory.MaxGPUsPerNode))
+	for index := range descriptions {
+		if len(bound) != count || !slices.Contains(avoid, bound[index].UUID) {
+			descriptions[index] = a.beginDescribing(index)
 		}
-		go func() {
-			card, err := a.describeAt(index)
-			a.markDescribing(index, false)
-			answers <- answer{card, err}
-		}()
 	}
+	timeout, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	discovery := Discovery{Version: a.version}
 	var cards []found
-	var problems []error
-	deadline := time.After(patience)
-collect:
-	for range count {
-		select {
-		case got := <-answers:
-			if got.err == nil {
-				cards = append(cards, got.found)
-			} else if !errors.Is(got.err, errHidden) {
-				problems = append(problems, got.err)
-			}
-		case <-deadline:
-			problems = append(problems, ErrHung)
-			break collect
+	var firstProblem error
+	for index, pending := range descriptions {
+		card, err := a.collect(timeout, index, pending)
+		if err == nil {
+			cards = append(cards, card)
+		} else if !errors.Is(err, errHidden) {
+			firstProblem = cmp.Or(firstProblem, err)
+			discovery.Failures = append(discovery.Failures, fmt.Sprintf("GPU %d cannot be used: %v", index, err))
 		}
 	}
-	if len(problems) > 0 {
-		cards = a.addSilent(cards, problems[0])
+	if firstProblem != nil {
+		described := len(cards)
+		for _, silent := range silentCards(bound, firstProblem) {
+			if !slices.ContainsFunc(cards, func(c found) bool { return c.UUID == silent.UUID }) {
+				cards = append(cards, found{Card: silent})
+			}
+		}
+		if len(cards)-described >= len(discovery.Failures) {
+			discovery.Failures = nil
+		}
 	}
 	slices.SortFunc(cards, func(x, y found) int { return cmp.Compare(x.PCI, y.PCI) })
-	listed := make([]Card, len(cards))
 	for i, card := range cards {
-		listed[i] = card.Card
-		listed[i].Closeness = closenessRow(cards, i)
+		card.Closeness = closenessRow(cards, i)
+		discovery.Cards = append(discovery.Cards, card.Card)
 	}
-	return listed, nil
+	return discovery, nil
 }
 
-// markDescribing reports whether that was a change.
-func (a *Adapter) markDescribing(index int, describing bool) bool {
+// beginDescribing gives the description that is under way, if there is one, so that none pile up behind a hung card.
+func (a *Adapter) beginDescribing(index int) *description {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	changed := a.describing[index] != describing
-	a.describing[index] = describing
-	return changed
+	if a.describing[index] == nil {
+		pending := &description{done: make(chan struct{})}
+		a.describing[index] = pending
+		go func() {
+			pending.card, pending.err = a.describeAt(index)
+			close(pending.done)
+		}()
+	}
+	return a.describing[index]
 }
 
-// addSilent adds the cards that the kernel module has and NVML did not describe.
-func (a *Adapter) addSilent(cards []found, problem error) []found {
-	for index, bound := range a.root.BoundCards() {
-		if bound.UUID != "" && !slices.ContainsFunc(cards, func(c found) bool { return c.UUID == bound.UUID }) {
-			cards = append(cards, found{Card: Card{PCI: bound.PCI, GPU: inventory.GPU{
-				UUID: bound.UUID, Index: index, Product: bound.Product, Model: inventory.ModelOf(bound.Product),
-				Problem: problem.Error(),
-			}}})
+// collect takes nil for a card that was not asked.
+func (a *Adapter) collect(timeout context.Context, index int, pending *description) (found, error) {
+	if pending == nil {
+		return found{}, ErrHung
+	}
+	select {
+	case <-pending.done:
+	case <-timeout.Done():
+	}
+	select {
+	case <-pending.done: // An answer counts even if an earlier card has used up the time.
+		a.mutex.Lock()
+		defer a.mutex.Unlock()
+		delete(a.describing, index)
+		return pending.card, pending.err
+	default:
+		return found{}, ErrHung
+	}
+}
+
+// silentCards gives the cards that the kernel module can name, with the reason that NVML does not describe them.
+func silentCards(bound []devfs.BoundCard, problem error) (cards []Card) {
+	for index, card := range bound {
+		if card.UUID != "" {
+			cards = append(cards, Card{PCI: card.PCI, GPU: inventory.GPU{
+				UUID: card.UUID, Index: index, Product: card.Product, Model: inventory.ModelOf(card.Product), Problem: problem.Error(),
+			}})
 		}
 	}
 	return cards
@@ -156,15 +183,15 @@ func (a *Adapter) describe(device gonvml.Device) (Card, error) {
 	if code != gonvml.SUCCESS {
 		return Card{}, failure("GetName", code)
 	}
-	minor, code := device.GetMinorNumber()
-	if code != gonvml.SUCCESS {
-		return Card{}, failure("GetMinorNumber", code)
+	minor, minorCode := device.GetMinorNumber()
+	if minorCode != gonvml.SUCCESS && minorCode != gonvml.ERROR_NOT_SUPPORTED {
+		return Card{}, failure("GetMinorNumber", minorCode)
 	}
 	pci, code := device.GetPciInfo()
 	if code != gonvml.SUCCESS {
 		return Card{}, failure("GetPciInfo", code)
 	}
-	card := Card{PCI: pciAddress(pci), Minor: devfs.Minor(minor), ComputeMode: a.computeMode(device), GPU: inventory.GPU{
+	card := Card{PCI: pciAddress(pci), Minor: devfs.Minor(minor), NoDeviceNode: minorCode != gonvml.SUCCESS, IsNUMANode: a.isNUMANode(device), GPU: inventory.GPU{
 		UUID: inventory.UUID(uuid), Product: product, Model: inventory.ModelOf(product), Arch: a.architecture(device),
 	}}
 	total, err := a.readMemory(device, &card.GPU)
@@ -199,18 +226,12 @@ func (a *Adapter) readMemory(device gonvml.Device, gpu *inventory.GPU) (total in
 	return gpu.Memory, err
 }
 
-func (a *Adapter) computeMode(device gonvml.Device) ComputeMode {
-	if !a.has("nvmlDeviceGetComputeMode") {
-		return ManyPrograms
+func (a *Adapter) isNUMANode(device gonvml.Device) bool {
+	if !a.has("nvmlDeviceGetNumaNodeId") {
+		return false
 	}
-	switch mode, code := device.GetComputeMode(); {
-	case code != gonvml.SUCCESS || mode == gonvml.COMPUTEMODE_DEFAULT:
-		return ManyPrograms
-	case mode == gonvml.COMPUTEMODE_PROHIBITED:
-		return NoProgram
-	default:
-		return OneProgram
-	}
+	_, code := device.GetNumaNodeId()
+	return code == gonvml.SUCCESS
 }
 
 func (a *Adapter) architecture(device gonvml.Device) inventory.Arch {

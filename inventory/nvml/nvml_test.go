@@ -33,11 +33,11 @@ func build(t *testing.T, spec string) *sim.Machine {
 }
 
 func discover(machine *sim.Machine) []nvml.Card {
-	return must(must(nvml.Open(machine.Library(), machine.Root)).Discover(time.Minute, nil))
+	return must(must(nvml.Open(machine.Library(), machine.Root)).Discover(time.Minute, nil)).Cards
 }
 
 func TestEverySimulatedModelIsFoundUnderItsName(t *testing.T) {
-	for _, model := range strings.Fields("K80 T4 P100 V100 A30 A100-40 A100-80 H100 H200 B200 L40S RTX4090 GB10") {
+	for _, model := range strings.Fields("K80 T4 P100 V100 A30 A100-40 A100-80 H100 H200 B200 L40S RTX4090 GB200 GB10") {
 		machine := build(t, "n=4x"+model)
 		cards := discover(machine)
 		for i, card := range cards {
@@ -118,7 +118,7 @@ func TestHungCardIsListedAndHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	machine := build(t, "n=3xT4")
 	driver, _ := child(t, machine, "NVML_CHILD_HANGS=1")
-	cards := must(driver.Discover())
+	cards := must(driver.Discover()).Cards
 	if len(cards) != 3 || cards[0].Problem+cards[2].Problem != "" || !strings.Contains(cards[1].Problem, "does not answer") || cards[1].UUID != machine.Cards[1].UUID {
 		t.Errorf("%+v", cards)
 	}
@@ -127,7 +127,7 @@ func TestHungCardIsListedAndHoldsUpNoOther(t *testing.T) {
 func TestHungCallPilesUpNothing(t *testing.T) {
 	t.Parallel()
 	driver, started := child(t, build(t, "n=2xT4"))
-	cards := must(driver.Discover())
+	cards := must(driver.Discover()).Cards
 	for range 3 {
 		if _, err := driver.Sample(cards[1].UUID, nvml.Scope{}); !errors.Is(err, nvml.ErrHung) {
 			t.Fatal(err)
@@ -141,12 +141,13 @@ func TestHungCallPilesUpNothing(t *testing.T) {
 
 func TestProfilesAreNamedAsNVIDIANamesThem(t *testing.T) {
 	for model, want := range map[string]string{
-		"A30":     "1g.6gb 1g.6gb+me 2g.12gb 2g.12gb+me 4g.24gb",
-		"A100-40": "1g.5gb 1g.5gb+me 1g.10gb 2g.10gb 3g.20gb 4g.20gb 7g.40gb",
-		"A100-80": "1g.10gb 1g.10gb+me 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb",
-		"H100":    "1g.10gb 1g.10gb+me 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb",
-		"H200":    "1g.18gb 1g.18gb+me 1g.35gb 2g.35gb 3g.71gb 4g.71gb 7g.141gb",
-		"B200":    "1g.23gb 1g.23gb+me 1g.45gb 2g.45gb 3g.90gb 4g.90gb 7g.180gb",
+		"A30":        "1g.6gb 1g.6gb+me 2g.12gb 2g.12gb+me 4g.24gb",
+		"A100-40":    "1g.5gb 1g.5gb+me 1g.10gb 2g.10gb 3g.20gb 4g.20gb 7g.40gb",
+		"A100-80":    "1g.10gb 1g.10gb+me 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb",
+		"H100":       "1g.10gb 1g.10gb+me 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb",
+		"H200":       "1g.18gb 1g.18gb+me 1g.35gb 2g.35gb 3g.71gb 4g.71gb 7g.141gb",
+		"RTXPRO6000": "1g.24gb 2g.48gb 4g.96gb",
+		"B200":       "1g.23gb 1g.23gb+me 1g.45gb 2g.45gb 3g.90gb 4g.90gb 7g.180gb",
 	} {
 		var names []string
 		for _, profile := range discover(build(t, "n=1x"+model+",mig=dynamic"))[0].MIG.Profiles {
@@ -228,7 +229,7 @@ func TestArchitecturesHaveTheHeadersNumbers(t *testing.T) {
 	machine := build(t, "n=1xT4")
 	for number, want := range map[gonvml.DeviceArchitecture]inventory.Arch{7: "ampere", 9: "hopper", 13: "rubin", math.MaxUint32: ""} {
 		adapter := must(nvml.Open(builtAs{machine.Library(), number}, machine.Root))
-		if got := must(adapter.Discover(time.Minute, nil))[0].Arch; got != want {
+		if got := must(adapter.Discover(time.Minute, nil)).Cards[0].Arch; got != want {
 			t.Errorf("%d: got %q", number, got)
 		}
 	}

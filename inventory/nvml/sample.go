@@ -1,7 +1,6 @@
 package nvml
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
@@ -11,27 +10,30 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// Recovery is the driver's own advice for a card.
-type Recovery int
-
-// Drivers before R570 give none.
-const (
-	RecoveryUnknown Recovery = iota
-	RecoveryNotNeeded
-	RecoveryNeeded
-)
-
 // Sample is a look at one card.
 type Sample struct {
 	Processes []inventory.Process
-	// XIDs are the errors since the last sample. They are given even if the rest fails.
-	XIDs     []inventory.XID
+	// Errors are those since the last sample. They are given even if the rest fails.
+	Errors   []CardError
 	Recovery Recovery
-	// JobsMayFinish means that the recovery can wait for them, as after a contained memory error.
-	JobsMayFinish bool
 	// Registered means that this sample began to listen, so earlier errors are only in the kernel's log.
 	Registered bool
+	// Condition and Readout are set only in a sample that is metered.
+	Condition Condition
 	Readout
+}
+
+// sampling makes the calls of one sample. A card that has fallen off the bus still answers some calls,
+// so it counts as lost if any call says so.
+type sampling struct {
+	*Adapter
+	device gonvml.Device
+	lost   bool
+}
+
+func (s *sampling) succeeded(code gonvml.Return) bool {
+	s.lost = s.lost || code == gonvml.ERROR_GPU_IS_LOST
+	return code == gonvml.SUCCESS
 }
 
 // Sample registers for the card's events on first use, and from then on holds the card.
@@ -40,78 +42,17 @@ func (a *Adapter) Sample(uuid inventory.UUID, scope Scope) (sample Sample, err e
 	if err != nil {
 		return sample, err
 	}
-	sample.XIDs, sample.Registered = a.drainEvents(uuid, device)
-	sample.Recovery, sample.JobsMayFinish = a.recovery(device)
-	if sample.Processes, err = a.processes(device); err == nil && scope.Metered {
-		sample.Readout = a.readout(uuid, device, scope)
+	s := &sampling{Adapter: a, device: device}
+	sample.Errors, sample.Registered = a.takeErrors(uuid, device)
+	sample.Recovery = s.recovery()
+	sample.Processes, err = a.processes(device)
+	if err == nil && scope.Metered {
+		sample.Condition, sample.Readout = s.condition(), s.readout(uuid, scope)
+	}
+	if s.lost {
+		return Sample{Errors: sample.Errors, Registered: sample.Registered}, ErrLost
 	}
 	return sample, err
-}
-
-const (
-	doubleBitXID inventory.XID = 48
-	// maxEvents keeps a storm of errors from holding up a sample.
-	maxEvents = 256
-)
-
-func (a *Adapter) drainEvents(uuid inventory.UUID, device gonvml.Device) (xids []inventory.XID, registered bool) {
-	a.mutex.Lock()
-	set, tried := a.events[uuid]
-	a.mutex.Unlock()
-	if !tried {
-		if set, registered = a.register(device); registered {
-			a.mutex.Lock()
-			a.events[uuid] = set
-			a.mutex.Unlock()
-		}
-	}
-	for set != nil && len(xids) < maxEvents {
-		event, code := set.Wait(0)
-		if code != gonvml.SUCCESS {
-			break
-		}
-		if event.EventType == gonvml.EventTypeDoubleBitEccError {
-			event.EventData = uint64(doubleBitXID)
-		}
-		xids = append(xids, inventory.XID(event.EventData))
-	}
-	return xids, registered
-}
-
-// register gives nil for a card that has no events, and reports false if it is worth another try.
-func (a *Adapter) register(device gonvml.Device) (set gonvml.EventSet, settled bool) {
-	if !a.has("nvmlDeviceGetSupportedEventTypes") {
-		return nil, true
-	}
-	supported, code := device.GetSupportedEventTypes()
-	wanted := supported & (gonvml.EventTypeXidCriticalError | gonvml.EventTypeDoubleBitEccError)
-	if code == gonvml.SUCCESS && wanted != 0 {
-		if set, code = a.library.EventSetCreate(); code == gonvml.SUCCESS {
-			if code = device.RegisterEvents(wanted, set); code == gonvml.SUCCESS {
-				return set, true
-			}
-			_ = set.Free()
-		}
-	}
-	return nil, code == gonvml.SUCCESS || code == gonvml.ERROR_NOT_SUPPORTED
-}
-
-func (a *Adapter) recovery(device gonvml.Device) (advice Recovery, jobsMayFinish bool) {
-	field := []gonvml.FieldValue{{FieldId: gonvml.FI_DEV_GET_GPU_RECOVERY_ACTION}}
-	if !a.has("nvmlDeviceGetFieldValues") || device.GetFieldValues(field) != gonvml.SUCCESS || field[0].NvmlReturn != uint32(gonvml.SUCCESS) {
-		return RecoveryUnknown, false
-	}
-	switch gonvml.DeviceGpuRecoveryAction(binary.NativeEndian.Uint32(field[0].Value[:])) {
-	case gonvml.GPU_RECOVERY_ACTION_NONE:
-		return RecoveryNotNeeded, false
-	case gonvml.GPU_RECOVERY_ACTION_DRAIN_AND_RESET:
-		return RecoveryNeeded, true
-	case gonvml.GPU_RECOVERY_ACTION_GPU_RESET, gonvml.GPU_RECOVERY_ACTION_NODE_REBOOT,
-		gonvml.GPU_RECOVERY_ACTION_BUS_RESET, gonvml.GPU_RECOVERY_ACTION_SYSTEM_REBOOT:
-		return RecoveryNeeded, false
-	default: // The others concern links between cards.
-		return RecoveryUnknown, false
-	}
 }
 
 // processes lists a GPU's users. A process can be in several of the driver's lists, and counts once.

@@ -52,18 +52,31 @@ type question struct {
 }
 
 type answer struct {
-	ID             callID
-	Error          string
-	NoDriver, Lost bool
-	Cards          []Card
-	Card           Card
-	Sample         Sample
+	ID    callID
+	Error string
+	// Sentinel is the text of the one that the error wraps, if any.
+	Sentinel string
+	// InitFailed means that this process can answer nothing, since the library would not start.
+	InitFailed bool
+	Discovery  Discovery
+	Card       Card
+	Sample     Sample
+}
+
+// sentinelIn gives the text of the error that callers test for, or empty.
+func sentinelIn(err error) string {
+	for _, sentinel := range []error{ErrNoDriver, ErrLost, ErrMismatch, ErrNoMemoryCaps} {
+		if errors.Is(err, sentinel) {
+			return sentinel.Error()
+		}
+	}
+	return ""
 }
 
 func (a *Adapter) answer(asked *question, reply *answer) (err error) {
 	switch asked.Operation {
 	case discover:
-		reply.Cards, err = a.Discover(asked.Patience, asked.Avoid)
+		reply.Discovery, err = a.Discover(asked.Patience, asked.Avoid)
 	case describe:
 		reply.Card, err = a.Describe(asked.GPU)
 	case sample:
@@ -96,11 +109,14 @@ func Serve(library gonvml.Interface, root devfs.Root, in io.Reader, out io.Write
 		go func() {
 			reply := answer{ID: asked.ID}
 			adapter, err := open()
+			reply.InitFailed = err != nil
 			if err == nil {
 				err = adapter.answer(&asked, &reply)
+			} else if asked.Operation == discover && !errors.Is(err, ErrNoDriver) {
+				reply.Discovery.Cards = silentCards(root.BoundCards(), err)
 			}
 			if err != nil {
-				reply.Error, reply.NoDriver, reply.Lost = err.Error(), errors.Is(err, ErrNoDriver), errors.Is(err, ErrLost)
+				reply.Error, reply.Sentinel = err.Error(), sentinelIn(err)
 			}
 			writing.Lock()
 			defer writing.Unlock()

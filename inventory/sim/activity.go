@@ -5,6 +5,8 @@ import (
 	"time"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/tessel-scheduler/tessel/inventory/devfs"
 )
 
 // busy is the part of the card that is at work, from 0 to 1.
@@ -68,6 +70,9 @@ func (d device) GetProcessUtilization(uint64) (samples []gonvml.ProcessUtilizati
 		return nil, max(code, gonvml.ERROR_NOT_SUPPORTED)
 	}
 	for _, user := range d.machine.clientsOf(d.card().UUID) {
+		if d.machine.Spec.Driver < translatedPIDsSince && devfs.InPIDNamespace() {
+			user.pid += 100_000 // The host's pid for it, which cannot be seen from here.
+		}
 		if percent := uint32(user.Utilization); percent > 0 {
 			samples = append(samples, gonvml.ProcessUtilizationSample{Pid: uint32(user.pid), TimeStamp: uint64(time.Now().UnixMicro()), SmUtil: percent, MemUtil: percent / 2})
 		}

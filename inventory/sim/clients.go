@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/inventory/cuda"
 )
 
 // clientsFolder has a file for each process that uses a GPU. A process is alive, and known by its
@@ -54,8 +55,12 @@ func (m *Machine) Use(targets []Target, load Load) (release func(), err error) {
 		return nil, err
 	}
 	for _, target := range targets {
+		if !load.Graphics && !m.admits(target) {
+			return nil, cuda.Error{Call: "cuDevicePrimaryCtxRetain", Code: cuda.DeviceUnavailable}
+		}
 		if free := m.freeFor(target, load); load.Memory > free {
-			return nil, fmt.Errorf("CUDA out of memory: tried to allocate %s on %s, which has %s free", load.Memory, target.UUID, max(free, 0))
+			return nil, fmt.Errorf("CUDA out of memory: tried to allocate %s on %s, which has %s free; %w",
+				load.Memory, target.UUID, max(free, 0), cuda.Error{Call: "cuMemAlloc", Code: cuda.OutOfMemory})
 		}
 	}
 	file, err := os.CreateTemp(turn.Name(), "client")

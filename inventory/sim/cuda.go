@@ -39,7 +39,7 @@ func (m *Machine) permitted() (targets []Target, err error) {
 		return nil, err
 	}
 	// With no device nodes at all, as without root, there is nothing to deny.
-	_, noNodes := os.Lstat(m.Root.SharedNodes(majors)[0].Path)
+	_, noNodes := os.Lstat(m.Root.ControlNode(majors).Path)
 	closed := func(node devfs.Node) bool {
 		return denied(node) || noNodes == nil && errors.Is(node.Open(), unix.ENOENT)
 	}

@@ -20,7 +20,20 @@ type library struct {
 	machine *Machine
 }
 
-func (library) Init() gonvml.Return                    { return gonvml.SUCCESS }
+// Init is the only call that notices a driver upgrade, so a process that has made it goes on getting answers.
+func (l library) Init() gonvml.Return {
+	if l.machine.driverMismatch() {
+		return gonvml.ERROR_LIB_RM_VERSION_MISMATCH
+	}
+	return gonvml.SUCCESS
+}
+
+func (l library) SystemGetDriverVersion() (string, gonvml.Return) {
+	return l.machine.driverVersion(), gonvml.SUCCESS
+}
+
+func (m *Machine) driverVersion() string { return fmt.Sprintf("%d.00", m.Spec.Driver) }
+
 func (library) Shutdown() gonvml.Return                { return gonvml.SUCCESS }
 func (l library) Extensions() gonvml.ExtendedInterface { return l }
 
@@ -76,13 +89,14 @@ func (d device) look() (cardState, gonvml.Return) {
 	}
 }
 
-func (d device) GetUUID() (string, gonvml.Return)     { return string(d.card().UUID), gonvml.SUCCESS }
-func (d device) GetName() (string, gonvml.Return)     { return d.machine.model.product, gonvml.SUCCESS }
-func (d device) GetMinorNumber() (int, gonvml.Return) { return int(d.card().Minor), gonvml.SUCCESS }
+func (d device) GetUUID() (string, gonvml.Return) { return string(d.card().UUID), gonvml.SUCCESS }
+func (d device) GetName() (string, gonvml.Return) { return d.machine.model.product, gonvml.SUCCESS }
 
-func (d device) GetComputeMode() (gonvml.ComputeMode, gonvml.Return) {
-	card, code := d.look()
-	return card.ComputeMode, code
+func (d device) GetMinorNumber() (int, gonvml.Return) {
+	if d.machine.Spec.WSL {
+		return 0, gonvml.ERROR_NOT_SUPPORTED
+	}
+	return int(d.card().Minor), gonvml.SUCCESS
 }
 
 func (d device) GetArchitecture() (gonvml.DeviceArchitecture, gonvml.Return) {
@@ -124,10 +138,9 @@ func (d device) GetMemoryInfo() (gonvml.Memory, gonvml.Return) {
 
 const noInstance = 0xFFFFFFFF
 
+// processes answers for a lost card too, as the driver can.
 func (d device) processes(graphics bool) (infos []gonvml.ProcessInfo, code gonvml.Return) {
-	if _, code := d.look(); code != gonvml.SUCCESS {
-		return nil, code
-	}
+	_, _ = d.look()
 	for _, user := range d.machine.clientsOf(d.card().UUID) {
 		if user.Graphics == graphics {
 			infos = append(infos, gonvml.ProcessInfo{
@@ -156,6 +169,11 @@ func (d device) GetMPSComputeRunningProcesses() ([]gonvml.ProcessInfo, gonvml.Re
 func (d device) SetMemoryLimits_v1(cgroup string, soft, hard uint64) gonvml.Return { //nolint:revive // go-nvml's name.
 	if _, err := os.Stat(cgroup + "/cgroup.events"); err != nil { // Only v2 has that file.
 		return gonvml.ERROR_OPERATING_SYSTEM
+	}
+	// Where the kernel has the dmem controller the driver uses it, so it must be enabled for the cgroup.
+	controllers, _ := os.ReadFile(d.machine.Root.Path("proc/cgroups"))
+	if _, err := os.Stat(cgroup + "/dmem.max"); err != nil && strings.Contains(string(controllers), "\ndmem\t") {
+		return gonvml.ERROR_NOT_FOUND
 	}
 	return d.alter(func(card *cardState) gonvml.Return {
 		switch {

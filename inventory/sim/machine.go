@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -26,6 +27,7 @@ const (
 	uvmMajor
 	capsMajor
 	drmMajor
+	imexMajor
 )
 
 const (
@@ -44,6 +46,7 @@ type Machine struct {
 	Root   devfs.Root `json:"-"`
 	model  model
 	energy energy
+	events eventQueue
 	parsed atomic.Pointer[parsedState]
 }
 
@@ -101,9 +104,13 @@ func Build(root devfs.Root, spec Spec, slot Slot) (*Machine, error) {
 func (m *Machine) layOut() error {
 	files := map[string]string{
 		"proc/devices": fmt.Sprintf("Character devices:\n  1 mem\n%d nvidia\n%[1]d nvidiactl\n%[1]d nvidia-modeset\n"+
-			"%d nvidia-uvm\n%d nvidia-caps\n%d drm\n\nBlock devices:\n  7 loop\n", gpuMajor, uvmMajor, capsMajor, drmMajor),
-		"proc/meminfo": fmt.Sprintf("MemTotal:       %d kB\n", m.Spec.Memory/inventory.KiB),
+			"%d nvidia-uvm\n%d nvidia-caps\n%d drm\n%d nvidia-caps-imex-channels\n\nBlock devices:\n  7 loop\n", gpuMajor, uvmMajor, capsMajor, drmMajor, imexMajor),
+		"proc/driver/nvidia/params": "ModifyDeviceFiles: 1\nDeviceFileUID: 0\nDeviceFileGID: 0\nDeviceFileMode: 438\n",
 	}
+	if m.Spec.WSL {
+		files["dev/dxg"] = ""
+	}
+	m.layOutMemory(files)
 	var caps strings.Builder
 	for i, card := range m.Cards {
 		for gi := range 15 {
@@ -151,15 +158,30 @@ func (m *Machine) layOut() error {
 	return writeForAll(m.Root.Path(machineFile), text)
 }
 
+// layOutMemory gives the CPUs NUMA node 0. On a superchip each GPU's memory is a further node, and part of the total.
+func (m *Machine) layOutMemory(files map[string]string) {
+	numaNodes := []inventory.Bytes{m.Spec.Memory}
+	if m.model.isSuperchip() {
+		numaNodes = append(numaNodes, slices.Repeat([]inventory.Bytes{m.memory()}, len(m.Cards))...)
+	}
+	var total inventory.Bytes
+	for number, memory := range numaNodes {
+		total += memory
+		files[fmt.Sprintf("sys/devices/system/node/node%d/meminfo", number)] = fmt.Sprintf("Node %d MemTotal:       %d kB\n", number, memory/inventory.KiB)
+	}
+	files["sys/devices/system/node/has_cpu"] = "0\n"
+	files["proc/meminfo"] = fmt.Sprintf("MemTotal:       %d kB\n", total/inventory.KiB)
+}
+
 // MakeDeviceNodes needs root, and a folder that allows devices. Without them the machine has none.
 func (m *Machine) MakeDeviceNodes() error {
-	majors, err := m.Root.Majors()
-	if err != nil {
-		return err
-	}
-	nodes := m.Root.SharedNodes(majors)
+	// These are the nodes that udev or the site would make. As on a real machine, NVIDIA's own are left to whoever needs them first.
+	var nodes []devfs.Node
 	for _, card := range m.Cards {
-		nodes = append(append(nodes, m.Root.CardNode(majors, card.Minor)), m.Root.DRMNodes(card.pci())...)
+		nodes = append(nodes, m.Root.DRMNodes(card.pci())...)
+	}
+	if m.model.isSuperchip() {
+		nodes = append(nodes, devfs.Node{Path: m.Root.Path("dev/nvidia-caps-imex-channels/channel0"), Number: devfs.Number{Major: imexMajor}})
 	}
 	for _, node := range nodes {
 		if err := node.Ensure(0o666); err != nil {

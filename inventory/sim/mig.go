@@ -180,7 +180,7 @@ func (d device) GetMaxMigDeviceCount() (int, gonvml.Return) {
 func (d device) GetMigDeviceHandleByIndex(index int) (gonvml.Device, gonvml.Return) {
 	card, code := d.look()
 	for _, g := range card.Instances {
-		if i := index - g.Start; i >= 0 && i < len(g.Computes) {
+		if i := index - g.Start/d.machine.model.profiles()[0].size; i >= 0 && i < len(g.Computes) {
 			p, _ := d.machine.model.profileWithID(g.Profile)
 			return migDevice{product: d.machine.model.product, profile: p, gpuInstance: g.ID, compute: g.Computes[i]}, code
 		}

@@ -44,6 +44,8 @@ var models = []model{
 	{"B200", "NVIDIA B200", gonvml.DEVICE_ARCH_BLACKWELL, 182632, 727, switched, 18, 1000},
 	{"L40S", "NVIDIA L40S", gonvml.DEVICE_ARCH_ADA, 45458, 610, pcieOnly, 0, 350},
 	{"RTX4090", "NVIDIA GeForce RTX 4090", gonvml.DEVICE_ARCH_ADA, 24210, 354, pcieOnly, 0, 450},
+	{"RTXPRO6000", "NVIDIA RTX PRO 6000 Blackwell Server Edition", gonvml.DEVICE_ARCH_BLACKWELL, 97249, 638, pcieOnly, 0, 600},
+	{"GB200", "NVIDIA GB200", gonvml.DEVICE_ARCH_BLACKWELL, 188416, 1055, switched, 18, 1200},
 	{"GB10", "NVIDIA GB10", gonvml.DEVICE_ARCH_BLACKWELL, 0, 0, pcieOnly, 0, 140},
 }
 
@@ -57,3 +59,6 @@ func findModel(name string) (model, error) {
 	}
 	return model{}, fmt.Errorf("no simulated model is named %q; there are %s", name, strings.Join(names, ", "))
 }
+
+// isSuperchip holds where the kernel manages each GPU's memory as a NUMA node, and NVLink reaches other machines.
+func (m model) isSuperchip() bool { return m.name == "GB200" }

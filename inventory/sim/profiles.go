@@ -50,9 +50,14 @@ func (m model) profiles() []profile {
 	case "H100":
 		return sevenSlices([4]int{10, 20, 40, 80}, [4]uint64{9984, 20096, 40448, 81152})
 	case "H200":
-		return sevenSlices([4]int{18, 35, 71, 141}, [4]uint64{16384, 33024, 71168, 143360})
+		return sevenSlices([4]int{18, 35, 71, 141}, [4]uint64{16384, 33280, 71424, 143360})
 	case "B200":
 		return sevenSlices([4]int{23, 45, 90, 180}, [4]uint64{20992, 45312, 91648, 182784})
+	case "RTXPRO6000":
+		return []profile{
+			{0, 14, 1, 3, []int{0, 3, 6, 9}, 4, "1g.24gb", 24192}, {1, 5, 2, 6, []int{0, 6}, 2, "2g.48gb", 48512},
+			{3, 0, 4, 12, []int{0}, 1, "4g.96gb", 97280},
+		}
 	default:
 		return nil
 	}

@@ -20,6 +20,8 @@ type Spec struct {
 	MIG string `json:"mig,omitempty"`
 	// Driver is a release branch, such as 580.
 	Driver int `json:"driver"`
+	// WSL makes it a WSL2 guest, whose cards have no device nodes and are not in /proc.
+	WSL bool `json:"wsl,omitempty"`
 }
 
 // Dynamic lets Tessel cut the cards.
@@ -28,6 +30,7 @@ const Dynamic = "dynamic"
 // The driver's features, by the branch that brought them.
 const (
 	recoveryActionsSince = 570
+	translatedPIDsSince  = 570
 	usualDriver          = 580
 	memoryLimitsSince    = 615
 )
@@ -41,7 +44,7 @@ func (s Spec) layout() []string {
 
 const maxGPUs = 32
 
-// ParseSpec reads NAME=COUNTxMODEL[,cpus=N][,mem=SIZE][,mig=dynamic|PROFILE/...][,driver=BRANCH].
+// ParseSpec reads NAME=COUNTxMODEL[,cpus=N][,mem=SIZE][,mig=dynamic|PROFILE/...][,driver=BRANCH][,wsl].
 func ParseSpec(text string) (Spec, error) {
 	spec, err := parseSpec(text)
 	if err != nil {
@@ -78,7 +81,7 @@ func parseSpec(text string) (spec Spec, err error) {
 			spec.Memory, err = inventory.ParseBytes(value)
 		case "mig":
 			if spec.MIG = value; card.profiles() == nil {
-				err = fmt.Errorf("a %s has no MIG; the A30, A100, H100, H200 and B200 do", card.name)
+				err = fmt.Errorf("a %s has no MIG; the A30, A100, H100, H200, B200 and RTXPRO6000 do", card.name)
 			} else {
 				_, err = card.layOut(spec.layout(), cardState{})
 			}
@@ -86,8 +89,10 @@ func parseSpec(text string) (spec Spec, err error) {
 			if spec.Driver, err = strconv.Atoi(value); err != nil {
 				err = fmt.Errorf("%q is not a driver branch, such as %d", value, memoryLimitsSince)
 			}
+		case "wsl":
+			spec.WSL = true
 		default:
-			err = fmt.Errorf("unknown option %q; there are cpus, mem, mig and driver", key)
+			err = fmt.Errorf("unknown option %q; there are cpus, mem, mig, driver and wsl", key)
 		}
 		if err != nil {
 			return spec, err
@@ -104,6 +109,9 @@ func (s Spec) String() string {
 	text := fmt.Sprintf("%s=%dx%s,cpus=%s,mem=%dB,driver=%d", s.Name, s.GPUs, s.Model, s.CPUs, s.Memory, s.Driver)
 	if s.MIG != "" {
 		text += ",mig=" + s.MIG
+	}
+	if s.WSL {
+		text += ",wsl"
 	}
 	return text
 }

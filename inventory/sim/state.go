@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 
 	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -35,8 +33,12 @@ type cardState struct {
 	NeedsDrain bool
 	// Missing takes effect at the next boot, when it becomes Absent.
 	Missing, Absent bool
-	// ComputeMode is only reported. Simulated programs pay it no heed.
-	ComputeMode gonvml.ComputeMode `json:",omitempty"`
+	ComputeMode     gonvml.ComputeMode `json:",omitempty"`
+	RemapFailed     bool               `json:",omitempty"`
+	// DoubleBitErrors counts the events of that kind since the boot.
+	DoubleBitErrors int `json:",omitempty"`
+	// These are faults of the whole machine, and are alike in all its cards.
+	DriverMismatch, FabricDown, NeedsReboot bool `json:",omitempty"`
 }
 
 // parsedState saves parsing the file again for each call of the driver.
@@ -90,64 +92,6 @@ func (m *Machine) change(alter func([]cardState)) error {
 	return os.Rename(m.Root.Path(stateFile+".new"), m.Root.Path(stateFile))
 }
 
-// Fault is a way to break a card, or to mend it.
-type Fault struct {
-	kind string
-	xid  inventory.XID
-}
-
-// ParseFault reads xid=N, lost, hang, busy, missing, exclusive, prohibited or clear.
-func ParseFault(text string) (Fault, error) {
-	if digits, found := strings.CutPrefix(text, "xid="); found {
-		if code, err := strconv.Atoi(digits); err == nil && code > 0 && code < 1000 {
-			return Fault{"xid", inventory.XID(code)}, nil
-		}
-	}
-	if !slices.Contains([]string{"lost", "hang", "busy", "missing", "exclusive", "prohibited", "clear"}, text) {
-		return Fault{}, fmt.Errorf("%q is not a fault; there are xid=N, lost, hang, busy, missing, exclusive, prohibited and clear", text)
-	}
-	return Fault{kind: text}, nil
-}
-
-// Inject applies a fault to a card, by an index that must be in range.
-func (m *Machine) Inject(index int, fault Fault) error {
-	// Cards that are absent are counted last, as Tessel lists them.
-	order := m.present()
-	for i := range m.Cards {
-		if !slices.Contains(order, i) {
-			order = append(order, i)
-		}
-	}
-	index = order[index]
-	var logErr error
-	err := m.change(func(cards []cardState) {
-		switch card := &cards[index]; fault.kind {
-		case "xid":
-			// The simulator has a list of its own, so that a mistake in Tessel's can show.
-			card.NeedsReset = card.NeedsReset || slices.Contains([]inventory.XID{48, 62, 64, 79, 95, 110, 119, 120, 140, 143, 154, 158}, fault.xid)
-			card.NeedsDrain = card.NeedsDrain || fault.xid == 94
-			card.Lost = card.Lost || fault.xid == 79
-			logErr = m.log(fmt.Sprintf("NVRM: Xid (PCI:%s): %d, pid='<unknown>', name=<unknown>", strings.TrimSuffix(string(m.Cards[index].pci()), ".0"), fault.xid))
-		case "lost":
-			card.Lost = true
-		case "hang":
-			card.Hung = true
-		case "busy":
-			card.Busy = true
-		case "missing":
-			card.Missing = true
-		case "exclusive":
-			card.ComputeMode = gonvml.COMPUTEMODE_EXCLUSIVE_PROCESS
-		case "prohibited":
-			card.ComputeMode = gonvml.COMPUTEMODE_PROHIBITED
-		default:
-			card.ComputeMode = gonvml.COMPUTEMODE_DEFAULT
-			card.Lost, card.Hung, card.Busy, card.NeedsReset, card.NeedsDrain, card.Missing = false, false, false, false, false, false
-		}
-	})
-	return errors.Join(err, logErr)
-}
-
 // log appends a record in the form of the kernel's log.
 func (m *Machine) log(message string) error {
 	old, _ := os.ReadFile(m.Root.Path(logFile))
@@ -164,7 +108,7 @@ func (m *Machine) Reboot() error {
 	err := m.change(func(cards []cardState) {
 		for i, card := range cards {
 			mode := card.Pending && m.model.arch < gonvml.DEVICE_ARCH_HOPPER
-			cards[i] = cardState{MIG: mode, Pending: mode, Missing: card.Missing, Absent: card.Missing}
+			cards[i] = cardState{MIG: mode, Pending: mode, Missing: card.Missing, Absent: card.Missing, RemapFailed: card.RemapFailed}
 		}
 	})
 	return errors.Join(err, m.boot())
@@ -173,6 +117,9 @@ func (m *Machine) Reboot() error {
 func (m *Machine) boot() error {
 	err := errors.Join(os.RemoveAll(m.Root.Path(logFile)), os.RemoveAll(m.Root.Path("proc/driver/nvidia/gpus")),
 		writeForAll(m.Root.Path(bootFile), []byte(uuid.NewString()+"\n")))
+	if m.Spec.WSL {
+		return err
+	}
 	for _, i := range m.present() {
 		card := m.Cards[i]
 		err = errors.Join(err, writeForAll(m.Root.Path("proc/driver/nvidia/gpus", string(card.pci()), "information"), fmt.Appendf(nil,

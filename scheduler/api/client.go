@@ -13,6 +13,7 @@ import (
 	v1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	"github.com/tessel-scheduler/tessel/scheduler/api/tesselv1/tesselv1connect"
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
@@ -213,6 +214,15 @@ func (c *Client) Nodes(ctx context.Context) ([]link.NodeView, error) {
 func (c *Client) Overview(ctx context.Context) (*link.Overview, error) {
 	response, err := c.rpc.GetOverview(ctx, &v1.GetOverviewRequest{})
 	return wire.ToOverview(response), plain(err)
+}
+
+// SelfTest has a node try its free GPUs, and passes on each finding as it is made.
+func (c *Client) SelfTest(ctx context.Context, node inventory.NodeName, each func(finding.Finding)) error {
+	stream, err := c.rpc.SelfTest(ctx, &v1.SelfTestRequest{Node: string(node)})
+	return plain(receive(stream, err, func(response *v1.SelfTestResponse) error {
+		each(wire.ToFinding(response))
+		return nil
+	}))
 }
 
 // Drain keeps new jobs off a node or a GPU, and gives the jobs that are still there.

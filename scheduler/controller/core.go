@@ -75,6 +75,7 @@ type Core struct {
 	generation, planned int
 	idle                map[job.AttemptID]*idleness
 	gauges              map[gaugeKey]gauge
+	temperatures        map[inventory.NodeName]inventory.Temperatures
 	trials              map[job.Number]map[inventory.NodeName]*trial
 	blamed              map[userNode]int
 	avoided             []plan.Avoidance
@@ -145,7 +146,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 		nodes: map[inventory.NodeName]*node{}, connections: map[inventory.NodeName]Connection{}, lastStored: map[inventory.NodeName]spoolPlace{},
 		standings: map[inventory.NodeName][]StandingChange{}, unreviewed: map[inventory.NodeName]time.Time{},
 		site: saved.Site, uses: saved.Uses, waiting: map[policy.Scope]int{}, dependents: map[awaited]map[job.ID]bool{},
-		gathering: map[job.ID]bool{}, ready: map[job.AttemptID]readiness{}, tookOver: now,
+		gathering: map[job.ID]bool{}, ready: map[job.AttemptID]readiness{}, tookOver: now, temperatures: map[inventory.NodeName]inventory.Temperatures{},
 		gauges: map[gaugeKey]gauge{}, idle: map[job.AttemptID]*idleness{}, trials: map[job.Number]map[inventory.NodeName]*trial{}, blamed: map[userNode]int{},
 	}
 	c.leases, c.lastNumber = newLeases(options.Uptime), saved.Site.Backup.skipLostIDs(saved.LastNumber, now)

@@ -67,8 +67,9 @@ func CheckNode(record *link.Node) error {
 func (c *Core) absorb(now time.Time, from Connection, record *link.Node, strays []link.Status) (restarted bool) {
 	before := c.nodes[record.Name]
 	after := &node{*record, from, strays}
+	var hardwareBefore inventory.Hardware
 	if after.Drains = nil; before != nil {
-		after.Drains = before.Drains
+		after.Drains, hardwareBefore = before.Drains, before.Hardware
 	}
 	notice := job.Notice{At: now, Node: record.Name}
 	switch {
@@ -82,7 +83,9 @@ func (c *Core) absorb(now time.Time, from Connection, record *link.Node, strays 
 		return false
 	}
 	c.review(now, record.Name)
-	if c.setNode(record.Name, after); notice.Text != "" {
+	c.setNode(record.Name, after)
+	c.recordGPUErrors(now, record.Name, hardwareBefore, record.Hardware)
+	if notice.Text != "" {
 		c.apply(&job.Event{Notice: notice})
 	}
 	return before != nil && before.Incarnation != record.Incarnation
@@ -167,7 +170,7 @@ func (c *Core) listPlanNodes() []plan.Node {
 func (c *Core) Nodes() []link.NodeView {
 	var views []link.NodeView
 	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
-		view := link.NodeView{Node: c.nodes[name].Node, Connected: c.connected(name)}
+		view := link.NodeView{Node: c.nodes[name].Node, Connected: c.connected(name), Temperatures: c.temperaturesOf(name)}
 		view.Hardware = c.nodes[name].hardware()
 		for _, j := range c.placedOn(name) {
 			part := j.Last().Parts[j.Last().Rank(name)]

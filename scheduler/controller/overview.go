@@ -62,21 +62,23 @@ func (c *Controller) Overview(caller Caller) *link.Overview {
 	defer c.mutex.RUnlock()
 	core, now := c.core, time.Now()
 	out := &link.Overview{Caller: caller.User, Operator: caller.Operator, Nodes: core.Nodes(), SetAsides: core.SetAsides(now)}
-	addGauge := func(key gaugeKey) {
-		if g, known := core.gauges[key]; known && now.Sub(g.At) < gaugeLife {
+	addGauge := func(n *link.NodeView, key gaugeKey) {
+		i := n.Hardware.Find(key.gpu)
+		answers := n.Connected && i >= 0 && !n.Hardware.GPUs[i].Unreachable
+		if g, known := core.gauges[key]; known && answers && now.Sub(g.At) < gaugeLife {
 			out.Gauges = append(out.Gauges, g.Gauge)
 		}
 	}
 	for _, n := range out.Nodes {
 		for _, gpu := range n.Hardware.GPUs {
-			addGauge(gaugeKey{gpu: gpu.UUID})
+			addGauge(&n, gaugeKey{gpu: gpu.UUID})
 		}
 		for _, j := range core.placedOn(n.Name) {
 			if j.Last().Holding()[0].Node == n.Name {
 				out.Placed = append(out.Placed, viewFor(caller, j))
 			}
 			for _, device := range j.Last().Parts[j.Last().Rank(n.Name)].Devices {
-				addGauge(gaugeKey{device.GPU, j.AttemptID()})
+				addGauge(&n, gaugeKey{device.GPU, j.AttemptID()})
 			}
 		}
 	}

@@ -76,6 +76,7 @@ func (c *Core) reconcile(now time.Time, from Connection, report *link.Report) {
 		// No new job may take the id of one that a node still has.
 		c.lastNumber = max(c.lastNumber, status.Attempt.Job.Number)
 	}
+	c.temperatures[name] = report.Temperatures
 	restarted := c.absorb(now, from, &report.Node, strays)
 	for _, j := range c.placedOn(name) {
 		status, told := known[j.AttemptID()], j.Last().Rendezvous != job.Rendezvous{}

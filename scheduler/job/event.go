@@ -34,6 +34,8 @@ const (
 	EventPreempting EventKind = "preempting"
 	EventIdle       EventKind = "idle"
 	EventActive     EventKind = "active"
+	// EventNoted adds a note to the running attempt.
+	EventNoted EventKind = "noted"
 	// EventReady lets all the nodes of an attempt go, and EventPartEnded frees one of them.
 	EventReady     EventKind = "ready"
 	EventPartEnded EventKind = "part_ended"
@@ -60,6 +62,7 @@ const (
 	EventResumed     EventKind = "resumed"
 	EventNodeAvoided EventKind = "node_avoided"
 	EventNodeJoined  EventKind = "node_joined"
+	EventGPUError    EventKind = "gpu_error"
 )
 
 // Notice is the part of an event that everyone may read.
@@ -141,6 +144,8 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.Last().grant(event.Grants...)
 	case event.Kind == EventPartEnded && state.Placed() && before.Last().Rank(event.Node) >= 0 && before.Last().EndOn(event.Node) == nil:
 		after.Last().Ends = append(slices.Clip(before.Last().Ends), PartEnd{event.Node, Exit{event.At, event.Code, event.Reason}})
+	case event.Kind == EventNoted && state.Placed():
+		after.Last().Notes = append(slices.Clip(before.Last().Notes), event.Text)
 	case event.Kind == EventSignalled && state.Placed():
 	case event.Kind == EventStopping && (state == Starting || state == Running):
 		after.State, after.Reason, after.Last().StoppingAt = Stopping, event.Reason, event.At

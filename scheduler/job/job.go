@@ -168,6 +168,16 @@ type Attempt struct {
 	// These are for an attempt with several parts. Rendezvous is set once all were ready, and Ends is in the order heard.
 	Rendezvous Rendezvous `json:"rendezvous,omitzero"`
 	Ends       []PartEnd  `json:"ends,omitempty"`
+	// Notes are what its owner should know, such as an error that its GPU reported.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// maxNotes bounds a job's record.
+const maxNotes = 16
+
+// TakesNote reports whether a note is new to the attempt, and there is room for it.
+func (a *Attempt) TakesNote(note string) bool {
+	return len(a.Notes) < maxNotes && !slices.Contains(a.Notes, note)
 }
 
 // Key makes a submission safe to repeat: a user's submissions with one key make one job.

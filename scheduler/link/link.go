@@ -46,6 +46,8 @@ type Node struct {
 	Fence       Fence              `json:"fence"`
 	// Address is where the other nodes reach it: a host name or an IP address.
 	Address string `json:"address,omitempty"`
+	// Driver is the version of NVIDIA's, and is empty if that is not known.
+	Driver string `json:"driver,omitempty"`
 	// Simulated is only a label.
 	Simulated bool `json:"simulated,omitempty"`
 	// Problem says why the node takes no new jobs, and is empty if it does.
@@ -118,6 +120,8 @@ type NodeView struct {
 	BookedCPUs   inventory.MilliCPU
 	BookedMemory inventory.Bytes
 	Tenants      []Tenant
+	// Temperatures has none for a GPU or a node that does not answer.
+	Temperatures inventory.Temperatures
 }
 
 // Tenant is a job's hold on a GPU.
@@ -153,6 +157,8 @@ type Report struct {
 	Node     Node
 	Attempts []Status
 	SentAt   Uptime
+	// Temperatures are apart from the node, since they change all the time and are not stored.
+	Temperatures inventory.Temperatures
 }
 
 // SpoolID names a node's file of readings.
@@ -210,6 +216,8 @@ type Order struct {
 	Attach *Attach
 	// HangUp ends a task whose client has left.
 	HangUp *Task
+	// SelfTest has the node try its GPUs, and write each finding to this stream as a line of JSON.
+	SelfTest StreamID
 	// Reload has the node read its own configuration again.
 	Reload bool
 }

@@ -37,7 +37,8 @@ func (r *Reading) Sound(now time.Time) bool {
 
 // SoundGPU reports whether a card could be as it is described.
 func SoundGPU(gpu *inventory.GPU) bool {
-	if gpu.UUID == "" || len(gpu.UUID) > MaxIDBytes || len(gpu.Model) > MaxIDBytes || !within(gpu.Memory, inventory.PiB) {
+	if gpu.UUID == "" || len(gpu.UUID) > MaxIDBytes || len(gpu.Model) > MaxIDBytes || !within(gpu.Memory, inventory.PiB) ||
+		len(gpu.Errors) > inventory.MaxErrorCounts {
 		return false
 	}
 	mig := gpu.MIG

@@ -55,7 +55,7 @@ func (p *pass) tellNeeds(next entry, d diagnosis) (lines []string) {
 	for i := range next.nodes.all() {
 		n := &p.nodes[i]
 		for gpu := range n.GPUs {
-			if trouble := troubleOf(&n.GPUs[gpu]); trouble != "" && next.devices > 0 && d.Reason.Code == job.ReasonResources && len(lines) < 4 {
+			if trouble := troubleOf(&n.GPUs[gpu], &request.GPUNeed); trouble != "" && next.devices > 0 && d.Reason.Code == job.ReasonResources && len(lines) < 4 {
 				lines = append(lines, fmt.Sprintf("GPU %s:%d is not free, since %s.", n.Name, n.GPUs[gpu].Index, trouble))
 			}
 		}

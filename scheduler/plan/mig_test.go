@@ -26,7 +26,7 @@ func simulate(t *testing.T, text string) (plan.Node, *nvml.Adapter) {
 	machine := must(sim.Build(devfs.Root(t.TempDir()), spec, 0))
 	adapter := must(nvml.Open(machine.Library(), machine.Root))
 	node := plan.Node{Name: spec.Name, Hardware: inventory.Hardware{CPUs: spec.CPUs, Memory: spec.Memory}}
-	for _, card := range must(adapter.Discover(time.Minute, nil)) {
+	for _, card := range must(adapter.Discover(time.Minute, nil)).Cards {
 		if spec.MIG == sim.Dynamic {
 			card.MIG.Dynamic, card.MIG.Switchable = true, card.Arch != "ampere"
 		}

@@ -91,6 +91,9 @@ func (p *pass) layOutNodes() {
 			if n.GPUs[gpu].Problem == "" {
 				n.sound |= only(gpu)
 			}
+			if n.GPUs[gpu].ExclusiveMode {
+				n.unshared |= only(gpu)
+			}
 			n.uniform = n.uniform && n.GPUs[gpu].MIG == nil && n.GPUs[gpu].Memory == n.GPUs[0].Memory
 		}
 		n.present = timeline{steps: steps[i : i+1 : i+1], cells: cells[:count:count], gpus: count}
@@ -119,6 +122,8 @@ type traits struct {
 	capacity host
 	// uniform means that its GPUs all have the same memory, and that none can be partitioned.
 	unified, uniform bool
+	// unshared are the GPUs whose compute mode rules out shards.
+	unshared gpuSet
 }
 
 func (p *pass) buildOf(n *node) build {

@@ -276,7 +276,7 @@ func (p *pass) whyNowhere(next entry) job.Reason {
 			return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs node %s, but %s", n.Name, n.Unavailable)}
 		}
 		for gpu := range models.among(n.GPUs).all() {
-			if trouble := troubleOf(&n.GPUs[gpu]); trouble != "" && next.devices > 0 {
+			if trouble := troubleOf(&n.GPUs[gpu], &request.GPUNeed); trouble != "" && next.devices > 0 {
 				return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs GPU %s:%d, but %s", n.Name, n.GPUs[gpu].Index, trouble)}
 			}
 		}
@@ -293,16 +293,20 @@ func (p *pass) whyNowhere(next entry) job.Reason {
 }
 
 // troubleOf says why some or all of a GPU cannot be had, and is empty if nothing is amiss.
-func troubleOf(gpu *inventory.GPU) string {
+func troubleOf(gpu *inventory.GPU, need *job.GPUNeed) string {
+	var modeTrouble string
+	if gpu.ExclusiveMode && !need.Whole() && need.MIG == "" {
+		modeTrouble = "its compute mode is exclusive, so it takes no shards; ask for --gpus 1, or have root run `nvidia-smi -c DEFAULT`"
+	}
 	if gpu.Problem != "" || gpu.MIG == nil {
-		return gpu.Problem
+		return cmp.Or(gpu.Problem, modeTrouble)
 	}
 	for _, instance := range gpu.MIG.Instances {
 		if instance.Problem != "" {
 			return instance.Problem
 		}
 	}
-	return gpu.MIG.Stuck
+	return cmp.Or(gpu.MIG.Stuck, modeTrouble)
 }
 
 // maxBlockers bounds a reason's list, which a listing repeats for each job.

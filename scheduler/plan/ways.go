@@ -55,7 +55,11 @@ func waysOn(ways []way, n *Node, among gpuSet, need *job.GPUNeed, shards policy.
 			mig = mig.Clone()
 			mig.Stuck = ""
 		}
-		if d, fits := plainDevice(gpu, need, shards); fits && mig.CanBeWhole() {
+		shardsHere := shards
+		if gpu.ExclusiveMode && !ideal { // A second shard's program could not start.
+			shardsHere = 0
+		}
+		if d, fits := plainDevice(gpu, need, shardsHere); fits && mig.CanBeWhole() {
 			add(i, d)
 		}
 		if mig != nil && need.GPUs == 0 && need.Shards == 0 {

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	_ "modernc.org/sqlite"
 
@@ -134,7 +135,14 @@ func TestAmpereInstanceIsReadFromTheExporter(t *testing.T) {
 	for _, node := range words("good garbled silent") {
 		ids[node] = c.startBurning("--mig 3g.20gb --on "+node, 90)
 	}
-	until(t, "the exporter's figure arrives", func() bool { return c.deviceUsage(ids["good"]).SM != nil })
+	until(t, "the figure from before the job is turned down", func() bool {
+		return strings.Contains(c.deviceUsage(ids["good"]).Unavailable["sm_util_pct"], "no sample yet of this job")
+	})
+	contains(t, c.doctor(0), "ok dcgm good", "warning dcgm garbled", "warning dcgm silent")
+	until(t, "a fresh figure arrives", func() bool {
+		page.Store(fmt.Sprintf("%sDCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION %d\n", lines, time.Now().UnixMilli()))
+		return c.deviceUsage(ids["good"]).SM != nil
+	})
 	if u := c.deviceUsage(ids["good"]); *u.SM != 25 || u.Memory != nil {
 		t.Error(u)
 	}

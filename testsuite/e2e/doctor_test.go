@@ -12,7 +12,12 @@ import (
 // doctor gives a line for each finding, and checks the status and that each failure has a remedy.
 func (c *cluster) doctor(status int) string {
 	c.t.Helper()
-	result := c.run("doctor", "--json")
+	return c.findings(status, "doctor")
+}
+
+func (c *cluster) findings(status int, args ...string) string {
+	c.t.Helper()
+	result := c.run(append(args, "--json")...)
 	var findings []struct{ Check, Subject, Status, Text, Remedy string }
 	if err := json.Unmarshal([]byte(result.stdout), &findings); err != nil || result.status != status {
 		c.t.Fatalf("want status %d: %v: %+v", status, err, result)
@@ -43,7 +48,7 @@ func TestDoctorTriesTheFenceAndEachCard(t *testing.T) {
 func TestDoctorNamesAComputeModeThatWouldFailJobs(t *testing.T) {
 	c := start(t, "n=3xT4")
 	c.ok("sim", "fault", "n:1", "exclusive")
-	contains(t, c.doctor(0), "ok gpu n:0", "warning gpu n:1", "second shard", "ok gpu n:2")
+	contains(t, c.doctor(0), "ok gpu n:0", "warning gpu n:1", "takes no shards", "ok gpu n:2")
 	c.ok("sim", "fault", "n:1", "clear")
 	c.ok("sim", "fault", "n:2", "prohibited")
 	contains(t, c.doctor(1), "ok gpu n:0-1", "failed gpu n:2: its compute mode is prohibited")

@@ -151,16 +151,16 @@ const hog = "{ head -c 150M /dev/zero; sleep 1000; } | tail -c 150M"
 func testMemoryLimit(t *testing.T, c *cluster) {
 	j := c.ends(c.submit("--mem 40M", hog), "failed", "out_of_memory", 137)
 	contains(t, j.Reason.Text, "40M")
-	// The node has 64M, and the job is booked at part of that, but it asked for none.
+	// The job is booked at 128M, but it asked for none, and the rest is spare.
 	c.output("-g 1", "head -c 150M /dev/zero | tail -c 150M >/dev/null")
 }
 
 func TestMemoryIsLimitedOnlyWhereAskedFor(t *testing.T) {
-	inEachLayout(t, testMemoryLimit, "n=1xT4,mem=64M")
+	inEachLayout(t, testMemoryLimit, "n=1xT4,mem=256M")
 }
 
 func TestMemoryIsWatchedWithoutRoot(t *testing.T) {
-	c := prepare(t, "n=1xT4,mem=64M").rootless()
+	c := prepare(t, "n=1xT4,mem=256M").rootless()
 	c.start()
 	testMemoryLimit(t, c)
 }

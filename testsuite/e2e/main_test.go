@@ -62,12 +62,13 @@ func build() error {
 	}
 	lines := [][]string{append(append([]string{"go", "build", "-o", bin}, strings.Fields(os.Getenv("TESSEL_TEST_BUILD"))...), "../../cmd/tessel", "../../cmd/tessel-launch")}
 	lines = append(lines, []string{filepath.Join(bin, "tessel"), "links", bin})
-	lines = append(lines, []string{"cc", "-Wall", "-Werror", "-o", filepath.Join(bin, "burn"), "testdata/burn.c", "-ldl"})
-	for _, driver := range []string{"OLD", "NEW", "NOT_LOADED", "MISMATCH", "BROKEN"} {
+	libcuda := filepath.Join(bin, "libcuda.so.1")
+	lines = append(lines, []string{"cc", "-shared", "-fPIC", "-O2", "-I", "../../inventory/cuda", "-o", libcuda, "testdata/fake_cuda.c", "-ldl"})
+	for _, driver := range []string{"OLD", "NEW", "WORKING", "NOT_LOADED", "MISMATCH", "BROKEN"} {
 		lines = append(lines, []string{"mkdir", filepath.Join(bin, driver)}, []string{
 			"cc", "-shared", "-fPIC", "-w", "-D" + driver, "-I", filepath.Join(strings.TrimSpace(string(module)), "pkg/nvml"),
-			"-o", filepath.Join(bin, driver, "libnvidia-ml.so.1"), "testdata/fake_nvml.c",
-		})
+			"-o", filepath.Join(bin, driver, "libnvidia-ml.so.1"), "testdata/fake_nvml.c", "-ldl",
+		}, []string{"cp", libcuda, filepath.Join(bin, driver)})
 	}
 	for _, line := range lines {
 		if out, err := exec.Command(line[0], line[1:]...).CombinedOutput(); err != nil {

@@ -68,6 +68,7 @@ func TestJSONOnlyGrows(t *testing.T) {
 	c.write("nodes.csv", "name,gpus,model,cpus,mem\nn,2,T4,,\n")
 	c.write("jobs.csv", "id,submit,runtime,gpus\n1,0,10,1\n2,0,10,9\n")
 	c.ok("drain", "x")
+	c.ok("sim", "fault", "x:0", "xid=31")
 	c.ok("wait", c.submit("-g 0.5 --on n", "echo out"), c.submit("--array 1-2 --on n", "true"))
 	c.reach(c.submit("--mig 1g.10gb", gate("end")), "running")
 	c.reach(c.submit("-g 1 -t 1h --on n", gate("end")), "running")
@@ -84,7 +85,7 @@ func TestJSONOnlyGrows(t *testing.T) {
 		"submit: --hold true", "submit: --dry-run -g 2 -t 5h --on n true", "parse: job.sh", "priority: " + wide, "priority: --dry-run --adjust -99999 " + wide,
 		"move: --dry-run --top " + narrow, "policy set: age=4000", "policy:", "policy unset: age", "changes:", "undo:", "shares:",
 		"reserve add: --on m --account lab --from +3000d --for 1h", "reserve list:", "report: --by model", "report: --by user,day", "report: --waste",
-		"replay: --nodes nodes.csv --jobs jobs.csv", "doctor:", "config path:", "config check: ../tessel.toml", "config show:", "version:", "token:",
+		"replay: --nodes nodes.csv --jobs jobs.csv", "doctor:", "selftest: x", "config path:", "config check: ../tessel.toml", "config show:", "version:", "token:",
 	} {
 		command, rest, _ := strings.Cut(call, ":")
 		for _, value := range c.answers(command, rest) {

@@ -26,6 +26,8 @@ import (
 
 // hollowNode is a machine for a real shim. Its jobs start at once, run nothing, and end when they are told to.
 type hollowNode struct {
+	// Machine is nil. The benchmark sends no order that needs a method which is not below.
+	shim.Machine
 	node    link.Node
 	observe func(shim.Observation)
 	starts  *atomic.Int64

@@ -29,6 +29,7 @@ type jobJSON struct {
 	Attempts        []struct {
 		Reason  reasonJSON
 		Nodes   []string
+		Notes   []string
 		Devices []struct {
 			UUID, Kind  string
 			Memory      int64 `json:"memory_bytes"`
@@ -61,6 +62,8 @@ type gpuJSON struct {
 	Memory                                   int64  `json:"memory_bytes"`
 	DevicePath                               string `json:"device_path"`
 	Jobs                                     []string
+	Temperature                              *int `json:"temperature_c"`
+	Errors                                   int
 	Outsiders                                []outsiderJSON `json:"outside_processes"`
 	MIG                                      struct {
 		Enabled, Dynamic, Switchable bool
@@ -96,8 +99,10 @@ func (c *cluster) gpu(uuid string) (found gpuJSON) {
 }
 
 type nodeJSON struct {
-	Name, State, Fence, Reason string
-	GPUs                       []gpuJSON
+	Name, State, Fence, Reason, Driver string
+	Memory                             int64 `json:"mem_bytes"`
+	Notes                              []string
+	GPUs                               []gpuJSON
 }
 
 func decode[T any](c *cluster, args ...string) (value T) {

@@ -45,11 +45,14 @@ func TestGuest(t *testing.T) {
 		{"TwoUsersAreFencedApart", (*story).twoUsers, everyBoot},
 		{"JobInheritsNoSandbox", (*story).noSandbox, everyBoot},
 		{"OutOfMemory", (*story).outOfMemory, everyBoot},
+		{"MemoryPressure", (*story).memoryPressure, everyBoot},
+		{"SelfTest", (*story).selfTest, onV2},
 		{"DaemonReload", (*story).daemonReload, everyBoot},
 		{"RestartEachUnit", (*story).restarts, everyBoot},
 		{"Watchdog", (*story).watchdog, elsewhere},
 		{"ControllerIsConfined", (*story).confined, elsewhere},
 		{"Upgrade", (*story).upgrade, onV2},
+		{"HeldGPUsAreClosedToLogins", (*story).heldGPUs, everyBoot},
 		{"LoginFence", (*story).loginFence, everyBoot},
 		{"UserOfNSSWithASquashedHome", (*story).remoteUser, onV2},
 		{"Reboot", (*story).reboot, onV2},
@@ -88,7 +91,7 @@ func (s *story) cgroups(root shell) {
 
 func (s *story) upWithoutPackage(root shell) {
 	root.run("cp /share/tessel /usr/bin/tessel")
-	root.says("tessel up --simulate n=4xT4", "does not survive a reboot", "hard fence")
+	root.says("tessel up --simulate "+node, "does not survive a reboot", "hard fence")
 	s.early = root.as("first").startWitness("early")
 	root.has(root.ask(s.early, "cat /proc/self/cgroup"), ".scope/")
 	root.as("first").submit("-g 0 --hold --name waited", "true")
@@ -102,7 +105,7 @@ func (s *story) install(root shell) {
 	root.run("test -f /usr/share/man/man1/tessel-up.1.gz -a -f /usr/share/bash-completion/completions/tessel -a -f /usr/share/tessel/examples/tessel.toml")
 	up := "tessel up --listen 127.0.0.1:7411"
 	if s.mode != "v2" {
-		up += " --simulate n=4xT4"
+		up += " --simulate " + node
 	}
 	root.says(up, "survives a reboot", "hard fence")
 	root.equal(root.run("systemctl is-enabled "+controller+" "+shim), "enabled enabled")
@@ -118,13 +121,13 @@ func (s *story) carriesOn(root shell) {
 func (s *story) twoUsers(root shell) {
 	s.running = root.as("first").startWitness("running")
 	mine, theirs := root.ask(s.running, probe), root.as("second").output("-g 3", "id -un; "+probe)
-	root.equal(theirs, "second "+strings.NewReplacer("A", "D", "D", "A").Replace(mine))
+	root.equal(theirs, "second "+opposite(mine))
 	root.as("second").fails("tessel cancel " + s.running.id)
 }
 
 func (s *story) noSandbox(root shell) {
 	root.equal(root.ask(s.running, "grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status; cat /proc/self/oom_score_adj; readlink /proc/self/ns/mnt"),
-		"NoNewPrivs: 0 Seccomp: 0 0 "+root.run("readlink /proc/1/ns/mnt"))
+		"NoNewPrivs: 0 Seccomp: 0 -900 "+root.run("readlink /proc/1/ns/mnt"))
 	// In no hierarchy may a job, a task or the parent of either be in the shim's unit.
 	groups := root.ask(s.running, "cat /proc/self/cgroup /proc/$PPID/cgroup") + root.as("first").run("tessel exec "+s.running.id+" -- sh -c 'cat /proc/self/cgroup /proc/$PPID/cgroup'")
 	if root.has(groups, jobsUnit); strings.Contains(groups, "tessel-shim") {
@@ -138,6 +141,27 @@ func (s *story) outOfMemory(root shell) {
 	second.fails("tessel wait " + id)
 	root.equal(root.show(id).Reason.Code, "out_of_memory")
 	root.says("dmesg", "Memory cgroup out of memory")
+	root.checkFenced(s.running)
+}
+
+// memoryPressure has a job that asked for nothing exhaust the node, beside a larger one that keeps to its booking.
+func (s *story) memoryPressure(root shell) {
+	daemons := root.pid(controller) + " " + root.pid(shim)
+	root.equal(root.run("for pid in "+daemons+"; do cat /proc/$pid/oom_score_adj; done"), "-999 -999")
+	second := root.as("second")
+	// Three GPUs are booked with 192M, and the running job is within its 200M. The hog is booked at none.
+	booked := second.submit("-g 3", "mkfifo held; (head -c 170M /dev/zero; echo >full; cat held) | tail -c 170M >/dev/null")
+	second.eventually("ls", "full")
+	hog := second.submit("-g 0", "for k in 1 2 3 4; do tail /dev/zero & done; wait")
+	second.fails("tessel wait " + hog)
+	second.says("tessel show "+hog, "out_of_memory", "furthest over its booking")
+	second.run("echo >held; tessel wait " + booked)
+	root.checkFenced(s.running)
+	root.equal(root.pid(controller)+" "+root.pid(shim), daemons)
+}
+
+func (s *story) selfTest(root shell) {
+	root.says("tessel selftest", "a job holds it", "with the right results", "got only its own GPU", "its neighbour ran on", "the meter saw")
 	root.checkFenced(s.running)
 }
 
@@ -182,12 +206,38 @@ func (s *story) upgrade(root shell) {
 
 const fenceLogins = "[[node]]\nname = '*'\nfence_logins = true"
 
-func (s *story) loginFence(root shell) {
-	// A login that is open all along runs each line that it is sent, as a witness does.
-	login := witness{owner: "first", pipe: "login"}
-	root.run("mknod -m 666 /dev/other c 125 0")
+// login is open all along, and runs each line that it is sent, as a witness does.
+var login = witness{owner: "first", pipe: "login"}
+
+// opposite turns what a job may open into what a login may.
+var opposite = strings.NewReplacer("A", "D", "D", "A").Replace
+
+func (s *story) heldGPUs(root shell) {
 	root.overSSH(`mkfifo login.in login.out; (while line=$(cat login.in); do eval "$line" >login.out 2>&1; done) >/dev/null 2>&1 </dev/null &`)
-	root.equal(root.ask(login, probe), "AAAA")
+	free := opposite(root.ask(s.running, probe))
+	root.equal(root.ask(login, probe), free)
+	root.has(root.ask(login, "tessel doctor"), "nvidia-smi in a login lists only the other GPUs", "the kernel denied this login GPU")
+
+	// A card that drives a display stays open, and the others are closed before their job's first instruction.
+	root.ask(login, "ln -s /usr/bin/tessel Xorg; CUDA_VISIBLE_DEVICES=0 ./Xorg sim burn --graphics --mem 100M --for 1h >drawn 2>&1 & echo $! >Xorg.pid")
+	root.eventually("tessel nodes", "desktop: Xorg")
+	second := root.as("second")
+	id := second.submit("-g 3", "mkfifo hold; cat hold")
+	second.eventually("ls", "hold")
+	root.equal(strings.ReplaceAll(root.ask(login, probe), "D", ""), "A")
+	root.ask(login, "kill $(cat Xorg.pid)")
+	root.until("the last card is closed", func() bool { return root.ask(login, probe) == "DDDD" })
+	second.run("echo >hold; tessel wait " + id)
+	root.until("the free cards are open again", func() bool { return root.ask(login, probe) == free })
+
+	root.run("systemctl stop " + shim + "; systemctl daemon-reload")
+	root.equal(root.overSSH(probe), free)
+	root.run("systemctl start " + shim)
+	root.equal(root.ask(login, probe), free)
+}
+
+func (s *story) loginFence(root shell) {
+	root.run("mknod -m 666 /dev/other c 125 0")
 	root.configure(fenceLogins)
 	root.run("tessel reload")
 	root.until("the login is fenced", func() bool { return root.ask(login, probe) == "DDDD" })
@@ -204,9 +254,11 @@ func (s *story) loginFence(root shell) {
 	root.has(root.ask(login, "tessel doctor"), "denied this login")
 	root.says("systemd-run --quiet --scope --slice user.slice tessel doctor", "denied this login", "inside a new fence", "lists 4 GPUs")
 
-	root.configure("")
+	root.configure("[[node]]\nname = '*'\nfence_logins = false")
 	root.run("tessel reload")
 	root.until("the login is free", func() bool { return root.ask(login, probe) == "AAAA" })
+	root.configure("")
+	root.run("tessel reload")
 	root.ask(login, "exit")
 }
 

@@ -19,6 +19,8 @@ const (
 	modeOption = "rig.mode="
 	patience   = 4 * time.Minute
 
+	// node has less memory than the guest, as a real one keeps some from its jobs.
+	node       = "n=4xT4,mem=512M"
 	controller = "tessel-controller"
 	shim       = "tessel-shim@n"
 	jobsUnit   = "tessel-jobs"

@@ -126,6 +126,8 @@ func (s *Screen) state(r row, now time.Time) theme.Line {
 		return theme.Text(theme.Bad, "unknown")
 	case r.gpu.Outage == inventory.Drained || r.gpu.Problem == "" && r.node.Drained("") != "":
 		return theme.Text(theme.Waiting, "drained")
+	case r.gpu.Outage == inventory.Testing:
+		return theme.Text(theme.Waiting, "testing")
 	case hasOutsiders(r.gpu):
 		return theme.Text(theme.Waiting, "foreign")
 	case pane.Trouble(r.node, r.gpu) != "":
@@ -149,10 +151,7 @@ type piece struct {
 
 // pieces puts an instance where it lies in the card's memory, and shards side by side.
 func (s *Screen) pieces(gpu *inventory.GPU) (pieces []piece) {
-	positions := 8.0
-	if gpu.MIG != nil && gpu.MIG.Slices == 4 {
-		positions = 4
-	}
+	positions := float64(max(gpu.MIG.Width(), 1))
 	at := func(p inventory.Positions, label string, j *job.View) piece {
 		p &^= inventory.MediaEngines
 		return piece{float64(p.Start()) / positions, float64(p.Start()+bits.OnesCount16(uint16(p))) / positions, label, j}

@@ -156,6 +156,9 @@ func aboutLines(j *job.View, frame pane.Frame) []theme.Line {
 			text := fmt.Sprintf("%d ended at %s: %s", attempt.Number, attempt.Exit.At.Local().Format(time.TimeOnly), attempt.Exit.Reason.Text)
 			lines = append(lines, field("Attempt", theme.Plain, text, frame.Width)...)
 		}
+		for _, note := range attempt.Notes {
+			lines = append(lines, field("Note", theme.Waiting, note, frame.Width)...)
+		}
 	}
 	return lines
 }

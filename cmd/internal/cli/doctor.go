@@ -25,7 +25,7 @@ trial of the fence. The status is 1 if a check fails.`,
 		}
 		findings := doctor.Examine(ctx, a.instance)
 		if !a.json {
-			a.screen().Findings(findings)
+			a.screen().Findings(findings...)
 		} else if err := render.JSON(os.Stdout, findings); err != nil {
 			return err
 		}

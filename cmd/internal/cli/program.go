@@ -50,7 +50,8 @@ func callersCommand(args []string) job.Command {
 func inherited(name string) bool {
 	return slices.Contains([]string{
 		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES",
-		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPU_UUIDS", "TESSEL_PORT", "TESSEL_SIM_ROOT", job.SlurmToolsVariable,
+		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
+		"TESSEL_PORT", "TESSEL_SIM_ROOT", job.SlurmToolsVariable,
 	}, name) || slices.ContainsFunc([]string{
 		"CUDA_MPS_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "LS_SUBCWD", "SGE_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })

@@ -162,7 +162,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}},
 		{"Operate:", []*cobra.Command{
 			a.upCommand(), a.downCommand(), a.drainCommand(), a.resumeCommand(), a.reserveCommand(), a.configCommand(), a.reloadCommand(),
-			a.doctorCommand(), a.backupCommand(), a.storeCommand(), a.controllerCommand(), a.shimCommand(), a.versionCommand(),
+			a.doctorCommand(), a.selfTestCommand(), a.backupCommand(), a.storeCommand(), a.controllerCommand(), a.shimCommand(), a.versionCommand(),
 		}},
 		{"Add machines:", []*cobra.Command{a.tokenCommand(), a.joinCommand(), a.machinesCommand(), a.declareDeadCommand(), a.removeCommand()}},
 		{"As in PBS:", append(a.pbsCommands(), a.linksCommand())},

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/inventory/cuda"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/inventory/sim"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -49,35 +49,47 @@ func (a *app) simulatedNode(name inventory.NodeName) (daemon.Node, *sim.Machine,
 
 func (a *app) faultCommand() *cobra.Command {
 	return a.does(&cobra.Command{
-		Use: "fault NODE:INDEX FAULT", Short: "Break a simulated GPU, or mend it", Args: cobra.ExactArgs(2),
-		Long: `Break a simulated GPU, or mend it.
+		Use: "fault NODE[:INDEX] FAULT", Short: "Break a simulated GPU or machine, or mend it", Args: cobra.ExactArgs(2),
+		Long: `Break a simulated GPU or machine, or mend it.
 
-  xid=N       the driver reports error N: 48 is the card's fault, 31 a program's
-  lost        it falls off the bus
-  hang        calls to the driver about it never return
-  busy        another client keeps its MIG layout and mode from being changed
-  missing     it is gone after the next tessel sim reboot
-  exclusive   its compute mode admits one program, which tessel doctor reports
-  prohibited  its compute mode admits none
-  clear       all of that is undone, as by a reset`,
-		Example: "  tessel sim fault a:0 xid=48\n  tessel sim fault a:0 clear",
+Faults of one GPU, NODE:INDEX:
+  xid=N            the driver reports error N: 79 is the card's, 31 a program's
+  double-bit       a memory error, which Ampere and later contain
+  remap-failed     its faulty memory rows can no longer be remapped
+  lost             it falls off the bus
+  hang             calls to the driver about it never return
+  busy             another client keeps its MIG layout and mode from changing
+  missing          it is gone after the next tessel sim reboot
+  exclusive        its compute mode admits one program
+  prohibited       its compute mode admits none
+  clear            all of that is undone, as by a reset
+
+Faults of a whole machine, NODE:
+  driver-mismatch  the driver's libraries were upgraded under its kernel module
+  fabric           Fabric Manager is not ready, so CUDA cannot start
+  reboot-needed    the driver asks for a reboot
+  clear            the machine and all its GPUs are mended`,
+		Example: "  tessel sim fault a:0 xid=48\n  tessel sim fault a driver-mismatch\n  tessel sim fault a clear",
 	}, func(_ context.Context, args []string) error {
 		target, err := link.ParseTarget(args[0])
-		if err == nil && target.Index == nil {
-			err = fmt.Errorf("name one GPU, such as %s:0", target.Node)
-		}
-		fault, faultErr := sim.ParseFault(args[1])
-		if err = cmp.Or(err, faultErr); err != nil {
+		if err != nil {
 			return usageError{err}
 		}
 		_, machine, err := a.simulatedNode(target.Node)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if int(*target.Index) >= len(machine.Cards) {
+		case target.Index == nil:
+			err = machine.BreakMachine(args[1])
+		case int(*target.Index) >= len(machine.Cards):
 			return usagef("there is no GPU %s; the node has %d, counted from 0", target, len(machine.Cards))
+		default:
+			err = machine.BreakCard(int(*target.Index), args[1])
 		}
-		return machine.Inject(int(*target.Index), fault)
+		if errors.Is(err, sim.ErrUnknownFault) {
+			return usageError{err}
+		}
+		return err
 	})
 }
 
@@ -108,12 +120,12 @@ func (a *app) burnCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		gpus, err := machine.Visible(os.LookupEnv("CUDA_VISIBLE_DEVICES"))
+		gpus, err := machine.StartCUDA()
+		if cuda.Is(err, cuda.NoDevice) {
+			return errors.New("no CUDA-capable device is detected; a job gets GPUs with -g")
+		}
 		if err != nil {
 			return err
-		}
-		if len(gpus) == 0 {
-			return errors.New("no CUDA-capable device is detected; a job gets GPUs with -g")
 		}
 		release, err := machine.Use(gpus, load)
 		if err != nil {

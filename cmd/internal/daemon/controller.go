@@ -13,6 +13,7 @@ import (
 	"github.com/tessel-scheduler/tessel/accounting/report"
 	"github.com/tessel-scheduler/tessel/accounting/store"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
+	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/scheduler/api/socket"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/failover"
@@ -29,6 +30,7 @@ func (f *Foreground) RunController(ctx context.Context, demoOwners map[string]st
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
+	process.ProtectFromOOM() // With the package, its unit has done that.
 	return f.run(ctx, instance.Controller, func(ctx context.Context, config *liveConfig, log *zap.Logger) error {
 		first := config.Load()
 		for _, warning := range Warnings(first) {

@@ -116,7 +116,7 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 			},
 		}
 		options.Address = nodeAddress(ctx, controller.Uplink, config)
-		options.FenceLogins = func() bool { return config.Load().FencesLogins(node.Name) }
+		options.FenceLogins = func() launcher.LoginFence { return LoginFenceOf(config.Load(), node, f.BySystemd) }
 		if options.Anchor, err = f.anchor(); err != nil {
 			return err
 		}
@@ -136,6 +136,9 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 		}
 		if err := describe(&options); err != nil {
 			return err
+		}
+		if options.Root.IsWSL() {
+			options.Advisory = cmp.Or(options.Advisory, "WSL2 reaches all its GPUs through one device node")
 		}
 		driver := NewDriver(options.Root)
 		defer driver.Close()
@@ -158,6 +161,21 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 			},
 		})
 	})
+}
+
+// LoginFenceOf gives a node's fence_logins. Unset, it closes the GPUs that jobs hold, but only under the
+// package: no other way of running Tessel makes sure that its jobs are outside every login.
+func LoginFenceOf(config *configs.Config, node Node, packaged bool) launcher.LoginFence {
+	switch chosen := config.FenceLoginsFor(node.Name); {
+	case node.Login:
+		return launcher.FenceNoGPUs
+	case chosen != nil && *chosen:
+		return launcher.FenceAllGPUs
+	case chosen == nil && packaged && node.Advisory == "":
+		return launcher.FenceHeldGPUs
+	default:
+		return launcher.FenceNoGPUs
+	}
 }
 
 // shedLoginLimits keeps what the operator's own shell was held to from reaching everyone's jobs.
@@ -183,7 +201,14 @@ func describeHost(options *launcher.Options) error {
 		}
 	}
 	options.Root, options.CPUs = devfs.Host, inventory.OneCPU*inventory.MilliCPU(len(options.Cores))
+	options.SystemMemory = systemMemory
+	options.SMI = func(args ...string) *exec.Cmd { return exec.Command("nvidia-smi", args...) }
 	return nil
+}
+
+// systemMemory is kept from jobs. Without it, jobs that all kept to their bookings could still exhaust the machine.
+func systemMemory(total inventory.Bytes) inventory.Bytes {
+	return min(max(total/32, 512*inventory.MiB), 8*inventory.GiB, total/4)
 }
 
 func (f *Foreground) describeSimulated(options *launcher.Options, spec sim.Spec) error {
@@ -207,6 +232,11 @@ func (f *Foreground) describeSimulated(options *launcher.Options, spec sim.Spec)
 	}
 	options.Root, options.CPUs, options.Simulated = machine.Root, spec.CPUs, true
 	options.Env = []string{sim.RootVariable + "=" + string(machine.Root)}
+	// The daemons of a simulated node run in the host's memory, and not in its own.
+	options.SystemMemory = func(inventory.Bytes) inventory.Bytes { return 0 }
+	options.SMI = func(args ...string) *exec.Cmd {
+		return process.Self(process.SimulatedSMI, append([]string{string(machine.Root)}, args...)...)
+	}
 	return nil
 }
 

@@ -1,12 +1,17 @@
 package daemon
 
 import (
+	"encoding/json"
 	"os"
 
+	gonvml "github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/tessel-scheduler/tessel/enforce/gpuprobe"
 	"github.com/tessel-scheduler/tessel/enforce/launch"
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
+	"github.com/tessel-scheduler/tessel/inventory/cuda"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
 	"github.com/tessel-scheduler/tessel/inventory/sim"
@@ -30,6 +35,10 @@ func RunHelper(args []string) (bool, error) {
 		run = func() error { return launcher.CopyOutput(os.Stdin, os.Stdout) }
 	case role == process.NVML && len(args) == 2:
 		run = func() error { return serveNVML(devfs.Root(args[1])) }
+	case role == process.CUDA && len(args) == 2:
+		run = func() error { return probeGPUs(args[1]) }
+	case role == process.SimulatedSMI && len(args) >= 2:
+		run = func() error { return simulateSMI(devfs.Root(args[1]), args[2:]) }
 	case role == process.Anchor && len(args) == 2:
 		run = func() error { return anchorJobs(args[1]) }
 	case role == process.Backup && len(args) == 2:
@@ -44,18 +53,46 @@ func RunHelper(args []string) (bool, error) {
 	return true, run()
 }
 
+// librariesOf gives the installed driver's, or a simulated machine's.
+func librariesOf(root devfs.Root) (gonvml.Interface, cuda.Driver, error) {
+	if root == devfs.Host {
+		return nvml.Library(), cuda.Library(), nil
+	}
+	machine, err := sim.Open(root)
+	if err != nil {
+		return nil, nil, err
+	}
+	return machine.Library(), machine.CUDA(), nil
+}
+
 func serveNVML(root devfs.Root) error {
-	library := nvml.Library()
-	if root != devfs.Host {
-		machine, err := sim.Open(root)
-		if err != nil {
-			return err
-		}
-		library = machine.Library()
+	library, _, err := librariesOf(root)
+	if err != nil {
+		return err
 	}
 	answers, err := nvml.TakeStdout()
 	if err != nil {
 		return err
 	}
 	return nvml.Serve(library, root, os.Stdin, answers)
+}
+
+func probeGPUs(orderText string) error {
+	var order gpuprobe.Order
+	if err := json.Unmarshal([]byte(orderText), &order); err != nil {
+		return err
+	}
+	management, driver, err := librariesOf(order.Root)
+	if err != nil {
+		return err
+	}
+	return gpuprobe.Run(&order, management, driver, os.Stdout)
+}
+
+func simulateSMI(root devfs.Root, args []string) error {
+	machine, err := sim.Open(root)
+	if err != nil {
+		return err
+	}
+	return machine.SMI(args, os.Stdout)
 }

@@ -107,7 +107,7 @@ func fenceLoginsEarly(in instance.Instance) {
 	setup, _ := LoadSetup(in)
 	config, _ := LoadConfig(in, setup.Config)
 	for _, node := range setup.Nodes {
-		if !node.Login && config.FencesLogins(node.Name) {
+		if LoginFenceOf(&config, node, true) == launcher.FenceAllGPUs {
 			_ = launcher.Folder(in.NodeFolder(node.Name)).FenceLogins(node.Root(in))
 		}
 	}

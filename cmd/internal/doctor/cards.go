@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 )
 
 // cards asks each what a shim would. Neighbours that answer alike share a finding.
@@ -31,14 +33,14 @@ func (e *examination) cards(node daemon.Node, driver *nvml.Child, cards []nvml.C
 }
 
 type verdict struct {
-	status       Status
+	status       finding.Status
 	text, remedy string
 }
 
 func tryCard(driver *nvml.Child, card *nvml.Card, trial *launcher.Trial) verdict {
 	const reset = "see `dmesg`; drain it, and reboot, or stop the shim and run `nvidia-smi -r`"
 	if card.Problem != "" {
-		return verdict{Failed, card.Problem, reset}
+		return verdict{finding.Failed, card.Problem, reset}
 	}
 	// Naming any slot has the driver say whether it can measure instances.
 	partitioned, scope := card.MIG != nil && card.MIG.Enabled, nvml.Scope{Metered: true, PerProcess: true}
@@ -47,16 +49,18 @@ func tryCard(driver *nvml.Child, card *nvml.Card, trial *launcher.Trial) verdict
 	}
 	sample, err := driver.Sample(card.UUID, scope)
 	if err != nil {
-		return verdict{Failed, err.Error(), reset}
+		return verdict{finding.Failed, err.Error(), reset}
 	}
-	if sample.Recovery == nvml.RecoveryNeeded {
-		return verdict{Failed, "the driver says that it needs a reset", reset}
+	switch {
+	case sample.Recovery == nvml.RecoveryReboot:
+		return verdict{finding.Failed, "the driver asks for a reboot of the machine", "reboot it when its jobs have ended; it takes no new ones until then"}
+	case sample.Recovery == nvml.RecoveryReset || sample.Recovery == nvml.RecoveryDrainAndReset:
+		return verdict{finding.Failed, "the driver says that it needs a reset", reset}
+	case sample.Condition.Problem != "":
+		problem, remedy, _ := strings.Cut(sample.Condition.Problem, "; ")
+		return verdict{finding.Failed, problem, remedy}
 	}
-	const usualMode = "run `nvidia-smi -c DEFAULT`, also wherever the mode is set at boot"
-	if card.ComputeMode == nvml.NoProgram {
-		return verdict{Failed, "its compute mode is prohibited, so no CUDA program can start on it", usualMode}
-	}
-	v := verdict{status: OK}
+	v := verdict{status: finding.OK}
 	var measured, unmeasured []string
 	note := func(what string, can bool) {
 		if can {
@@ -82,24 +86,43 @@ func tryCard(driver *nvml.Child, card *nvml.Card, trial *launcher.Trial) verdict
 	if len(unmeasured) > 0 {
 		parts = append(parts, "cannot measure "+strings.Join(unmeasured, ", "))
 	}
+	if sample.ByProcess == nil && !partitioned {
+		parts = append(parts, "a shard has no figure for utilisation, since "+sample.NotByProcess)
+	}
 	switch {
 	case partitioned:
 		parts = append(parts, "an instance's memory limit is hard")
 	case trial == nil:
 		parts = append(parts, "whether a shard's memory can be capped shows only under a fence")
-	case trial.Group != "" && driver.CapMemory(card.UUID, trial.Group, inventory.GiB) == nil:
-		_ = driver.CapMemory(card.UUID, trial.Group, 0) // At worst the driver keeps an entry for a group that is gone.
-		parts = append(parts, "a shard's memory is capped")
 	default:
-		parts, v.remedy = append(parts, "a shard's memory is watched, not capped"), "a cap needs driver R615 and cgroup v2"
+		capped := tryCap(driver, card, trial.Group)
+		v.status, v.remedy, parts = capped.status, capped.remedy, append(parts, capped.text)
 	}
 	if card.MIG != nil && !partitioned {
 		parts = append(parts, "MIG is off")
 	}
-	if card.ComputeMode == nvml.OneProgram && !partitioned {
-		parts = append(parts, "its compute mode is exclusive, so a second shard's program cannot start")
-		v.status, v.remedy = Warning, usualMode+"; or set shards_per_gpu = 0"
+	if sample.Condition.ExclusiveMode && !partitioned {
+		parts = append(parts, "its compute mode is exclusive, so it takes no shards")
+		v.status, v.remedy = finding.Warning, "for shards, run `nvidia-smi -c DEFAULT`, also wherever the mode is set at boot"
 	}
 	v.text = strings.Join(parts, "; ")
 	return v
+}
+
+// tryCap sets a limit on an empty cgroup, and lifts it again. group is empty without cgroup v2.
+func tryCap(driver *nvml.Child, card *nvml.Card, group string) verdict {
+	const watched = "a shard's memory is watched, not capped"
+	if group == "" {
+		return verdict{finding.OK, watched, "a cap needs cgroup v2 and driver R615"}
+	}
+	switch err := driver.CapMemory(card.UUID, group, inventory.GiB); {
+	case err == nil:
+		_ = driver.CapMemory(card.UUID, group, 0) // At worst the driver keeps an entry for a group that is gone.
+		return verdict{finding.OK, "a shard's memory is capped", ""}
+	case errors.Is(err, nvml.ErrNoMemoryCaps):
+		return verdict{finding.OK, watched, "a cap needs driver R615"}
+	default:
+		return verdict{finding.Warning, watched + ", since the driver refused: " + err.Error(),
+			"from Linux 6.14 on, add +dmem to cgroup.subtree_control in each cgroup above Tessel's, or load the driver with NVreg_RegistryDwords=RmMemacctMode=1"}
+	}
 }

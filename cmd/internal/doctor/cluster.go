@@ -13,6 +13,7 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/trust"
@@ -26,7 +27,7 @@ const (
 // cluster makes the checks that need the controller.
 func (e *examination) cluster(ctx context.Context, certificateLife time.Duration) {
 	if !e.in.Exists() {
-		e.add(checkController, "", Warning, "Tessel has not been started in "+e.in.Folder, "run `tessel up`, or the line from `tessel token` on a controller")
+		e.add(checkController, "", finding.Warning, "Tessel has not been started in "+e.in.Folder, "run `tessel up`, or the line from `tessel token` on a controller")
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerPatience)
@@ -43,19 +44,19 @@ func (e *examination) cluster(ctx context.Context, certificateLife time.Duration
 		return
 	}
 	took := time.Since(asked)
-	e.add(checkController, "", OK, fmt.Sprintf("it answers in %s, and knows you as %s", took.Round(100*time.Microsecond), greeting.Caller.Name), "")
+	e.add(checkController, "", finding.OK, fmt.Sprintf("it answers in %s, and knows you as %s", took.Round(100*time.Microsecond), greeting.Caller.Name), "")
 	if greeting.Machine != "" {
 		e.clock(asked.Add(took/2).Sub(greeting.Now), took/2)
 	}
 	if machines, err := client.Machines(ctx); err != nil {
-		e.add(checkCertificate, "", Skipped, err.Error(), "")
+		e.add(checkCertificate, "", finding.Skipped, err.Error(), "")
 	} else {
 		e.certificates(machines, greeting, certificateLife)
 	}
 	views, err := client.Nodes(ctx)
 	for _, node := range e.setup.Nodes {
 		if err != nil {
-			e.add(checkNode, string(node.Name), Skipped, err.Error(), "")
+			e.add(checkNode, string(node.Name), finding.Skipped, err.Error(), "")
 		} else if !node.Login {
 			e.node(node.Name, views)
 		}
@@ -69,14 +70,14 @@ func (e *examination) unreachable(err error) {
 	} else if errors.Is(err, api.ErrRefused) {
 		remedy = "" // A refusal gives its own.
 	}
-	e.add(checkController, "", Failed, err.Error(), remedy)
+	e.add(checkController, "", finding.Failed, err.Error(), remedy)
 	if !e.in.Joined() {
 		return
 	}
-	e.add(checkClock, "", Skipped, "it needs the controller's time", "")
+	e.add(checkClock, "", finding.Skipped, "it needs the controller's time", "")
 	membership, loadErr := daemon.LoadMembership(e.in)
 	if loadErr != nil || membership == nil {
-		e.add(checkCertificate, "", Skipped, "it cannot be read", useSudo+"; if it is damaged, join again")
+		e.add(checkCertificate, "", finding.Skipped, "it cannot be read", useSudo+"; if it is damaged, join again")
 		return
 	}
 	e.certificate(membership.Name, membership.Expires(), time.Now(), false)
@@ -86,10 +87,10 @@ func (e *examination) unreachable(err error) {
 	// The shim is down, so try the way that it would take.
 	addresses := strings.Join(membership.Controllers, ",")
 	if conn, err := api.NewUplink(membership).Dial(context.Background()); err != nil {
-		e.add(checkController, addresses, Failed, err.Error(), checkNetwork)
+		e.add(checkController, addresses, finding.Failed, err.Error(), checkNetwork)
 	} else {
 		_ = conn.Close()
-		e.add(checkController, addresses, OK, "it admits this machine, so only the shim here is down", "")
+		e.add(checkController, addresses, finding.OK, "it admits this machine, so only the shim here is down", "")
 	}
 }
 
@@ -104,17 +105,17 @@ func (e *examination) clock(ahead, doubt time.Duration) {
 	const remedy = "run a time service on both machines, as with `timedatectl set-ntp true`; jobs' times and usage come from their nodes' clocks"
 	switch skew := ahead.Abs() - doubt; {
 	case skew > harmful:
-		e.add(checkClock, "", Failed, text, remedy)
+		e.add(checkClock, "", finding.Failed, text, remedy)
 	case skew > noticeable:
-		e.add(checkClock, "", Warning, text, remedy)
+		e.add(checkClock, "", finding.Warning, text, remedy)
 	default:
-		e.add(checkClock, "", OK, text, "")
+		e.add(checkClock, "", finding.OK, text, "")
 	}
 }
 
 // certificates looks at this machine's own, or on the controller at those of all that are overdue.
 func (e *examination) certificates(machines []trust.Machine, greeting link.Greeting, life time.Duration) {
-	before := len(e.Findings)
+	before := len(e.findings)
 	for _, machine := range machines {
 		// A machine renews long before half of the time is over. Only the controller's own file says how long that is.
 		overdue := greeting.Machine == "" && machine.Expires.Sub(greeting.Now) < life/2
@@ -122,8 +123,8 @@ func (e *examination) certificates(machines []trust.Machine, greeting link.Greet
 			e.certificate(machine.Name, machine.Expires, greeting.Now, overdue)
 		}
 	}
-	if len(e.Findings) == before && len(machines) > 0 {
-		e.add(checkCertificate, "", OK, "those of "+job.Count(len(machines), "machine")+" are fresh", "")
+	if len(e.findings) == before && len(machines) > 0 {
+		e.add(checkCertificate, "", finding.OK, "those of "+job.Count(len(machines), "machine")+" are fresh", "")
 	}
 }
 
@@ -131,12 +132,12 @@ func (e *examination) certificate(name inventory.NodeName, expires, now time.Tim
 	text := "it expires in " + job.FormatDuration(max(expires.Sub(now), time.Second))
 	switch {
 	case !expires.After(now):
-		e.add(checkCertificate, string(name), Failed, "it expired on "+expires.Format(time.DateOnly),
+		e.add(checkCertificate, string(name), finding.Failed, "it expired on "+expires.Format(time.DateOnly),
 			fmt.Sprintf("run `tessel token --name %s` on the controller, and join again", name))
 	case overdue:
-		e.add(checkCertificate, string(name), Warning, text+", and is not being renewed", "run `tessel up` on that machine; its shim renews it")
+		e.add(checkCertificate, string(name), finding.Warning, text+", and is not being renewed", "run `tessel up` on that machine; its shim renews it")
 	default:
-		e.add(checkCertificate, string(name), OK, text, "")
+		e.add(checkCertificate, string(name), finding.OK, text, "")
 	}
 }
 
@@ -145,33 +146,34 @@ func (e *examination) node(name inventory.NodeName, views []link.NodeView) {
 	subject := string(name)
 	i := slices.IndexFunc(views, func(view link.NodeView) bool { return view.Name == name })
 	if i < 0 || !views[i].Connected {
-		e.add(checkNode, subject, Failed, "its shim is not connected", "run `tessel up`; if it was up, see "+daemon.LogsOf(e.in))
+		e.add(checkNode, subject, finding.Failed, "its shim is not connected", "run `tessel up`; if it was up, see "+daemon.LogsOf(e.in))
 		return
 	}
 	switch view := &views[i]; {
 	case view.Problem != "":
-		e.add(checkNode, subject, Failed, "it takes no jobs: "+view.Problem, "mend that, and it comes back by itself; see "+daemon.LogsOf(e.in))
+		e.add(checkNode, subject, finding.Failed, "it takes no jobs: "+view.Problem, "mend that, and it comes back by itself; see "+daemon.LogsOf(e.in))
 	case view.Fence != link.FenceHard:
-		e.add(checkNode, subject, Warning, "its fence is advisory, so jobs can open each other's GPUs", "run `tessel down`, then `sudo tessel up` without --advisory")
+		e.add(checkNode, subject, finding.Warning, "its fence is advisory, so jobs can open each other's GPUs", "run `tessel down`, then `sudo tessel up` without --advisory")
 	case daemon.Packaged(e.in) && !daemon.UnitOf(instance.Shim(name)).Status().Enabled:
-		e.add(checkNode, subject, Warning, "its unit is not enabled, so it does not survive a reboot", "run `sudo tessel up`")
+		e.add(checkNode, subject, finding.Warning, "its unit is not enabled, so it does not survive a reboot", "run `sudo tessel up`")
 	default:
-		e.add(checkNode, subject, OK, "its shim is connected, and has proved its fence", "")
+		e.add(checkNode, subject, finding.OK, "its shim is connected, and has proved its fence", "")
 	}
 	for _, note := range views[i].Notes {
 		if strings.HasPrefix(note, launcher.LoginsOpen) {
-			e.add(checkLogins, subject, Failed, note, "mend that, or take fence_logins out")
+			e.add(checkLogins, subject, finding.Failed, note, "mend that, or take fence_logins out")
 		}
 	}
 	for _, gpu := range views[i].Hardware.GPUs {
 		switch card, text := fmt.Sprintf("%s:%d", name, gpu.Index), "it takes no jobs: "+gpu.Problem; {
 		case gpu.Problem == "":
 		case gpu.Outage == inventory.Drained: // Someone chose that.
-			e.add(checkGPU, card, Warning, text, "`tessel resume "+card+"` returns it to service")
+			e.add(checkGPU, card, finding.Warning, text, "`tessel resume "+card+"` returns it to service")
+		case gpu.Outage == inventory.Testing:
 		case gpu.Outage == inventory.Foreign:
-			e.add(checkGPU, card, Warning, text, "it comes back by itself when that process ends")
+			e.add(checkGPU, card, finding.Warning, text, "it comes back by itself when that process ends")
 		default:
-			e.add(checkGPU, card, Failed, text, "mend or reset it, then run `tessel resume "+card+"`")
+			e.add(checkGPU, card, finding.Failed, text, "mend that; if it then stays out of service, run `tessel resume "+card+"`")
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/trust"
@@ -13,11 +14,11 @@ import (
 func TestSkewIsJudgedApartFromTheJourney(t *testing.T) {
 	for _, test := range []struct {
 		ahead, doubt time.Duration
-		want         Status
-	}{{0, 0, OK}, {3 * time.Second, 0, Warning}, {3 * time.Second, 5 * time.Second, OK}, {-time.Hour, time.Second, Failed}} {
+		want         finding.Status
+	}{{0, 0, finding.OK}, {3 * time.Second, 0, finding.Warning}, {3 * time.Second, 5 * time.Second, finding.OK}, {-time.Hour, time.Second, finding.Failed}} {
 		var e examination
-		if e.clock(test.ahead, test.doubt); e.Findings[0].Status != test.want || (e.Findings[0].Remedy == nil) != (test.want == OK) {
-			t.Errorf("%+v: %+v", test, e.Findings)
+		if e.clock(test.ahead, test.doubt); e.findings[0].Status != test.want || (e.findings[0].Remedy == nil) != (test.want == finding.OK) {
+			t.Errorf("%+v: %+v", test, e.findings)
 		}
 	}
 }
@@ -32,7 +33,7 @@ func TestCertificatesThatAreNotRenewedAreNamed(t *testing.T) {
 		var e examination
 		e.certificates(machines, link.Greeting{Now: now, Machine: from}, 90*job.Day)
 		got := ""
-		for _, finding := range e.Findings {
+		for _, finding := range e.findings {
 			got += *finding.Subject + " " + string(finding.Status) + ", "
 		}
 		if got != want {

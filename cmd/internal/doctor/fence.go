@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/containerd/cgroups/v3"
@@ -12,38 +11,39 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 )
 
 func (e *examination) cgroups() {
 	if _, err := cgroup.Locate(0, "", ""); err != nil {
-		e.add(checkCgroups, "", Failed, err.Error(), "mount cgroup2 on /sys/fs/cgroup")
+		e.add(checkCgroups, "", finding.Failed, err.Error(), "mount cgroup2 on /sys/fs/cgroup")
 		return
 	}
 	mode := map[cgroups.CGMode]string{cgroups.Unified: "v2", cgroups.Hybrid: "hybrid: v2 for the fence, and v1 for limits"}[cgroups.Mode()]
 	if mode == "" {
 		mode = "v1"
 	}
-	e.add(checkCgroups, "", OK, mode, "")
+	e.add(checkCgroups, "", finding.OK, mode, "")
 }
 
 // fence calls use in any case, with the trial if there was one.
 func (e *examination) fence(node daemon.Node, use func(*launcher.Trial)) {
 	subject := string(node.Name)
 	if os.Geteuid() != 0 {
-		e.add(checkFence, subject, Skipped, "trying it needs root", useSudo)
+		e.add(checkFence, subject, finding.Skipped, "trying it needs root", useSudo)
 		use(nil)
 		return
 	}
 	err := launcher.TryFence(node.Root(e.in), func(trial launcher.Trial) {
-		e.add(checkFence, subject, OK, "the kernel denied an open of the GPUs' driver inside a new fence, and allowed it outside", "")
+		e.add(checkFence, subject, finding.OK, "the kernel denied an open of the GPUs' driver inside a new fence, and allowed it outside", "")
 		if !trial.Limits {
-			e.add(checkCgroups, subject, Warning, "the memory and cpu controllers are not handed down, so --mem is only watched",
+			e.add(checkCgroups, subject, finding.Warning, "the memory and cpu controllers are not handed down, so --mem is only watched",
 				"start Tessel under systemd, or alone in a cgroup that has those controllers")
 		}
 		use(&trial)
 	})
 	if err != nil {
-		e.add(checkFence, subject, Failed, err.Error(), "run Tessel on the host, with cgroups that root can write; `tessel up --advisory` goes without the fence")
+		e.add(checkFence, subject, finding.Failed, err.Error(), "run Tessel on the host, with cgroups that root can write; `tessel up --advisory` goes without the fence")
 		use(nil)
 	}
 }
@@ -51,22 +51,6 @@ func (e *examination) fence(node daemon.Node, use func(*launcher.Trial)) {
 // closedHere reports whether a fence keeps this very process from a machine's driver.
 func closedHere(root devfs.Root) (closed, known bool) {
 	majors, _ := root.Majors()
-	err := root.SharedNodes(majors)[0].Open()
+	err := root.ControlNode(majors).Open()
 	return errors.Is(err, unix.EPERM), !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES)
-}
-
-func (e *examination) logins(node daemon.Node) {
-	subject := string(node.Name)
-	closed, known := closedHere(node.Root(e.in))
-	switch {
-	case !cgroup.InLogin() && os.Getenv("SSH_CONNECTION") != "" && known && !closed:
-		e.add(checkLogins, subject, Failed, "this ssh login is not in user.slice, and can open the GPUs", "install pam_systemd, and set UsePAM yes for sshd")
-	case !cgroup.InLogin() || !known:
-		e.add(checkLogins, subject, Skipped, "fence_logins can be tried only from a login, with the driver loaded", "run `tessel doctor` over ssh")
-	case closed:
-		e.add(checkLogins, subject, OK, "the kernel denied this login an open of the GPUs' driver", "")
-	default:
-		e.add(checkLogins, subject, Failed, "fence_logins is set, but this login can open the GPUs",
-			fmt.Sprintf("run `sudo tessel up` and `sudo tessel reload`; if it stays so, see %s", daemon.LogsOf(e.in)))
-	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
+	"github.com/tessel-scheduler/tessel/scheduler/finding"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -28,7 +28,7 @@ import (
 const HardwareFlag = "hardware-only"
 
 // hardwareAsAShim has root look from a scope of its own, since a login may be fenced, and has no controllers to hand down.
-func hardwareAsAShim(ctx context.Context, in instance.Instance) (findings Findings) {
+func hardwareAsAShim(ctx context.Context, in instance.Instance) (findings finding.List) {
 	if os.Geteuid() != 0 || !systemd.Booted() {
 		return Hardware(in)
 	}
@@ -40,13 +40,13 @@ func hardwareAsAShim(ctx context.Context, in instance.Instance) (findings Findin
 		err = cmp.Or(err, json.Unmarshal(out, &findings))
 	}
 	if err != nil {
-		findings.add(checkFence, "", Failed, "the checks of the hardware did not run: "+err.Error(), "see whether `systemd-run --scope true` works")
+		findings = append(findings, finding.New(checkFence, "", finding.Failed, "the checks of the hardware did not run: "+err.Error(), "see whether `systemd-run --scope true` works"))
 	}
 	return findings
 }
 
 // Hardware checks the kernel and the GPUs of this machine's nodes.
-func Hardware(in instance.Instance) Findings {
+func Hardware(in instance.Instance) finding.List {
 	e, _ := begin(in) // Examine reports a setup that cannot be read.
 	nodes := slices.DeleteFunc(e.setup.Nodes, func(node daemon.Node) bool { return node.Login })
 	if len(nodes) > 0 {
@@ -55,29 +55,34 @@ func Hardware(in instance.Instance) Findings {
 	for _, node := range nodes {
 		e.fence(node, func(trial *launcher.Trial) { e.driver(node, trial) })
 	}
-	return e.Findings
+	return e.findings
 }
 
 func (e *examination) driver(node daemon.Node, trial *launcher.Trial) {
 	subject, root := string(node.Name), node.Root(e.in)
 	if closed, _ := closedHere(root); closed {
-		e.add(checkDriver, subject, Skipped, "a fence keeps this process from the GPUs", useSudo+" outside any job")
+		e.add(checkDriver, subject, finding.Skipped, "a fence keeps this process from the GPUs", useSudo+" outside any job")
 		return
 	}
 	driver := daemon.NewDriver(root)
 	defer driver.Close()
-	cards, err := driver.Discover()
+	found, err := driver.Discover()
+	cards := found.Cards
+	for _, failure := range found.Failures {
+		e.add(checkGPU, subject, finding.Failed, failure, "see what `nvidia-smi` and `dmesg` say")
+	}
 	switch {
 	case errors.Is(err, nvml.ErrNoDriver) && !hasNVIDIACards(root):
-		e.add(checkDriver, subject, Warning, "there is no NVIDIA card or driver, so only CPU jobs can run here", "if there should be a card, see whether `lspci` lists it")
+		e.add(checkDriver, subject, finding.Warning, "there is no NVIDIA card or driver, so only CPU jobs can run here", "if there should be a card, see whether `lspci` lists it")
 	case errors.Is(err, nvml.ErrNoDriver):
-		e.add(checkDriver, subject, Failed, err.Error(), "install NVIDIA's driver with its libraries, and load it with `modprobe nvidia`")
+		e.add(checkDriver, subject, finding.Failed, err.Error(), "install NVIDIA's driver with its libraries, and load it with `modprobe nvidia`")
 	case err != nil:
-		e.add(checkDriver, subject, Failed, err.Error(), "see what `nvidia-smi` and `dmesg` say")
+		e.add(checkDriver, subject, finding.Failed, err.Error(), "see what `nvidia-smi` and `dmesg` say")
 	case len(cards) == 0:
-		e.add(checkDriver, subject, Warning, "NVML answers, but lists no GPU", "see what `nvidia-smi` and `dmesg` say")
+		e.add(checkDriver, subject, finding.Warning, "NVML answers, but lists no GPU", "see what `nvidia-smi` and `dmesg` say")
 	default:
-		e.add(checkDriver, subject, OK, "NVML answers, and lists "+job.Count(len(cards), "GPU"), "")
+		e.add(checkDriver, subject, finding.OK, strings.TrimSuffix(fmt.Sprintf("NVML answers, and lists %s, with driver %s", job.Count(len(cards), "GPU"), found.Version), ", with driver "), "")
+		e.cuda(node)
 		e.deviceNodes(node, cards)
 		e.cards(node, driver, cards, trial)
 	}
@@ -96,8 +101,12 @@ func hasNVIDIACards(root devfs.Root) bool {
 
 func (e *examination) deviceNodes(node daemon.Node, cards []nvml.Card) {
 	subject, root := string(node.Name), node.Root(e.in)
+	if root.IsWSL() {
+		e.add(checkDevices, subject, finding.Warning, "WSL2 reaches all its GPUs through one device node, so the fence is advisory", "")
+		return
+	}
 	if node.Simulated != nil && (node.Advisory != "" || !ownedByRoot(root)) {
-		e.add(checkDevices, subject, Skipped, "simulated GPUs have device nodes only under a hard fence", "")
+		e.add(checkDevices, subject, finding.Skipped, "simulated GPUs have device nodes only under a hard fence", "")
 		return
 	}
 	majors, _ := root.Majors()
@@ -109,11 +118,11 @@ func (e *examination) deviceNodes(node daemon.Node, cards []nvml.Card) {
 	}
 	var missing, private []string
 	for _, device := range nodes {
-		var stat unix.Stat_t
-		switch err := unix.Stat(device.Path, &stat); {
-		case err != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR || stat.Rdev != unix.Mkdev(uint32(device.Major), uint32(device.Minor)):
+		switch info, err := os.Stat(device.Path); {
+		case device.Optional && err != nil:
+		case err != nil || !device.Exists():
 			missing = append(missing, device.Path)
-		case fs.FileMode(stat.Mode)&0o006 != 0o006:
+		case info.Mode()&0o006 != 0o006:
 			private = append(private, device.Path)
 		}
 	}
@@ -121,15 +130,15 @@ func (e *examination) deviceNodes(node daemon.Node, cards []nvml.Card) {
 		missing = append(missing, "the nvidia-uvm module")
 	}
 	if len(missing) > 0 {
-		e.add(checkDevices, subject, Warning, "missing, or with a wrong number: "+strings.Join(missing, ", "),
-			"a root shim makes them for the first job that needs them; without one, run `nvidia-modprobe -u -c 0` and `nvidia-smi`")
+		e.add(checkDevices, subject, finding.Warning, "missing, or with a wrong number: "+strings.Join(missing, ", "),
+			"a root shim makes them, unless NVreg_ModifyDeviceFiles is 0; without one, run `nvidia-modprobe -u -c 0` and `nvidia-smi`")
 	}
 	if len(private) > 0 {
-		e.add(checkDevices, subject, Warning, "not every user's jobs may open "+strings.Join(private, ", "),
+		e.add(checkDevices, subject, finding.Warning, "not every user's jobs may open "+strings.Join(private, ", "),
 			"put the users in the nodes' group, or give the nodes mode 0666, as with NVreg_DeviceFileMode; the fence keeps jobs apart")
 	}
 	if len(missing)+len(private) == 0 {
-		e.add(checkDevices, subject, OK, fmt.Sprintf("all %d device nodes have the driver's numbers, and are open to users", len(nodes)), "")
+		e.add(checkDevices, subject, finding.OK, fmt.Sprintf("all %d device nodes have the driver's numbers, and are open to users", len(nodes)), "")
 	}
 }
 

@@ -26,6 +26,7 @@ func (s *Screen) Event(event job.Notice) error {
 		job.EventStarted: busy, job.EventEnded: heading, job.EventHeld: waiting, job.EventStopping: waiting,
 		job.EventRequeued: waiting, job.EventNodeUp: good, job.EventNodeSilent: bad, job.EventNodeChanged: waiting,
 		job.EventDrained: waiting, job.EventResumed: good, job.EventPreempting: waiting, job.EventIdle: bad, job.EventNodeAvoided: bad,
+		job.EventGPUError: bad, job.EventNoted: waiting,
 	}[event.Kind]
 	line := strings.TrimRight(fmt.Sprintf("%s  %-13s  %s  %s", s.paint(faint, event.At.Local().Format(time.DateTime)),
 		subject, s.paint(kind, fmt.Sprintf("%-12s", event.Kind)), job.Printable(text)), " ")

@@ -96,6 +96,7 @@ type attemptJSON struct {
 	CPUSeconds *float64          `json:"cpu_s"`
 	PeakMemory *inventory.Bytes  `json:"peak_host_memory_bytes"`
 	Efficiency *string           `json:"efficiency"`
+	Notes      []string          `json:"notes"`
 }
 
 type deviceJSON struct {
@@ -176,7 +177,7 @@ func reasonOf(reason job.Reason) *reasonJSON {
 }
 
 func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
-	out := attemptJSON{Number: a.Number, StartedAt: stamp(a.StartedAt), Nodes: nodesOf(a.Parts), Devices: devicesOf(a.Parts)}
+	out := attemptJSON{Number: a.Number, StartedAt: stamp(a.StartedAt), Nodes: nodesOf(a.Parts), Devices: devicesOf(a.Parts), Notes: texts(a.Notes)}
 	if a.Exit != nil {
 		out.EndedAt, out.ExitCode, out.Reason = stamp(a.Exit.At), a.Exit.Code, reasonOf(a.Exit.Reason)
 	}

@@ -2,6 +2,8 @@ package render
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -15,6 +17,7 @@ type NodeJSON struct {
 	Reason       *string            `json:"reason"`
 	Fence        link.Fence         `json:"fence"`
 	Simulated    bool               `json:"simulated"`
+	Driver       *string            `json:"driver"`
 	CPUs         float64            `json:"cpus"`
 	BookedCPUs   float64            `json:"booked_cpus"`
 	Memory       inventory.Bytes    `json:"mem_bytes"`
@@ -24,20 +27,28 @@ type NodeJSON struct {
 }
 
 type gpuJSON struct {
-	Index      int              `json:"index"`
-	UUID       inventory.UUID   `json:"uuid"`
-	Model      inventory.Model  `json:"model"`
-	Product    string           `json:"product"`
-	Arch       *inventory.Arch  `json:"architecture"`
-	Memory     *inventory.Bytes `json:"memory_bytes"`
-	State      string           `json:"state"`
-	Reason     *string          `json:"reason"`
-	DevicePath *string          `json:"device_path"`
-	Jobs       []string         `json:"jobs"`
-	Unified    bool             `json:"unified_memory"`
-	MIG        *migJSON         `json:"mig"`
-	Instances  []instanceJSON   `json:"instances"`
-	Outsiders  []outsiderJSON   `json:"outside_processes"`
+	Index       int                `json:"index"`
+	UUID        inventory.UUID     `json:"uuid"`
+	Model       inventory.Model    `json:"model"`
+	Product     string             `json:"product"`
+	Arch        *inventory.Arch    `json:"architecture"`
+	Memory      *inventory.Bytes   `json:"memory_bytes"`
+	State       string             `json:"state"`
+	Reason      *string            `json:"reason"`
+	DevicePath  *string            `json:"device_path"`
+	Jobs        []string           `json:"jobs"`
+	Unified     bool               `json:"unified_memory"`
+	MIG         *migJSON           `json:"mig"`
+	Instances   []instanceJSON     `json:"instances"`
+	Outsiders   []outsiderJSON     `json:"outside_processes"`
+	Temperature *inventory.Celsius `json:"temperature_c"`
+	Errors      int64              `json:"errors"`
+	ErrorsByXID []errorCountJSON   `json:"errors_by_xid"`
+}
+
+type errorCountJSON struct {
+	XID   inventory.XID `json:"xid"`
+	Count int64         `json:"count"`
 }
 
 type migJSON struct {
@@ -71,8 +82,8 @@ func NodesJSON(nodes []link.NodeView) []NodeJSON {
 		return NodeJSON{
 			Name: n.Name, State: nodeState(&n).text, Reason: known(cmp.Or(n.Drained(""), n.Problem)), Fence: n.Fence, Simulated: n.Simulated,
 			CPUs: n.Hardware.CPUs.Float(), BookedCPUs: n.BookedCPUs.Float(), Memory: n.Hardware.Memory, BookedMemory: n.BookedMemory,
-			Notes: texts(n.Notes),
-			GPUs:  list(n.Hardware.GPUs, func(gpu inventory.GPU) gpuJSON { return gpuOf(&n, &gpu) }),
+			Notes: texts(n.Notes), Driver: known(n.Driver),
+			GPUs: list(n.Hardware.GPUs, func(gpu inventory.GPU) gpuJSON { return gpuOf(&n, &gpu) }),
 		}
 	})
 }
@@ -84,6 +95,10 @@ func gpuOf(n *link.NodeView, gpu *inventory.GPU) gpuJSON {
 		State: gpuState(n, gpu).text, Reason: known(cmp.Or(gpu.Problem, n.Drained(""), n.Problem)), DevicePath: known(gpu.DevicePath),
 		Jobs: idTexts(jobs), Unified: gpu.Unified, Instances: []instanceJSON{},
 		Outsiders: list(gpu.Outsiders, func(o inventory.Outsider) outsiderJSON { return outsiderJSON(o) }),
+		Errors:    gpu.Errors.Total(), ErrorsByXID: errorCounts(gpu),
+	}
+	if degrees, read := n.Temperatures[gpu.UUID]; read {
+		out.Temperature = &degrees
 	}
 	if mig := gpu.MIG; mig != nil {
 		profiles := list(mig.Profiles, func(p inventory.Profile) inventory.ProfileName { return p.Name })
@@ -93,4 +108,10 @@ func gpuOf(n *link.NodeView, gpu *inventory.GPU) gpuJSON {
 		})
 	}
 	return out
+}
+
+// errorCounts are in the order of their codes.
+func errorCounts(gpu *inventory.GPU) []errorCountJSON {
+	counts := gpu.Errors.ByXID()
+	return list(slices.Sorted(maps.Keys(counts)), func(xid inventory.XID) errorCountJSON { return errorCountJSON{xid, counts[xid]} })
 }

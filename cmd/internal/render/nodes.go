@@ -57,7 +57,7 @@ func instanceRows(n *link.NodeView, gpu *inventory.GPU) (rows [][]cell) {
 		} else if gpu.Problem != "" || nodeState(n).tone != good {
 			state = gpuState(n, gpu)
 		}
-		rows = append(rows, []cell{{}, {text: "  " + string(instance.Profile)}, {text: instance.Memory.String()}, state, {text: holder}, {string(instance.UUID), faint}})
+		rows = append(rows, []cell{{}, {text: "  " + string(instance.Profile)}, {text: instance.Memory.String()}, state, {}, {}, {text: holder}, {string(instance.UUID), faint}})
 	}
 	return rows
 }
@@ -75,7 +75,7 @@ func StillOut(nodes []link.NodeView, target link.Target) string {
 			return fmt.Sprintf("node %s is still out of service: %s", n.Name, problem)
 		}
 		for _, gpu := range n.Hardware.GPUs {
-			if target.Covers(&gpu) && gpu.Problem != "" && gpu.Outage != inventory.Foreign {
+			if target.Covers(&gpu) && gpu.Problem != "" && gpu.Outage != inventory.Foreign && gpu.Outage != inventory.Testing {
 				return fmt.Sprintf("%s:%d is still out of service: %s", n.Name, gpu.Index, gpu.Problem)
 			}
 		}
@@ -102,6 +102,20 @@ func gpuState(n *link.NodeView, gpu *inventory.GPU) cell {
 	default:
 		return cell{"busy", busy}
 	}
+}
+
+func temperatureCell(n *link.NodeView, gpu *inventory.GPU) cell {
+	if degrees, read := n.Temperatures[gpu.UUID]; read {
+		return cell{text: fmt.Sprint(degrees, "C")}
+	}
+	return cell{"-", faint}
+}
+
+func errorsCell(gpu *inventory.GPU) cell {
+	if total := gpu.Errors.Total(); total > 0 {
+		return cell{fmt.Sprint(total), waiting}
+	}
+	return cell{"0", faint}
 }
 
 // Hardware sums up a node's GPUs, such as 4xT4.
@@ -135,7 +149,7 @@ func (s *Screen) Nodes(nodes []link.NodeView, eachGPU bool) error {
 			held += share
 			gpuRows = append(gpuRows, []cell{
 				{text: fmt.Sprintf("%s:%d", n.Name, gpu.Index)}, {text: string(gpu.Model)}, {text: gpu.Memory.String()},
-				gpuState(n, gpu), {text: strings.Join(idTexts(jobs), ",")}, {string(gpu.UUID), faint},
+				gpuState(n, gpu), temperatureCell(n, gpu), errorsCell(gpu), {text: strings.Join(idTexts(jobs), ",")}, {string(gpu.UUID), faint},
 			})
 			gpuRows = append(gpuRows, instanceRows(n, gpu)...)
 		}
@@ -148,18 +162,19 @@ func (s *Screen) Nodes(nodes []link.NodeView, eachGPU bool) error {
 		}
 		rows = append(rows, []cell{
 			{text: string(n.Name)}, nodeState(n), fence, {text: fmt.Sprint(held, "/", len(n.Hardware.GPUs))},
-			{text: fmt.Sprint(n.BookedCPUs, "/", n.Hardware.CPUs)}, {text: fmt.Sprint(n.BookedMemory, "/", n.Hardware.Memory)}, {text: hardware},
+			{text: fmt.Sprint(n.BookedCPUs, "/", n.Hardware.CPUs)}, {text: fmt.Sprint(n.BookedMemory, "/", n.Hardware.Memory)},
+			{text: cmp.Or(n.Driver, "-")}, {text: hardware},
 		})
 	}
 	err := s.table([]column{
 		{title: "NODE", least: 10}, {title: "STATE"}, {title: "FENCE"}, {title: "GPUS", right: true},
-		{title: "CPUS", right: true}, {title: "MEMORY", right: true}, {title: "HARDWARE", least: 10},
+		{title: "CPUS", right: true}, {title: "MEMORY", right: true}, {title: "DRIVER"}, {title: "HARDWARE", least: 10},
 	}, rows)
 	if err == nil && eachGPU && len(gpuRows) > 0 {
 		s.Paragraph("", "")
 		err = s.table([]column{
 			{title: "GPU", least: 16}, {title: "MODEL", least: 12}, {title: "MEMORY", right: true}, {title: "STATE"},
-			{title: "JOBS", least: 14}, {title: "UUID", least: 8},
+			{title: "TEMP", right: true}, {title: "ERRORS", right: true}, {title: "JOBS", least: 14}, {title: "UUID", least: 8},
 		}, gpuRows)
 	}
 	s.Notes(nodes, true)
@@ -201,6 +216,9 @@ func (s *Screen) Notes(nodes []link.NodeView, spaced bool) {
 func gpuNotes(gpu *inventory.GPU) (notes []string) {
 	if gpu.Outage != inventory.Foreign {
 		notes = append(notes, gpu.Problem)
+	}
+	if gpu.ExclusiveMode {
+		notes = append(notes, "its compute mode is exclusive, so it takes no shards")
 	}
 	var desktop []string
 	for _, o := range gpu.Outsiders {

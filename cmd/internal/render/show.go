@@ -76,6 +76,9 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 		}
 		field("Host", describeHostUse(recordOf(j, attempt, "")))
 		field("Efficiency", s.efficiency(j, attempt))
+		for _, note := range attempt.Notes {
+			field("Note", note)
+		}
 	}
 	if len(j.Attempts) == 0 {
 		moment("Ended", j.EndedAt, "")

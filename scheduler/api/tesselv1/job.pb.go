@@ -1177,13 +1177,15 @@ func (x *Part) GetDevices() []*Device {
 }
 
 type Attempt struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Number        int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	Parts         []*Part                `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
-	AssignedAt    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=assigned_at,json=assignedAt,proto3" json:"assigned_at,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	Exit          *Exit                  `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
-	Ends          []*PartEnd             `protobuf:"bytes,6,rep,name=ends,proto3" json:"ends,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Number     int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Parts      []*Part                `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	AssignedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=assigned_at,json=assignedAt,proto3" json:"assigned_at,omitempty"`
+	StartedAt  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	Exit       *Exit                  `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
+	Ends       []*PartEnd             `protobuf:"bytes,6,rep,name=ends,proto3" json:"ends,omitempty"`
+	// What its owner should know, such as an error that its GPU reported.
+	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1256,6 +1258,13 @@ func (x *Attempt) GetExit() *Exit {
 func (x *Attempt) GetEnds() []*PartEnd {
 	if x != nil {
 		return x.Ends
+	}
+	return nil
+}
+
+func (x *Attempt) GetNotes() []string {
+	if x != nil {
+		return x.Notes
 	}
 	return nil
 }
@@ -1684,7 +1693,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"milli_cpus\x18\x02 \x01(\x03R\tmilliCpus\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12+\n" +
-	"\adevices\x18\x04 \x03(\v2\x11.tessel.v1.DeviceR\adevices\"\x8d\x02\n" +
+	"\adevices\x18\x04 \x03(\v2\x11.tessel.v1.DeviceR\adevices\"\xa3\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.tessel.v1.PartR\x05parts\x12;\n" +
@@ -1693,7 +1702,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12#\n" +
 	"\x04exit\x18\x05 \x01(\v2\x0f.tessel.v1.ExitR\x04exit\x12&\n" +
-	"\x04ends\x18\x06 \x03(\v2\x12.tessel.v1.PartEndR\x04ends\"I\n" +
+	"\x04ends\x18\x06 \x03(\v2\x12.tessel.v1.PartEndR\x04ends\x12\x14\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\x8c\x05\n" +

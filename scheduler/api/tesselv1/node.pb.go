@@ -367,6 +367,9 @@ type GPU struct {
 	Unified       bool                   `protobuf:"varint,11,opt,name=unified,proto3" json:"unified,omitempty"`
 	Mig           *MIG                   `protobuf:"bytes,12,opt,name=mig,proto3" json:"mig,omitempty"`
 	Outsiders     []*Outsider            `protobuf:"bytes,13,rep,name=outsiders,proto3" json:"outsiders,omitempty"`
+	ExclusiveMode bool                   `protobuf:"varint,14,opt,name=exclusive_mode,json=exclusiveMode,proto3" json:"exclusive_mode,omitempty"`
+	Unreachable   bool                   `protobuf:"varint,15,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	Errors        []*ErrorCount          `protobuf:"bytes,16,rep,name=errors,proto3" json:"errors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +495,140 @@ func (x *GPU) GetOutsiders() []*Outsider {
 	return nil
 }
 
+func (x *GPU) GetExclusiveMode() bool {
+	if x != nil {
+		return x.ExclusiveMode
+	}
+	return false
+}
+
+func (x *GPU) GetUnreachable() bool {
+	if x != nil {
+		return x.Unreachable
+	}
+	return false
+}
+
+func (x *GPU) GetErrors() []*ErrorCount {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+// How often a GPU has reported one XID. Positions is set for errors of one MIG instance.
+type ErrorCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Xid           int32                  `protobuf:"varint,1,opt,name=xid,proto3" json:"xid,omitempty"`
+	Positions     uint32                 `protobuf:"varint,2,opt,name=positions,proto3" json:"positions,omitempty"`
+	Count         int64                  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ErrorCount) Reset() {
+	*x = ErrorCount{}
+	mi := &file_tessel_v1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ErrorCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ErrorCount) ProtoMessage() {}
+
+func (x *ErrorCount) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ErrorCount.ProtoReflect.Descriptor instead.
+func (*ErrorCount) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ErrorCount) GetXid() int32 {
+	if x != nil {
+		return x.Xid
+	}
+	return 0
+}
+
+func (x *ErrorCount) GetPositions() uint32 {
+	if x != nil {
+		return x.Positions
+	}
+	return 0
+}
+
+func (x *ErrorCount) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type Temperature struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GpuUuid       string                 `protobuf:"bytes,1,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
+	Celsius       int32                  `protobuf:"varint,2,opt,name=celsius,proto3" json:"celsius,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Temperature) Reset() {
+	*x = Temperature{}
+	mi := &file_tessel_v1_node_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Temperature) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Temperature) ProtoMessage() {}
+
+func (x *Temperature) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_node_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Temperature.ProtoReflect.Descriptor instead.
+func (*Temperature) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Temperature) GetGpuUuid() string {
+	if x != nil {
+		return x.GpuUuid
+	}
+	return ""
+}
+
+func (x *Temperature) GetCelsius() int32 {
+	if x != nil {
+		return x.Celsius
+	}
+	return 0
+}
+
 type Node struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -504,13 +641,14 @@ type Node struct {
 	Problem       string                 `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
 	Notes         []string               `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
 	Address       string                 `protobuf:"bytes,10,opt,name=address,proto3" json:"address,omitempty"`
+	Driver        string                 `protobuf:"bytes,11,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_tessel_v1_node_proto_msgTypes[5]
+	mi := &file_tessel_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +660,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[5]
+	mi := &file_tessel_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +673,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Node) GetName() string {
@@ -608,6 +746,13 @@ func (x *Node) GetAddress() string {
 	return ""
 }
 
+func (x *Node) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
 type AttemptID struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -618,7 +763,7 @@ type AttemptID struct {
 
 func (x *AttemptID) Reset() {
 	*x = AttemptID{}
-	mi := &file_tessel_v1_node_proto_msgTypes[6]
+	mi := &file_tessel_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +775,7 @@ func (x *AttemptID) String() string {
 func (*AttemptID) ProtoMessage() {}
 
 func (x *AttemptID) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[6]
+	mi := &file_tessel_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +788,7 @@ func (x *AttemptID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptID.ProtoReflect.Descriptor instead.
 func (*AttemptID) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AttemptID) GetJob() string {
@@ -676,7 +821,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_tessel_v1_node_proto_msgTypes[7]
+	mi := &file_tessel_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +833,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[7]
+	mi := &file_tessel_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +846,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Status) GetAttempt() *AttemptID {
@@ -766,13 +911,14 @@ type Report struct {
 	Attempts []*Status              `protobuf:"bytes,2,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Times of leases count from the node's boot.
 	SentAt        *durationpb.Duration `protobuf:"bytes,3,opt,name=sent_at,json=sentAt,proto3" json:"sent_at,omitempty"`
+	Temperatures  []*Temperature       `protobuf:"bytes,4,rep,name=temperatures,proto3" json:"temperatures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_tessel_v1_node_proto_msgTypes[8]
+	mi := &file_tessel_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +930,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[8]
+	mi := &file_tessel_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +943,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Report) GetNode() *Node {
@@ -821,6 +967,13 @@ func (x *Report) GetSentAt() *durationpb.Duration {
 	return nil
 }
 
+func (x *Report) GetTemperatures() []*Temperature {
+	if x != nil {
+		return x.Temperatures
+	}
+	return nil
+}
+
 type Reading struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -837,7 +990,7 @@ type Reading struct {
 
 func (x *Reading) Reset() {
 	*x = Reading{}
-	mi := &file_tessel_v1_node_proto_msgTypes[9]
+	mi := &file_tessel_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +1002,7 @@ func (x *Reading) String() string {
 func (*Reading) ProtoMessage() {}
 
 func (x *Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[9]
+	mi := &file_tessel_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +1015,7 @@ func (x *Reading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reading.ProtoReflect.Descriptor instead.
 func (*Reading) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reading) GetNumber() int64 {
@@ -936,7 +1089,7 @@ type LinkRequest struct {
 
 func (x *LinkRequest) Reset() {
 	*x = LinkRequest{}
-	mi := &file_tessel_v1_node_proto_msgTypes[10]
+	mi := &file_tessel_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1101,7 @@ func (x *LinkRequest) String() string {
 func (*LinkRequest) ProtoMessage() {}
 
 func (x *LinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[10]
+	mi := &file_tessel_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1114,7 @@ func (x *LinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkRequest.ProtoReflect.Descriptor instead.
 func (*LinkRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LinkRequest) GetSpool() string {
@@ -1037,7 +1190,7 @@ type StartOrder struct {
 
 func (x *StartOrder) Reset() {
 	*x = StartOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[11]
+	mi := &file_tessel_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1202,7 @@ func (x *StartOrder) String() string {
 func (*StartOrder) ProtoMessage() {}
 
 func (x *StartOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[11]
+	mi := &file_tessel_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1215,7 @@ func (x *StartOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartOrder.ProtoReflect.Descriptor instead.
 func (*StartOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StartOrder) GetAttempt() *AttemptID {
@@ -1145,7 +1298,7 @@ type RenewOrder struct {
 
 func (x *RenewOrder) Reset() {
 	*x = RenewOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[12]
+	mi := &file_tessel_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1310,7 @@ func (x *RenewOrder) String() string {
 func (*RenewOrder) ProtoMessage() {}
 
 func (x *RenewOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[12]
+	mi := &file_tessel_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1323,7 @@ func (x *RenewOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewOrder.ProtoReflect.Descriptor instead.
 func (*RenewOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RenewOrder) GetAttempt() *AttemptID {
@@ -1199,7 +1352,7 @@ type AttachOrder struct {
 
 func (x *AttachOrder) Reset() {
 	*x = AttachOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[13]
+	mi := &file_tessel_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1364,7 @@ func (x *AttachOrder) String() string {
 func (*AttachOrder) ProtoMessage() {}
 
 func (x *AttachOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[13]
+	mi := &file_tessel_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1377,7 @@ func (x *AttachOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachOrder.ProtoReflect.Descriptor instead.
 func (*AttachOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AttachOrder) GetStream() string {
@@ -1265,7 +1418,7 @@ type HangUpOrder struct {
 
 func (x *HangUpOrder) Reset() {
 	*x = HangUpOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[14]
+	mi := &file_tessel_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1430,7 @@ func (x *HangUpOrder) String() string {
 func (*HangUpOrder) ProtoMessage() {}
 
 func (x *HangUpOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[14]
+	mi := &file_tessel_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1443,7 @@ func (x *HangUpOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HangUpOrder.ProtoReflect.Descriptor instead.
 func (*HangUpOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *HangUpOrder) GetAttempt() *AttemptID {
@@ -1318,7 +1471,7 @@ type GoOrder struct {
 
 func (x *GoOrder) Reset() {
 	*x = GoOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[15]
+	mi := &file_tessel_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1483,7 @@ func (x *GoOrder) String() string {
 func (*GoOrder) ProtoMessage() {}
 
 func (x *GoOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[15]
+	mi := &file_tessel_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1496,7 @@ func (x *GoOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GoOrder.ProtoReflect.Descriptor instead.
 func (*GoOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GoOrder) GetAttempt() *AttemptID {
@@ -1377,7 +1530,7 @@ type LimitOrder struct {
 
 func (x *LimitOrder) Reset() {
 	*x = LimitOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[16]
+	mi := &file_tessel_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1542,7 @@ func (x *LimitOrder) String() string {
 func (*LimitOrder) ProtoMessage() {}
 
 func (x *LimitOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[16]
+	mi := &file_tessel_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1555,7 @@ func (x *LimitOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitOrder.ProtoReflect.Descriptor instead.
 func (*LimitOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LimitOrder) GetAttempt() *AttemptID {
@@ -1429,7 +1582,7 @@ type StopOrder struct {
 
 func (x *StopOrder) Reset() {
 	*x = StopOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[17]
+	mi := &file_tessel_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1594,7 @@ func (x *StopOrder) String() string {
 func (*StopOrder) ProtoMessage() {}
 
 func (x *StopOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[17]
+	mi := &file_tessel_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1607,7 @@ func (x *StopOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopOrder.ProtoReflect.Descriptor instead.
 func (*StopOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StopOrder) GetAttempt() *AttemptID {
@@ -1481,7 +1634,7 @@ type SignalOrder struct {
 
 func (x *SignalOrder) Reset() {
 	*x = SignalOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[18]
+	mi := &file_tessel_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1646,7 @@ func (x *SignalOrder) String() string {
 func (*SignalOrder) ProtoMessage() {}
 
 func (x *SignalOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[18]
+	mi := &file_tessel_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1659,7 @@ func (x *SignalOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalOrder.ProtoReflect.Descriptor instead.
 func (*SignalOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SignalOrder) GetAttempt() *AttemptID {
@@ -1537,7 +1690,7 @@ type ReadOutputOrder struct {
 
 func (x *ReadOutputOrder) Reset() {
 	*x = ReadOutputOrder{}
-	mi := &file_tessel_v1_node_proto_msgTypes[19]
+	mi := &file_tessel_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1702,7 @@ func (x *ReadOutputOrder) String() string {
 func (*ReadOutputOrder) ProtoMessage() {}
 
 func (x *ReadOutputOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[19]
+	mi := &file_tessel_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1715,7 @@ func (x *ReadOutputOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputOrder.ProtoReflect.Descriptor instead.
 func (*ReadOutputOrder) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadOutputOrder) GetStream() string {
@@ -1625,6 +1778,7 @@ type LinkResponse struct {
 	//	*LinkResponse_Go
 	//	*LinkResponse_HangUp
 	//	*LinkResponse_Renew
+	//	*LinkResponse_SelfTest
 	Order         isLinkResponse_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1632,7 +1786,7 @@ type LinkResponse struct {
 
 func (x *LinkResponse) Reset() {
 	*x = LinkResponse{}
-	mi := &file_tessel_v1_node_proto_msgTypes[20]
+	mi := &file_tessel_v1_node_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1798,7 @@ func (x *LinkResponse) String() string {
 func (*LinkResponse) ProtoMessage() {}
 
 func (x *LinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[20]
+	mi := &file_tessel_v1_node_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1811,7 @@ func (x *LinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkResponse.ProtoReflect.Descriptor instead.
 func (*LinkResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LinkResponse) GetEpoch() int64 {
@@ -1791,6 +1945,15 @@ func (x *LinkResponse) GetRenew() *RenewOrder {
 	return nil
 }
 
+func (x *LinkResponse) GetSelfTest() string {
+	if x != nil {
+		if x, ok := x.Order.(*LinkResponse_SelfTest); ok {
+			return x.SelfTest
+		}
+	}
+	return ""
+}
+
 type isLinkResponse_Order interface {
 	isLinkResponse_Order()
 }
@@ -1847,6 +2010,11 @@ type LinkResponse_Renew struct {
 	Renew *RenewOrder `protobuf:"bytes,14,opt,name=renew,proto3,oneof"`
 }
 
+type LinkResponse_SelfTest struct {
+	// It names the stream for the findings.
+	SelfTest string `protobuf:"bytes,15,opt,name=self_test,json=selfTest,proto3,oneof"`
+}
+
 func (*LinkResponse_Start) isLinkResponse_Order() {}
 
 func (*LinkResponse_Stop) isLinkResponse_Order() {}
@@ -1873,6 +2041,8 @@ func (*LinkResponse_HangUp) isLinkResponse_Order() {}
 
 func (*LinkResponse_Renew) isLinkResponse_Order() {}
 
+func (*LinkResponse_SelfTest) isLinkResponse_Order() {}
+
 type StreamRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Stream string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
@@ -1885,7 +2055,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_tessel_v1_node_proto_msgTypes[21]
+	mi := &file_tessel_v1_node_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2067,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[21]
+	mi := &file_tessel_v1_node_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2080,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{21}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StreamRequest) GetStream() string {
@@ -1945,7 +2115,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_tessel_v1_node_proto_msgTypes[22]
+	mi := &file_tessel_v1_node_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2127,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_node_proto_msgTypes[22]
+	mi := &file_tessel_v1_node_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2140,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_node_proto_rawDescGZIP(), []int{22}
+	return file_tessel_v1_node_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StreamResponse) GetFinish() bool {
@@ -2020,7 +2190,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x03pid\x18\x01 \x01(\x05R\x03pid\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
 	"\acommand\x18\x03 \x01(\tR\acommand\x12\x18\n" +
-	"\adesktop\x18\x04 \x01(\bR\adesktop\"\xf6\x02\n" +
+	"\adesktop\x18\x04 \x01(\bR\adesktop\"\xee\x03\n" +
 	"\x03GPU\x12\x12\n" +
 	"\x04uuid\x18\x01 \x01(\tR\x04uuid\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x18\n" +
@@ -2036,7 +2206,18 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	" \x01(\tR\x06outage\x12\x18\n" +
 	"\aunified\x18\v \x01(\bR\aunified\x12 \n" +
 	"\x03mig\x18\f \x01(\v2\x0e.tessel.v1.MIGR\x03mig\x121\n" +
-	"\toutsiders\x18\r \x03(\v2\x13.tessel.v1.OutsiderR\toutsiders\"\xa0\x02\n" +
+	"\toutsiders\x18\r \x03(\v2\x13.tessel.v1.OutsiderR\toutsiders\x12%\n" +
+	"\x0eexclusive_mode\x18\x0e \x01(\bR\rexclusiveMode\x12 \n" +
+	"\vunreachable\x18\x0f \x01(\bR\vunreachable\x12-\n" +
+	"\x06errors\x18\x10 \x03(\v2\x15.tessel.v1.ErrorCountR\x06errors\"R\n" +
+	"\n" +
+	"ErrorCount\x12\x10\n" +
+	"\x03xid\x18\x01 \x01(\x05R\x03xid\x12\x1c\n" +
+	"\tpositions\x18\x02 \x01(\rR\tpositions\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\"B\n" +
+	"\vTemperature\x12\x19\n" +
+	"\bgpu_uuid\x18\x01 \x01(\tR\agpuUuid\x12\x18\n" +
+	"\acelsius\x18\x02 \x01(\x05R\acelsius\"\xb8\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x1d\n" +
@@ -2049,7 +2230,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\aproblem\x18\b \x01(\tR\aproblem\x12\x14\n" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x18\n" +
 	"\aaddress\x18\n" +
-	" \x01(\tR\aaddress\"5\n" +
+	" \x01(\tR\aaddress\x12\x16\n" +
+	"\x06driver\x18\v \x01(\tR\x06driver\"5\n" +
 	"\tAttemptID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\"\xcb\x02\n" +
@@ -2063,11 +2245,12 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\rinstance_uuid\x18\x06 \x01(\tR\finstanceUuid\x12!\n" +
 	"\fmemory_limit\x18\a \x01(\tR\vmemoryLimit\x12\x1d\n" +
 	"\n" +
-	"ready_port\x18\b \x01(\rR\treadyPort\"\x90\x01\n" +
+	"ready_port\x18\b \x01(\rR\treadyPort\"\xcc\x01\n" +
 	"\x06Report\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12-\n" +
 	"\battempts\x18\x02 \x03(\v2\x11.tessel.v1.StatusR\battempts\x122\n" +
-	"\asent_at\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\"\xac\x02\n" +
+	"\asent_at\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12:\n" +
+	"\ftemperatures\x18\x04 \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\"\xac\x02\n" +
 	"\aReading\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12.\n" +
 	"\aattempt\x18\x02 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12\x19\n" +
@@ -2129,7 +2312,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x12\n" +
 	"\x04tail\x18\x04 \x01(\x05R\x04tail\x12\x16\n" +
 	"\x06follow\x18\x05 \x01(\bR\x06follow\x12\x16\n" +
-	"\x06offset\x18\x06 \x01(\x03R\x06offset\"\xe9\x04\n" +
+	"\x06offset\x18\x06 \x01(\x03R\x06offset\"\x88\x05\n" +
 	"\fLinkResponse\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12-\n" +
 	"\x05start\x18\x02 \x01(\v2\x15.tessel.v1.StartOrderH\x00R\x05start\x12*\n" +
@@ -2147,7 +2330,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x06attach\x18\v \x01(\v2\x16.tessel.v1.AttachOrderH\x00R\x06attach\x12$\n" +
 	"\x02go\x18\f \x01(\v2\x12.tessel.v1.GoOrderH\x00R\x02go\x121\n" +
 	"\ahang_up\x18\r \x01(\v2\x16.tessel.v1.HangUpOrderH\x00R\x06hangUp\x12-\n" +
-	"\x05renew\x18\x0e \x01(\v2\x15.tessel.v1.RenewOrderH\x00R\x05renewB\a\n" +
+	"\x05renew\x18\x0e \x01(\v2\x15.tessel.v1.RenewOrderH\x00R\x05renew\x12\x1d\n" +
+	"\tself_test\x18\x0f \x01(\tH\x00R\bselfTestB\a\n" +
 	"\x05order\"Q\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x12\n" +
@@ -2172,101 +2356,105 @@ func file_tessel_v1_node_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_node_proto_rawDescData
 }
 
-var file_tessel_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_tessel_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_tessel_v1_node_proto_goTypes = []any{
 	(*Profile)(nil),               // 0: tessel.v1.Profile
 	(*Instance)(nil),              // 1: tessel.v1.Instance
 	(*MIG)(nil),                   // 2: tessel.v1.MIG
 	(*Outsider)(nil),              // 3: tessel.v1.Outsider
 	(*GPU)(nil),                   // 4: tessel.v1.GPU
-	(*Node)(nil),                  // 5: tessel.v1.Node
-	(*AttemptID)(nil),             // 6: tessel.v1.AttemptID
-	(*Status)(nil),                // 7: tessel.v1.Status
-	(*Report)(nil),                // 8: tessel.v1.Report
-	(*Reading)(nil),               // 9: tessel.v1.Reading
-	(*LinkRequest)(nil),           // 10: tessel.v1.LinkRequest
-	(*StartOrder)(nil),            // 11: tessel.v1.StartOrder
-	(*RenewOrder)(nil),            // 12: tessel.v1.RenewOrder
-	(*AttachOrder)(nil),           // 13: tessel.v1.AttachOrder
-	(*HangUpOrder)(nil),           // 14: tessel.v1.HangUpOrder
-	(*GoOrder)(nil),               // 15: tessel.v1.GoOrder
-	(*LimitOrder)(nil),            // 16: tessel.v1.LimitOrder
-	(*StopOrder)(nil),             // 17: tessel.v1.StopOrder
-	(*SignalOrder)(nil),           // 18: tessel.v1.SignalOrder
-	(*ReadOutputOrder)(nil),       // 19: tessel.v1.ReadOutputOrder
-	(*LinkResponse)(nil),          // 20: tessel.v1.LinkResponse
-	(*StreamRequest)(nil),         // 21: tessel.v1.StreamRequest
-	(*StreamResponse)(nil),        // 22: tessel.v1.StreamResponse
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*Reason)(nil),                // 24: tessel.v1.Reason
-	(*Exit)(nil),                  // 25: tessel.v1.Exit
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*Measured)(nil),              // 27: tessel.v1.Measured
-	(*User)(nil),                  // 28: tessel.v1.User
-	(*Request)(nil),               // 29: tessel.v1.Request
-	(*Files)(nil),                 // 30: tessel.v1.Files
-	(*Program)(nil),               // 31: tessel.v1.Program
-	(*Part)(nil),                  // 32: tessel.v1.Part
-	(*Range)(nil),                 // 33: tessel.v1.Range
+	(*ErrorCount)(nil),            // 5: tessel.v1.ErrorCount
+	(*Temperature)(nil),           // 6: tessel.v1.Temperature
+	(*Node)(nil),                  // 7: tessel.v1.Node
+	(*AttemptID)(nil),             // 8: tessel.v1.AttemptID
+	(*Status)(nil),                // 9: tessel.v1.Status
+	(*Report)(nil),                // 10: tessel.v1.Report
+	(*Reading)(nil),               // 11: tessel.v1.Reading
+	(*LinkRequest)(nil),           // 12: tessel.v1.LinkRequest
+	(*StartOrder)(nil),            // 13: tessel.v1.StartOrder
+	(*RenewOrder)(nil),            // 14: tessel.v1.RenewOrder
+	(*AttachOrder)(nil),           // 15: tessel.v1.AttachOrder
+	(*HangUpOrder)(nil),           // 16: tessel.v1.HangUpOrder
+	(*GoOrder)(nil),               // 17: tessel.v1.GoOrder
+	(*LimitOrder)(nil),            // 18: tessel.v1.LimitOrder
+	(*StopOrder)(nil),             // 19: tessel.v1.StopOrder
+	(*SignalOrder)(nil),           // 20: tessel.v1.SignalOrder
+	(*ReadOutputOrder)(nil),       // 21: tessel.v1.ReadOutputOrder
+	(*LinkResponse)(nil),          // 22: tessel.v1.LinkResponse
+	(*StreamRequest)(nil),         // 23: tessel.v1.StreamRequest
+	(*StreamResponse)(nil),        // 24: tessel.v1.StreamResponse
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*Reason)(nil),                // 26: tessel.v1.Reason
+	(*Exit)(nil),                  // 27: tessel.v1.Exit
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*Measured)(nil),              // 29: tessel.v1.Measured
+	(*User)(nil),                  // 30: tessel.v1.User
+	(*Request)(nil),               // 31: tessel.v1.Request
+	(*Files)(nil),                 // 32: tessel.v1.Files
+	(*Program)(nil),               // 33: tessel.v1.Program
+	(*Part)(nil),                  // 34: tessel.v1.Part
+	(*Range)(nil),                 // 35: tessel.v1.Range
 }
 var file_tessel_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tessel.v1.MIG.profiles:type_name -> tessel.v1.Profile
 	1,  // 1: tessel.v1.MIG.instances:type_name -> tessel.v1.Instance
 	2,  // 2: tessel.v1.GPU.mig:type_name -> tessel.v1.MIG
 	3,  // 3: tessel.v1.GPU.outsiders:type_name -> tessel.v1.Outsider
-	4,  // 4: tessel.v1.Node.gpus:type_name -> tessel.v1.GPU
-	6,  // 5: tessel.v1.Status.attempt:type_name -> tessel.v1.AttemptID
-	23, // 6: tessel.v1.Status.started_at:type_name -> google.protobuf.Timestamp
-	24, // 7: tessel.v1.Status.stopping:type_name -> tessel.v1.Reason
-	25, // 8: tessel.v1.Status.exit:type_name -> tessel.v1.Exit
-	5,  // 9: tessel.v1.Report.node:type_name -> tessel.v1.Node
-	7,  // 10: tessel.v1.Report.attempts:type_name -> tessel.v1.Status
-	26, // 11: tessel.v1.Report.sent_at:type_name -> google.protobuf.Duration
-	6,  // 12: tessel.v1.Reading.attempt:type_name -> tessel.v1.AttemptID
-	23, // 13: tessel.v1.Reading.end:type_name -> google.protobuf.Timestamp
-	26, // 14: tessel.v1.Reading.length:type_name -> google.protobuf.Duration
-	27, // 15: tessel.v1.Reading.measured:type_name -> tessel.v1.Measured
-	9,  // 16: tessel.v1.LinkRequest.readings:type_name -> tessel.v1.Reading
-	8,  // 17: tessel.v1.LinkRequest.report:type_name -> tessel.v1.Report
-	7,  // 18: tessel.v1.LinkRequest.status:type_name -> tessel.v1.Status
-	6,  // 19: tessel.v1.StartOrder.attempt:type_name -> tessel.v1.AttemptID
-	28, // 20: tessel.v1.StartOrder.owner:type_name -> tessel.v1.User
-	29, // 21: tessel.v1.StartOrder.request:type_name -> tessel.v1.Request
-	30, // 22: tessel.v1.StartOrder.files:type_name -> tessel.v1.Files
-	31, // 23: tessel.v1.StartOrder.program:type_name -> tessel.v1.Program
-	32, // 24: tessel.v1.StartOrder.parts:type_name -> tessel.v1.Part
-	33, // 25: tessel.v1.StartOrder.covers:type_name -> tessel.v1.Range
-	26, // 26: tessel.v1.StartOrder.lease_until:type_name -> google.protobuf.Duration
-	6,  // 27: tessel.v1.RenewOrder.attempt:type_name -> tessel.v1.AttemptID
-	26, // 28: tessel.v1.RenewOrder.until:type_name -> google.protobuf.Duration
-	6,  // 29: tessel.v1.AttachOrder.attempt:type_name -> tessel.v1.AttemptID
-	6,  // 30: tessel.v1.HangUpOrder.attempt:type_name -> tessel.v1.AttemptID
-	6,  // 31: tessel.v1.GoOrder.attempt:type_name -> tessel.v1.AttemptID
-	6,  // 32: tessel.v1.LimitOrder.attempt:type_name -> tessel.v1.AttemptID
-	26, // 33: tessel.v1.LimitOrder.time:type_name -> google.protobuf.Duration
-	6,  // 34: tessel.v1.StopOrder.attempt:type_name -> tessel.v1.AttemptID
-	24, // 35: tessel.v1.StopOrder.reason:type_name -> tessel.v1.Reason
-	6,  // 36: tessel.v1.SignalOrder.attempt:type_name -> tessel.v1.AttemptID
-	28, // 37: tessel.v1.ReadOutputOrder.owner:type_name -> tessel.v1.User
-	11, // 38: tessel.v1.LinkResponse.start:type_name -> tessel.v1.StartOrder
-	17, // 39: tessel.v1.LinkResponse.stop:type_name -> tessel.v1.StopOrder
-	18, // 40: tessel.v1.LinkResponse.signal:type_name -> tessel.v1.SignalOrder
-	6,  // 41: tessel.v1.LinkResponse.forget:type_name -> tessel.v1.AttemptID
-	19, // 42: tessel.v1.LinkResponse.read_output:type_name -> tessel.v1.ReadOutputOrder
-	16, // 43: tessel.v1.LinkResponse.limit:type_name -> tessel.v1.LimitOrder
-	13, // 44: tessel.v1.LinkResponse.attach:type_name -> tessel.v1.AttachOrder
-	15, // 45: tessel.v1.LinkResponse.go:type_name -> tessel.v1.GoOrder
-	14, // 46: tessel.v1.LinkResponse.hang_up:type_name -> tessel.v1.HangUpOrder
-	12, // 47: tessel.v1.LinkResponse.renew:type_name -> tessel.v1.RenewOrder
-	10, // 48: tessel.v1.NodeService.Link:input_type -> tessel.v1.LinkRequest
-	21, // 49: tessel.v1.NodeService.Stream:input_type -> tessel.v1.StreamRequest
-	20, // 50: tessel.v1.NodeService.Link:output_type -> tessel.v1.LinkResponse
-	22, // 51: tessel.v1.NodeService.Stream:output_type -> tessel.v1.StreamResponse
-	50, // [50:52] is the sub-list for method output_type
-	48, // [48:50] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	5,  // 4: tessel.v1.GPU.errors:type_name -> tessel.v1.ErrorCount
+	4,  // 5: tessel.v1.Node.gpus:type_name -> tessel.v1.GPU
+	8,  // 6: tessel.v1.Status.attempt:type_name -> tessel.v1.AttemptID
+	25, // 7: tessel.v1.Status.started_at:type_name -> google.protobuf.Timestamp
+	26, // 8: tessel.v1.Status.stopping:type_name -> tessel.v1.Reason
+	27, // 9: tessel.v1.Status.exit:type_name -> tessel.v1.Exit
+	7,  // 10: tessel.v1.Report.node:type_name -> tessel.v1.Node
+	9,  // 11: tessel.v1.Report.attempts:type_name -> tessel.v1.Status
+	28, // 12: tessel.v1.Report.sent_at:type_name -> google.protobuf.Duration
+	6,  // 13: tessel.v1.Report.temperatures:type_name -> tessel.v1.Temperature
+	8,  // 14: tessel.v1.Reading.attempt:type_name -> tessel.v1.AttemptID
+	25, // 15: tessel.v1.Reading.end:type_name -> google.protobuf.Timestamp
+	28, // 16: tessel.v1.Reading.length:type_name -> google.protobuf.Duration
+	29, // 17: tessel.v1.Reading.measured:type_name -> tessel.v1.Measured
+	11, // 18: tessel.v1.LinkRequest.readings:type_name -> tessel.v1.Reading
+	10, // 19: tessel.v1.LinkRequest.report:type_name -> tessel.v1.Report
+	9,  // 20: tessel.v1.LinkRequest.status:type_name -> tessel.v1.Status
+	8,  // 21: tessel.v1.StartOrder.attempt:type_name -> tessel.v1.AttemptID
+	30, // 22: tessel.v1.StartOrder.owner:type_name -> tessel.v1.User
+	31, // 23: tessel.v1.StartOrder.request:type_name -> tessel.v1.Request
+	32, // 24: tessel.v1.StartOrder.files:type_name -> tessel.v1.Files
+	33, // 25: tessel.v1.StartOrder.program:type_name -> tessel.v1.Program
+	34, // 26: tessel.v1.StartOrder.parts:type_name -> tessel.v1.Part
+	35, // 27: tessel.v1.StartOrder.covers:type_name -> tessel.v1.Range
+	28, // 28: tessel.v1.StartOrder.lease_until:type_name -> google.protobuf.Duration
+	8,  // 29: tessel.v1.RenewOrder.attempt:type_name -> tessel.v1.AttemptID
+	28, // 30: tessel.v1.RenewOrder.until:type_name -> google.protobuf.Duration
+	8,  // 31: tessel.v1.AttachOrder.attempt:type_name -> tessel.v1.AttemptID
+	8,  // 32: tessel.v1.HangUpOrder.attempt:type_name -> tessel.v1.AttemptID
+	8,  // 33: tessel.v1.GoOrder.attempt:type_name -> tessel.v1.AttemptID
+	8,  // 34: tessel.v1.LimitOrder.attempt:type_name -> tessel.v1.AttemptID
+	28, // 35: tessel.v1.LimitOrder.time:type_name -> google.protobuf.Duration
+	8,  // 36: tessel.v1.StopOrder.attempt:type_name -> tessel.v1.AttemptID
+	26, // 37: tessel.v1.StopOrder.reason:type_name -> tessel.v1.Reason
+	8,  // 38: tessel.v1.SignalOrder.attempt:type_name -> tessel.v1.AttemptID
+	30, // 39: tessel.v1.ReadOutputOrder.owner:type_name -> tessel.v1.User
+	13, // 40: tessel.v1.LinkResponse.start:type_name -> tessel.v1.StartOrder
+	19, // 41: tessel.v1.LinkResponse.stop:type_name -> tessel.v1.StopOrder
+	20, // 42: tessel.v1.LinkResponse.signal:type_name -> tessel.v1.SignalOrder
+	8,  // 43: tessel.v1.LinkResponse.forget:type_name -> tessel.v1.AttemptID
+	21, // 44: tessel.v1.LinkResponse.read_output:type_name -> tessel.v1.ReadOutputOrder
+	18, // 45: tessel.v1.LinkResponse.limit:type_name -> tessel.v1.LimitOrder
+	15, // 46: tessel.v1.LinkResponse.attach:type_name -> tessel.v1.AttachOrder
+	17, // 47: tessel.v1.LinkResponse.go:type_name -> tessel.v1.GoOrder
+	16, // 48: tessel.v1.LinkResponse.hang_up:type_name -> tessel.v1.HangUpOrder
+	14, // 49: tessel.v1.LinkResponse.renew:type_name -> tessel.v1.RenewOrder
+	12, // 50: tessel.v1.NodeService.Link:input_type -> tessel.v1.LinkRequest
+	23, // 51: tessel.v1.NodeService.Stream:input_type -> tessel.v1.StreamRequest
+	22, // 52: tessel.v1.NodeService.Link:output_type -> tessel.v1.LinkResponse
+	24, // 53: tessel.v1.NodeService.Stream:output_type -> tessel.v1.StreamResponse
+	52, // [52:54] is the sub-list for method output_type
+	50, // [50:52] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_node_proto_init() }
@@ -2276,11 +2464,11 @@ func file_tessel_v1_node_proto_init() {
 	}
 	file_tessel_v1_job_proto_init()
 	file_tessel_v1_usage_proto_init()
-	file_tessel_v1_node_proto_msgTypes[10].OneofWrappers = []any{
+	file_tessel_v1_node_proto_msgTypes[12].OneofWrappers = []any{
 		(*LinkRequest_Report)(nil),
 		(*LinkRequest_Status)(nil),
 	}
-	file_tessel_v1_node_proto_msgTypes[20].OneofWrappers = []any{
+	file_tessel_v1_node_proto_msgTypes[22].OneofWrappers = []any{
 		(*LinkResponse_Start)(nil),
 		(*LinkResponse_Stop)(nil),
 		(*LinkResponse_Signal)(nil),
@@ -2294,6 +2482,7 @@ func file_tessel_v1_node_proto_init() {
 		(*LinkResponse_Go)(nil),
 		(*LinkResponse_HangUp)(nil),
 		(*LinkResponse_Renew)(nil),
+		(*LinkResponse_SelfTest)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2301,7 +2490,7 @@ func file_tessel_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_node_proto_rawDesc), len(file_tessel_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

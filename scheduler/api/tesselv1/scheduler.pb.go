@@ -1925,6 +1925,7 @@ type NodeView struct {
 	BookedMemoryBytes int64                  `protobuf:"varint,4,opt,name=booked_memory_bytes,json=bookedMemoryBytes,proto3" json:"booked_memory_bytes,omitempty"`
 	Tenants           []*Tenant              `protobuf:"bytes,5,rep,name=tenants,proto3" json:"tenants,omitempty"`
 	Drains            []*Drain               `protobuf:"bytes,6,rep,name=drains,proto3" json:"drains,omitempty"`
+	Temperatures      []*Temperature         `protobuf:"bytes,7,rep,name=temperatures,proto3" json:"temperatures,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -2001,6 +2002,135 @@ func (x *NodeView) GetDrains() []*Drain {
 	return nil
 }
 
+func (x *NodeView) GetTemperatures() []*Temperature {
+	if x != nil {
+		return x.Temperatures
+	}
+	return nil
+}
+
+type SelfTestRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SelfTestRequest) Reset() {
+	*x = SelfTestRequest{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SelfTestRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SelfTestRequest) ProtoMessage() {}
+
+func (x *SelfTestRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SelfTestRequest.ProtoReflect.Descriptor instead.
+func (*SelfTestRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *SelfTestRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// One check's result.
+type SelfTestResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Check   string                 `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
+	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	// ok, warning, failed or skipped.
+	Status        string `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	Text          string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	Remedy        string `protobuf:"bytes,5,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SelfTestResponse) Reset() {
+	*x = SelfTestResponse{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SelfTestResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SelfTestResponse) ProtoMessage() {}
+
+func (x *SelfTestResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SelfTestResponse.ProtoReflect.Descriptor instead.
+func (*SelfTestResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *SelfTestResponse) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+func (x *SelfTestResponse) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *SelfTestResponse) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *SelfTestResponse) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *SelfTestResponse) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
 type ListNodesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2009,7 +2139,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2021,7 +2151,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2034,7 +2164,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{32}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{34}
 }
 
 type ListNodesResponse struct {
@@ -2046,7 +2176,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2058,7 +2188,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2071,7 +2201,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{33}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListNodesResponse) GetNodes() []*NodeView {
@@ -2089,7 +2219,7 @@ type GetOverviewRequest struct {
 
 func (x *GetOverviewRequest) Reset() {
 	*x = GetOverviewRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2231,7 @@ func (x *GetOverviewRequest) String() string {
 func (*GetOverviewRequest) ProtoMessage() {}
 
 func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2244,7 @@ func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewRequest.ProtoReflect.Descriptor instead.
 func (*GetOverviewRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{34}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{36}
 }
 
 // A waiting job's claim. It has no expected start behind a job with no time limit.
@@ -2128,7 +2258,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2140,7 +2270,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2153,7 +2283,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{35}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Reserved) GetJob() *Job {
@@ -2186,7 +2316,7 @@ type Gauge struct {
 
 func (x *Gauge) Reset() {
 	*x = Gauge{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2198,7 +2328,7 @@ func (x *Gauge) String() string {
 func (*Gauge) ProtoMessage() {}
 
 func (x *Gauge) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2211,7 +2341,7 @@ func (x *Gauge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gauge.ProtoReflect.Descriptor instead.
 func (*Gauge) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{36}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Gauge) GetGpuUuid() string {
@@ -2271,7 +2401,7 @@ type GetOverviewResponse struct {
 
 func (x *GetOverviewResponse) Reset() {
 	*x = GetOverviewResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2283,7 +2413,7 @@ func (x *GetOverviewResponse) String() string {
 func (*GetOverviewResponse) ProtoMessage() {}
 
 func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2296,7 +2426,7 @@ func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewResponse.ProtoReflect.Descriptor instead.
 func (*GetOverviewResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{37}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetOverviewResponse) GetCaller() *User {
@@ -2361,7 +2491,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2373,7 +2503,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2386,7 +2516,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{38}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DrainRequest) GetTarget() string {
@@ -2420,7 +2550,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2432,7 +2562,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2445,7 +2575,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{39}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *DrainResponse) GetJobs() []string {
@@ -2464,7 +2594,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2476,7 +2606,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2489,7 +2619,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{40}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ResumeRequest) GetTarget() string {
@@ -2507,7 +2637,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2649,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +2662,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{41}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{43}
 }
 
 type DeclareDeadRequest struct {
@@ -2544,7 +2674,7 @@ type DeclareDeadRequest struct {
 
 func (x *DeclareDeadRequest) Reset() {
 	*x = DeclareDeadRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2556,7 +2686,7 @@ func (x *DeclareDeadRequest) String() string {
 func (*DeclareDeadRequest) ProtoMessage() {}
 
 func (x *DeclareDeadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2569,7 +2699,7 @@ func (x *DeclareDeadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareDeadRequest.ProtoReflect.Descriptor instead.
 func (*DeclareDeadRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{42}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DeclareDeadRequest) GetNode() string {
@@ -2588,7 +2718,7 @@ type DeclareDeadResponse struct {
 
 func (x *DeclareDeadResponse) Reset() {
 	*x = DeclareDeadResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2600,7 +2730,7 @@ func (x *DeclareDeadResponse) String() string {
 func (*DeclareDeadResponse) ProtoMessage() {}
 
 func (x *DeclareDeadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2613,7 +2743,7 @@ func (x *DeclareDeadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareDeadResponse.ProtoReflect.Descriptor instead.
 func (*DeclareDeadResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{43}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *DeclareDeadResponse) GetJobs() []string {
@@ -2634,7 +2764,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2646,7 +2776,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2659,7 +2789,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{44}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RemoveNodeRequest) GetName() string {
@@ -2684,7 +2814,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2696,7 +2826,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2709,7 +2839,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{45}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{47}
 }
 
 var File_tessel_v1_scheduler_proto protoreflect.FileDescriptor
@@ -2845,14 +2975,23 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\tpositions\x18\x04 \x01(\rR\tpositions\"6\n" +
 	"\x05Drain\x12\x19\n" +
 	"\bgpu_uuid\x18\x01 \x01(\tR\agpuUuid\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\x80\x02\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xbc\x02\n" +
 	"\bNodeView\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12*\n" +
 	"\x11booked_milli_cpus\x18\x03 \x01(\x03R\x0fbookedMilliCpus\x12.\n" +
 	"\x13booked_memory_bytes\x18\x04 \x01(\x03R\x11bookedMemoryBytes\x12+\n" +
 	"\atenants\x18\x05 \x03(\v2\x11.tessel.v1.TenantR\atenants\x12(\n" +
-	"\x06drains\x18\x06 \x03(\v2\x10.tessel.v1.DrainR\x06drains\"\x12\n" +
+	"\x06drains\x18\x06 \x03(\v2\x10.tessel.v1.DrainR\x06drains\x12:\n" +
+	"\ftemperatures\x18\a \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\"%\n" +
+	"\x0fSelfTestRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"\x86\x01\n" +
+	"\x10SelfTestResponse\x12\x14\n" +
+	"\x05check\x18\x01 \x01(\tR\x05check\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
+	"\x06status\x18\x03 \x01(\tR\x06status\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\x12\x16\n" +
+	"\x06remedy\x18\x05 \x01(\tR\x06remedy\"\x12\n" +
 	"\x10ListNodesRequest\">\n" +
 	"\x11ListNodesResponse\x12)\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x13.tessel.v1.NodeViewR\x05nodes\"\x14\n" +
@@ -2894,7 +3033,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x14\n" +
-	"\x12RemoveNodeResponse2\xf6\x12\n" +
+	"\x12RemoveNodeResponse2\xbd\x13\n" +
 	"\x10SchedulerService\x12=\n" +
 	"\x06Submit\x12\x18.tessel.v1.SubmitRequest\x1a\x19.tessel.v1.SubmitResponse\x12I\n" +
 	"\n" +
@@ -2915,7 +3054,8 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"ListEvents\x12\x1c.tessel.v1.ListEventsRequest\x1a\x1d.tessel.v1.ListEventsResponse0\x01\x12F\n" +
 	"\tListNodes\x12\x1b.tessel.v1.ListNodesRequest\x1a\x1c.tessel.v1.ListNodesResponse\x12L\n" +
 	"\vGetOverview\x12\x1d.tessel.v1.GetOverviewRequest\x1a\x1e.tessel.v1.GetOverviewResponse\x12F\n" +
-	"\tGetReport\x12\x1b.tessel.v1.GetReportRequest\x1a\x1c.tessel.v1.GetReportResponse\x12:\n" +
+	"\tGetReport\x12\x1b.tessel.v1.GetReportRequest\x1a\x1c.tessel.v1.GetReportResponse\x12E\n" +
+	"\bSelfTest\x12\x1a.tessel.v1.SelfTestRequest\x1a\x1b.tessel.v1.SelfTestResponse0\x01\x12:\n" +
 	"\x05Drain\x12\x17.tessel.v1.DrainRequest\x1a\x18.tessel.v1.DrainResponse\x12=\n" +
 	"\x06Resume\x12\x18.tessel.v1.ResumeRequest\x1a\x19.tessel.v1.ResumeResponse\x12L\n" +
 	"\vDeclareDead\x12\x1d.tessel.v1.DeclareDeadRequest\x1a\x1e.tessel.v1.DeclareDeadResponse\x12I\n" +
@@ -2948,7 +3088,7 @@ func file_tessel_v1_scheduler_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_scheduler_proto_rawDescData
 }
 
-var file_tessel_v1_scheduler_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_tessel_v1_scheduler_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*SubmitRequest)(nil),          // 0: tessel.v1.SubmitRequest
 	(*SubmitResponse)(nil),         // 1: tessel.v1.SubmitResponse
@@ -2982,172 +3122,178 @@ var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*Tenant)(nil),                 // 29: tessel.v1.Tenant
 	(*Drain)(nil),                  // 30: tessel.v1.Drain
 	(*NodeView)(nil),               // 31: tessel.v1.NodeView
-	(*ListNodesRequest)(nil),       // 32: tessel.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 33: tessel.v1.ListNodesResponse
-	(*GetOverviewRequest)(nil),     // 34: tessel.v1.GetOverviewRequest
-	(*Reserved)(nil),               // 35: tessel.v1.Reserved
-	(*Gauge)(nil),                  // 36: tessel.v1.Gauge
-	(*GetOverviewResponse)(nil),    // 37: tessel.v1.GetOverviewResponse
-	(*DrainRequest)(nil),           // 38: tessel.v1.DrainRequest
-	(*DrainResponse)(nil),          // 39: tessel.v1.DrainResponse
-	(*ResumeRequest)(nil),          // 40: tessel.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 41: tessel.v1.ResumeResponse
-	(*DeclareDeadRequest)(nil),     // 42: tessel.v1.DeclareDeadRequest
-	(*DeclareDeadResponse)(nil),    // 43: tessel.v1.DeclareDeadResponse
-	(*RemoveNodeRequest)(nil),      // 44: tessel.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 45: tessel.v1.RemoveNodeResponse
-	(*Request)(nil),                // 46: tessel.v1.Request
-	(*Files)(nil),                  // 47: tessel.v1.Files
-	(*Program)(nil),                // 48: tessel.v1.Program
-	(*Job)(nil),                    // 49: tessel.v1.Job
-	(*timestamppb.Timestamp)(nil),  // 50: google.protobuf.Timestamp
-	(*Reason)(nil),                 // 51: tessel.v1.Reason
-	(*Part)(nil),                   // 52: tessel.v1.Part
-	(*Event)(nil),                  // 53: tessel.v1.Event
-	(*Node)(nil),                   // 54: tessel.v1.Node
-	(*User)(nil),                   // 55: tessel.v1.User
-	(*SetAside)(nil),               // 56: tessel.v1.SetAside
-	(*ListQueuesRequest)(nil),      // 57: tessel.v1.ListQueuesRequest
-	(*GetReportRequest)(nil),       // 58: tessel.v1.GetReportRequest
-	(*MakeTokenRequest)(nil),       // 59: tessel.v1.MakeTokenRequest
-	(*WithdrawTokensRequest)(nil),  // 60: tessel.v1.WithdrawTokensRequest
-	(*ListMachinesRequest)(nil),    // 61: tessel.v1.ListMachinesRequest
-	(*GreetRequest)(nil),           // 62: tessel.v1.GreetRequest
-	(*TuneRequest)(nil),            // 63: tessel.v1.TuneRequest
-	(*GetPriorityRequest)(nil),     // 64: tessel.v1.GetPriorityRequest
-	(*ListSharesRequest)(nil),      // 65: tessel.v1.ListSharesRequest
-	(*ListChangesRequest)(nil),     // 66: tessel.v1.ListChangesRequest
-	(*ListSettingsRequest)(nil),    // 67: tessel.v1.ListSettingsRequest
-	(*ReloadRequest)(nil),          // 68: tessel.v1.ReloadRequest
-	(*AddSetAsideRequest)(nil),     // 69: tessel.v1.AddSetAsideRequest
-	(*ListSetAsidesRequest)(nil),   // 70: tessel.v1.ListSetAsidesRequest
-	(*RemoveSetAsideRequest)(nil),  // 71: tessel.v1.RemoveSetAsideRequest
-	(*ListQueuesResponse)(nil),     // 72: tessel.v1.ListQueuesResponse
-	(*GetReportResponse)(nil),      // 73: tessel.v1.GetReportResponse
-	(*MakeTokenResponse)(nil),      // 74: tessel.v1.MakeTokenResponse
-	(*WithdrawTokensResponse)(nil), // 75: tessel.v1.WithdrawTokensResponse
-	(*ListMachinesResponse)(nil),   // 76: tessel.v1.ListMachinesResponse
-	(*GreetResponse)(nil),          // 77: tessel.v1.GreetResponse
-	(*TuneResponse)(nil),           // 78: tessel.v1.TuneResponse
-	(*GetPriorityResponse)(nil),    // 79: tessel.v1.GetPriorityResponse
-	(*ListSharesResponse)(nil),     // 80: tessel.v1.ListSharesResponse
-	(*ListChangesResponse)(nil),    // 81: tessel.v1.ListChangesResponse
-	(*ListSettingsResponse)(nil),   // 82: tessel.v1.ListSettingsResponse
-	(*ReloadResponse)(nil),         // 83: tessel.v1.ReloadResponse
-	(*AddSetAsideResponse)(nil),    // 84: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesResponse)(nil),  // 85: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideResponse)(nil), // 86: tessel.v1.RemoveSetAsideResponse
+	(*SelfTestRequest)(nil),        // 32: tessel.v1.SelfTestRequest
+	(*SelfTestResponse)(nil),       // 33: tessel.v1.SelfTestResponse
+	(*ListNodesRequest)(nil),       // 34: tessel.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 35: tessel.v1.ListNodesResponse
+	(*GetOverviewRequest)(nil),     // 36: tessel.v1.GetOverviewRequest
+	(*Reserved)(nil),               // 37: tessel.v1.Reserved
+	(*Gauge)(nil),                  // 38: tessel.v1.Gauge
+	(*GetOverviewResponse)(nil),    // 39: tessel.v1.GetOverviewResponse
+	(*DrainRequest)(nil),           // 40: tessel.v1.DrainRequest
+	(*DrainResponse)(nil),          // 41: tessel.v1.DrainResponse
+	(*ResumeRequest)(nil),          // 42: tessel.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 43: tessel.v1.ResumeResponse
+	(*DeclareDeadRequest)(nil),     // 44: tessel.v1.DeclareDeadRequest
+	(*DeclareDeadResponse)(nil),    // 45: tessel.v1.DeclareDeadResponse
+	(*RemoveNodeRequest)(nil),      // 46: tessel.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 47: tessel.v1.RemoveNodeResponse
+	(*Request)(nil),                // 48: tessel.v1.Request
+	(*Files)(nil),                  // 49: tessel.v1.Files
+	(*Program)(nil),                // 50: tessel.v1.Program
+	(*Job)(nil),                    // 51: tessel.v1.Job
+	(*timestamppb.Timestamp)(nil),  // 52: google.protobuf.Timestamp
+	(*Reason)(nil),                 // 53: tessel.v1.Reason
+	(*Part)(nil),                   // 54: tessel.v1.Part
+	(*Event)(nil),                  // 55: tessel.v1.Event
+	(*Node)(nil),                   // 56: tessel.v1.Node
+	(*Temperature)(nil),            // 57: tessel.v1.Temperature
+	(*User)(nil),                   // 58: tessel.v1.User
+	(*SetAside)(nil),               // 59: tessel.v1.SetAside
+	(*ListQueuesRequest)(nil),      // 60: tessel.v1.ListQueuesRequest
+	(*GetReportRequest)(nil),       // 61: tessel.v1.GetReportRequest
+	(*MakeTokenRequest)(nil),       // 62: tessel.v1.MakeTokenRequest
+	(*WithdrawTokensRequest)(nil),  // 63: tessel.v1.WithdrawTokensRequest
+	(*ListMachinesRequest)(nil),    // 64: tessel.v1.ListMachinesRequest
+	(*GreetRequest)(nil),           // 65: tessel.v1.GreetRequest
+	(*TuneRequest)(nil),            // 66: tessel.v1.TuneRequest
+	(*GetPriorityRequest)(nil),     // 67: tessel.v1.GetPriorityRequest
+	(*ListSharesRequest)(nil),      // 68: tessel.v1.ListSharesRequest
+	(*ListChangesRequest)(nil),     // 69: tessel.v1.ListChangesRequest
+	(*ListSettingsRequest)(nil),    // 70: tessel.v1.ListSettingsRequest
+	(*ReloadRequest)(nil),          // 71: tessel.v1.ReloadRequest
+	(*AddSetAsideRequest)(nil),     // 72: tessel.v1.AddSetAsideRequest
+	(*ListSetAsidesRequest)(nil),   // 73: tessel.v1.ListSetAsidesRequest
+	(*RemoveSetAsideRequest)(nil),  // 74: tessel.v1.RemoveSetAsideRequest
+	(*ListQueuesResponse)(nil),     // 75: tessel.v1.ListQueuesResponse
+	(*GetReportResponse)(nil),      // 76: tessel.v1.GetReportResponse
+	(*MakeTokenResponse)(nil),      // 77: tessel.v1.MakeTokenResponse
+	(*WithdrawTokensResponse)(nil), // 78: tessel.v1.WithdrawTokensResponse
+	(*ListMachinesResponse)(nil),   // 79: tessel.v1.ListMachinesResponse
+	(*GreetResponse)(nil),          // 80: tessel.v1.GreetResponse
+	(*TuneResponse)(nil),           // 81: tessel.v1.TuneResponse
+	(*GetPriorityResponse)(nil),    // 82: tessel.v1.GetPriorityResponse
+	(*ListSharesResponse)(nil),     // 83: tessel.v1.ListSharesResponse
+	(*ListChangesResponse)(nil),    // 84: tessel.v1.ListChangesResponse
+	(*ListSettingsResponse)(nil),   // 85: tessel.v1.ListSettingsResponse
+	(*ReloadResponse)(nil),         // 86: tessel.v1.ReloadResponse
+	(*AddSetAsideResponse)(nil),    // 87: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesResponse)(nil),  // 88: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideResponse)(nil), // 89: tessel.v1.RemoveSetAsideResponse
 }
 var file_tessel_v1_scheduler_proto_depIdxs = []int32{
-	46, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
-	47, // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
-	48, // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
+	48, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
+	49, // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
+	50, // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
 	0,  // 3: tessel.v1.SubmitJobsRequest.jobs:type_name -> tessel.v1.SubmitRequest
 	4,  // 4: tessel.v1.SubmitJobsResponse.receipts:type_name -> tessel.v1.Receipt
-	49, // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
+	51, // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
 	7,  // 6: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
-	49, // 7: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
+	51, // 7: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
 	7,  // 8: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
 	12, // 9: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
-	50, // 10: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
-	50, // 11: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
-	50, // 12: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
-	49, // 13: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
+	52, // 10: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
+	52, // 11: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
+	52, // 12: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
+	51, // 13: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
 	7,  // 14: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
-	46, // 15: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
+	48, // 15: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
 	16, // 16: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
-	46, // 17: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
-	50, // 18: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
-	51, // 19: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
-	50, // 20: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
-	52, // 21: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
+	48, // 17: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
+	52, // 18: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
+	53, // 19: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
+	52, // 20: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
+	54, // 21: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
 	19, // 22: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
-	49, // 23: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
-	53, // 24: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
-	54, // 25: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
+	51, // 23: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
+	55, // 24: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
+	56, // 25: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
 	29, // 26: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
 	30, // 27: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
-	31, // 28: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	49, // 29: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	52, // 30: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	50, // 31: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	55, // 32: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	31, // 33: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	49, // 34: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	35, // 35: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	56, // 36: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	36, // 37: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	0,  // 38: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,  // 39: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,  // 40: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	8,  // 41: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	10, // 42: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	13, // 43: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	15, // 44: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	18, // 45: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	21, // 46: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	23, // 47: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	25, // 48: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	57, // 49: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	27, // 50: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	32, // 51: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	34, // 52: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	58, // 53: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	38, // 54: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	40, // 55: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	42, // 56: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	44, // 57: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	59, // 58: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	60, // 59: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	61, // 60: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	62, // 61: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	63, // 62: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	64, // 63: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	65, // 64: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	66, // 65: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	67, // 66: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	68, // 67: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	69, // 68: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	70, // 69: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	71, // 70: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,  // 71: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,  // 72: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,  // 73: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	9,  // 74: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	11, // 75: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	14, // 76: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	17, // 77: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	20, // 78: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	22, // 79: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	24, // 80: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	26, // 81: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	72, // 82: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	28, // 83: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	33, // 84: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	37, // 85: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	73, // 86: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	39, // 87: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	41, // 88: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	43, // 89: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	45, // 90: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	74, // 91: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	75, // 92: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	76, // 93: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	77, // 94: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	78, // 95: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	79, // 96: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	80, // 97: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	81, // 98: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	82, // 99: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	83, // 100: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	84, // 101: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	85, // 102: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	86, // 103: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	71, // [71:104] is the sub-list for method output_type
-	38, // [38:71] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	57, // 28: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
+	31, // 29: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	51, // 30: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	54, // 31: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	52, // 32: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	58, // 33: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	31, // 34: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	51, // 35: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	37, // 36: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	59, // 37: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	38, // 38: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	0,  // 39: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,  // 40: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,  // 41: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	8,  // 42: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	10, // 43: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	13, // 44: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	15, // 45: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	18, // 46: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	21, // 47: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	23, // 48: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	25, // 49: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	60, // 50: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	27, // 51: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	34, // 52: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	36, // 53: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	61, // 54: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	32, // 55: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	40, // 56: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	42, // 57: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	44, // 58: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	46, // 59: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	62, // 60: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	63, // 61: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	64, // 62: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	65, // 63: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	66, // 64: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	67, // 65: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	68, // 66: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	69, // 67: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	70, // 68: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	71, // 69: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	72, // 70: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	73, // 71: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	74, // 72: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,  // 73: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,  // 74: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,  // 75: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	9,  // 76: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	11, // 77: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	14, // 78: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	17, // 79: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	20, // 80: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	22, // 81: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	24, // 82: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	26, // 83: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	75, // 84: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	28, // 85: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	35, // 86: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	39, // 87: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	76, // 88: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	33, // 89: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	41, // 90: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	43, // 91: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	45, // 92: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	47, // 93: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	77, // 94: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	78, // 95: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	79, // 96: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	80, // 97: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	81, // 98: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	82, // 99: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	83, // 100: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	84, // 101: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	85, // 102: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	86, // 103: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	87, // 104: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	88, // 105: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	89, // 106: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	73, // [73:107] is the sub-list for method output_type
+	39, // [39:73] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }
@@ -3166,14 +3312,14 @@ func file_tessel_v1_scheduler_proto_init() {
 	}
 	file_tessel_v1_scheduler_proto_msgTypes[21].OneofWrappers = []any{}
 	file_tessel_v1_scheduler_proto_msgTypes[27].OneofWrappers = []any{}
-	file_tessel_v1_scheduler_proto_msgTypes[36].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[38].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_scheduler_proto_rawDesc), len(file_tessel_v1_scheduler_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   46,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

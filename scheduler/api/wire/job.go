@@ -230,7 +230,7 @@ func FromView(j *job.View) *v1.Job {
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
 				Number: int32(a.Number), Parts: Each(a.Parts, fromPart), AssignedAt: fromTime(a.AssignedAt),
-				StartedAt: fromTime(a.StartedAt), Exit: fromExit(a.Exit),
+				StartedAt: fromTime(a.StartedAt), Exit: fromExit(a.Exit), Notes: a.Notes,
 				Ends: Each(a.Ends, func(end job.PartEnd) *v1.PartEnd { return &v1.PartEnd{Node: string(end.Node), At: fromTime(end.At)} }),
 			}
 		}),
@@ -247,7 +247,7 @@ func ToView(j *v1.Job) *job.View {
 		Attempts: Each(j.GetAttempts(), func(a *v1.Attempt) job.Attempt {
 			return job.Attempt{
 				Number: job.AttemptNumber(a.GetNumber()), Parts: Each(a.GetParts(), toPart), AssignedAt: toTime(a.GetAssignedAt()),
-				StartedAt: toTime(a.GetStartedAt()), Exit: toExit(a.GetExit()),
+				StartedAt: toTime(a.GetStartedAt()), Exit: toExit(a.GetExit()), Notes: a.GetNotes(),
 				Ends: Each(a.GetEnds(), func(end *v1.PartEnd) job.PartEnd {
 					return job.PartEnd{Node: inventory.NodeName(end.GetNode()), Exit: job.Exit{At: toTime(end.GetAt())}}
 				}),

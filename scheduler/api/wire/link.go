@@ -45,7 +45,10 @@ func toStatus(s *v1.Status) link.Status {
 func FromMessage(m link.Message) *v1.LinkRequest {
 	out := &v1.LinkRequest{Spool: string(m.Readings.Spool), Readings: Each(m.Readings.List, fromReading)}
 	if m.Report != nil {
-		out.Message = &v1.LinkRequest_Report{Report: &v1.Report{Node: fromNode(&m.Report.Node), Attempts: Each(m.Report.Attempts, fromStatus), SentAt: fromUptime(m.Report.SentAt)}}
+		out.Message = &v1.LinkRequest_Report{Report: &v1.Report{
+			Node: fromNode(&m.Report.Node), Attempts: Each(m.Report.Attempts, fromStatus), SentAt: fromUptime(m.Report.SentAt),
+			Temperatures: fromTemperatures(m.Report.Temperatures),
+		}}
 	} else {
 		out.Message = &v1.LinkRequest_Status{Status: fromStatus(*m.Status)}
 	}
@@ -56,7 +59,10 @@ func FromMessage(m link.Message) *v1.LinkRequest {
 func ToMessage(m *v1.LinkRequest) (message link.Message) {
 	message.Readings = link.Readings{Spool: link.SpoolID(m.GetSpool()), List: Each(m.GetReadings(), toReading)}
 	if report := m.GetReport(); report != nil {
-		message.Report = &link.Report{Node: toNode(report.GetNode()), Attempts: Each(report.GetAttempts(), toStatus), SentAt: toUptime(report.GetSentAt())}
+		message.Report = &link.Report{
+			Node: toNode(report.GetNode()), Attempts: Each(report.GetAttempts(), toStatus), SentAt: toUptime(report.GetSentAt()),
+			Temperatures: toTemperatures(report.GetTemperatures()),
+		}
 	} else if status := m.GetStatus(); status != nil {
 		message.Status = new(toStatus(status))
 	}
@@ -90,6 +96,8 @@ func FromOrder(o link.Order) *v1.LinkResponse {
 		out.Order = &v1.LinkResponse_HangUp{HangUp: &v1.HangUpOrder{Attempt: fromAttemptID(o.HangUp.Attempt), Task: string(o.HangUp.ID)}}
 	case o.Go != nil:
 		out.Order = &v1.LinkResponse_Go{Go: &v1.GoOrder{Attempt: fromAttemptID(o.Go.Attempt), Address: o.Go.Rendezvous.Address, Port: uint32(o.Go.Rendezvous.Port)}}
+	case o.SelfTest != "":
+		out.Order = &v1.LinkResponse_SelfTest{SelfTest: string(o.SelfTest)}
 	case o.Reload:
 		out.Order = &v1.LinkResponse_Reload{Reload: true}
 	case o.Forget != nil:
@@ -133,6 +141,8 @@ func ToOrder(o *v1.LinkResponse) link.Order {
 		order.HangUp = &link.Task{Attempt: toAttemptID(kind.HangUp.GetAttempt()), ID: link.TaskID(kind.HangUp.GetTask())}
 	case *v1.LinkResponse_Go:
 		order.Go = &link.Go{Attempt: toAttemptID(kind.Go.GetAttempt()), Rendezvous: job.Rendezvous{Address: kind.Go.GetAddress(), Port: job.Port(kind.Go.GetPort())}}
+	case *v1.LinkResponse_SelfTest:
+		order.SelfTest = link.StreamID(kind.SelfTest)
 	case *v1.LinkResponse_Reload:
 		order.Reload = kind.Reload
 	case *v1.LinkResponse_Forget:

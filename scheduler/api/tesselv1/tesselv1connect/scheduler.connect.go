@@ -5,12 +5,14 @@
 package tesselv1connect
 
 import (
-	connect "connectrpc.com/connect"
 	context "context"
 	errors "errors"
-	tesselv1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	http "net/http"
 	strings "strings"
+
+	connect "connectrpc.com/connect"
+
+	tesselv1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -78,6 +80,9 @@ const (
 	// SchedulerServiceGetReportProcedure is the fully-qualified name of the SchedulerService's
 	// GetReport RPC.
 	SchedulerServiceGetReportProcedure = "/tessel.v1.SchedulerService/GetReport"
+	// SchedulerServiceSelfTestProcedure is the fully-qualified name of the SchedulerService's SelfTest
+	// RPC.
+	SchedulerServiceSelfTestProcedure = "/tessel.v1.SchedulerService/SelfTest"
 	// SchedulerServiceDrainProcedure is the fully-qualified name of the SchedulerService's Drain RPC.
 	SchedulerServiceDrainProcedure = "/tessel.v1.SchedulerService/Drain"
 	// SchedulerServiceResumeProcedure is the fully-qualified name of the SchedulerService's Resume RPC.
@@ -154,6 +159,8 @@ type SchedulerServiceClient interface {
 	// GetOverview gives what holds each GPU and is planned to, with the latest readings.
 	GetOverview(context.Context, *tesselv1.GetOverviewRequest) (*tesselv1.GetOverviewResponse, error)
 	GetReport(context.Context, *tesselv1.GetReportRequest) (*tesselv1.GetReportResponse, error)
+	// SelfTest runs short jobs on a node's free GPUs, and gives each finding as it is made. It is for operators.
+	SelfTest(context.Context, *tesselv1.SelfTestRequest) (*connect.ServerStreamForClient[tesselv1.SelfTestResponse], error)
 	// Drain keeps new jobs off a node or a GPU, and Resume undoes that and clears faults. They are for operators.
 	Drain(context.Context, *tesselv1.DrainRequest) (*tesselv1.DrainResponse, error)
 	Resume(context.Context, *tesselv1.ResumeRequest) (*tesselv1.ResumeResponse, error)
@@ -286,6 +293,12 @@ func NewSchedulerServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			connect.WithSchema(schedulerServiceMethods.ByName("GetReport")),
 			connect.WithClientOptions(opts...),
 		),
+		selfTest: connect.NewClient[tesselv1.SelfTestRequest, tesselv1.SelfTestResponse](
+			httpClient,
+			baseURL+SchedulerServiceSelfTestProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("SelfTest")),
+			connect.WithClientOptions(opts...),
+		),
 		drain: connect.NewClient[tesselv1.DrainRequest, tesselv1.DrainResponse](
 			httpClient,
 			baseURL+SchedulerServiceDrainProcedure,
@@ -409,6 +422,7 @@ type schedulerServiceClient struct {
 	listNodes      *connect.Client[tesselv1.ListNodesRequest, tesselv1.ListNodesResponse]
 	getOverview    *connect.Client[tesselv1.GetOverviewRequest, tesselv1.GetOverviewResponse]
 	getReport      *connect.Client[tesselv1.GetReportRequest, tesselv1.GetReportResponse]
+	selfTest       *connect.Client[tesselv1.SelfTestRequest, tesselv1.SelfTestResponse]
 	drain          *connect.Client[tesselv1.DrainRequest, tesselv1.DrainResponse]
 	resume         *connect.Client[tesselv1.ResumeRequest, tesselv1.ResumeResponse]
 	declareDead    *connect.Client[tesselv1.DeclareDeadRequest, tesselv1.DeclareDeadResponse]
@@ -542,6 +556,11 @@ func (c *schedulerServiceClient) GetReport(ctx context.Context, req *tesselv1.Ge
 		return response.Msg, err
 	}
 	return nil, err
+}
+
+// SelfTest calls tessel.v1.SchedulerService.SelfTest.
+func (c *schedulerServiceClient) SelfTest(ctx context.Context, req *tesselv1.SelfTestRequest) (*connect.ServerStreamForClient[tesselv1.SelfTestResponse], error) {
+	return c.selfTest.CallServerStream(ctx, connect.NewRequest(req))
 }
 
 // Drain calls tessel.v1.SchedulerService.Drain.
@@ -725,6 +744,8 @@ type SchedulerServiceHandler interface {
 	// GetOverview gives what holds each GPU and is planned to, with the latest readings.
 	GetOverview(context.Context, *tesselv1.GetOverviewRequest) (*tesselv1.GetOverviewResponse, error)
 	GetReport(context.Context, *tesselv1.GetReportRequest) (*tesselv1.GetReportResponse, error)
+	// SelfTest runs short jobs on a node's free GPUs, and gives each finding as it is made. It is for operators.
+	SelfTest(context.Context, *tesselv1.SelfTestRequest, *connect.ServerStream[tesselv1.SelfTestResponse]) error
 	// Drain keeps new jobs off a node or a GPU, and Resume undoes that and clears faults. They are for operators.
 	Drain(context.Context, *tesselv1.DrainRequest) (*tesselv1.DrainResponse, error)
 	Resume(context.Context, *tesselv1.ResumeRequest) (*tesselv1.ResumeResponse, error)
@@ -851,6 +872,12 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 		SchedulerServiceGetReportProcedure,
 		svc.GetReport,
 		connect.WithSchema(schedulerServiceMethods.ByName("GetReport")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceSelfTestHandler := connect.NewServerStreamHandlerSimple(
+		SchedulerServiceSelfTestProcedure,
+		svc.SelfTest,
+		connect.WithSchema(schedulerServiceMethods.ByName("SelfTest")),
 		connect.WithHandlerOptions(opts...),
 	)
 	schedulerServiceDrainHandler := connect.NewUnaryHandlerSimple(
@@ -989,6 +1016,8 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 			schedulerServiceGetOverviewHandler.ServeHTTP(w, r)
 		case SchedulerServiceGetReportProcedure:
 			schedulerServiceGetReportHandler.ServeHTTP(w, r)
+		case SchedulerServiceSelfTestProcedure:
+			schedulerServiceSelfTestHandler.ServeHTTP(w, r)
 		case SchedulerServiceDrainProcedure:
 			schedulerServiceDrainHandler.ServeHTTP(w, r)
 		case SchedulerServiceResumeProcedure:
@@ -1094,6 +1123,10 @@ func (UnimplementedSchedulerServiceHandler) GetOverview(context.Context, *tessel
 
 func (UnimplementedSchedulerServiceHandler) GetReport(context.Context, *tesselv1.GetReportRequest) (*tesselv1.GetReportResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.GetReport is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) SelfTest(context.Context, *tesselv1.SelfTestRequest, *connect.ServerStream[tesselv1.SelfTestResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.SelfTest is not implemented"))
 }
 
 func (UnimplementedSchedulerServiceHandler) Drain(context.Context, *tesselv1.DrainRequest) (*tesselv1.DrainResponse, error) {

@@ -1,0 +1,221 @@
+package cards
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// NVML can answer on a machine where every CUDA program fails. So CUDA is started from a fresh process,
+// as a job would start it, and cards on which that fails take no jobs.
+
+const (
+	checkCUDAEvery = 30 * time.Second
+	// recheckCUDAEvery applies while it fails, so that jobs start soon after the machine is mended.
+	recheckCUDAEvery = 3 * time.Second
+	// cudaVerdictTimeout is how long the shim's start, or the end of a job that failed, waits for a check.
+	cudaVerdictTimeout = 10 * time.Second
+)
+
+// CUDAScope is how much of a machine a failure concerns.
+type CUDAScope int
+
+const (
+	// OfCards may concern only some of the cards that were tried.
+	OfCards CUDAScope = iota
+	// OfFabric concerns all the cards, but shows only when one is tried.
+	OfFabric
+	// OfDriver concerns all the cards, and shows even when none is tried.
+	OfDriver
+)
+
+// CUDAFailure is why CUDA did not start.
+type CUDAFailure struct {
+	Cause string
+	Scope CUDAScope
+}
+
+// text may be called on nil.
+func (f *CUDAFailure) text() string {
+	if f == nil {
+		return ""
+	}
+	return "CUDA cannot start: " + f.Cause
+}
+
+// cudaState is under the keeper's mutex, but for wake.
+type cudaState struct {
+	// failure concerns the whole machine, and is nil while there is none.
+	failure *CUDAFailure
+	checked bool
+	// requests wait for the next check to begin.
+	requests []cudaRequest
+	wake     chan struct{}
+}
+
+type cudaRequest struct {
+	// devices are those of a job that has just failed. They are tried even if other jobs share their cards.
+	devices []job.Device
+	done    chan struct{}
+}
+
+func (k *Keeper) requestCUDACheck(devices []job.Device) (done <-chan struct{}) {
+	request := cudaRequest{devices, make(chan struct{})}
+	k.mutex.Lock()
+	k.cuda.requests = append(k.cuda.requests, request)
+	k.mutex.Unlock()
+	select {
+	case k.cuda.wake <- struct{}{}:
+	default:
+	}
+	return request.done
+}
+
+// RecheckCUDA has the next check come at once.
+func (k *Keeper) RecheckCUDA() { k.requestCUDACheck(nil) }
+
+// AwaitCUDACheck returns after a check that began after the call, or when that takes too long.
+func (k *Keeper) AwaitCUDACheck(devices []job.Device) {
+	select {
+	case <-k.requestCUDACheck(devices):
+	case <-time.After(cudaVerdictTimeout):
+	}
+}
+
+// Unusable is for a job that failed within seconds. It gives the reason that no CUDA program could have
+// started on the job's devices, or zero if one could.
+func (k *Keeper) Unusable(devices []job.Device) job.Reason {
+	k.AwaitCUDACheck(devices)
+	for _, device := range devices {
+		c := k.find(device.GPU)
+		if c == nil {
+			continue
+		}
+		k.mutex.Lock()
+		problem := cmp.Or(c.unfit, k.cuda.failure.text(), c.cudaProblem)
+		k.mutex.Unlock()
+		if problem != "" {
+			return job.Reason{Code: job.ReasonGPUFault, Text: fmt.Sprintf("GPU %d was unusable: %s", device.Index, problem)}
+		}
+	}
+	return job.Reason{}
+}
+
+func (k *Keeper) startCUDAChecks(ctx context.Context) {
+	go func() {
+		for pause := checkCUDAEvery; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-k.cuda.wake:
+			case <-time.After(pause):
+			}
+			pause = checkCUDAEvery
+			if !k.serveCUDARequests() {
+				pause = recheckCUDAEvery
+			}
+		}
+	}()
+	k.AwaitCUDACheck(nil)
+	k.update(func() {
+		if !k.cuda.checked {
+			k.cuda.failure = &CUDAFailure{Cause: "its first check has not answered yet", Scope: OfDriver}
+		}
+	})
+}
+
+// serveCUDARequests runs one check for all who wait, and reports whether all is well.
+func (k *Keeper) serveCUDARequests() (well bool) {
+	k.mutex.Lock()
+	requests := k.cuda.requests
+	k.cuda.requests = nil
+	k.mutex.Unlock()
+	var released []job.Device
+	for _, request := range requests {
+		released = append(released, request.devices...)
+		defer close(request.done)
+	}
+	k.checkCUDA(released)
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	return k.cuda.failure == nil && !slices.ContainsFunc(k.cards, func(c *card) bool { return c.cudaProblem != "" })
+}
+
+func (k *Keeper) checkCUDA(released []job.Device) {
+	cards := k.list()
+	var tried []*card
+	var devices []Access
+	for _, c := range cards {
+		if access, mayTry := k.accessForCheck(c, released); mayTry {
+			tried, devices = append(tried, c), append(devices, access)
+		}
+	}
+	var failure *CUDAFailure
+	if slices.ContainsFunc(cards, func(c *card) bool { return !k.stateOf(c).missing }) {
+		failure = k.StartCUDA(devices)
+	}
+	problems := map[*card]string{}
+	if failure != nil && failure.Scope == OfCards && len(tried) > 0 {
+		for _, c := range tried {
+			if len(tried) == 1 {
+				problems[c] = failure.text()
+			} else if access, mayTry := k.accessForCheck(c, released); mayTry { // One bad card fails a process that can see it.
+				problems[c] = k.StartCUDA([]Access{access}).text()
+			}
+		}
+		failure = nil
+	}
+	k.update(func() {
+		k.cuda.checked = true
+		if known := k.cuda.failure; failure == nil && len(tried) == 0 && known != nil && known.Scope == OfFabric {
+			return
+		}
+		k.logCUDAChange("all", k.cuda.failure.text(), failure.text())
+		k.cuda.failure = failure
+		for _, c := range tried {
+			k.logCUDAChange(string(c.uuid), c.cudaProblem, problems[c])
+			c.cudaProblem = problems[c]
+		}
+	})
+}
+
+func (k *Keeper) logCUDAChange(gpu, before, after string) {
+	switch after {
+	case before:
+	case "":
+		k.Log.Info("CUDA starts again", zap.String("gpu", gpu))
+	default:
+		k.Log.Warn("GPU jobs must wait", zap.String("gpu", gpu), zap.String("problem", after))
+	}
+}
+
+// accessForCheck reports false for a card that the check must leave alone.
+func (k *Keeper) accessForCheck(c *card, released []job.Device) (Access, bool) {
+	held := len(k.Tenants(c.uuid)) > 0
+	k.mutex.Lock()
+	access := Access{Card: k.view(c)}
+	broken := k.ownProblem(c) != ""
+	inService := k.cuda.checked && access.Problem == ""
+	k.mutex.Unlock()
+	mig := access.MIG
+	i := slices.IndexFunc(released, func(device job.Device) bool { return device.GPU == c.uuid })
+	// A launch may have to change a dynamic card's layout, which the driver refuses while CUDA has the card open.
+	if broken || i < 0 && (held || inService && mig.CanCarve()) {
+		return Access{}, false
+	}
+	if mig == nil || !mig.Enabled {
+		return access, true
+	}
+	for _, instance := range mig.Instances {
+		if i < 0 || instance.Positions == released[i].Positions {
+			return access, k.openInstance(&access, instance.UUID) == nil
+		}
+	}
+	return Access{}, false
+}

@@ -1,0 +1,133 @@
+package launcher
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/enforce/cards"
+	"github.com/tessel-scheduler/tessel/enforce/cgroup"
+	"github.com/tessel-scheduler/tessel/enforce/gpuprobe"
+	"github.com/tessel-scheduler/tessel/enforce/process"
+	"github.com/tessel-scheduler/tessel/enforce/supervisor"
+	"github.com/tessel-scheduler/tessel/inventory/cuda"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+const (
+	// cudaStartTimeout is several times what cuInit takes on a busy machine with eight GPUs.
+	cudaStartTimeout = 25 * time.Second
+	// maxProbes lets one probe be stuck in the driver for good while others go on.
+	maxProbes = 2
+	// quickFailure is how soon a job must fail for the machine to be suspected. It allows for a framework's slow imports.
+	quickFailure = time.Minute
+)
+
+// startCUDA runs a probe in a fence that has only some devices, as a job on them would have.
+func (l *Launcher) startCUDA(own []cards.Access) *cards.CUDAFailure {
+	report, err := l.runProbe(own)
+	switch {
+	case err != nil && len(own) == 0:
+		return &cards.CUDAFailure{Cause: err.Error(), Scope: cards.OfDriver}
+	case err != nil:
+		return &cards.CUDAFailure{Cause: err.Error(), Scope: cards.OfCards}
+	case report.LibraryFailed:
+		return &cards.CUDAFailure{Cause: report.Error, Scope: cards.OfDriver}
+	case report.Code == cuda.SystemNotReady:
+		return &cards.CUDAFailure{Cause: report.Error, Scope: cards.OfFabric}
+	case report.Started || len(own) == 0: // With no device, CUDA is expected to fail once its libraries have loaded.
+		return nil
+	default:
+		return &cards.CUDAFailure{Cause: report.Error, Scope: cards.OfCards}
+	}
+}
+
+// probeEnvironment has the shim's own, through which the libraries may be found, less any choice of GPUs.
+func probeEnvironment() job.Environment {
+	return job.Environment(job.Texts[job.Raw](os.Environ())).Keep(func(name string) bool { return !strings.HasPrefix(name, "CUDA_") })
+}
+
+func (l *Launcher) runProbe(own []cards.Access) (gpuprobe.Report, error) {
+	if l.probes.Add(1) > maxProbes {
+		l.probes.Add(-1)
+		return gpuprobe.Report{}, errors.New("earlier checks are stuck in the driver; see `dmesg`, and reboot the machine")
+	}
+	var output bytes.Buffer
+	ended := make(chan error, 1)
+	go func() {
+		err := l.probeInFence(own, &output)
+		l.probes.Add(-1)
+		ended <- err
+	}()
+	var err error
+	select {
+	case err = <-ended:
+	case <-time.After(cudaStartTimeout + time.Second): // It cannot even be killed.
+		return gpuprobe.Report{}, errProbeHung
+	}
+	report, found := gpuprobe.LastReport(output.Bytes())
+	switch {
+	case found:
+		return report, nil
+	case errors.Is(err, errProbeHung):
+		return report, err
+	default:
+		return report, fmt.Errorf("its check failed: %w %.200s; see `tessel doctor`", cmp.Or(err, errors.New("no answer")), bytes.TrimSpace(output.Bytes()))
+	}
+}
+
+var errProbeHung = errors.New("cuInit does not return; see `dmesg`, and reboot the machine if the driver is stuck")
+
+func (l *Launcher) probeInFence(own []cards.Access, output *bytes.Buffer) error {
+	// The probe is told to die with the thread that forked it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var enclosure supervisor.Enclosure
+	if l.canaryPath != "" {
+		enclosure = supervisor.Enclosure{Group: l.tree.Group("cuda-" + rand.Text()), Canary: l.canaryPath}
+	}
+	defer enclosure.Group.Remove() //nolint:errcheck // The probe has been reaped, and Close prunes what is left.
+	if err := l.enclose(&enclosure, cgroup.Limits{}, cgroup.Booking{}, deviceGrant{cards: own, driver: true}); err != nil {
+		return err
+	}
+	args := (&gpuprobe.Order{Root: l.Root, Fence: new(enclosure.Fence())}).Args()
+	// No MPS daemon has its pipes in that folder, so the probe wakes none.
+	env := probeEnvironment().With("CUDA_VISIBLE_DEVICES="+strings.Join(uuidsOf(own), ","), "CUDA_MPS_PIPE_DIRECTORY="+l.Folder.path("no-mps"))
+	var probe *exec.Cmd
+	if err := enclosure.Group.Spawn(func(attributes *syscall.SysProcAttr) error {
+		probe = process.Self(process.Role(args[0]), args[1:]...)
+		attributes.Pdeathsig = syscall.SIGKILL
+		probe.Env, probe.Stdout, probe.Stderr, probe.SysProcAttr, probe.WaitDelay = job.Texts[string](env), output, output, attributes, time.Second
+		return probe.Start()
+	}); err != nil {
+		return err
+	}
+	timeout := time.AfterFunc(cudaStartTimeout, func() { _ = probe.Process.Kill() })
+	err := probe.Wait()
+	if !timeout.Stop() {
+		return errProbeHung
+	}
+	return err
+}
+
+// blameMachine puts a quick failure down to the machine, if CUDA cannot start there. It holds back the job's end
+// until that is known, since the next job on those GPUs would fail in the same way.
+func (l *Launcher) blameMachine(a *attempt, state *supervisor.State) {
+	exit := *state.Exit
+	if len(a.devices) == 0 || isSelfTest(a.id) || exit.Reason.Code != job.ReasonExit || exit.Succeeded() || exit.Code == nil ||
+		state.Stopping.Code != "" || exit.At.Sub(state.StartedAt) > quickFailure {
+		return
+	}
+	if reason := l.keeper.Unusable(a.devices); reason.Code != "" {
+		exit.Reason = reason
+		state.Exit = &exit
+	}
+}

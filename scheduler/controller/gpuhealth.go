@@ -1,0 +1,74 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+)
+
+// recordGPUErrors makes an event of each error that a node has counted since its last record, and notes
+// the error on the jobs that were running there. The counts are stored with the events, so none is told twice.
+func (c *Core) recordGPUErrors(now time.Time, name inventory.NodeName, before, after inventory.Hardware) {
+	for _, gpu := range after.GPUs {
+		var known inventory.ErrorCounts
+		if i := before.Find(gpu.UUID); i >= 0 {
+			known = before.GPUs[i].Errors
+		}
+		for _, added := range gpu.Errors.Since(known) {
+			text := fmt.Sprintf("GPU %d reported %s", gpu.Index, added.XID.Describe())
+			notice := job.Notice{At: now, Kind: job.EventGPUError, Node: name, Text: text}
+			if added.Count > 1 {
+				notice.Text += fmt.Sprintf(" (%d times)", added.Count)
+			}
+			c.apply(&job.Event{Notice: notice})
+			c.noteOnJobs(now, name, gpu.UUID, added.Positions, fmt.Sprintf("on node %s, %s", name, text))
+		}
+	}
+}
+
+// noteOnJobs takes no positions for something that concerns the whole GPU.
+func (c *Core) noteOnJobs(now time.Time, name inventory.NodeName, gpu inventory.UUID, positions inventory.Positions, note string) {
+	for _, j := range c.placedOn(name) {
+		attempt := j.Last()
+		concerned := slices.ContainsFunc(attempt.Parts[attempt.Rank(name)].Devices, func(device job.Device) bool {
+			return device.GPU == gpu && (positions == 0 || positions&device.Positions != 0)
+		})
+		if concerned && !attempt.StartedAt.IsZero() && attempt.TakesNote(note) {
+			c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNoted, Job: j.ID, Node: name, Text: note}})
+		}
+	}
+}
+
+// temperaturesOf leaves out the readings that may be stale.
+func (c *Core) temperaturesOf(name inventory.NodeName) inventory.Temperatures {
+	if !c.connected(name) {
+		return nil
+	}
+	temperatures := inventory.Temperatures{}
+	for _, gpu := range c.nodes[name].Hardware.GPUs {
+		if degrees, known := c.temperatures[name][gpu.UUID]; known && !gpu.Unreachable {
+			temperatures[gpu.UUID] = degrees
+		}
+	}
+	return temperatures
+}
+
+// OrderSelfTest asks a node to try its free GPUs, and to open a stream for the findings.
+func (c *Controller) OrderSelfTest(caller Caller, name inventory.NodeName, stream link.StreamID) error {
+	return read(c, func() error {
+		switch {
+		case !caller.Operator:
+			return onlyOperators("run the self-test")
+		case c.core.nodes[name] == nil:
+			return refusal{ErrNotFound, fmt.Sprintf("there is no node named %s; `tessel nodes` lists them", job.Printable(name))}
+		case !c.core.connected(name):
+			return fmt.Errorf("node %s is not connected; run `tessel up` there", name)
+		}
+		c.core.Transport.Send(c.core.connections[name], link.Order{Epoch: c.core.epoch, SelfTest: stream})
+		return nil
+	})
+}
