@@ -234,11 +234,15 @@ func (s *supervisor) preempt(reason job.Reason) {
 }
 
 func (s *supervisor) outOfMemory() job.Reason {
-	if s.spec.Limits.Memory == 0 {
-		return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf(
-			"node %s ran out of memory, and this job was furthest over its booking of %s; ask for the memory that it needs with --mem", s.spec.Part().Node, s.spec.Booking.Memory)}
+	if s.spec.Limits.Memory > 0 {
+		return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf("went over its memory limit of %s; ask for more with --mem", s.spec.Limits.Memory)}
 	}
-	return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf("went over its memory limit of %s; ask for more with --mem", s.spec.Limits.Memory)}
+	booked := "no memory"
+	if s.spec.Booking.Memory > 0 {
+		booked = s.spec.Booking.Memory.String()
+	}
+	return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf(
+		"node %s ran out of memory, and this job was furthest over its booking, which was %s; ask for what it needs with --mem", s.spec.Part().Node, booked)}
 }
 
 func (s *supervisor) obey(command Command) {
