@@ -29,6 +29,29 @@ func (g Group) HeldMemory() inventory.Bytes {
 	return 0
 }
 
+// ReachedMemoryLimit reports whether the group has come to its own limit, and not only to that of a group above it.
+func (g Group) ReachedMemoryLimit() bool {
+	place, ok := g.Legacy[Memory]
+	if !ok {
+		return sumOf(g.Unified.file("memory.events"), "oom") > 0
+	}
+	number := func(name string) int64 {
+		text, _ := os.ReadFile(place.file(name))
+		value, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+		return value
+	}
+	// The kernel charges in batches, so the peak may stop a little short of the limit.
+	return number("memory.max_usage_in_bytes") >= number("memory.limit_in_bytes")/10*9
+}
+
+// SharedMemory is what the group's processes have put in tmpfs and System V segments. It stays when they have gone.
+func (g Group) SharedMemory() inventory.Bytes {
+	if place, ok := g.Legacy[Memory]; ok {
+		return inventory.Bytes(sumOf(place.file("memory.stat"), "total_shmem"))
+	}
+	return inventory.Bytes(sumOf(g.Unified.file("memory.stat"), "shmem"))
+}
+
 // sumOf adds up some counters of a file that has a name and a number on each line.
 func sumOf(path string, names ...string) (sum int64) {
 	text, _ := os.ReadFile(path) // A group that is gone has none.

@@ -33,6 +33,11 @@ func Help() int {
 	if order.Program == nil {
 		return 0
 	}
+	if output := order.Place.Output; output != nil {
+		for line := range strings.Lines(output.Preface) {
+			complain(strings.TrimSuffix(line, "\n"))
+		}
+	}
 	err = order.Program.run(moved)
 	if order.Place.Output != nil { // It is where the owner looks first.
 		complain(err.Error())
@@ -48,15 +53,21 @@ func (o *Order) prepare() (moved string, err error) {
 	switch {
 	case o.Refusal != "":
 		return "", errors.New(o.Refusal)
-	case o.Process == nil && (o.Place != nil || o.Program != nil), o.Place == nil && o.Program != nil:
+	case o.Process == nil && (o.Place != nil || o.Program != nil || o.LastLine != nil), o.Place == nil && o.Program != nil:
 		return "", errors.New("the launch helper's order leaves out a step")
 	case o.Process == nil:
 		return "", nil
 	}
-	if err := o.Process.become(); err != nil || o.Place == nil {
+	switch err := o.Process.become(); {
+	case err != nil:
 		return "", err
+	case o.LastLine != nil:
+		return "", o.LastLine.write()
+	case o.Place != nil:
+		return o.Place.settleIn()
+	default:
+		return "", nil
 	}
-	return o.Place.settleIn()
 }
 
 func (o *Order) fail(err error, fence bool) int {

@@ -43,6 +43,8 @@ type Order struct {
 	Place *Place
 	// Program is nil for a rehearsal.
 	Program *Program
+	// LastLine takes the place of Place and Program.
+	LastLine *LastLine `json:",omitempty"`
 }
 
 // Fence is the way into a job's cgroups.
@@ -84,8 +86,16 @@ type Place struct {
 
 // Output names the files for the two streams, which may be one.
 type Output struct {
-	Stdout, Stderr      Text
-	Append, MakeFolders bool
+	Stdout, Stderr             Text
+	AppendStdout, AppendStderr bool
+	// Preface goes to standard error before the program runs.
+	Preface string `json:",omitempty"`
+}
+
+// LastLine is to be added to a job's output once that has ended.
+type LastLine struct {
+	Path Text
+	Text string
 }
 
 // Program is what the helper becomes.

@@ -1,11 +1,9 @@
 package launch
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -36,29 +34,4 @@ func (p *Place) enterHome() string {
 		}
 	}
 	return "/" // The helper began there.
-}
-
-func (o *Output) redirect() error {
-	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_APPEND | unix.O_NOCTTY | unix.O_CLOEXEC
-	if !o.Append {
-		flags |= unix.O_TRUNC
-	}
-	for i, path := range []Text{o.Stdout, o.Stderr} {
-		fd, err := unix.Stdout, error(nil)
-		if i == 0 || !bytes.Equal(path, o.Stdout) {
-			if o.MakeFolders {
-				_ = os.MkdirAll(filepath.Dir(string(path)), 0o777) // The open says what is wrong.
-			}
-			for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-				fd, err = unix.Open(string(path), flags, 0o666)
-			}
-		}
-		if err == nil {
-			err = unix.Dup3(fd, unix.Stdout+i, 0)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot open the output file %s: %w", path, err)
-		}
-	}
-	return nil
 }

@@ -2,14 +2,11 @@ package launcher
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/enforce/cards"
 	"github.com/tessel-scheduler/tessel/enforce/selftest"
@@ -46,6 +43,8 @@ type attempt struct {
 	gone    bool
 	// leaseUntil has the latest renewal, since a prolog may take longer than a lease.
 	leaseUntil link.Uptime
+	// stopping is the first reason that it was ordered to stop for.
+	stopping job.Reason
 	// outcome is kept only for a job of the self-test, of which the controller knows nothing.
 	outcome selftest.Outcome
 }
@@ -79,7 +78,12 @@ func (l *Launcher) Go(id job.AttemptID, first job.Rendezvous) {
 
 // Stop ends an attempt, after its grace time.
 func (l *Launcher) Stop(id job.AttemptID, reason job.Reason) {
-	l.with(id, func(a *attempt) { a.commands.Put(supervisor.Command{Stop: &reason}) })
+	l.with(id, func(a *attempt) {
+		if a.stopping.Code == "" {
+			a.stopping = reason
+		}
+		a.commands.Put(supervisor.Command{Stop: &reason})
+	})
 }
 
 // Signal passes a signal to an attempt.
@@ -128,6 +132,21 @@ func (l *Launcher) tell(a *attempt, progress link.Progress) {
 	l.observe(shim.Observation{Attempt: &shim.Attempt{ID: a.id, Devices: a.devices, Progress: progress}})
 }
 
+// tellIfSlow says what a launch waits for, unless done is called soon. Nothing is said after done has returned.
+func (l *Launcher) tellIfSlow(a *attempt, delay string) (done func()) {
+	const slow = 2 * time.Second
+	told := make(chan struct{})
+	timer := time.AfterFunc(slow, func() {
+		l.tell(a, link.Progress{Delay: delay})
+		close(told)
+	})
+	return func() {
+		if !timer.Stop() {
+			<-told
+		}
+	}
+}
+
 func ended(code job.ReasonCode, text string) supervisor.State {
 	return supervisor.State{Progress: link.Progress{Exit: &job.Exit{At: time.Now(), Reason: job.Reason{Code: code, Text: text}}}}
 }
@@ -135,7 +154,9 @@ func ended(code job.ReasonCode, text string) supervisor.State {
 // start records the attempt before it makes anything else, so that a crash leaves nothing unknown.
 // It gives a state with an Exit if it fails, and no spec if nothing is left to clean up.
 func (l *Launcher) start(a *attempt, start *link.Start) (*supervisor.Spec, supervisor.State) {
+	done := l.tellIfSlow(a, "its GPUs are being prepared")
 	own, err := l.prepare(a)
+	done()
 	if err != nil {
 		return nil, ended(job.ReasonDeclined, fmt.Sprintf("node %s gave it back: %v", l.Name, err))
 	}
@@ -143,7 +164,10 @@ func (l *Launcher) start(a *attempt, start *link.Start) (*supervisor.Spec, super
 	if len(own) == 1 {
 		instance.Instance = own[0].Instance
 	}
-	if err := l.prolog(start, instance); err != nil {
+	done = l.tellIfSlow(a, "the prolog is running")
+	err = l.prolog(start, instance)
+	done()
+	if err != nil {
 		return nil, ended(job.ReasonProlog, fmt.Sprintf("node %s gave it back, since %v", l.Name, err))
 	}
 	spec := l.specFor(a, start, own)
@@ -227,53 +251,5 @@ func (l *Launcher) noteCapFailure(err error) {
 	l.mutex.Unlock()
 	if changed {
 		l.tellNode()
-	}
-}
-
-// follow passes on an attempt's progress, and gives its last state, which has an Exit.
-func (l *Launcher) follow(a *attempt, spec *supervisor.Spec) supervisor.State {
-	// A slow answer is not death: only a free lock is.
-	for delay := time.Millisecond; a.record.Supervised(); delay = min(2*delay, time.Second) {
-		if state := l.listen(a); state.Exit != nil {
-			return state
-		}
-		time.Sleep(delay)
-	}
-	state, err := a.record.State()
-	switch {
-	case state.Exit != nil:
-		return state
-	case spec.Incarnation != l.incarnation:
-		state.Exit = ended(job.ReasonNodeLost, fmt.Sprintf("node %s was restarted while it ran", l.Name)).Exit
-	case err == nil && !state.Claimed:
-		state.Exit = ended(job.ReasonDeclined, "its supervisor died before starting it").Exit
-		l.takeOutOfService("a supervisor died as it started", 0)
-	default:
-		l.Log.Warn("a supervisor died", zap.Stringer("attempt", a.id))
-		state.Exit = ended(job.ReasonSupervisorLost, "its supervisor died, so it was killed and its exit code is unknown").Exit
-	}
-	_ = a.record.WriteState(state) // Without it, the next shim comes to the same result, only later.
-	return state
-}
-
-// listen returns at the attempt's end, or when the connection to its supervisor does.
-func (l *Launcher) listen(a *attempt) supervisor.State {
-	handle, err := a.record.Connect()
-	if err != nil {
-		return supervisor.State{}
-	}
-	defer handle.Close()
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	go a.commands.Drain(ctx, handle.Send) //nolint:errcheck // A lost stop is ordered again after the next report.
-	for {
-		state, err := handle.Next()
-		if err != nil || state.Exit != nil {
-			return state
-		}
-		if !state.StartedAt.IsZero() || state.Stopping.Code != "" || state.ReadyPort != 0 {
-			l.with(a.id, func(*attempt) { l.setbacks = 0 })
-			l.tell(a, state.Progress)
-		}
 	}
 }

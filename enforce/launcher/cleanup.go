@@ -61,10 +61,16 @@ func (l *Launcher) settle(a *attempt, spec *supervisor.Spec, state supervisor.St
 	}
 	l.with(a.id, func(a *attempt) { a.gone = true })
 	close(a.cleaned)
+	if state.Exit.Reason.Code == job.ReasonOutOfMemory { // The next job must not meet what this one left.
+		l.measureStranded()
+	}
 	if spec != nil {
 		state.Exit = l.blame(a, *state.Exit)
 		if !reported {
 			l.blameMachine(a, &state)
+		}
+		if err := l.helper.WriteLastLine(spec, &state); err != nil {
+			l.Log.Info("a job's output does not say why it was stopped", zap.Stringer("attempt", a.id), zap.String("cause", err.Error()))
 		}
 		l.epilog(&spec.Start, &state.Progress)
 	}

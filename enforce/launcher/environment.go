@@ -89,11 +89,10 @@ func defaultVariables(spec *supervisor.Spec, own []cards.Access) []string {
 
 // environment keeps the user's variables as they are, but for those that the node sets.
 func environment(given job.Environment, set, defaults []string) job.Environment {
-	for _, variable := range defaults {
+	defaults = slices.DeleteFunc(defaults, func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		if _, chosen := given.Lookup(name); !chosen {
-			set = append(set, variable)
-		}
-	}
-	return given.With(set...)
+		_, chosen := given.Lookup(name)
+		return chosen
+	})
+	return given.With(set...).WithNoted(job.OwnDefaults, defaults...)
 }

@@ -38,7 +38,9 @@ type condition struct {
 	owedEpilogs [][]string
 	// claims are the host-wide locks on the cards.
 	claims map[inventory.UUID]*os.File
-	told   link.Node
+	// stranded is the memory that ended jobs have left in use.
+	stranded inventory.Bytes
+	told     link.Node
 }
 
 func (l *Launcher) newKeeper(boot string) *cards.Keeper {
@@ -64,7 +66,10 @@ func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 		if i := slices.IndexFunc(a.devices, func(d job.Device) bool { return d.GPU == gpu }); i >= 0 && !a.gone {
 			tenants = append(tenants, quota.Tenant{
 				Attempt: a.id, Device: a.devices[i], Since: a.addedAt, Members: a.members,
-				Kill: func(reason job.Reason) { a.commands.Put(supervisor.Command{Stop: &reason, AtOnce: true}) },
+				Kill: func(reason job.Reason) {
+					// Memory beyond a quota is the neighbours'. A broken card harms nobody while its job saves what it can.
+					a.commands.Put(supervisor.Command{Stop: &reason, AtOnce: reason.Code != job.ReasonGPUFault})
+				},
 			})
 		}
 	}
@@ -88,16 +93,20 @@ func (l *Launcher) loadUVM() {
 // record is the node as the controller should know it.
 func (l *Launcher) record() link.Node {
 	machine := l.keeper.Machine()
+	memoryNote, memoryProblem := l.tellStranded()
 	node := link.Node{
-		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: cmp.Or(machine.Problem, l.problem),
+		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: cmp.Or(machine.Problem, l.problem, memoryProblem),
 		Driver:   string(machine.Driver),
 		Hardware: inventory.Hardware{CPUs: l.CPUs, Memory: l.oom.memory}, Notes: slices.Clone(l.fenceNotes),
+	}
+	if memoryProblem == "" { // Otherwise it takes no jobs, and those that need it may still wait.
+		node.Hardware.Memory -= l.stranded
 	}
 	node.Address = l.Address()
 	if l.canaryPath == "" {
 		node.Fence = link.FenceAdvisory
 	}
-	for _, note := range append(machine.Notes, l.loginNote, l.capNote) {
+	for _, note := range append(machine.Notes, l.loginNote, l.capNote, memoryNote) {
 		if note != "" {
 			node.Notes = append(node.Notes, note)
 		}

@@ -168,6 +168,7 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	go l.tend(ctx)
 	go l.tendLogins(ctx)
 	go l.rankForOOM(ctx)
+	go l.watchStranded(ctx)
 	go l.meterHost(ctx)
 	return nil
 }

@@ -37,6 +37,7 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 		limits.Cores = a.cores
 	}
 	spec := &supervisor.Spec{Format: supervisor.Format, Incarnation: l.incarnation, Start: *start, Limits: limits, Booking: l.bookingFor(start, own)}
+	spec.AnswersPings = true
 	spec.OOMAdjustment = l.oom.atStart(spec.Booking.Memory, limits.Memory > 0)
 	if len(limits.Cores) == 0 && !l.hasCpusets() {
 		spec.UnpinnedCores = l.coresForUnpinned()

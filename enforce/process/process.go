@@ -62,12 +62,6 @@ func Identity(pid inventory.PID) (uid int, command string) {
 	return uid, strings.TrimSuffix(string(read(pid, "comm")), "\n")
 }
 
-// Catches reports whether a process has a handler for a signal.
-func Catches(pid inventory.PID, signal syscall.Signal) bool {
-	mask, _ := strconv.ParseUint(field(read(pid, "status"), "SigCgt"), 16, 64)
-	return mask>>(signal-1)&1 == 1
-}
-
 // Signal signals each process that list gives. It takes a handle on each and lists them again, so a
 // pid that was reused in between is never hit.
 func Signal(list func() []inventory.PID, signal syscall.Signal) {

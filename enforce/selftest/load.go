@@ -76,7 +76,7 @@ func (t *test) otherNodes(own *device) (paths []string) {
 }
 
 // checkLoads runs a job on every device at once.
-func (t *test) checkLoads(devices []device) {
+func (t *test) checkLoads(devices []device) (sound []device) {
 	if len(devices) == 0 {
 		t.add(checkMeter, t.name(), finding.Skipped, "no GPU could be tried", "")
 	}
@@ -102,7 +102,9 @@ func (t *test) checkLoads(devices []device) {
 		t.add(checkCUDA, d.name, finding.OK, fmt.Sprintf("a job took %s through CUDA %s, and ran %s with the right results", loadMemory, report.Version, job.Count(report.Rounds, "kernel")), "")
 		t.judgeIsolation(d, &report)
 		t.judgeMeter(d, outcome.Readings)
+		sound = append(sound, *d)
 	}
+	return sound
 }
 
 func (t *test) judgeIsolation(d *device, report *gpuprobe.Report) {

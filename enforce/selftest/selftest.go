@@ -97,9 +97,9 @@ func Run(ctx context.Context, subject *Subject, report func(finding.Finding)) {
 			instances = append(instances, t.instanceDevices(card)...)
 		}
 	}
-	t.checkLoads(slices.Concat(whole, instances))
+	sound := t.checkLoads(slices.Concat(whole, instances))
 	t.checkJobWithoutGPUs()
-	t.checkQuota(whole)
+	t.checkQuota(slices.DeleteFunc(sound, func(d device) bool { return d.Kind == job.KindMIG }))
 	if len(instances) == 0 {
 		t.add(checkMIG, t.name(), finding.Skipped, "no free GPU has a MIG instance, and the self-test makes none", "")
 	}
@@ -135,7 +135,7 @@ func (t *test) freeCards() (free []*nvml.Card) {
 		case gpu.Outage == inventory.Foreign:
 			t.add(checkCUDA, t.nameOf(card), finding.Skipped, gpu.Problem, "run the self-test again when that process has ended")
 		case gpu.Problem != "":
-			t.add(checkCUDA, t.nameOf(card), finding.Failed, gpu.Problem, "mend that, and run the self-test again")
+			t.add(checkCUDA, t.nameOf(card), finding.Failed, gpu.Problem, "run the self-test again when it is back in service")
 		case card.MIG != nil && card.MIG.Enabled && len(t.instanceDevices(card)) == 0:
 			t.add(checkCUDA, t.nameOf(card), finding.Skipped, "it is in MIG mode with no free instance, and the self-test makes none",
 				"make an instance, or on a dynamic card run a job with --mig, and run the self-test again")

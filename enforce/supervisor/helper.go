@@ -104,11 +104,14 @@ func failureIn(report *os.File) (failure *launch.Failure) {
 }
 
 // Prove has a helper enter an enclosure as a job would, and do nothing more.
-func (h Helper) Prove(enclosure *Enclosure) error {
+func (h Helper) Prove(enclosure *Enclosure) error { return h.runOnce(enclosure.Group, enclosure.proof) }
+
+// runOnce is for an order that has no program.
+func (h Helper) runOnce(group cgroup.Group, order func() *launch.Order) error {
 	// The helper is told to die with the thread that forked it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	pid, report, err := h.start(enclosure.Group, nil, enclosure.proof)
+	pid, report, err := h.start(group, nil, order)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -32,6 +34,11 @@ const (
 )
 
 func (r Record) taskSocket(id link.TaskID) string { return r.file("task-" + string(id)) }
+
+func (r Record) hasTasks() bool {
+	entries, _ := os.ReadDir(string(r))
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), "task-") })
+}
 
 // DialTask connects to a task's keeper.
 func (r Record) DialTask(id link.TaskID) (*net.UnixConn, error) { return socket.Dial(r.taskSocket(id)) }

@@ -44,8 +44,9 @@ func (s *Spec) rehearsal() *launch.Order {
 	order := s.asOwner()
 	if s.Runs() && !s.Request.Interactive {
 		order.Place = &launch.Place{Node: string(s.Part().Node), Folder: launch.Text(s.Files.Folder), Output: &launch.Output{
-			Stdout: launch.Text(s.Files.Stdout), Stderr: launch.Text(s.Files.Stderr), Append: s.Rerun || s.Files.Append,
-			MakeFolders: len(s.Request.Origin.Dialects) > 0, // Slurm and LSF make them too, and PBS runs the job without.
+			Stdout: launch.Text(s.Files.Stdout), Stderr: launch.Text(s.Files.Stderr),
+			AppendStdout: s.Files.Append || s.Rerun && !s.EmptyStdout, AppendStderr: s.Files.Append || s.Rerun && !s.EmptyStderr,
+			Preface: s.Files.Preface,
 		}}
 	}
 	return order

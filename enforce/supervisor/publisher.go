@@ -60,6 +60,12 @@ func (p *publisher) serve(conn net.Conn) {
 		if decoder.Decode(&command) != nil {
 			return
 		}
+		if command.Ping {
+			p.mutex.Lock()
+			p.send()
+			p.mutex.Unlock()
+			continue
+		}
 		if command.Renew != 0 {
 			p.lease.renew(command.Renew)
 			continue
@@ -79,7 +85,7 @@ func (p *publisher) publish(state State) {
 	p.send()
 }
 
-// send cannot block: an attempt has only a few states, and they fit the socket's buffer.
+// send cannot block: an attempt has only a few states, a shim pings only once it has read the last, and those fit the socket's buffer.
 func (p *publisher) send() {
 	if p.shim != nil {
 		_ = json.NewEncoder(p.shim).Encode(p.state) // A shim that has gone reads the record later.

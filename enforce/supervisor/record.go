@@ -61,6 +61,8 @@ type Spec struct {
 	UnpinnedCores inventory.Cores `json:"unpinned_cores,omitempty"`
 	// Marker is a variable of the job's, by which its processes are found where there is no cgroup.
 	Marker string `json:"marker,omitempty"`
+	// AnswersPings means that its supervisor does, so that silence is a fault.
+	AnswersPings bool `json:"answers_pings,omitempty"`
 	// Local names the variables that differ from node to node.
 	Local []string `json:"local,omitempty"`
 }
@@ -83,6 +85,11 @@ type State struct {
 	Port job.Port       `json:"port,omitempty"`
 	// Rendezvous is set once an attempt with several nodes has been told to go.
 	Rendezvous job.Rendezvous `json:"rendezvous,omitzero"`
+	// Limit is its time limit, which it reaches at LimitAt. Both are 0 if it has none.
+	Limit   time.Duration `json:"limit,omitempty"`
+	LimitAt link.Uptime   `json:"limit_at,omitempty"`
+	// KilledLeftovers means that some processes outlived the job's own, as its reason says.
+	KilledLeftovers bool `json:"killed_leftovers,omitempty"`
 	// FenceFailed means that the launch failed through the node's fault.
 	FenceFailed bool `json:"fence_failed,omitempty"`
 }
@@ -96,6 +103,8 @@ type Command struct {
 	Signal job.Signal `json:"signal,omitempty"`
 	// Limit counts from the job's start, and 0 lifts it.
 	Limit *time.Duration `json:"limit,omitempty"`
+	// Ping asks for the state again.
+	Ping bool `json:"ping,omitempty"`
 	// Renew is the new end of its lease.
 	Renew link.Uptime `json:"renew,omitempty"`
 }
@@ -159,10 +168,11 @@ func (r Record) State() (state State, err error) {
 // WriteState takes no new space after its first call.
 func (r Record) WriteState(state State) error {
 	text, err := json.Marshal(state)
-	for len(text) > stateBytes && state.Exit != nil { // Only a path in a reason can be so long.
-		exit := *state.Exit
-		exit.Reason.Text = shorten(exit.Reason.Text)
-		state.Exit = &exit
+	for most := stateBytes / 2; len(text) > stateBytes && most > 0; most /= 2 { // Only a reason can be so long.
+		state.Stopping = shorten(state.Stopping, most)
+		if state.Exit != nil {
+			state.Exit = &job.Exit{At: state.Exit.At, Code: state.Exit.Code, Reason: shorten(state.Exit.Reason, most)}
+		}
 		text, err = json.Marshal(state)
 	}
 	if err != nil {
@@ -176,10 +186,12 @@ func (r Record) WriteState(state State) error {
 	return errors.Join(err, file.Close())
 }
 
-// shorten cuts the middle, since a reason begins with what failed and ends with why.
-func shorten(text string) string {
-	letters := []rune(text)
-	return string(letters[:len(letters)/4]) + "…" + string(letters[len(letters)*3/4:])
+// shorten keeps so many letters. It cuts the middle, since a reason begins with what failed and ends with why.
+func shorten(reason job.Reason, most int) job.Reason {
+	if letters := []rune(reason.Text); len(letters) > most {
+		reason.Text = string(letters[:most/2]) + "…" + string(letters[len(letters)-most/2:])
+	}
+	return reason
 }
 
 // sync makes a result outlast a power cut.

@@ -26,7 +26,7 @@ func (s *supervisor) passOn(which syscall.Signal) {
 		s.signal(which)
 		return
 	}
-	process.Signal(func() []inventory.PID { return process.Family(inventory.PID(os.Getpid()), "") }, which)
+	process.Signal(func() []inventory.PID { return process.Family(ownPID(), "") }, which)
 }
 
 // deliver leaves out the clients that would pass the signal on to tasks that get it anyway.
@@ -42,7 +42,7 @@ func (s *supervisor) killAll() {
 
 // family also has the tasks, where there is no cgroup to find them by.
 func (s *supervisor) family() []inventory.PID {
-	return process.Family(inventory.PID(os.Getpid()), s.spec.Marker)
+	return process.Family(ownPID(), s.spec.Marker)
 }
 
 func (s *supervisor) members() []inventory.PID {
@@ -55,6 +55,8 @@ func (s *supervisor) members() []inventory.PID {
 
 func (s *supervisor) catchers(which syscall.Signal) func() []inventory.PID {
 	return func() []inventory.PID {
-		return slices.DeleteFunc(s.members(), func(pid inventory.PID) bool { return !process.Catches(pid, which) })
+		return slices.DeleteFunc(s.members(), func(pid inventory.PID) bool { return !process.Handles(pid, which) })
 	}
 }
+
+func ownPID() inventory.PID { return inventory.PID(os.Getpid()) }

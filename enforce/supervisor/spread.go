@@ -18,8 +18,13 @@ func (s *supervisor) awaitGo() *job.Reason {
 	if err != nil {
 		return new(cannotStart(err))
 	}
+	slow, stuck := time.After(slowLaunch), time.After(launchPatience)
 	for allGone := trial.allGone; ; {
 		select {
+		case <-slow:
+			s.noteSlowLaunch()
+		case <-stuck:
+			return new(stuckLaunch())
 		case failure := <-trial.launched:
 			if failure != nil {
 				return new(s.failed(failure))
@@ -30,7 +35,8 @@ func (s *supervisor) awaitGo() *job.Reason {
 			}
 		case <-trial.leftovers:
 		case <-allGone:
-			allGone, s.state.ReadyPort = nil, s.state.Port
+			allGone, slow, stuck = nil, nil, nil
+			s.state.ReadyPort, s.state.Delay = s.state.Port, ""
 			s.save()
 		case command := <-s.commands:
 			switch {

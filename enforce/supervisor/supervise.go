@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// leftoverGrace is how long processes that outlive the job's own have to flush and exit.
-	leftoverGrace = 2 * time.Second
+	// A launch that takes longer than slowLaunch says what it waits for, and after launchPatience it fails.
+	slowLaunch, launchPatience = 2 * time.Second, 2 * time.Minute
+	tendEvery                  = 20 * time.Millisecond
 	// killPatience is how long a killed job may take to go. After it, the shim takes its GPUs out of service.
 	killPatience = 30 * time.Second
 	killEvery    = 50 * time.Millisecond
@@ -44,9 +45,16 @@ type supervisor struct {
 	killAt time.Time
 	// terminating is closed when killAt is first set.
 	terminating chan struct{}
-	// limit and warning fire at the time limit and ahead of it, and notice when a preempted job's warning has run out.
-	limit, warning, notice <-chan time.Time
-	began, warnedAt        time.Time
+	// limit and warning fire at the time limit and ahead of it, and notice when an interrupted job's warning has run out.
+	limit, warning, notice    <-chan time.Time
+	began, warnedAt, exitedAt time.Time
+	// warned are the processes that got the warning.
+	warned []inventory.PID
+	// tending is nil until the job is stopping, or has left processes behind.
+	tending  <-chan time.Time
+	wrappers map[inventory.PID]*wrapper
+	// leftovers names the processes that were killed since they outlived the job's own.
+	leftovers []string
 }
 
 func newSupervisor(given assignment, helper Helper, told <-chan os.Signal) (*supervisor, error) {
@@ -139,28 +147,40 @@ func (s *supervisor) run() job.Exit {
 	if s.spec.Limits.Memory > 0 || s.spec.Group.Has(cgroup.Memory) {
 		memory = time.Tick(memoryEvery)
 	}
-	for {
+	slow, stuck := time.After(slowLaunch), time.After(launchPatience)
+	for allGone := s.job.allGone; ; {
 		select {
 		case failure := <-s.job.launched:
 			if failure != nil {
 				return job.Exit{Reason: s.failed(failure)}
 			}
-			s.state.StartedAt = s.began
-			s.save()
-		case status := <-s.job.exited:
-			s.status = &status
-		case <-s.job.leftovers:
-			if s.state.Stopping.Code == "" {
-				s.terminate(min(request.Grace, leftoverGrace))
-			} else if s.notice != nil {
-				s.terminate(request.Grace)
+			if slow, stuck = nil, nil; s.state.Stopping.Code != job.ReasonLaunchFailed {
+				s.state.StartedAt, s.state.Delay = s.began, ""
+				s.save()
 			}
-		case <-s.job.allGone:
-			return s.result()
+		case <-slow:
+			s.noteSlowLaunch()
+		case <-stuck:
+			s.stop(stuckLaunch(), 0)
+		case status := <-s.job.exited:
+			s.status, s.exitedAt = &status, time.Now()
+		case <-s.job.leftovers:
+			s.startTending()
+		case <-allGone:
+			if !s.tasksNeedTime() {
+				return s.result()
+			}
+			allGone = nil
+			s.startTending()
+		case <-s.tending:
+			if allGone == nil && !s.tasksNeedTime() {
+				return s.result()
+			}
+			s.tend()
 		case command := <-s.commands:
 			s.obey(command)
 		case <-s.told:
-			s.stop(shutDown, request.Grace)
+			s.shutDown()
 		case <-client:
 			s.mindClient()
 		case which := <-passedOn:
@@ -170,7 +190,7 @@ func (s *supervisor) run() job.Exit {
 		case <-s.notice:
 			s.terminate(request.Grace)
 		case <-s.limit:
-			s.stop(job.Reason{Code: job.ReasonTimeout, Text: "reached its time limit of " + job.FormatDuration(request.Time)}, request.Grace)
+			s.stop(job.TimedOut(request.Time), request.Grace)
 		case <-memory:
 			if s.spec.Group.OutOfMemory() || !s.spec.Group.Has(cgroup.Memory) && process.Exceed(s.members(), s.spec.Limits.Memory) {
 				s.stop(s.outOfMemory(), 0)
@@ -183,6 +203,16 @@ func (s *supervisor) run() job.Exit {
 			s.kill.Reset(killEvery)
 		}
 	}
+}
+
+func (s *supervisor) noteSlowLaunch() {
+	s.state.Delay = "it waits to enter its folder and open its output; a file system may be slow, or a named pipe have no reader"
+	s.save()
+}
+
+func stuckLaunch() job.Reason {
+	return cannotStart(fmt.Errorf("its user, folder and output were not reached within %s; see whether a file system or the directory of users hangs",
+		job.FormatDuration(launchPatience)))
 }
 
 func cannotStart(err error) job.Reason {
@@ -199,7 +229,9 @@ func (s *supervisor) setLimit(limit time.Duration) {
 	if limit != request.Time && s.notice == nil {
 		s.warnedAt = time.Time{} // The new limit has a warning of its own.
 	}
+	s.state.Limit, s.state.LimitAt = limit, 0
 	if request.Time, s.limit, s.warning = limit, nil, nil; limit > 0 {
+		s.state.LimitAt = Uptime().Add(time.Until(s.began.Add(limit)))
 		s.warning = time.After(time.Until(s.began.Add(limit - request.Warning.Before)))
 		if !s.spec.Runs() {
 			limit += holderMargin
@@ -208,32 +240,11 @@ func (s *supervisor) setLimit(limit time.Duration) {
 	}
 }
 
-// warn sends the job's warning once, and reports whether any process handles it.
-func (s *supervisor) warn() bool {
-	which := syscall.Signal(s.spec.Request.Warning.Signal)
-	if which == 0 || len(s.catchers(which)()) == 0 {
-		return false
-	}
-	if s.warnedAt.IsZero() {
-		s.warnedAt = time.Now()
-		deliver(s.catchers(which), which)
-	}
-	return true
-}
-
-// preempt gives the job its warning, as far ahead as it asked, before it is told to end.
-func (s *supervisor) preempt(reason job.Reason) {
-	switch {
-	case s.state.Stopping.Code != "":
-	case s.status == nil && !s.state.StartedAt.IsZero() && s.warn():
-		s.state.Stopping, s.notice = reason, time.After(time.Until(s.warnedAt.Add(s.spec.Request.WarningAhead())))
-		s.save()
-	default:
-		s.stop(reason, s.spec.Request.Grace)
-	}
-}
-
 func (s *supervisor) outOfMemory() job.Reason {
+	if s.spec.Limits.Memory > 0 && s.spec.Group.Has(cgroup.Memory) && !s.spec.Group.ReachedMemoryLimit() {
+		return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf(
+			"node %s ran out of memory, though this job was within its limit; see `tessel nodes %[1]s`", s.spec.Part().Node)}
+	}
 	if s.spec.Limits.Memory > 0 {
 		return job.Reason{Code: job.ReasonOutOfMemory, Text: fmt.Sprintf("went over its memory limit of %s; ask for more with --mem", s.spec.Limits.Memory)}
 	}
@@ -249,42 +260,14 @@ func (s *supervisor) obey(command Command) {
 	switch {
 	case command.Go != nil: // It was sent again.
 	case command.Limit != nil:
-		s.setLimit(*command.Limit)
-	case command.Stop == nil:
-		s.signal(syscall.Signal(command.Signal))
-	case command.AtOnce:
-		s.stop(*command.Stop, 0)
-	case command.Stop.Code == job.ReasonPreempted:
-		s.preempt(*command.Stop)
-	case command.Stop.Code == job.ReasonExit && !s.spec.Runs(): // The script has ended, so what runs here is left over.
-		s.stop(*command.Stop, min(s.spec.Request.Grace, leftoverGrace))
+		if *command.Limit != s.spec.Request.Time {
+			s.setLimit(*command.Limit)
+			s.save()
+		}
+	case command.Stop != nil:
+		s.obeyStop(*command.Stop, command.AtOnce)
 	default:
-		s.stop(*command.Stop, s.spec.Request.Grace)
-	}
-}
-
-// stop keeps the first reason, and none that comes after the job's own process has ended.
-func (s *supervisor) stop(reason job.Reason, grace time.Duration) {
-	if s.state.Stopping.Code == "" && s.status == nil {
-		s.state.Stopping = reason
-		s.save()
-	}
-	s.terminate(grace)
-}
-
-// terminate sends SIGTERM once, and SIGKILL after the shortest grace that it is given.
-func (s *supervisor) terminate(grace time.Duration) {
-	if s.killAt.IsZero() {
-		close(s.terminating)
-	}
-	if s.killAt.IsZero() && grace > 0 {
-		deliver(s.members, syscall.SIGTERM)
-		process.Signal(s.members, syscall.SIGCONT) // A stopped process cannot act on it.
-		s.endShell()
-	}
-	if at := time.Now().Add(grace); s.killAt.IsZero() || at.Before(s.killAt) {
-		s.killAt = at
-		s.kill.Reset(grace)
+		s.signal(syscall.Signal(command.Signal))
 	}
 }
 
@@ -299,11 +282,14 @@ func codeOf(status syscall.WaitStatus) job.ExitCode {
 func (s *supervisor) result() job.Exit {
 	exit := job.Exit{Reason: job.Reason{Code: job.ReasonExit}}
 	switch status := s.status; {
-	case status == nil:
+	case status == nil || s.state.StartedAt.IsZero():
 	case status.Signaled():
 		exit.Code, exit.Reason.Text = new(codeOf(*status)), fmt.Sprint("killed by ", job.Signal(status.Signal()))
 	default:
 		exit.Code, exit.Reason.Text = new(codeOf(*status)), fmt.Sprint("exited with status ", status.ExitStatus())
+	}
+	if s.state.KilledLeftovers = len(s.leftovers) > 0; s.state.KilledLeftovers {
+		exit.Reason.Text += s.tellLeftovers()
 	}
 	if s.state.Stopping.Code != "" {
 		exit.Reason = s.state.Stopping

@@ -16,17 +16,19 @@ import (
 // Submission is a job to submit.
 type Submission struct {
 	// Key is made up if it is empty.
-	Key     job.Key
-	Request job.Request
-	Files   job.Files
-	Program job.Program
-	Hold    bool
+	Key job.Key
+	// KeyTerms are what must be alike in a repeat, beside the request, the files and the command.
+	KeyTerms []job.Raw
+	Request  job.Request
+	Files    job.Files
+	Program  job.Program
+	Hold     bool
 }
 
 func (s *Submission) message() *v1.SubmitRequest {
 	request := &v1.SubmitRequest{
 		Key: string(s.Key), Request: wire.FromRequest(&s.Request), Files: wire.FromFiles(s.Files),
-		Program: wire.FromProgram(&s.Program), Hold: s.Hold,
+		Program: wire.FromProgram(&s.Program), Hold: s.Hold, KeyTerms: job.Texts[[]byte](s.KeyTerms),
 	}
 	if request.Key == "" {
 		// Keys that rise go to the end of their index, so a burst writes few pages.

@@ -72,7 +72,7 @@ func (c *Core) endIfDone(cause *job.Event) {
 	}
 	reason, code := array.Members.Result()
 	c.apply(&job.Event{Notice: job.Notice{At: cause.At, Kind: job.EventEnded, Job: array.ID, Text: reason.Text}, Reason: reason, Code: code})
-	delete(c.trials, array.ID.Number)
+	c.forgiveArray(array.ID.Number)
 }
 
 // listMembers passes on an array's members in order, a page at a time. It leaves out the pages that are all unwanted.

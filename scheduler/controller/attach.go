@@ -30,7 +30,7 @@ func (c *Controller) Tend(ctx context.Context, caller Caller, id job.ID, cutOff 
 		view, now := viewFor(caller, j), time.Now()
 		if j.State == job.Queued {
 			made, ranker := c.outlook(now)
-			addOutlook(view, j, made.ListedWait, ranker, now)
+			addOutlook(view, j, made.ListedWait, c.liveJobs, ranker, now)
 		}
 		if err = send(view); err != nil || j.State.Ended() {
 			break

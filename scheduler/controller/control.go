@@ -71,6 +71,9 @@ func (c *Core) Control(ctx context.Context, now time.Time, act Act) ([]job.Outco
 	if err != nil {
 		return nil, err
 	}
+	if act.Action == job.Requeue || act.Action == job.RequeueFailed { // Parents come first, in whatever order they were named.
+		slices.SortStableFunc(targets, func(a, b *job.Job) int { return cmp.Compare(a.ID.Number, b.ID.Number) })
+	}
 	for _, j := range targets {
 		// What was done to one may have changed another, as an array does its members.
 		if latest, err := c.find(ctx, j.ID); err == nil {
@@ -88,6 +91,8 @@ func (c *Core) Control(ctx context.Context, now time.Time, act Act) ([]job.Outco
 		outcome := job.Outcome{Job: j.ID, State: stateAfter(cmp.Or(c.jobsAfter[j.ID], j), act.Action)}
 		if err != nil {
 			outcome.Refusal, outcome.Forbidden = err.Error(), errors.Is(err, ErrForbidden)
+		} else if act.Action == job.EditRequest {
+			outcome.Note = noteOnEdit(j, act.Edit)
 		}
 		if err == nil || len(act.Selector.IDs) > 0 || errors.Is(err, ErrForbidden) || errors.Is(err, ErrInvalid) {
 			outcomes = append(outcomes, outcome)

@@ -65,9 +65,9 @@ type Core struct {
 	jobs     []*job.Job
 	liveJobs map[job.UID]int
 	// waiting counts jobs, and an array as its members, by their user, account and queue.
-	waiting    map[policy.Scope]int
-	dependents map[awaited]map[job.ID]bool
-	site       Site
+	waiting  map[policy.Scope]int
+	children childIndex
+	site     Site
 	// rules is Policy with the site's overrides. Neither it nor uses is changed once shared.
 	rules *policy.Policy
 	uses  rank.Uses
@@ -76,9 +76,7 @@ type Core struct {
 	idle                map[job.AttemptID]*idleness
 	gauges              map[gaugeKey]gauge
 	temperatures        map[inventory.NodeName]inventory.Temperatures
-	trials              map[job.Number]map[inventory.NodeName]*trial
-	blamed              map[userNode]int
-	avoided             []plan.Avoidance
+	streaks             map[streakKey]*streak
 	// gathering has the jobs whose nodes have yet to be told to go.
 	gathering map[job.ID]bool
 	ready     map[job.AttemptID]readiness
@@ -114,10 +112,12 @@ type spoolPlace struct {
 type pending struct {
 	batch Batch
 	// jobsBefore and nodesBefore have what to restore, where nil means that there was none.
-	jobsBefore  map[job.ID]*job.Job
-	jobsAfter   map[job.ID]*job.Job
-	nodesBefore map[inventory.NodeName]*node
-	keys        map[userKey]job.ID
+	jobsBefore    map[job.ID]*job.Job
+	jobsAfter     map[job.ID]*job.Job
+	nodesBefore   map[inventory.NodeName]*node
+	streaksBefore map[streakKey]*streak
+	notices       []notice
+	keys          map[userKey]job.ID
 	// blobBytes is what each user who has submitted stores, and programs are those that were read for starts.
 	blobBytes    map[job.UID]inventory.Bytes
 	programs     map[ownedHashes]job.Program
@@ -125,6 +125,12 @@ type pending struct {
 	siteBefore   Site
 	policyBefore policy.Policy
 	usesBefore   rank.Uses
+}
+
+// notice is an event with the job as that left it.
+type notice struct {
+	job.Notice
+	job *job.Job
 }
 
 // order is a link.Order that waits for its commit. A start's program is read only then.
@@ -145,9 +151,9 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 		liveJobs: map[job.UID]int{}, placed: map[inventory.NodeName]map[job.ID]bool{},
 		nodes: map[inventory.NodeName]*node{}, connections: map[inventory.NodeName]Connection{}, lastStored: map[inventory.NodeName]spoolPlace{},
 		standings: map[inventory.NodeName][]StandingChange{}, unreviewed: map[inventory.NodeName]time.Time{},
-		site: saved.Site, uses: saved.Uses, waiting: map[policy.Scope]int{}, dependents: map[awaited]map[job.ID]bool{},
+		site: saved.Site, uses: saved.Uses, waiting: map[policy.Scope]int{}, children: newChildIndex(),
 		gathering: map[job.ID]bool{}, ready: map[job.AttemptID]readiness{}, tookOver: now, temperatures: map[inventory.NodeName]inventory.Temperatures{},
-		gauges: map[gaugeKey]gauge{}, idle: map[job.AttemptID]*idleness{}, trials: map[job.Number]map[inventory.NodeName]*trial{}, blamed: map[userNode]int{},
+		gauges: map[gaugeKey]gauge{}, idle: map[job.AttemptID]*idleness{}, streaks: map[streakKey]*streak{},
 	}
 	c.leases, c.lastNumber = newLeases(options.Uptime), saved.Site.Backup.skipLostIDs(saved.LastNumber, now)
 	c.layOverrides()
@@ -168,7 +174,8 @@ func (c *Core) begin() {
 		batch:      Batch{Epoch: c.epoch, Nodes: map[inventory.NodeName]*link.Node{}, Uses: rank.Uses{}},
 		siteBefore: c.site, policyBefore: c.Policy, usesBefore: c.uses,
 		jobsBefore: map[job.ID]*job.Job{}, jobsAfter: map[job.ID]*job.Job{}, nodesBefore: map[inventory.NodeName]*node{},
-		keys: map[userKey]job.ID{}, blobBytes: map[job.UID]inventory.Bytes{}, programs: map[ownedHashes]job.Program{},
+		streaksBefore: map[streakKey]*streak{},
+		keys:          map[userKey]job.ID{}, blobBytes: map[job.UID]inventory.Bytes{}, programs: map[ownedHashes]job.Program{},
 	}
 }
 
@@ -189,6 +196,9 @@ func (c *Core) applyTo(before *job.Job, event *job.Event) *job.Job {
 	if err != nil {
 		// Steps check first, so this is a bug. Stop before it reaches the disk; jobs run on.
 		panic(err)
+	}
+	if c.Notify != nil {
+		c.notices = append(c.notices, notice{event.Notice, after})
 	}
 	if c.replace(after); after.ID.Member {
 		c.replace(c.live(after.ID.Array()).Count(before, after))
@@ -232,10 +242,8 @@ func (c *Core) Commit(ctx context.Context) (Batch, error) {
 	for _, waiting := range c.orders {
 		c.deliver(ctx, waiting)
 	}
-	for _, event := range c.batch.Events {
-		if j := c.jobsAfter[event.Job]; j != nil && c.Notify != nil {
-			c.Notify(event.Notice, j)
-		}
+	for _, one := range c.notices {
+		c.Notify(one.Notice, one.job)
 	}
 	return c.batch, nil
 }
@@ -250,7 +258,11 @@ func (c *Core) undo() {
 			delete(c.nodes, name)
 		}
 	}
-	clear(c.trials) // They may hold records that never came to be.
+	for key, before := range c.streaksBefore {
+		if c.streaks[key] = before; before == nil {
+			delete(c.streaks, key)
+		}
+	}
 	c.site, c.Policy, c.uses, c.machines = c.siteBefore, c.policyBefore, c.usesBefore, nil
 	c.layOverrides()
 }
@@ -273,7 +285,11 @@ func (c *Core) deliver(ctx context.Context, waiting order) {
 		waiting.Start = &link.Start{
 			Attempt: j.AttemptID(), Owner: j.Owner, Request: j.Request, Files: j.OutputOn(rank),
 			Program: program, Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, LeaseUntil: c.leases.until(j, waiting.node),
-			Rerun: j.ID.Member && j.Files.Shared() || slices.ContainsFunc(j.Attempts, func(a job.Attempt) bool { return !a.StartedAt.IsZero() }),
+			Rerun: j.HasRun(),
+		}
+		if start := waiting.Start; j.ID.Member && !start.Rerun {
+			stdout, stderr := j.Files.Shared()
+			start.Rerun, start.EmptyStdout, start.EmptyStderr = stdout || stderr, !stdout, !stderr
 		}
 	}
 	waiting.Epoch = c.epoch

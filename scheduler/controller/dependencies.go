@@ -4,18 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
-
-// awaited is what jobs are indexed under: the end of a job, or with each the ends of its members.
-type awaited struct {
-	job.ID
-	each bool
-}
 
 // standing is how a request's dependencies stand now.
 type standing struct {
@@ -41,7 +34,9 @@ func (c *Core) standingOf(ctx context.Context, request *job.Request) (s standing
 				return s, err
 			}
 		case !target.State.Ended():
-			s.awaits = append(s.awaits, job.Await{Dependency: d})
+			if !awaitsWhole(s.awaits) {
+				s.awaits = append(s.awaits, job.Await{Dependency: d})
+			}
 		case whole.Code == "":
 			whole = d.Judge(target)
 		}
@@ -51,6 +46,11 @@ func (c *Core) standingOf(ctx context.Context, request *job.Request) (s standing
 		return standing{never: whole}, nil
 	}
 	return s, nil
+}
+
+// awaitsWhole reports whether any of some awaits is for the end of a whole job.
+func awaitsWhole(awaits []job.Await) bool {
+	return slices.ContainsFunc(awaits, func(a job.Await) bool { return a.On != job.OnEach })
 }
 
 func (c *Core) pairMembers(ctx context.Context, s *standing, request *job.Request, target *job.Job) error {
@@ -88,7 +88,7 @@ func unmetByMembers(array job.ID) job.Reason {
 // doom cancels what can never start of a job that waits.
 func (c *Core) doom(id job.ID, at time.Time, s standing) {
 	j := c.current(id)
-	if s.never.Code == "" || j == nil {
+	if s.never.Code == "" || j == nil || !j.State.Waiting() {
 		return
 	}
 	notice := job.Notice{At: at, Kind: job.EventEnded, Job: id, Text: s.never.Text}
@@ -96,45 +96,14 @@ func (c *Core) doom(id job.ID, at time.Time, s standing) {
 		notice.At = j.SubmittedAt
 	}
 	switch {
-	case j.State.Placed(): // It was requeued with new dependencies, and has yet to stop.
-		c.stop(notice, s.never)
 	case j.Members == nil:
 		c.apply(&job.Event{Notice: notice, Reason: s.never})
+	case len(j.Members.Unstarted) == 0:
 	case s.doomed == nil:
 		c.drop(notice, j.Members.Unstarted, s.never)
 	case len(s.doomed.Within(j.Members.Unstarted)) > 0:
 		c.drop(notice, s.doomed, s.never)
 	}
-}
-
-// checkNoCycle takes an array and its members as one job.
-func (c *Core) checkNoCycle(of job.ID, awaits []job.Await) error {
-	cameFrom, queue := map[job.Number]job.Number{}, []job.Number{}
-	reach := func(from job.Number, awaits []job.Await) {
-		for _, await := range awaits {
-			if _, seen := cameFrom[await.Job.Number]; !seen {
-				cameFrom[await.Job.Number], queue = from, append(queue, await.Job.Number)
-			}
-		}
-	}
-	for reach(of.Number, awaits); len(queue) > 0; queue = queue[1:] {
-		if queue[0] == of.Number {
-			var between []job.Number
-			for n := cameFrom[of.Number]; n != of.Number; n = cameFrom[n] {
-				between = append(between, n)
-			}
-			if slices.Reverse(between); len(between) == 0 {
-				return fmt.Errorf("job %s cannot wait for itself; name another job", of)
-			}
-			return fmt.Errorf("that would make a cycle, in which job %s waits for itself by way of %s; drop one of those dependencies", of, job.List(between))
-		}
-		if j := c.live(job.ID{Number: queue[0]}); j != nil {
-			for _, one := range append(c.liveMembers(j), j) {
-				reach(queue[0], one.Awaits)
-			}
-		}
-	}
-	return nil
 }
 
 // settle does what follows from the ends in a batch: for the jobs that wait for them, and for their arrays.
@@ -151,28 +120,19 @@ func (c *Core) settle() {
 	}
 }
 
-func (c *Core) dependentsOf(key awaited) []job.ID {
-	return slices.SortedFunc(maps.Keys(c.dependents[key]), job.ID.Compare)
-}
-
 func (c *Core) passOnEnd(ended *job.Job, at time.Time) {
-	for _, id := range c.dependentsOf(awaited{ID: ended.ID}) {
-		var left standing
-		for _, await := range c.live(id).Awaits {
-			if await.Job != ended.ID || await.On == job.OnEach {
-				left.awaits = append(left.awaits, await)
-			} else if never := await.Judge(ended); never.Code != "" {
-				left.never = never
-			}
+	for _, id := range c.children.of(awaited{ID: ended.ID}) {
+		for _, on := range c.children.conditions[awaited{ID: ended.ID}][id] {
+			c.doom(id, at, standing{never: job.Dependency{Job: ended.ID, On: on}.Judge(ended)})
 		}
-		if c.doom(id, at, left); left.never.Code == "" {
-			c.unblock(id, at, left.awaits, fmt.Sprintf("job %s has ended", ended.ID))
+		if child := c.live(id); child != nil && awaitsWhole(child.Awaits) && !c.awaitsParent(child) {
+			c.unblock(id, at, job.ByMember(child.Awaits), fmt.Sprintf("job %s has ended", ended.ID))
 		}
 	}
 	if !ended.ID.Member {
 		return
 	}
-	for _, id := range c.dependentsOf(awaited{ended.ID.Array(), true}) {
+	for _, id := range c.children.of(awaited{ended.ID.Array(), true}) {
 		member, _ := c.live(id).Request.Array.Find(ended.ID.Index)
 		// This passes over a member with a record, which has a dependency of its own.
 		if c.meet(id, at, ended.ID, job.Only(member)) && ended.State != job.Succeeded {
@@ -184,19 +144,12 @@ func (c *Core) passOnEnd(ended *job.Job, at time.Time) {
 func (c *Core) passOnDrop(event *job.Event) {
 	array := c.jobsAfter[event.Job]
 	dropped := event.Members.Within(array.Members.Dropped) // Some may have been requeued since.
-	for _, id := range c.dependentsOf(awaited{array.ID, true}) {
+	for _, id := range c.children.of(awaited{array.ID, true}) {
 		if c.meet(id, event.At, array.ID, dropped) {
 			c.doom(id, event.At, standing{never: unmetByMembers(array.ID), doomed: dropped})
 		}
 	}
-	var named []job.ID
-	for key := range c.dependents {
-		if key.Member && key.Number == array.ID.Number {
-			named = append(named, key.ID)
-		}
-	}
-	slices.SortFunc(named, job.ID.Compare)
-	for _, id := range named {
+	for _, id := range c.children.parentsIn(array.ID.Number) {
 		if member := array.Unrecorded(id); member != nil && member.State.Ended() {
 			c.passOnEnd(member, event.At)
 		}
@@ -207,7 +160,7 @@ func (c *Core) passOnDrop(event *job.Event) {
 func (c *Core) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool {
 	awaits := slices.Clone(c.live(id).Awaits)
 	i := slices.IndexFunc(awaits, func(a job.Await) bool { return a.Job == ended.Array() && a.On == job.OnEach })
-	if len(awaits[i].Members.Within(members)) == 0 {
+	if i < 0 || len(awaits[i].Members.Within(members)) == 0 {
 		return false
 	}
 	if awaits[i].Members = awaits[i].Members.Minus(members); len(awaits[i].Members) == 0 {
@@ -223,4 +176,36 @@ func (c *Core) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool
 
 func (c *Core) unblock(id job.ID, at time.Time, left []job.Await, text string) {
 	c.apply(&job.Event{Notice: job.Notice{At: at, Kind: job.EventUnblocked, Job: id, Text: text}, Awaits: left})
+}
+
+// blockChildren has the jobs that wait, and depend on one that is to run again, wait for that run.
+func (c *Core) blockChildren(parent job.ID, at time.Time) {
+	for _, id := range c.children.of(awaited{ID: parent}) {
+		if child := c.live(id); child.State.Waiting() && !awaitsWhole(child.Awaits) {
+			await := job.Await{Dependency: job.Dependency{Job: parent, On: c.children.conditions[awaited{ID: parent}][id][0]}}
+			c.block(id, at, append(slices.Clip(child.Awaits), await), parent)
+		}
+	}
+}
+
+// blockPaired does the same for the arrays that await some of another's members one by one.
+func (c *Core) blockPaired(parent job.ID, members job.Set, at time.Time) {
+	for _, id := range c.children.of(awaited{parent, true}) {
+		child, paired := c.live(id), job.Dependency{Job: parent, On: job.OnEach}
+		waiting := members.Within(child.Members.Unstarted)
+		if len(waiting) == 0 {
+			continue
+		}
+		awaits := slices.Clone(child.Awaits)
+		if i := slices.IndexFunc(awaits, func(a job.Await) bool { return a.Dependency == paired }); i >= 0 {
+			awaits[i].Members = awaits[i].Members.Plus(waiting)
+		} else {
+			awaits = append(awaits, job.Await{Dependency: paired, Members: waiting})
+		}
+		c.block(id, at, awaits, parent)
+	}
+}
+
+func (c *Core) block(id job.ID, at time.Time, awaits []job.Await, by job.ID) {
+	c.apply(&job.Event{Notice: job.Notice{At: at, Kind: job.EventBlocked, Job: id, Text: fmt.Sprintf("job %s is to run again", by)}, Awaits: awaits})
 }

@@ -1,10 +1,10 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,28 +14,52 @@ import (
 )
 
 // edited gives the request of a job that is to wait, as an edit and then the site's rules leave it.
-func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, error) {
-	request, err := act.Edit.On(*cmp.Or(j.Next, &j.Request))
+func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, job.Revisions, error) {
+	if j.ID.Member {
+		array, err := c.find(ctx, j.ID.Array())
+		if err != nil {
+			return job.Request{}, nil, err
+		}
+		request, err := caughtUp(j, array)
+		if err == nil {
+			request, err = act.Edit.On(request)
+		}
+		if err == nil {
+			request, err = c.readmit(j, array, request, act.Caller)
+		}
+		return request, array.Revisions, invalidIfAny(err)
+	}
+	request, err := act.Edit.On(*j.Upcoming())
+	if err != nil {
+		return request, nil, Invalid(fmt.Errorf("job %s: %w", j.ID, err))
+	}
+	if act.Edit.Sets("preemptible") && request.Preemptible == job.PreemptBetween && j.Members == nil {
+		return request, nil, Invalid(fmt.Errorf("job %s is not an array, so it has no members to give way between; use --preemptible", j.ID))
+	}
+	request, err = c.readmit(j, nil, request, act.Caller)
+	if j.Members == nil {
+		return request, nil, err
+	}
+	return request, j.Revisions.After(act.Edit), err
+}
+
+// readmit applies the site's rules to a job's new request. The array is that of a member, and otherwise nil.
+func (c *Core) readmit(j, array *job.Job, request job.Request, caller Caller) (job.Request, error) {
 	if request.Routed {
 		request.Queue = ""
 	}
 	request.Now = request.Now && j.State.Waiting() && j.Last() == nil // It is about the first start alone.
-	if err = cmp.Or(err, request.Check()); err != nil {
-		return request, Invalid(fmt.Errorf("job %s: %w", j.ID, err))
-	}
-	if j.ID.Member { // The rules see its array's size, or a sweep could leave its queue one member at a time.
-		array, err := c.find(ctx, j.ID.Array())
-		if err != nil {
-			return request, err
-		}
+	err := request.Check()
+	if array != nil { // The rules see its array's size, or a sweep could leave its queue one member at a time.
 		request.Array = array.Request.Array
-	} else if act.Edit.Sets("preemptible") && request.Preemptible == job.PreemptBetween && j.Members == nil {
-		return request, Invalid(fmt.Errorf("job %s is not an array, so it has no members to give way between; use --preemptible", j.ID))
 	}
-	if request, err = admit(request, act.Caller.personFor(j.Owner), c.planNodes(), c.rules); err != nil {
+	if err == nil {
+		request, err = admit(request, caller.personFor(j.Owner), c.planNodes(), c.rules)
+	}
+	if err != nil {
 		return request, Invalid(fmt.Errorf("job %s: %w", j.ID, err))
 	}
-	if j.ID.Member {
+	if array != nil {
 		request.Array = job.Array{}
 	}
 	return request, nil
@@ -48,14 +72,14 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 	case j.State.Placed():
 		return c.editRunning(j, notice, act)
 	}
-	request, err := c.edited(ctx, j, act)
+	request, revisions, err := c.edited(ctx, j, act)
 	if err != nil {
 		return err
 	}
 	deps := standing{awaits: j.Awaits}
 	if act.Edit.SetsDependencies() {
 		if deps, err = c.standingOf(ctx, &request); err == nil {
-			err = c.checkNoCycle(j.ID, deps.awaits)
+			err = c.checkNoCycle(j.ID, request.After)
 		}
 	}
 	if err == nil && deps.never.Code != "" && deps.doomed == nil {
@@ -71,42 +95,52 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 	if err != nil {
 		return err
 	}
-	return c.editMembers(ctx, c.recordEdit(j, notice, act.Edit, request, deps), notice, act.Edit)
-}
-
-// editMembers gives an array's request to those of its members that wait with a record.
-func (c *Core) editMembers(ctx context.Context, array *job.Job, notice job.Notice, edit *job.Edit) (err error) {
-	for _, member := range c.liveMembers(array) {
-		if !member.State.Waiting() {
-			continue
-		}
-		ordinal, _ := array.Request.Array.Find(member.ID.Index)
-		own, deps := array.Member(ordinal).Request, standing{awaits: member.Awaits}
-		// Only new dependencies have been checked for cycles.
-		if !edit.SetsDependencies() {
-			own.After = member.Request.After
-		} else if deps, err = c.standingOf(ctx, &own); err != nil {
-			return err
-		}
-		c.recordEdit(member, notice, edit, own, deps)
+	own := change{j, request, revisions, deps}
+	members, err := c.changesOfMembers(ctx, own, c.liveMembers(j), act)
+	if err != nil {
+		return err
+	}
+	for _, one := range append([]change{own}, members...) {
+		c.recordEdit(one, notice, act.Edit)
 	}
 	return nil
 }
 
-func (c *Core) recordEdit(j *job.Job, notice job.Notice, edit *job.Edit, request job.Request, deps standing) *job.Job {
-	notice.Kind, notice.Job, notice.Text = job.EventEdited, j.ID, "--"+strings.Join(job.Texts[string](edit.Fields), ", --")
-	event := &job.Event{Notice: notice, Request: &request, Awaits: deps.awaits}
+// change is a job with the request that it is to have for its next attempt.
+type change struct {
+	job       *job.Job
+	request   job.Request
+	revisions job.Revisions
+	deps      standing
+}
+
+func editEvent(id job.ID, notice job.Notice, edit *job.Edit) *job.Event {
+	notice.Kind, notice.Job, notice.Text = job.EventEdited, id, "--"+strings.Join(job.Texts[string](edit.Fields), ", --")
+	return &job.Event{Notice: notice}
+}
+
+// recordEdit changes a job that waits. Of one that runs, it changes now only what needs no word to its nodes.
+func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
+	j, event := one.job, editEvent(one.job.ID, notice, edit)
+	event.Request, event.Revisions, event.Awaits = &one.request, one.revisions, one.deps.awaits
+	if j.State.Placed() {
+		now := j.Request
+		now.Name, now.Retries, now.NoRerun = one.request.Name, one.request.Retries, one.request.NoRerun
+		event.Request, event.Awaits = &now, nil
+		if !reflect.DeepEqual(now, one.request) {
+			event.Next = &one.request
+		}
+	}
 	if edit.Sets("begin") {
 		// It never goes back to the place of its submission, which it may have traded or used.
 		place := j.Standing()
 		if place.Since.After(notice.At) {
 			place.Since = notice.At
 		}
-		event.Place = new(notBefore(place, request.Begin))
+		event.Place = new(notBefore(place, one.request.Begin))
 	}
-	after := c.apply(event)
-	c.doom(j.ID, notice.At, deps)
-	return after
+	c.apply(event)
+	c.doom(j.ID, notice.At, one.deps)
 }
 
 // notBefore has a job that waits for its --begin join the queue then.
@@ -123,7 +157,7 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 		return fmt.Errorf("job %s is stopping; edit it once it waits again", j.ID)
 	}
 	if i := slices.IndexFunc(act.Edit.Fields, func(f job.Field) bool { return !f.WhileRunning() }); i >= 0 {
-		return fmt.Errorf("job %s is %s, so only --name, --time and --retries can change; `tessel requeue --%s` starts it again with that",
+		return fmt.Errorf("job %s is %s, so only --name, --time, --retries and --no-rerun can change; `tessel requeue --%s` starts it again with that",
 			j.ID, j.State, act.Edit.Fields[i])
 	}
 	request, err := act.Edit.On(j.Request)
@@ -137,7 +171,18 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 		return Invalid(fmt.Errorf("job %s has already run for %s, and --time counts from its start; give more, or cancel it",
 			j.ID, job.FormatDuration(notice.At.Sub(started))))
 	}
-	j = c.recordEdit(j, notice, act.Edit, request, standing{})
+	for _, part := range j.Last().Holding() {
+		if request.Time != j.Request.Time && !c.connected(part.Node) {
+			return Invalid(fmt.Errorf("job %s is on node %s, which is not connected and so cannot be told a new time limit; try again when it is back", j.ID, part.Node))
+		}
+	}
+	event := editEvent(j.ID, notice, act.Edit)
+	event.Request = &request
+	if j.Next != nil {
+		next, _ := act.Edit.On(*j.Next) // Its fields were taken above.
+		event.Next = &next
+	}
+	j = c.apply(event)
 	c.sendToAll(j, limitOrder(j))
 	return nil
 }

@@ -1,8 +1,12 @@
 package controller
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -27,7 +31,66 @@ func mayRetry(j *job.Job, exit *job.Exit) bool {
 // mayRunAgain reports whether a job that is stopping could yet come to wait. On several nodes it always could,
 // since a node that is still to be heard may show that a fault came first.
 func mayRunAgain(j *job.Job) bool {
-	return j.Reason.Code.Requeues() || mayRetry(j, &job.Exit{Reason: j.Reason}) || (j.Request.RerunIfLost || j.Last().Spread()) && !isFinal(j.Reason.Code)
+	last := j.Last()
+	return !isFinal(j.Reason.Code) && (j.Reason.Code.Requeues() || mayRetry(j, &job.Exit{Reason: j.Reason}) || j.Request.RerunIfLost || last.Spread() || last.Extended)
+}
+
+func isLoss(code job.ReasonCode) bool {
+	return code == job.ReasonNodeLost || code == job.ReasonSupervisorLost
+}
+
+// mayHaveRun takes a lost attempt to have run, since its node could not say.
+func mayHaveRun(attempt *job.Attempt, end job.Reason) bool {
+	if attempt.Spread() {
+		return !attempt.Gathering()
+	}
+	return !attempt.StartedAt.IsZero() || isLoss(end.Code)
+}
+
+// isBlameless reports whether an attempt ended in a way that lets its job wait again without spending a retry.
+func isBlameless(j *job.Job, reason job.Reason) bool {
+	switch {
+	case j.State == job.Stopping && j.Reason.Code == job.ReasonRequeued: // It may have ended before the order reached it.
+		return true
+	case reason.Code == job.ReasonGPUFault:
+		return countEnds(j, job.ReasonGPUFault)+1 < maxFaults
+	case reason.Code == job.ReasonNodeLost:
+		return j.Request.RerunIfLost
+	case reason.Code == job.ReasonTimeout: // Its node may not have heard of a new limit in time.
+		return j.Last().Extended && strings.Split(reason.Text, ";")[0] != job.TimedOut(j.Request.Time).Text
+	default:
+		return reason.Code.Requeues()
+	}
+}
+
+// endOf gives the event for an attempt's end: that its job waits again, or has ended.
+func endOf(j *job.Job, name inventory.NodeName, exit *job.Exit) *job.Event {
+	event := &job.Event{Notice: job.Notice{At: exit.At, Kind: job.EventEnded, Job: j.ID, Node: name}, Reason: exit.Reason, Code: exit.Code}
+	stopping := j.State == job.Stopping
+	if stopping && j.Reason.Code.Requeues() && isLoss(exit.Reason.Code) { // The loss does not take back what the stop promised.
+		event.Reason = j.Reason
+		event.Reason.Text += "; then " + exit.Reason.Text
+	}
+	blameless := isBlameless(j, event.Reason)
+	switch {
+	case !blameless && !mayRetry(j, exit):
+		if event.Reason.Code == job.ReasonGPUFault {
+			event.Reason.Text += fmt.Sprintf("; GPU faults have now ended it %d times, so only `tessel requeue` runs it again", countEnds(j, job.ReasonGPUFault)+1)
+		}
+	case stopping && isFinal(j.Reason.Code): // That came meanwhile.
+		event.Reason = j.Reason
+	case j.Upcoming().NoRerun && mayHaveRun(j.Last(), exit.Reason):
+		event.Reason.Text += "; it has --no-rerun, so it does not run again"
+	default:
+		event.Kind, event.Retry = job.EventRequeued, !blameless
+	}
+	if event.At.Before(j.Last().StartedAt) { // The node's clock was set back.
+		event.At = j.Last().StartedAt
+	}
+	if event.Text = publicText(event.Reason); event.Retry {
+		event.Text += fmt.Sprintf("; retry %d of %d", j.Retried+1, j.Request.Retries)
+	}
+	return event
 }
 
 // publicText is for the log of events, which everyone may read.
@@ -45,23 +108,11 @@ func isFinal(code job.ReasonCode) bool {
 
 // end keeps the node's own time for the end, which may be long past.
 func (c *Core) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job.Exit) {
-	event := &job.Event{Notice: job.Notice{At: exit.At, Kind: job.EventEnded, Job: j.ID, Node: name}, Reason: exit.Reason, Code: exit.Code}
-	blameless := exit.Reason.Code.Requeues() && (exit.Reason.Code != job.ReasonGPUFault || countEnds(j, job.ReasonGPUFault)+1 < maxFaults)
-	// A requeue was promised, even if the attempt ended before the order reached it.
-	blameless = blameless || j.State == job.Stopping && j.Reason.Code == job.ReasonRequeued
-	blameless = blameless || j.Request.RerunIfLost && exit.Reason.Code == job.ReasonNodeLost
-	switch {
-	case !blameless && !mayRetry(j, exit):
-	case j.State == job.Stopping && isFinal(j.Reason.Code): // That came meanwhile.
-		event.Reason = j.Reason
-	default:
-		event.Kind, event.Retry = job.EventRequeued, !blameless
-	}
-	if event.At.Before(j.Last().StartedAt) { // The node's clock was set back.
-		event.At = j.Last().StartedAt
-	}
-	if event.Text = publicText(event.Reason); event.Retry {
-		event.Text += fmt.Sprintf("; retry %d of %d", j.Retried+1, j.Request.Retries)
+	event := endOf(j, name, exit)
+	var deps standing
+	if event.Kind == job.EventRequeued {
+		deps = c.standingAfterAttempt(j)
+		event.Awaits = deps.awaits
 	}
 	after := c.holdWithArray(now, c.apply(event))
 	if failures := countEnds(after, job.ReasonProlog); after.State == job.Queued && exit.Reason.Code == job.ReasonProlog && failures >= maxFaults {
@@ -70,4 +121,21 @@ func (c *Core) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job
 		c.apply(&job.Event{Notice: notice, Reason: job.Reason{Code: job.ReasonHeld, Text: text}})
 	}
 	c.learn(after, now)
+	c.doom(j.ID, now, deps)
+}
+
+// standingAfterAttempt looks at a job's dependencies again, since a parent may have been rerun while it ran.
+func (c *Core) standingAfterAttempt(j *job.Job) standing {
+	deps, err := c.standingOf(context.Background(), j.Upcoming())
+	if err == nil {
+		return deps
+	}
+	// Without the store, only the parents that have not ended are known.
+	c.Log.Warn("cannot read a job's dependencies", zap.Stringer("job", j.ID), zap.Error(err))
+	for _, d := range j.Upcoming().After {
+		if job.Unfinished(c.jobs, d.Job) {
+			return standing{awaits: []job.Await{{Dependency: d}}}
+		}
+	}
+	return standing{}
 }

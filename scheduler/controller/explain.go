@@ -54,7 +54,10 @@ func (c *Controller) DryRun(ctx context.Context, caller Caller, asked job.Reques
 	return inTurn(ctx, c, func(now time.Time) (job.Explanation, error) {
 		c.mutex.RLock()
 		snapshot, rules := c.core.Snapshot(), c.core.rules
-		request, err := admit(c.core.namedDependencies(caller.UID, asked), person, snapshot.Nodes, rules)
+		request, err := c.core.namedDependencies(ctx, caller.UID, asked)
+		if err == nil {
+			request, err = admit(request, person, snapshot.Nodes, rules)
+		}
 		var deps standing
 		if err == nil {
 			deps, err = c.core.standingOf(ctx, &request)

@@ -89,7 +89,7 @@ func (c *Core) reclaim(now time.Time, j *job.Job) {
 			waiter = id
 		}
 	}
-	notice := job.Notice{At: now, Kind: job.EventIdle, Job: j.ID, Node: nodeOf(j.Last())}
+	notice := job.Notice{At: now, Kind: job.EventIdle, Job: j.ID, Node: j.Last().Blamed()}
 	reason := job.Reason{Code: job.ReasonIdle, BlockedBy: []job.ID{waiter}}
 	switch {
 	case waiter == job.ID{} && j.Reason.Code == job.ReasonIdle:

@@ -22,10 +22,17 @@ func (c *Core) live(id job.ID) *job.Job {
 // put replaces a job in memory, and keeps the indexes true. Nil or ended jobs are dropped.
 func (c *Core) put(id job.ID, j *job.Job) {
 	i, found := job.Find(c.jobs, id)
+	keep := j != nil && !j.State.Ended()
+	var parentsBefore, parents []job.Dependency
 	if found {
 		c.index(c.jobs[i], false)
+		parentsBefore = c.jobs[i].Upcoming().After
 	}
-	switch keep := j != nil && !j.State.Ended(); {
+	if keep {
+		parents = j.Upcoming().After
+	}
+	c.children.replace(id, parentsBefore, parents)
+	switch {
 	case keep && found:
 		c.jobs[i] = j
 	case keep:
@@ -59,9 +66,6 @@ func (c *Core) index(j *job.Job, in bool) {
 		if c.waiting[scope] += sign * waitingOf(j); c.waiting[scope] == 0 {
 			delete(c.waiting, scope)
 		}
-	}
-	for _, await := range j.Awaits {
-		mark(c.dependents, awaited{await.Job, await.On == job.OnEach}, j.ID, in)
 	}
 	if !j.State.Placed() {
 		return

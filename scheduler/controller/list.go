@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -23,11 +24,13 @@ type listing struct {
 	now      time.Time
 	plan     *plan.Plan
 	ranker   *rank.Ranker
+	// live gives the same jobs each time.
+	live func() []*job.Job
 }
 
 // Jobs passes on ended jobs, then placed ones, then waiting ones by priority. Each view is overwritten by the next.
 func (c *Controller) Jobs(ctx context.Context, caller Caller, selector *job.Selector, send func(*job.View) error) error {
-	l := &listing{Controller: c, caller: caller, selector: selector, send: send, now: time.Now()}
+	l := &listing{Controller: c, caller: caller, selector: selector, send: send, now: time.Now(), live: sync.OnceValue(c.liveJobs)}
 	l.plan, l.ranker = c.outlook(l.now)
 	if len(selector.IDs) > 0 {
 		jobs, err := c.findAll(ctx, selector.IDs)
@@ -36,7 +39,7 @@ func (c *Controller) Jobs(ctx context.Context, caller Caller, selector *job.Sele
 		}
 		return l.emit(ctx, jobs)
 	}
-	live := read(c, func() []*job.Job { return slices.Clone(c.core.jobs) })
+	live := l.live()
 	if err := l.emitEnded(ctx, live); err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (l *listing) emitRows(jobs []*job.Job) error {
 			continue
 		}
 		setView(&view, l.caller, j)
-		addOutlook(&view, j, l.plan.ListedWait, l.ranker, l.now)
+		addOutlook(&view, j, l.plan.ListedWait, l.live, l.ranker, l.now)
 		if err := l.send(&view); err != nil {
 			return err
 		}

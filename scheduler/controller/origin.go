@@ -46,21 +46,21 @@ func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Reques
 	return r
 }
 
-// namedDependencies turns a request's into those on the owner's jobs that have not ended. It only reads.
-func (c *Core) namedDependencies(owner job.UID, r job.Request) job.Request {
-	// A chain of singletons needs only its latest links.
-	const latestOfOwnName = 64
-	named := r.Origin.AfterNames
-	r.Origin.AfterNames, r.After = nil, slices.Clip(r.After)
-	for _, d := range named {
-		selector, found := job.Selector{Mine: true, Name: d.Name}, 0
-		for _, j := range slices.Backward(c.jobs) {
-			if !j.ID.Member && selector.Admits(j, owner) && (d.Name != "" || j.Request.Name == r.Name && found < latestOfOwnName) {
-				r.After, found = append(r.After, job.Dependency{Job: j.ID, On: d.On}), found+1
-			}
+// admitWithAllGPUs gives a request the most GPUs that it is allowed and a node has.
+func admitWithAllGPUs(request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
+	request.Origin.AllGPUs = false
+	most := 0
+	for i := range nodes {
+		most = max(most, len(nodes[i].GPUs))
+	}
+	for count := most; count > 0 && request.Devices() == 0; count-- {
+		greedy := request
+		greedy.GPUs = inventory.GPUs(count)
+		if admitted, err := admit(greedy, who, nodes, rules); err == nil {
+			return admitted, nil
 		}
 	}
-	return r
+	return admit(request, who, nodes, rules)
 }
 
 // Queues lists them, the default one first.

@@ -50,7 +50,7 @@ func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason
 	if reason.Node != "" || slices.Contains(ofWholeJob, reason.Code) || reason.Code == job.ReasonExit && !j.Request.EachNode {
 		return reason
 	}
-	if j.Last().Gathering() && (reason.Code == job.ReasonNodeLost || reason.Code == job.ReasonSupervisorLost) {
+	if j.Last().Gathering() && isLoss(reason.Code) {
 		reason.Code, reason.Text = job.ReasonDeclined, fmt.Sprintf("node %s lost it before it started", name)
 	}
 	if reason.Node = name; !strings.HasPrefix(reason.Text, fmt.Sprintf("node %s ", name)) {

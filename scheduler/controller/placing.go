@@ -18,7 +18,7 @@ func (c *Core) Snapshot() plan.Snapshot {
 		machines = c.listPlanNodes()
 	}
 	return plan.Snapshot{
-		Nodes: machines, Jobs: slices.Clone(c.jobs), Reservations: c.plan.Reservations, SetAsides: c.site.SetAsides, Avoided: c.avoided, Uses: c.uses,
+		Nodes: machines, Jobs: slices.Clone(c.jobs), Reservations: c.plan.Reservations, SetAsides: c.site.SetAsides, Avoided: c.avoidances(), Uses: c.uses,
 	}
 }
 
@@ -46,6 +46,7 @@ func (c *Core) BeginAdopting(now time.Time, made *plan.Plan, most int) {
 	c.reviewReserved(now, made.Reservations)
 	c.reviewSetAsides(now)
 	c.reviewGatherings(now)
+	c.reviewTrials(now)
 	c.plan, c.unadopted = made, made.Starts
 	c.AdoptMore(now, most)
 }
@@ -79,6 +80,10 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 		assigned := c.apply(&job.Event{Notice: notice, Parts: parts, Lease: c.leaseFor(start.Job)})
 		for _, part := range parts {
 			c.orders = append(c.orders, order{node: part.Node, start: assigned})
+		}
+		if c.beginTrials(assigned, now) { // The rest of the plan may put more there.
+			c.unadopted = nil
+			return
 		}
 	}
 	if c.Adopting() {

@@ -18,7 +18,19 @@ import (
 const pageSize = 1000
 
 // Nodes lists the nodes by name.
-func (c *Controller) Nodes() []link.NodeView { return read(c, c.core.Nodes) }
+func (c *Controller) Nodes() []link.NodeView {
+	return read(c, func() []link.NodeView {
+		views, notes := c.core.Nodes(), c.core.probationNotes(time.Now())
+		for i := range views {
+			views[i].Notes = append(slices.Clip(views[i].Notes), notes[views[i].Name]...)
+		}
+		return views
+	})
+}
+
+func (c *Controller) liveJobs() []*job.Job {
+	return read(c, func() []*job.Job { return slices.Clone(c.core.jobs) })
+}
 
 func (c *Controller) find(ctx context.Context, id job.ID) (*job.Job, error) {
 	return c.Await(ctx, id, func(*job.Job) bool { return true })
@@ -65,7 +77,7 @@ func viewFor(caller Caller, j *job.Job) *job.View {
 
 func setView(view *job.View, caller Caller, j *job.Job) {
 	*view = job.View{Job: *j}
-	view.Files, view.Key, view.Program = job.Files{}, "", job.Hashes{}
+	view.Files, view.Key, view.Digest, view.Program = job.Files{}, "", "", job.Hashes{}
 	if view.State = j.Shown(); caller.mayTouch(j) {
 		return
 	}
@@ -84,8 +96,11 @@ func setView(view *job.View, caller Caller, j *job.Job) {
 const launchFailedInPublic = "could not be launched; `tessel show` tells its owner why"
 
 // addOutlook gives a view its priority, and why it waits.
-func addOutlook(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait, ranker *rank.Ranker, now time.Time) {
+func addOutlook(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait, live func() []*job.Job, ranker *rank.Ranker, now time.Time) {
 	if view.Priority = ranker.Terms(j).Total(); j.State == job.Queued {
+		if len(j.Awaits) > 0 && len(j.Request.After) > 1 {
+			j = j.WithAllAwaits(live())
+		}
 		wait := explain(j)
 		if view.Reason, view.ExpectedStart = wait.Reason, wait.ExpectedStart; !wait.ExpectedStart.IsZero() && wait.ExpectedStart.Before(now) {
 			view.ExpectedStart = now
@@ -102,7 +117,7 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 	now := time.Now()
 	made, ranker := c.outlook(now)
 	view := viewFor(caller, j)
-	addOutlook(view, j, made.Wait, ranker, now)
+	addOutlook(view, j, made.Wait, c.liveJobs, ranker, now)
 	if view.Usage, err = c.core.Store.Usage(ctx, id); err != nil || !caller.mayTouch(j) {
 		return view, err
 	}

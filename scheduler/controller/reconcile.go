@@ -123,6 +123,9 @@ func (c *Core) advance(now time.Time, name inventory.NodeName, status *link.Stat
 	if j == nil {
 		return
 	}
+	if status.Delay != "" && status.StartedAt.IsZero() && status.Exit == nil {
+		j = c.noteDelay(now, j, name, status.Delay)
+	}
 	if j.Last().Spread() {
 		c.advancePart(now, j, name, status)
 		return
@@ -136,4 +139,13 @@ func (c *Core) advance(now time.Time, name inventory.NodeName, status *link.Stat
 		notice := job.Notice{At: now, Kind: job.EventStopping, Job: j.ID, Node: name, Text: status.Stopping.Text}
 		c.apply(&job.Event{Notice: notice, Reason: status.Stopping})
 	}
+}
+
+// noteDelay gives a job that is slow to start the reason. Of several nodes, the first to give one keeps it.
+func (c *Core) noteDelay(now time.Time, j *job.Job, name inventory.NodeName, delay string) *job.Job {
+	reason := job.Reason{Code: job.ReasonLaunching, Text: job.Printable(fmt.Sprintf("on node %s, %.200s", name, delay)), Node: name}
+	if j.State != job.Starting || j.Reason.Text == reason.Text || j.Reason.Node != "" && j.Reason.Node != name {
+		return j
+	}
+	return c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventDelayed, Job: j.ID, Node: name, Text: reason.Text}, Reason: reason})
 }

@@ -27,13 +27,13 @@ func (c *Core) requeue(ctx context.Context, j *job.Job, notice job.Notice, act A
 		return fmt.Errorf("job %s is stopping; requeue it once it has ended", j.ID)
 	}
 	// Today's rules apply, or a job would keep for good what an operator or an old configuration allowed once.
-	request, err := c.edited(ctx, j, act)
+	request, revisions, err := c.edited(ctx, j, act)
 	if err != nil {
 		return err
 	}
 	deps, err := c.standingOf(ctx, &request)
 	if err == nil {
-		err = c.checkNoCycle(j.ID, deps.awaits)
+		err = c.checkNoCycle(j.ID, request.After)
 	}
 	if err != nil {
 		return err
@@ -41,8 +41,12 @@ func (c *Core) requeue(ctx context.Context, j *job.Job, notice job.Notice, act A
 	if deps.never.Code != "" && deps.doomed == nil {
 		return fmt.Errorf("job %s %s; requeue that one first", j.ID, deps.never.Text)
 	}
+	own := change{j, request, revisions, deps}
 	if j.Members != nil {
-		return c.requeueArray(ctx, j, notice, act, request, deps)
+		return c.requeueArray(ctx, own, notice, act)
+	}
+	if err := checkMayRerun(own); err != nil {
+		return err
 	}
 	if err := c.prepareRerun(ctx, j, notice, &request, 1, 1); err != nil {
 		return err
@@ -51,8 +55,19 @@ func (c *Core) requeue(ctx context.Context, j *job.Job, notice job.Notice, act A
 		if err := c.reopen(ctx, j.ID.Array(), notice); err != nil {
 			return err
 		}
+		member, _ := c.live(j.ID.Array()).Request.Array.Find(j.ID.Index)
+		c.blockPaired(j.ID.Array(), job.Only(member), notice.At)
 	}
-	c.rerun(j, notice, request, deps)
+	c.rerun(own, notice)
+	return nil
+}
+
+// checkMayRerun holds a requeue to --no-rerun. A job that never began has not had its one run.
+func checkMayRerun(one change) error {
+	j := one.job
+	if one.request.NoRerun && (j.State.Placed() || j.Last() != nil && mayHaveRun(j.Last(), j.Last().Exit.Reason) || j.HasRun()) {
+		return Invalid(fmt.Errorf("job %s must not run twice, as it has --no-rerun; add --no-rerun=false if it may after all", j.ID))
+	}
 	return nil
 }
 
@@ -82,21 +97,24 @@ func (c *Core) reopen(ctx context.Context, id job.ID, notice job.Notice) error {
 	if err == nil && array.State.Ended() {
 		notice.Kind, notice.Job, notice.Text = job.EventRequeued, id, ""
 		c.applyTo(array, &job.Event{Notice: notice, Place: c.backOfQueue(array, notice.At, array.Request.Begin)})
+		c.blockChildren(id, notice.At)
 	}
 	return err
 }
 
 // rerun takes a job that runs or has ended, and is no array.
-func (c *Core) rerun(j *job.Job, notice job.Notice, request job.Request, deps standing) {
-	c.excuse(j.ID.Number)
+func (c *Core) rerun(one change, notice job.Notice) {
+	j := one.job
 	notice.Job = j.ID
-	event := &job.Event{Notice: notice, Awaits: deps.awaits, Place: c.backOfQueue(j, notice.At, request.Begin)}
-	if !reflect.DeepEqual(request, j.Request) {
-		event.Request = &request
+	event := &job.Event{Notice: notice, Revisions: one.revisions, Place: c.backOfQueue(j, notice.At, one.request.Begin)}
+	if j.Next != nil || !reflect.DeepEqual(one.request, j.Request) {
+		event.Request = &one.request
 	}
 	if j.State.Ended() {
-		event.Kind = job.EventRequeued
+		event.Kind, event.Awaits = job.EventRequeued, one.deps.awaits
 		c.holdWithArray(notice.At, c.applyTo(j, event))
+		c.blockChildren(j.ID, notice.At)
+		c.doom(j.ID, notice.At, one.deps)
 		return
 	}
 	// The request of an attempt cannot change under it, so the new one waits for its end.
@@ -105,7 +123,8 @@ func (c *Core) rerun(j *job.Job, notice job.Notice, request job.Request, deps st
 	c.orderStop(c.apply(event))
 }
 
-func (c *Core) requeueArray(ctx context.Context, array *job.Job, notice job.Notice, act Act, request job.Request, deps standing) error {
+func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice, act Act) error {
+	array, request, deps := whole.job, whole.request, whole.deps
 	onlyFailed := act.Action == job.RequeueFailed
 	ends, err := c.endedMembers(ctx, array)
 	if err != nil {
@@ -119,10 +138,15 @@ func (c *Core) requeueArray(ctx context.Context, array *job.Job, notice job.Noti
 	if onlyFailed && !job.CountsAsFailed(job.Cancelled, array.Members.DropReason.Code) {
 		dropped = nil
 	}
-	again := slices.DeleteFunc(c.liveMembers(array), func(m *job.Job) bool {
+	var again, others []*job.Job
+	for _, m := range c.liveMembers(array) {
 		member, _ := request.Array.Find(m.ID.Index)
-		return onlyFailed || !m.State.Placed() || m.State == job.Stopping || deps.doomed.Has(member)
-	})
+		if onlyFailed || !m.State.Placed() || m.State == job.Stopping && !m.Reason.Code.Requeues() || deps.doomed.Has(member) {
+			others = append(others, m)
+		} else {
+			again = append(again, m)
+		}
+	}
 	switch {
 	case len(ends)+len(dropped)+len(again) > 0:
 	case len(deps.doomed) > 0:
@@ -142,25 +166,56 @@ func (c *Core) requeueArray(ctx context.Context, array *job.Job, notice job.Noti
 		}
 		again = append(again, member)
 	}
-	notice.Kind, notice.Text = job.EventRequeued, job.Count(len(again)+dropped.Count(), "member")
-	event := &job.Event{Notice: notice, Awaits: deps.awaits, Members: dropped}
-	if array.State.Ended() {
-		event.Place = c.backOfQueue(array, notice.At, request.Begin)
+	reruns, err := c.changesOfMembers(ctx, whole, again, act)
+	if err != nil {
+		return err
 	}
-	if !reflect.DeepEqual(request, array.Request) {
-		event.Request = &request
-	}
-	if array = c.applyTo(array, event); len(act.Edit.Fields) > 0 {
-		array = c.recordEdit(array, notice, act.Edit, request, deps)
-		if err := c.editMembers(ctx, array, notice, act.Edit); err != nil {
+	for _, one := range reruns {
+		if err := checkMayRerun(one); err != nil {
 			return err
 		}
 	}
-	notice.Text = ""
-	for _, member := range again {
-		ordinal, _ := request.Array.Find(member.ID.Index)
-		fresh := array.Member(ordinal)
-		c.rerun(member, notice, fresh.Request, standing{awaits: fresh.Awaits})
+	var edits []change
+	if len(act.Edit.Fields) > 0 {
+		if edits, err = c.changesOfMembers(ctx, whole, others, act); err != nil {
+			return err
+		}
 	}
+	c.rerunArray(whole, dropped, reruns, notice)
+	if len(act.Edit.Fields) > 0 {
+		whole.job = c.live(array.ID)
+		for _, one := range append([]change{whole}, edits...) {
+			c.recordEdit(one, notice, act.Edit)
+		}
+	}
+	c.doom(array.ID, notice.At, deps)
 	return nil
+}
+
+// rerunArray brings back the members that were dropped, and reruns some that have a record.
+func (c *Core) rerunArray(whole change, dropped job.Set, reruns []change, notice job.Notice) {
+	array := whole.job
+	event := &job.Event{Notice: notice, Awaits: whole.deps.awaits, Members: dropped}
+	event.Kind, event.Text = job.EventRequeued, job.Count(len(reruns)+dropped.Count(), "member")
+	if array.State.Ended() {
+		event.Place = c.backOfQueue(array, notice.At, whole.request.Begin)
+	}
+	if !reflect.DeepEqual(whole.request, array.Request) {
+		event.Request = &whole.request
+	}
+	c.applyTo(array, event)
+	c.forgiveArray(array.ID.Number)
+	ordinals := make([]job.Ordinal, len(reruns))
+	for i, one := range reruns {
+		ordinals[i], _ = whole.request.Array.Find(one.job.ID.Index)
+		c.rerun(one, notice)
+	}
+	slices.Sort(ordinals)
+	c.blockPaired(array.ID, job.SetOf(ordinals).Plus(dropped), notice.At)
+	c.blockChildren(array.ID, notice.At)
+	for _, member := range c.children.parentsIn(array.ID.Number) {
+		if job.Unfinished(c.jobs, member) {
+			c.blockChildren(member, notice.At)
+		}
+	}
 }

@@ -6,19 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
-
-const maxKeyBytes = 128
-
-type userKey struct {
-	user job.UID
-	key  job.Key
-}
 
 // Candidate is a submission that is sound in itself.
 type Candidate struct {
@@ -31,7 +25,8 @@ type Candidate struct {
 }
 
 // Prepare does the checking and hashing that need no state, so that it need not hold up other steps.
-func Prepare(caller Caller, submission job.Submission, program *job.Program, hold bool) (*Candidate, error) {
+// The key's terms are whatever else the client wants to be alike in a repeat.
+func Prepare(caller Caller, submission job.Submission, program *job.Program, hold bool, keyTerms ...job.Raw) (*Candidate, error) {
 	submission.Owner = caller.User
 	request := &submission.Request
 	if err := errors.Join(program.Check(), submission.Files.Check(), request.Check()); err != nil {
@@ -47,13 +42,24 @@ func Prepare(caller Caller, submission job.Submission, program *job.Program, hol
 		return nil, Invalid(errors.New("--preemptible=between gives way between the members of an array; add --array, or use --preemptible"))
 	}
 	if request.Name == "" {
-		base := filepath.Base(string(program.Args[0]))
-		request.Name = base[:min(len(base), job.MaxNameBytes/4)]
+		request.Name = nameOf(program)
 	}
 	request.Name = job.Printable(request.Name)
 	blobs, err := program.Pack()
 	submission.Program = blobs.Hashes()
+	submission.Digest = digestOf(submission, hold, keyTerms)
 	return &Candidate{submission, blobs, hold, caller, caller.personFor(caller.User)}, err
+}
+
+// nameOf gives the default name, which all users see. A command's first word may be a whole line in quotes, or set
+// a variable, so the name stops short of anything that could be an argument.
+func nameOf(program *job.Program) string {
+	word := string(program.Args[0])
+	if end := strings.IndexAny(word, "= \t\n"); end >= 0 && len(program.Script) == 0 {
+		word = cmp.Or(word[:end], "command")
+	}
+	base := filepath.Base(word)
+	return base[:min(len(base), job.MaxNameBytes/4)]
 }
 
 // Submit adds a job, or gives the one that an earlier submission with the same key made.
@@ -65,8 +71,11 @@ func (c *Core) Submit(ctx context.Context, now time.Time, candidate *Candidate) 
 	} else if id != (job.ID{}) {
 		return id, c.checkRepeat(ctx, id, submission)
 	}
-	var err error
-	if submission.Request, err = admit(c.namedDependencies(owner.UID, submission.Request), candidate.person, c.planNodes(), c.rules); err != nil {
+	asked, err := c.namedDependencies(ctx, owner.UID, submission.Request)
+	if err != nil {
+		return job.ID{}, err
+	}
+	if submission.Request, err = admit(asked, candidate.person, c.planNodes(), c.rules); err != nil {
 		return job.ID{}, err
 	}
 	deps, err := c.standingOf(ctx, &submission.Request)
@@ -92,7 +101,13 @@ func (c *Core) Submit(ctx context.Context, now time.Time, candidate *Candidate) 
 
 // admit gives a request as the site's rules leave it, if they allow it and some node could meet it.
 func admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
+	if request.Origin.AllGPUs {
+		return admitWithAllGPUs(request, who, nodes, rules)
+	}
 	admitted, err := rules.Admit(localise(request, nodes, rules), who, plan.Cluster{Nodes: nodes, Rules: rules})
+	if admitted.NoRerun { // A rule may have given it retries.
+		admitted.Retries, admitted.RerunIfLost = 0, false
+	}
 	if err == nil {
 		err = plan.Check(&admitted, nodes, rules)
 	}
@@ -127,25 +142,6 @@ func (c *Core) checkRoom(owner job.UID, more int) error {
 		return Invalid(fmt.Errorf("you have %d jobs that have not ended, and the most is %d; wait for some, or cancel some", c.liveJobs[owner], c.Allowance.LiveJobs))
 	}
 	return nil
-}
-
-// checkRepeat leaves out the environment, which differs a little each time that a shell is opened.
-func (c *Core) checkRepeat(ctx context.Context, id job.ID, again *job.Submission) error {
-	first, err := c.find(ctx, id)
-	if err == nil && (first.Program[0] != again.Program[0] || first.Program[2] != again.Program[2] || first.Request.GPUNeed != again.Request.GPUNeed) {
-		return Invalid(fmt.Errorf("the key %q made job %s, which runs something else; give each job its own --key", again.Key, id))
-	}
-	return err
-}
-
-func (c *Core) jobWithKey(ctx context.Context, key userKey) (job.ID, error) {
-	if key.key == "" {
-		return job.ID{}, nil
-	}
-	if id, found := c.keys[key]; found {
-		return id, nil
-	}
-	return c.Store.JobWithKey(ctx, key.user, key.key)
 }
 
 func (c *Core) checkAllowance(ctx context.Context, owner job.UID, candidate *Candidate) error {

@@ -43,11 +43,12 @@ type Await struct {
 	Members Set `json:"members,omitempty"`
 }
 
-const maxDependencies = 10_000
+// MaxDependencies bounds those of one job.
+const MaxDependencies = 10_000
 
 func (r *Request) checkDependencies() error {
-	if len(r.After) > maxDependencies {
-		return fmt.Errorf("a job may wait for at most %d others; make those an array, and wait for that", maxDependencies)
+	if len(r.After) > MaxDependencies {
+		return fmt.Errorf("a job may wait for at most %d others; make those an array, and wait for that", MaxDependencies)
 	}
 	for _, d := range r.After {
 		switch {
@@ -79,6 +80,45 @@ func (d Dependency) Judge(ended *Job) Reason {
 // Blocked reports whether the job, or each member of the array that has no record, awaits another.
 func (j *Job) Blocked() bool {
 	return len(j.Awaits) > 0 && (j.Members == nil || len(j.Members.Unstarted) > 0 && len(j.Ready()) == 0)
+}
+
+// Unfinished reports whether a job, which may be a member with no record, is among those that have not ended.
+func Unfinished(live []*Job, id ID) bool {
+	if _, found := Find(live, id); found || !id.Member {
+		return found
+	}
+	i, found := Find(live, id.Array())
+	if !found || live[i].Members == nil {
+		return false
+	}
+	member, found := live[i].Request.Array.Find(id.Index)
+	return found && live[i].Members.Unstarted.Has(member)
+}
+
+// WithAllAwaits gives a copy of a job, for showing, whose Awaits has each dependency that is unmet.
+func (j *Job) WithAllAwaits(live []*Job) *Job {
+	var unmet []Await
+	for _, d := range j.Request.After {
+		if d.On != OnEach && Unfinished(live, d.Job) {
+			unmet = append(unmet, Await{Dependency: d})
+		}
+	}
+	if len(unmet) == 0 {
+		return j
+	}
+	shown := *j
+	shown.Awaits = append(unmet, ByMember(j.Awaits)...)
+	return &shown
+}
+
+// ByMember gives those of some awaits that pair the members of two arrays.
+func ByMember(awaits []Await) (paired []Await) {
+	for _, await := range awaits {
+		if await.On == OnEach {
+			paired = append(paired, await)
+		}
+	}
+	return paired
 }
 
 // AwaitReason names what a blocked job waits for.

@@ -37,6 +37,9 @@ func (r *Request) Flags() string {
 	if r.EachNode {
 		flags = append(flags, "--each-node")
 	}
+	if r.NoRerun {
+		flags = append(flags, "--no-rerun")
+	}
 	if r.RerunIfLost {
 		flags = append(flags, "--rerun-if-lost")
 	}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -15,7 +16,9 @@ type Edit struct {
 }
 
 // WhileRunning reports whether a field can still change once the job has started.
-func (f Field) WhileRunning() bool { return f == "name" || f == "time" || f == "retries" }
+func (f Field) WhileRunning() bool {
+	return f == "name" || f == "time" || f == "retries" || f == "no-rerun"
+}
 
 // Editable reports whether an Edit can change a field.
 func (f Field) Editable() bool {
@@ -38,6 +41,13 @@ func (e *Edit) On(r Request) (Request, error) {
 	if e.Sets("gpus") || e.Sets("shards") || e.Sets("mig") {
 		r.GPUs, r.Shards, r.MIG = to.GPUs, to.Shards, to.MIG
 	}
+	// A new word on reruns replaces an old one that says the opposite.
+	if e.Sets("no-rerun") && to.NoRerun {
+		r.Retries, r.RerunIfLost = 0, false
+	}
+	if e.Sets("retries") && to.Retries > 0 || e.Sets("rerun-if-lost") && to.RerunIfLost {
+		r.NoRerun = false
+	}
 	setters := map[Field]func(){
 		"gpus": func() {}, "shards": func() {}, "mig": func() {},
 		"gpu-mem": func() { r.GPUMemory = to.GPUMemory }, "isolation": func() { r.Hard = to.Hard },
@@ -50,9 +60,10 @@ func (e *Edit) On(r Request) (Request, error) {
 		"preemptible": func() { r.Preemptible = to.Preemptible }, "retries": func() { r.Retries = to.Retries },
 		"exclusive": func() { r.Exclusive = to.Exclusive }, "each-node": func() { r.EachNode = to.EachNode },
 		"throttle": func() { r.Array.Throttle = to.Array.Throttle }, "rerun-if-lost": func() { r.RerunIfLost = to.RerunIfLost },
+		"no-rerun": func() { r.NoRerun = to.NoRerun },
 	}
 	for _, on := range Conditions() {
-		setters[Field(on.Flag())] = func() { r.After = to.After }
+		setters[Field(on.Flag())] = func() { r.After, r.Origin.Singleton = to.After, false }
 	}
 	for _, field := range e.Fields {
 		if setters[field] == nil {
@@ -61,4 +72,25 @@ func (e *Edit) On(r Request) (Request, error) {
 		setters[field]()
 	}
 	return r, nil
+}
+
+// Revisions counts the edits of each field of an array. A member has the counts that it has caught up with, so one
+// that runs again takes the edits that it missed, and keeps its own.
+type Revisions map[Field]int
+
+// After gives the counts once an edit is made.
+func (r Revisions) After(edit *Edit) Revisions {
+	counts := Revisions{}
+	maps.Copy(counts, r)
+	for _, field := range edit.Fields {
+		if field != "throttle" { // A member has none.
+			counts[field]++
+		}
+	}
+	return counts
+}
+
+// Since lists the fields that were edited after some earlier counts.
+func (r Revisions) Since(earlier Revisions) []Field {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(field Field) bool { return r[field] == earlier[field] })
 }

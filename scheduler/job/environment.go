@@ -47,3 +47,24 @@ func (e Environment) With(variables ...string) Environment {
 	}
 	return append(e.Without(names...), Texts[Raw](variables)...)
 }
+
+// Receipt is a variable that lists others which Tessel set, with their values. That tells them from the user's own.
+type Receipt string
+
+// OwnDefaults is the receipt of the variables that suit one job, and not those that it submits.
+const OwnDefaults Receipt = "TESSEL_JOB_DEFAULTS"
+
+// WithNoted sets variables whose values have no spaces, and adds them to a receipt.
+func (e Environment) WithNoted(receipt Receipt, variables ...string) Environment {
+	if len(variables) == 0 {
+		return e
+	}
+	noted := append(strings.Fields(e.Get(string(receipt))), variables...)
+	return e.With(variables...).With(string(receipt) + "=" + strings.Join(noted, " "))
+}
+
+// WithoutNoted leaves out a receipt, and the variables that are still as it has them.
+func (e Environment) WithoutNoted(receipt Receipt) Environment {
+	noted := strings.Fields(e.Get(string(receipt)))
+	return slices.DeleteFunc(e.Without(string(receipt)), func(variable Raw) bool { return slices.Contains(noted, string(variable)) })
+}

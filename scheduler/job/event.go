@@ -28,12 +28,16 @@ const (
 	EventEnded     EventKind = "ended"
 	EventEdited    EventKind = "edited"
 	EventMoved     EventKind = "moved"
-	// EventUnblocked meets a dependency, and EventDropped cancels members that have no record.
-	EventUnblocked  EventKind = "unblocked"
+	// EventBlocked makes a job wait again for one that is rerun, and EventUnblocked meets its dependencies.
+	EventBlocked   EventKind = "blocked"
+	EventUnblocked EventKind = "unblocked"
+	// EventDropped cancels members that have no record.
 	EventDropped    EventKind = "dropped"
 	EventPreempting EventKind = "preempting"
 	EventIdle       EventKind = "idle"
 	EventActive     EventKind = "active"
+	// EventDelayed says what a slow launch waits for.
+	EventDelayed EventKind = "delayed"
 	// EventNoted adds a note to the running attempt.
 	EventNoted EventKind = "noted"
 	// EventReady lets all the nodes of an attempt go, and EventPartEnded frees one of them.
@@ -86,9 +90,12 @@ type Event struct {
 	Reason     Reason      `json:"reason,omitzero"`
 	Code       *ExitCode   `json:"code,omitempty"`
 	Request    *Request    `json:"request,omitempty"`
-	Place      *Place      `json:"place,omitempty"`
-	Awaits     []Await     `json:"awaits,omitempty"`
-	Members    Set         `json:"members,omitempty"`
+	// Next is what an edit of a job that runs leaves for its next attempt.
+	Next      *Request  `json:"next,omitempty"`
+	Revisions Revisions `json:"revisions,omitempty"`
+	Place     *Place    `json:"place,omitempty"`
+	Awaits    []Await   `json:"awaits,omitempty"`
+	Members   Set       `json:"members,omitempty"`
 	// Grants has one for each part.
 	Grants     []Grant    `json:"grants,omitempty"`
 	Rendezvous Rendezvous `json:"rendezvous,omitzero"`
@@ -137,7 +144,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.Last().StartedAt = event.At
 		after.Last().grant(event.Grant)
 		if state == Starting {
-			after.State = Running
+			after.State, after.Reason = Running, Reason{}
 		}
 	case event.Kind == EventReady && state == Starting && before.Last().Gathering() && len(event.Grants) == len(before.Last().Parts):
 		after.Last().Rendezvous = event.Rendezvous
@@ -149,11 +156,11 @@ func Apply(before *Job, event *Event) (*Job, error) {
 	case event.Kind == EventSignalled && state.Placed():
 	case event.Kind == EventStopping && (state == Starting || state == Running):
 		after.State, after.Reason, after.Last().StoppingAt = Stopping, event.Reason, event.At
-		after.Next, after.Awaits = event.Request, event.Awaits
+		after.Next = cmp.Or(event.Request, before.Next)
 	case event.Kind == EventStopping && state == Stopping && before.Reason.Code != ReasonCancelled:
-		after.Reason, after.Next, after.Awaits = event.Reason, event.Request, event.Awaits
+		after.Reason, after.Next = event.Reason, cmp.Or(event.Request, before.Next)
 	case event.Kind == EventRequeued && state.Placed():
-		after.State, after.Reason = Queued, Reason{}
+		after.State, after.Reason, after.Awaits = Queued, Reason{}, event.Awaits
 		if after.Last().Exit = (&Exit{event.At, event.Code, event.Reason}); event.Retry {
 			after.Retried++
 		}
@@ -163,6 +170,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 	case event.Kind == EventRequeued && (state.Ended() || before.Members != nil):
 		if after.Awaits = event.Awaits; state.Ended() {
 			after.State, after.Reason, after.EndedAt, after.Retried, after.HeldBy = Queued, Reason{}, time.Time{}, 0, 0
+			after.Next = nil
 		}
 		if event.Request != nil {
 			after.Request, after.Edits = *event.Request, before.Edits+1
@@ -172,9 +180,17 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		}
 	case event.Kind == EventEdited && !state.Ended() && event.Request != nil:
 		after.Request, after.Awaits, after.Edits, after.Claims = *event.Request, event.Awaits, before.Edits+1, false
+		after.Next = event.Next
+		if limit := after.Request.Time; state.Placed() && limit != before.Request.Time {
+			after.Last().Extended = before.Request.Time > 0 && (limit == 0 || limit > before.Request.Time)
+		}
 	case event.Kind == EventMoved && !state.Ended() && event.Place != nil:
 	case event.Kind == EventUnblocked && !state.Ended():
 		after.Awaits = event.Awaits
+	case event.Kind == EventBlocked && state.Waiting():
+		after.Awaits, after.Claims = event.Awaits, false
+	case event.Kind == EventDelayed && state == Starting:
+		after.Reason = event.Reason
 	case event.Kind == EventDropped && state.Waiting() && before.Members != nil:
 		after.Members = before.Members.drop(event.Members, event.Reason, event.At)
 	case event.Kind == EventPreempting && state == Queued:
@@ -183,7 +199,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.Reason = event.Reason
 	case event.Kind == EventEnded && !state.Ended():
 		after.State, after.Reason, after.EndedAt = outcome(event), event.Reason, event.At
-		after.Awaits, after.Claims, after.Next = nil, false, nil
+		after.Awaits, after.Claims = nil, false
 		if state.Placed() {
 			after.Last().Exit = &Exit{event.At, event.Code, event.Reason}
 		}
@@ -192,6 +208,9 @@ func Apply(before *Job, event *Event) (*Job, error) {
 	}
 	if event.Place != nil {
 		after.Place = *event.Place
+	}
+	if event.Revisions != nil {
+		after.Revisions = event.Revisions
 	}
 	return &after, nil
 }

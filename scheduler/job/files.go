@@ -12,6 +12,9 @@ import (
 
 const maxPathBytes = 4095
 
+// MaxPrefaceBytes bounds Files.Preface.
+const MaxPrefaceBytes = 4096
+
 // Files says where a job runs and writes. Paths are only ever opened as the job's owner.
 type Files struct {
 	Folder Raw `json:"folder"`
@@ -20,6 +23,11 @@ type Files struct {
 	Stderr Raw `json:"stderr,omitempty"`
 	// Append keeps what the files already hold.
 	Append bool `json:"append,omitempty"`
+	// Preface is lines for the top of standard error, with what the owner could not be told at submission.
+	Preface string `json:"preface,omitempty"`
+	// Source is the file that the script was copied from, and SourceHash is of its text at that time.
+	Source     Raw  `json:"source,omitempty"`
+	SourceHash Hash `json:"source_hash,omitzero"`
 }
 
 // Check refuses paths that no kernel would take.
@@ -27,7 +35,10 @@ func (f Files) Check() error {
 	if !filepath.IsAbs(string(f.Folder)) {
 		return errors.New("the job's folder must be an absolute path")
 	}
-	for _, path := range []Raw{f.Folder, f.Stdout, f.Stderr} {
+	if len(f.Preface) > MaxPrefaceBytes {
+		return fmt.Errorf("the preface of the job's output may be at most %d bytes long", MaxPrefaceBytes)
+	}
+	for _, path := range []Raw{f.Folder, f.Stdout, f.Stderr, f.Source} {
 		if len(path) > maxPathBytes || strings.ContainsRune(string(path), 0) {
 			return fmt.Errorf("%.60q is not a path: it holds a NUL or more than %d bytes", path, maxPathBytes)
 		}
@@ -105,10 +116,11 @@ func expand(pattern Raw, values map[byte]string) Raw {
 	}))
 }
 
-// Shared reports whether the members of an array would write to one file.
-func (f Files) Shared() bool {
+// Shared reports, for each stream, whether the members of an array would write to one file.
+func (f Files) Shared() (stdout, stderr bool) {
 	output := func(index Index) Files {
 		return (&Job{ID: ID{1, index, true}, Submission: Submission{Files: f}}).Output()
 	}
-	return output(1).Stdout == output(2).Stdout || output(1).Stderr == output(2).Stderr
+	first, second := output(1), output(2)
+	return first.Stdout == second.Stdout, first.Stderr == second.Stderr
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -48,6 +49,8 @@ const (
 	ReasonBegin       ReasonCode = "begin"
 	ReasonUnavailable ReasonCode = "unavailable"
 	ReasonLimit       ReasonCode = "limit"
+	// ReasonLaunching is of a job that is placed, and whose node is slow to start it.
+	ReasonLaunching ReasonCode = "launching"
 	// ReasonDependency is also how a job ends whose dependency can never be met.
 	ReasonDependency ReasonCode = "dependency"
 )
@@ -86,6 +89,11 @@ type Reason struct {
 	BlockedBy []ID       `json:"blocked_by,omitempty"`
 	// Node is where the end of an attempt with several nodes began, if it began on one.
 	Node inventory.NodeName `json:"node,omitempty"`
+}
+
+// TimedOut is the reason of an attempt that reached a time limit.
+func TimedOut(limit time.Duration) Reason {
+	return Reason{Code: ReasonTimeout, Text: "reached its time limit of " + FormatDuration(limit)}
 }
 
 // ExitCode is a process's exit status, or 128 plus the signal that killed it.
@@ -168,6 +176,8 @@ type Attempt struct {
 	// These are for an attempt with several parts. Rendezvous is set once all were ready, and Ends is in the order heard.
 	Rendezvous Rendezvous `json:"rendezvous,omitzero"`
 	Ends       []PartEnd  `json:"ends,omitempty"`
+	// Extended means that its time limit was raised after it was placed.
+	Extended bool `json:"extended,omitempty"`
 	// Notes are what its owner should know, such as an error that its GPU reported.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -183,6 +193,9 @@ func (a *Attempt) TakesNote(note string) bool {
 // Key makes a submission safe to repeat: a user's submissions with one key make one job.
 type Key string
 
+// Digest is a short hash.
+type Digest string
+
 // Submission is the part of a job that its owner gave.
 type Submission struct {
 	Owner   User    `json:"owner"`
@@ -190,6 +203,8 @@ type Submission struct {
 	Request Request `json:"request"`
 	Files   Files   `json:"files"`
 	Program Hashes  `json:"program"`
+	// Digest is of all that must be alike for a later submission with the key to be a repeat.
+	Digest Digest `json:"digest,omitempty"`
 }
 
 // Job is a submission and all that has happened to it. A Job is never changed once made; Apply
@@ -206,13 +221,16 @@ type Job struct {
 	HeldAt   time.Time `json:"held_at,omitzero"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Retried is how many of its retries it has spent.
-	Retried int     `json:"retried,omitempty"`
-	Place   Place   `json:"place,omitzero"`
-	Awaits  []Await `json:"awaits,omitempty"`
-	// Next is the request for the attempts to come, while one that was requeued with changes is stopping.
+	Retried int   `json:"retried,omitempty"`
+	Place   Place `json:"place,omitzero"`
+	// Awaits is not empty while the job waits for another. Of the jobs that it awaits as a whole it has only one, which
+	// may have ended since: a list that was stored again at each end would take quadratic space. WithAllAwaits gives all.
+	Awaits []Await `json:"awaits,omitempty"`
+	// Next is the request for the attempts to come, if that was changed while an attempt ran.
 	Next *Request `json:"next,omitempty"`
 	// Edits counts the changes to its request.
-	Edits int `json:"edits,omitempty"`
+	Edits     int       `json:"edits,omitempty"`
+	Revisions Revisions `json:"revisions,omitempty"`
 	// Members is set for an array, and Covers for a member.
 	Members *Members `json:"members,omitempty"`
 	Covers  Range    `json:"covers,omitzero"`
@@ -227,6 +245,14 @@ func (j *Job) Last() *Attempt {
 	}
 	return &j.Attempts[len(j.Attempts)-1]
 }
+
+// HasRun reports whether its program is known to have begun.
+func (j *Job) HasRun() bool {
+	return slices.ContainsFunc(j.Attempts, func(a Attempt) bool { return !a.StartedAt.IsZero() })
+}
+
+// Upcoming is the request of the job's next attempt.
+func (j *Job) Upcoming() *Request { return cmp.Or(j.Next, &j.Request) }
 
 // AttemptID names the latest attempt.
 func (j *Job) AttemptID() AttemptID {

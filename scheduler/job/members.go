@@ -67,7 +67,8 @@ func (j *Job) MemberID(member Ordinal) ID {
 // Member makes the job that an array stands for, in place of a member with no record.
 func (j *Job) Member(member Ordinal) *Job {
 	m := *j
-	m.ID, m.Covers, m.Members, m.Key, m.Awaits = j.MemberID(member), j.Request.Array.At(member), nil, "", nil
+	m.ID, m.Covers, m.Members, m.Awaits = j.MemberID(member), j.Request.Array.At(member), nil, nil
+	m.Key, m.Digest = "", ""
 	m.Request.Array, m.Request.After = Array{}, nil
 	own := func(d Dependency) Dependency {
 		if d.On == OnEach {

@@ -30,6 +30,8 @@ type Origin struct {
 	Slots int `json:"slots,omitempty"`
 	// Queue is the one that it named, which workflow tools go on looking in wherever the job is now.
 	Queue QueueName `json:"queue,omitempty"`
+	// Singleton makes it wait for its owner's jobs of the same name: those that run, and those with lower ids.
+	Singleton bool `json:"singleton,omitempty"`
 
 	// The rest only the controller can settle, which it does at submission.
 
@@ -37,6 +39,8 @@ type Origin struct {
 	Features []string `json:"-"`
 	// Packs means that its nodes are PBS chunks, which may share a node.
 	Packs bool `json:"-"`
+	// AllGPUs asks for as many GPUs as a node can give.
+	AllGPUs bool `json:"-"`
 	// AfterNames are dependencies on the owner's jobs that have not ended.
 	AfterNames []NamedDependency `json:"-"`
 }

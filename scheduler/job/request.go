@@ -91,6 +91,8 @@ type Request struct {
 	EachNode bool `json:"each_node,omitempty"`
 	// RerunIfLost has each attempt hold a lease, so that the job can run again if its node falls silent.
 	RerunIfLost bool `json:"rerun_if_lost,omitempty"`
+	// NoRerun means that the program must never run a second time, whatever ended the first.
+	NoRerun bool `json:"no_rerun,omitempty"`
 	// Interactive means that a client attaches to it, in place of its output files.
 	Interactive bool   `json:"interactive,omitempty"`
 	Origin      Origin `json:"origin,omitzero"`
@@ -125,6 +127,8 @@ func (r *Request) Check() error {
 		return errors.New("--qos may be up to 128 printable bytes")
 	case r.Retries < 0 || r.Retries > maxRetries:
 		return fmt.Errorf("--retries must be from 0 to %d", maxRetries)
+	case r.NoRerun && (r.Retries > 0 || r.RerunIfLost):
+		return errors.New("--no-rerun conflicts with --retries and --rerun-if-lost; give one of them")
 	case r.Preemptible != "" && r.Preemptible != PreemptNow && r.Preemptible != PreemptBetween:
 		return errors.New("--preemptible must be now or between")
 	case r.Interactive && len(r.Array.Ranges) > 0:

@@ -58,11 +58,11 @@ func (s *Selector) Admits(j *Job, caller UID) bool {
 		(!s.Mine || j.Owner.UID == caller) &&
 		(len(s.States) == 0 || slices.Contains(s.States, j.Shown()) || j.Members != nil && j.Members.Waiting > 0 && slices.Contains(s.States, j.State)) &&
 		(s.Queue == "" || s.Queue == j.Request.Queue) &&
-		(s.Name == "" || s.Name == j.Request.Name || matchName(s.Name, j.Request.Name))
+		(s.Name == "" || s.Name == j.Request.Name || MatchName(s.Name, j.Request.Name))
 }
 
-// matchName lets * cross a slash, which is nothing special in a name.
-func matchName(pattern, name string) bool {
+// MatchName lets * cross a slash, which is nothing special in a name.
+func MatchName(pattern, name string) bool {
 	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
 	return matched
 }
@@ -95,4 +95,6 @@ type Outcome struct {
 	Refusal string
 	// Forbidden means that the refusal is for want of a right.
 	Forbidden bool
+	// Note is what the caller should know of an action that was done.
+	Note string
 }

@@ -139,6 +139,8 @@ type Progress struct {
 	ReadyPort job.Port  `json:"ready_port,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Grant     job.Grant `json:"grant,omitzero"`
+	// Delay says what a launch that is slow waits for. Everyone may read it.
+	Delay string `json:"delay,omitempty"`
 	// Stopping is set once the job has been told to end.
 	Stopping job.Reason `json:"stopping,omitzero"`
 	Exit     *job.Exit  `json:"exit,omitempty"`
@@ -241,6 +243,9 @@ type Start struct {
 	Rank  int        `json:"rank"`
 	// Rerun means that an earlier attempt or another member may have written output, which must be kept.
 	Rerun bool `json:"rerun,omitempty"`
+	// EmptyStdout and EmptyStderr take one file out of that: a member's own, where its other stream's is shared.
+	EmptyStdout bool `json:"empty_stdout,omitempty"`
+	EmptyStderr bool `json:"empty_stderr,omitempty"`
 	// Covers is set for a member of an array.
 	Covers job.Range `json:"covers,omitzero"`
 	// LeaseUntil is when it must end unless that is put off, or 0 if it holds no lease.
@@ -285,6 +290,8 @@ type ReadOutput struct {
 	Path   job.Raw  `json:"path"`
 	// Offset is where to begin, in bytes. Below zero, it counts from the end.
 	Offset int64 `json:"offset"`
+	// Preceding are the bytes that were read up to Offset. A file that lacks them is another, and is read from its start.
+	Preceding []byte `json:"preceding,omitempty"`
 	// Tail, unless negative, skips all but that many lines at the end.
 	Tail int `json:"tail"`
 	// Follow keeps reading until the controller closes its side of the stream.

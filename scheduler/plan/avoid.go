@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,19 +9,54 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// Avoidance keeps one user's jobs, or only those of one array, off a node that fails them.
+// Avoidance keeps the members of one array, or one user's other jobs, off a node that fails them.
 type Avoidance struct {
 	Owner job.UID
-	// Array is 0 for all of the owner's jobs.
+	// Array is 0 for the owner's jobs that are no arrays.
 	Array job.Number
 	Node  inventory.NodeName
 	Until time.Time
+	// Evidence says what happened on the node.
+	Evidence string
+}
+
+func (a *Avoidance) binds(j *job.Job, now time.Time) bool {
+	var array job.Number
+	if j.ID.Member || j.Members != nil {
+		array = j.ID.Number
+	}
+	return a.Owner == j.Owner.UID && a.Array == array && a.Until.After(now)
+}
+
+// tellAvoidance names the nodes that a job keeps off, and is empty if there are none.
+func (p *pass) tellAvoidance(next entry) string {
+	if len(p.snapshot.Avoided) == 0 {
+		return ""
+	}
+	nodes := p.requestOf(next.job, next.kind).NotOn[len(next.job.Request.NotOn):]
+	if len(nodes) == 0 {
+		return ""
+	}
+	first := &p.snapshot.Avoided[slices.IndexFunc(p.snapshot.Avoided, func(a Avoidance) bool { return a.binds(next.job, p.now) })]
+	text := fmt.Sprintf("keeps off %s for %s more, where %s", first.Node, inWords(p.instantOf(first.Until)), first.Evidence)
+	if len(nodes) > 1 {
+		text += ", and off " + job.List(nodes[1:])
+	}
+	return text
+}
+
+// withAvoidance begins a reason with the nodes that the job keeps off, since it may be waiting beside their free GPUs.
+func (p *pass) withAvoidance(next entry, reason job.Reason) job.Reason {
+	if text := p.tellAvoidance(next); text != "" {
+		reason.Text = text + "; " + reason.Text
+	}
+	return reason
 }
 
 // avoidedBy lists the nodes that a job keeps off, if it has others.
 func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
 	for _, a := range p.snapshot.Avoided {
-		if a.Owner == j.Owner.UID && (a.Array == 0 || a.Array == j.ID.Number) && a.Until.After(p.now) {
+		if a.binds(j, p.now) {
 			nodes = append(nodes, a.Node)
 		}
 	}

@@ -14,16 +14,19 @@ import (
 // Explain answers for one queued job of the snapshot, by planning a pass.
 func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) job.Explanation {
 	if j = firstInLine(j); j.Blocked() {
-		return job.Explanation{State: j.State, Reason: j.AwaitReason()}
+		return job.Explanation{State: j.State, Reason: j.WithAllAwaits(snapshot.Jobs).AwaitReason()}
 	}
 	plan := Make(snapshot, rules, now)
+	if namesake := plan.pass.namesakeAhead(j); namesake != nil {
+		return job.Explanation{State: j.State, Reason: singletonReason(namesake)}
+	}
 	if start := plan.startOf(j); start != nil {
 		return job.Explanation{State: j.State, StartsNow: true, ExpectedStart: now, Parts: start.Parts}
 	}
 	p := plan.pass
 	next := p.entryOf(j)
 	d := p.diagnose(next)
-	explanation := job.Explanation{State: j.State, Reason: d.Reason, ExpectedStart: d.ExpectedStart}
+	explanation := job.Explanation{State: j.State, Reason: p.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart}
 	own := p.reservationOf(j)
 	if own != nil || !d.ExpectedStart.IsZero() {
 		explanation.Parts = partsOf(j, d.picks)
@@ -66,8 +69,8 @@ func (p *pass) tellNeeds(next entry, d diagnosis) (lines []string) {
 	if d.Reason.Code == job.ReasonLimit {
 		lines = append(lines, "It reserves nothing until the limit leaves room.")
 	}
-	if avoided := p.requestOf(next.job, next.kind).NotOn[len(request.NotOn):]; len(avoided) > 0 {
-		lines = append(lines, fmt.Sprintf("For now it keeps off %s, where jobs like it failed.", job.List(avoided)))
+	if p.tellAvoidance(next) != "" {
+		lines = append(lines, "Such a node gets one job at a time, with a growing pause, until one does well there.")
 	}
 	if next.kind.outranked {
 		lines = append(lines, "It goes after the waiting jobs that it gives way to, whatever its priority.")

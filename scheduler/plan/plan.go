@@ -115,7 +115,9 @@ type pass struct {
 	// placed has the jobs that hold resources.
 	placed []*job.Job
 	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
-	nextBegin    time.Time
+	nextBegin time.Time
+	// namesakes is nil until a singleton needs it.
+	namesakes    map[ownedName]namesakes
 	kinds        []*kind
 	anyOutranked bool
 	// fetched only keeps the compiler from dropping fetch.

@@ -53,7 +53,7 @@ func (w *world) play(t *testing.T, story string) {
 				t.Fatal(err)
 			}
 		case "avoid": // USER NODE
-			w.Avoided = append(w.Avoided, plan.Avoidance{Owner: job.UID(words[0][0]), Node: inventory.NodeName(words[1]), Until: w.now.Add(time.Hour)})
+			w.Avoided = append(w.Avoided, plan.Avoidance{Owner: job.UID(words[0][0]), Node: inventory.NodeName(words[1]), Until: w.now.Add(time.Hour), Evidence: "jobs failed"})
 		case "is":
 			for claim := range strings.SplitSeq(rest, "; ") {
 				number, want, _ := strings.Cut(claim, " ")
@@ -275,7 +275,7 @@ func TestStories(t *testing.T) {
 			avoid ann a
 			-g 1 -u ann; -g 1 -u ann; -g 1
 			is 1 b:0; 2 b:0 open; 3 a:0
-			why 2 For now it keeps off a
+			why 2 keeps off a for 1h more, where jobs failed
 			after 1h
 			is 2 a:1`},
 		"a job never keeps off its last node": {"a=2xT4 b=1xT4", `

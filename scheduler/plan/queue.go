@@ -159,6 +159,7 @@ func (p *pass) mayStart(j *job.Job) bool {
 	}
 	switch begin := j.Request.Begin; {
 	case j.State != job.Queued || j.Blocked() || j.Members != nil && len(j.Members.Unstarted) == 0:
+	case p.namesakeAhead(j) != nil:
 	case begin.IsZero() || !begin.After(p.now):
 		return true
 	case p.nextBegin.IsZero() || begin.Before(p.nextBegin):

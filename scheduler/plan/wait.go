@@ -35,7 +35,17 @@ func (plan *Plan) wait(j *job.Job, bounded bool) Wait {
 	} else if j.Members != nil {
 		return Wait{}
 	}
+	if namesake := p.namesakeAhead(j); namesake != nil {
+		return Wait{Reason: singletonReason(namesake)}
+	}
 	next := p.entryOf(j)
+	wait := p.waitOf(next, bounded)
+	wait.Reason = p.withAvoidance(next, wait.Reason)
+	return wait
+}
+
+func (p *pass) waitOf(next entry, bounded bool) Wait {
+	j := next.job
 	if _, allowed := p.withinLimits(next); !allowed || p.reservationOf(j) != nil || j.Request.Begin.After(p.now) {
 		return p.diagnose(next).Wait
 	}

@@ -24,7 +24,7 @@ func (s *service) prepare(caller controller.Caller, request *v1.SubmitRequest) (
 	return controller.Prepare(caller, job.Submission{
 		Key:     job.Key(request.GetKey()),
 		Request: wire.ToRequest(request.GetRequest()), Files: wire.ToFiles(request.GetFiles()),
-	}, new(wire.ToProgram(request.GetProgram())), request.GetHold())
+	}, new(wire.ToProgram(request.GetProgram())), request.GetHold(), job.Texts[job.Raw](request.GetKeyTerms())...)
 }
 
 func (s *service) Submit(ctx context.Context, request *v1.SubmitRequest) (*v1.SubmitResponse, error) {

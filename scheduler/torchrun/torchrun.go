@@ -10,8 +10,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// receipt lists the variables that Tessel set, with their values, which tells them from the user's own.
-const receipt = "TESSEL_TORCH_DEFAULTS"
+const receipt job.Receipt = "TESSEL_TORCH_DEFAULTS"
 
 // Place is where one process stands among those that are to meet.
 type Place struct {
@@ -34,18 +33,13 @@ func Provide(env job.Environment, at Place) job.Environment {
 	if at.GPUs > 0 {
 		wanted = append(wanted, fmt.Sprint("PET_NPROC_PER_NODE=", at.GPUs))
 	}
-	env = withoutProvided(env)
+	env = env.WithoutNoted(receipt)
 	wanted = slices.DeleteFunc(wanted, func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		_, own := env.Lookup(name)
 		return own
 	})
-	return env.With(append(wanted, receipt+"="+strings.Join(wanted, " "))...)
-}
-
-func withoutProvided(env job.Environment) job.Environment {
-	provided := strings.Fields(env.Get(receipt))
-	return slices.DeleteFunc(env.Without(receipt), func(variable job.Raw) bool { return slices.Contains(provided, string(variable)) })
+	return env.WithNoted(receipt, wanted...)
 }
 
 // ForNewJob takes out of a submitter's environment what is true only of a job or a torchrun that it runs in.
@@ -59,5 +53,5 @@ func ForNewJob(env job.Environment) job.Environment {
 		env = env.Without(strings.Fields("RANK LOCAL_RANK GROUP_RANK ROLE_RANK ROLE_NAME WORLD_SIZE LOCAL_WORLD_SIZE GROUP_WORLD_SIZE ROLE_WORLD_SIZE")...).
 			Keep(func(name string) bool { return !strings.HasPrefix(name, "TORCHELASTIC_") })
 	}
-	return withoutProvided(env)
+	return env.WithoutNoted(receipt)
 }

@@ -15,6 +15,8 @@ type attempt struct {
 	*link.Start
 	link.Progress
 	leaseUntil link.Uptime
+	// limit counts from beganAt.
+	limit, beganAt time.Duration
 	// recorded means that it has a supervisor, and so outlasts the shim.
 	recorded bool
 	// early are the commands that came before that.
@@ -59,10 +61,14 @@ func (a *attempt) begin() {
 	w.note("%s begins", a.place())
 	w.checkBeginning(a)
 	a.StartedAt = a.host.clock.now()
-	if a.tell(); a.Request.Time > 0 {
-		w.after(a.Request.Time, func() { a.stop(job.Reason{Code: job.ReasonTimeout}) })
-	}
+	a.beganAt = w.now
+	a.tell()
+	a.setLimit(a.limit)
 	if !a.Runs() {
+		return
+	}
+	if a.host.node.Name == w.blackHole {
+		w.after(w.upTo(time.Second), func() { a.end(job.Reason{Code: job.ReasonExit}, new(job.ExitCode(1))) })
 		return
 	}
 	w.after(w.upTo(pick(w, time.Second, 20*time.Second, 90*time.Second)), func() {
@@ -70,6 +76,17 @@ func (a *attempt) begin() {
 			a.end(job.Reason{Code: job.ReasonExit}, new(pick[job.ExitCode](w, 0, 0, 0, 0, 1)))
 		}
 	})
+}
+
+func (a *attempt) setLimit(limit time.Duration) {
+	a.limit = limit
+	if w := a.host.w; limit > 0 && a.running() {
+		w.after(max(a.beganAt+limit-w.now, 0), func() {
+			if a.limit == limit {
+				a.stop(job.TimedOut(limit))
+			}
+		})
+	}
 }
 
 func (a *attempt) stop(reason job.Reason) {

@@ -34,6 +34,10 @@ func faults() []fault {
 		{"node's disk full", func(_ *world, h *host) { h.fillDisk() }},
 		{"controller's clock stepped", func(w *world, _ *host) { w.stepClock(&w.head.clock) }},
 		{"node's clock stepped", func(w *world, h *host) { w.stepClock(&h.clock) }},
+		{"node fails everything", func(w *world, h *host) {
+			w.blackHole = h.node.Name
+			w.after(w.outage(), func() { w.blackHole = "" })
+		}},
 		{"GPU broken", func(_ *world, h *host) { h.breakGPU() }},
 	}
 }

@@ -139,6 +139,7 @@ func (d *daemon) turn() {
 		next.step(now)
 	}
 	batch, err := d.core.Commit(context.Background())
+	w.uncommitted = nil
 	if errors.Is(err, errGone) {
 		w.head.kill()
 		return

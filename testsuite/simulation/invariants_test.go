@@ -29,6 +29,12 @@ const (
 	allOrNone     invariant = "an attempt starts only once all its nodes are ready"
 	allEnd        invariant = "every job ends once faults stop"
 	noPanic       invariant = "nothing panics"
+
+	childrenWait    invariant = "no child starts while a parent's latest run is unfinished"
+	onlyAllowedRuns invariant = "no job runs more often than was allowed"
+	editsHold       invariant = "an acknowledged edit is in force"
+	requeuesHappen  invariant = "a promised requeue happens"
+	keysHold        invariant = "a key stands for one submission"
 )
 
 type violation struct {
@@ -82,6 +88,9 @@ func (w *world) checkBeginning(a *attempt) {
 		w.fail(startedOnce, "%s begins again", a.place())
 	}
 	w.began[a.place()] = true
+	if a.Runs() {
+		w.checkRun(a)
+	}
 	for _, part := range a.Parts {
 		if other := (place{a.Attempt, part.Node}); a.Spread() && !w.ready[other] {
 			w.fail(allOrNone, "%s begins, and %s was never ready", a.place(), other)
@@ -181,6 +190,7 @@ func (w *world) checkBatch(batch *controller.Batch) {
 			w.jobOfKey[event.Submission.Key] = event.Job
 		}
 	}
+	w.checkPromises(batch)
 	for _, j := range batch.Jobs {
 		if last := j.Last(); last != nil && last.Exit != nil {
 			w.checkResult(j, last)

@@ -12,7 +12,7 @@ import (
 // A host is its shim's Launcher.
 
 func (h *host) Launch(start *link.Start) {
-	w, a := h.w, &attempt{host: h, Start: start, leaseUntil: start.LeaseUntil}
+	w, a := h.w, &attempt{host: h, Start: start, leaseUntil: start.LeaseUntil, limit: start.Request.Time}
 	h.attempts = append(h.attempts, a)
 	w.checkRoom(h)
 	h.changed()
@@ -55,6 +55,10 @@ func (h *host) Stop(id job.AttemptID, reason job.Reason) {
 	h.command(id, func(a *attempt) { a.stop(reason) })
 }
 
+func (h *host) SetLimit(id job.AttemptID, limit time.Duration) {
+	h.command(id, func(a *attempt) { a.setLimit(limit) })
+}
+
 func (h *host) Uptime() link.Uptime { return link.Uptime(h.w.now - h.bootedAt) }
 
 func (h *host) Renew(id job.AttemptID, until link.Uptime) {
@@ -78,7 +82,6 @@ func (h *host) Forget(id job.AttemptID) {
 
 // No client of the simulation asks for these.
 
-func (h *host) Signal(job.AttemptID, job.Signal)      {}
-func (h *host) SetLimit(job.AttemptID, time.Duration) {}
-func (h *host) HangUp(link.Task)                      {}
-func (h *host) ClearFault(inventory.UUID)             {}
+func (h *host) Signal(job.AttemptID, job.Signal) {}
+func (h *host) HangUp(link.Task)                 {}
+func (h *host) ClearFault(inventory.UUID)        {}

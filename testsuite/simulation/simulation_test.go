@@ -62,7 +62,7 @@ func trySeed(t *testing.T, s seed, trace io.Writer) *world {
 // checkReach keeps the seeds from passing because they no longer get anywhere.
 func checkReach(t *testing.T, seen map[string]int) {
 	wanted := []string{
-		"gpu", "mig", "shard", "array", "ready", "node_dead", "lease lapsed",
+		"gpu", "mig", "shard", "array", "ready", "node_dead", "lease lapsed", "child", "edited", "member requeued", "key used again", "node_avoided",
 		"rerun after preempted", "rerun after node_lost", "rerun after gpu_fault", "rerun after declined", "rerun after evicted",
 	}
 	for _, kind := range faults() {

@@ -48,13 +48,14 @@ func (w *world) planWork() {
 	for i := range 6 + w.dice.IntN(14) {
 		w.after(time.Second+w.upTo(stormLength*2/3), func() { w.submit(job.Key(fmt.Sprint("key", i))) })
 	}
-	for range w.dice.IntN(6) {
-		w.after(w.upTo(stormLength), pick(w, w.cancel, w.cancel, w.requeue, w.evict))
+	for range w.dice.IntN(16) {
+		w.after(w.upTo(stormLength), pick(w, w.cancel, w.requeue, w.requeue, w.evict, w.edit, w.edit, w.edit))
 	}
 }
 
 func (w *world) someRequest() job.Request {
 	request := job.Request{Nodes: 1, Grace: pick(w, 0, time.Second, 20*time.Second), Retries: pick(w, 0, 0, 1), RerunIfLost: w.oneIn(3)}
+	request.NoRerun = request.Retries == 0 && !request.RerunIfLost && w.oneIn(4)
 	switch w.dice.IntN(8) {
 	case 0:
 		request.CPUs = pick[inventory.MilliCPU](w, 1, 6) * inventory.OneCPU
@@ -68,52 +69,104 @@ func (w *world) someRequest() job.Request {
 		request.GPUs = inventory.GPUs(pick(w, 1, 1, 2))
 	}
 	if w.oneIn(4) {
-		request.Array = must(job.ParseArray(pick(w, "1-3", "1-5%2")))
+		request.Array = must(job.ParseArray(pick(w, "1-3", "1-3", "1-5%2", "1-12")))
 	}
 	if w.oneIn(3) {
 		request.Preemptible = job.PreemptNow
 	}
-	if request.Time = pick(w, 0, 0, 30*time.Second, time.Hour); len(w.acknowledged) > 0 && w.oneIn(8) {
-		request.After = []job.Dependency{{Job: pick(w, w.acknowledged...), On: pick(w, job.OnSuccess, job.OnAny)}}
+	request.Time = pick(w, 0, 0, 30*time.Second, longLimit)
+	for len(w.acknowledged) > 0 && w.oneIn(4) {
+		request.After = append(request.After, job.Dependency{Job: pick(w, w.acknowledged...), On: pick(w, job.OnSuccess, job.OnAny, job.OnAny)})
+	}
+	if len(request.After) > 0 && w.oneIn(2) {
+		if parent := w.stored(request.After[0].Job); parent.Members != nil {
+			request.Array, request.After[0].On = parent.Request.Array, job.OnEach
+		}
 	}
 	return request
 }
 
-func (w *world) submit(key job.Key) {
-	submission := job.Submission{Key: key, Files: job.Files{Folder: "/"}, Request: w.someRequest()}
-	candidate := must(controller.Prepare(pick(w, users...), submission, &job.Program{Command: job.Command{Args: []job.Raw{"true"}}}, false))
+// offer asks for a job.
+func (w *world) offer(user controller.Caller, submission job.Submission, granted func(job.ID)) {
+	candidate := must(controller.Prepare(user, submission, &job.Program{Command: job.Command{Args: []job.Raw{"true"}}}, false))
 	var id job.ID
 	w.ask(func(core *controller.Core, now time.Time) (err error) {
 		id, err = core.Submit(context.Background(), now, candidate)
 		return err
-	}, func() { w.checkAcknowledgement(key, id) })
+	}, func() { granted(id) })
 }
 
-func (w *world) control(action job.Action, asked, granted func(job.Number)) {
-	if len(w.acknowledged) == 0 {
-		return
-	}
+func (w *world) submit(key job.Key) {
+	user, submission := pick(w, users...), job.Submission{Key: key, Files: job.Files{Folder: "/"}, Request: w.someRequest()}
+	w.offer(user, submission, func(id job.ID) {
+		w.checkAcknowledgement(key, id)
+		if !w.oneIn(8) {
+			return
+		}
+		w.seen["key used again"]++
+		submission.Request.Array = must(job.ParseArray("40-42"))
+		w.offer(user, submission, func(again job.ID) { w.fail(keysHold, "other work under %s is acknowledged as job %s", key, again) })
+	})
+}
+
+// someJob may be one that has ended, an array or, if those are wanted, a member.
+func (w *world) someJob(members bool) job.ID {
 	id := pick(w, w.acknowledged...)
-	if len(w.live) > 0 && !w.oneIn(4) {
+	if len(w.live) > 0 && w.oneIn(2) {
 		id = pick(w, w.live...).ID.Array()
 	}
+	if array := w.stored(id); members && array.Members != nil && w.oneIn(2) {
+		return array.MemberID(job.Ordinal(w.dice.IntN(3)))
+	}
+	return id
+}
+
+// control calls accepted in the controller's step, unless the job is refused, and answered when the client hears.
+func (w *world) control(id job.ID, act controller.Act, accepted, answered func()) {
+	act.Caller, act.Selector = operator, &job.Selector{IDs: []job.ID{id}}
 	w.ask(func(core *controller.Core, now time.Time) error {
-		asked(id.Number)
-		_, err := core.Control(context.Background(), now, controller.Act{Caller: operator, Selector: &job.Selector{IDs: []job.ID{id}}, Action: action})
+		outcomes, err := core.Control(context.Background(), now, act)
+		if err == nil && outcomes[0].Refusal == "" {
+			accepted()
+		}
 		return err
-	}, func() { granted(id.Number) })
+	}, answered)
 }
 
 func (w *world) cancel() {
-	w.control(job.Cancel, func(number job.Number) { w.cancels[number] = cancelAsked }, func(number job.Number) {
-		if w.cancels[number] == cancelAsked {
-			w.cancels[number] = cancelGranted
+	if len(w.acknowledged) == 0 {
+		return
+	}
+	id := w.someJob(false)
+	w.control(id, controller.Act{Action: job.Cancel}, func() { w.cancels[id.Number] = cancelAsked }, func() {
+		if w.cancels[id.Number] == cancelAsked {
+			w.cancels[id.Number] = cancelGranted
 		}
 	})
 }
 
 func (w *world) requeue() {
-	w.control(job.Requeue, func(number job.Number) { delete(w.cancels, number) }, func(job.Number) {})
+	if len(w.acknowledged) == 0 {
+		return
+	}
+	id := w.someJob(true)
+	w.control(id, controller.Act{Action: pick(w, job.Requeue, job.Requeue, job.RequeueFailed)}, func() {
+		delete(w.cancels, id.Number)
+		if id.Member {
+			w.seen["member requeued"]++
+		}
+	}, func() {})
+}
+
+func (w *world) edit() {
+	if len(w.acknowledged) == 0 {
+		return
+	}
+	edit := grantedEdit{w.someJob(true), job.Edit{
+		Fields: []job.Field{pick[job.Field](w, "name", "grace", "time")},
+		Values: job.Request{Name: fmt.Sprint("name", w.dice.IntN(100)), Grace: w.upTo(10 * time.Second), Time: longLimit},
+	}}
+	w.control(edit.target, controller.Act{Action: job.EditRequest, Edit: &edit.Edit}, func() { w.uncommitted = append(w.uncommitted, edit) }, func() {})
 }
 
 func (w *world) evict() {

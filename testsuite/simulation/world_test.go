@@ -9,6 +9,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/accounting/report"
 	"github.com/tessel-scheduler/tessel/enforce/shim"
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -19,6 +20,8 @@ const (
 	// calmLength is the most that jobs may take to end after it. A clock that was set back can hold one up for hours.
 	calmLength = 4 * time.Hour
 	jobLease   = 15 * time.Second
+	// longLimit is a time limit that no job reaches.
+	longLimit = time.Hour
 )
 
 type seed uint64
@@ -46,9 +49,12 @@ type world struct {
 	head    *head
 	hosts   []*host
 	weather weather
+	// blackHole is a node on which every program fails at once, or empty.
+	blackHole inventory.NodeName
 	// clients counts the commands that are yet to be answered.
 	clients int
 	witness
+	promises
 }
 
 func must[T any](value T, err error) T {
@@ -61,7 +67,7 @@ func must[T any](value T, err error) T {
 func newWorld(s seed, planted wrapping, trace io.Writer) *world {
 	return &world{
 		agenda: agenda{dice: rand.New(rand.NewPCG(uint64(s), 0))}, seed: s, planted: planted, trace: trace,
-		seen: map[string]int{}, witness: newWitness(),
+		seen: map[string]int{}, witness: newWitness(), promises: newPromises(),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -175,11 +176,21 @@ func (c *chaos) endSome() {
 	}
 }
 
-// checkRights runs before the commit, in which dependencies may reach the jobs of others.
+// checkRights runs before the commit, in which dependencies may reach the jobs of others. Before it, a job can only
+// be made to wait for one that is to run again.
 func (c *chaos) checkRights(caller controller.Caller, before []*job.Job) {
 	after := c.core.Snapshot().Jobs
 	for _, j := range before {
-		if !caller.Operator && j.Owner.UID != caller.UID && !slices.Contains(after, j) {
+		if caller.Operator || j.Owner.UID == caller.UID {
+			continue
+		}
+		i, found := job.Find(after, j.ID)
+		if !found {
+			c.t.Fatalf("%s ended job %s of %s", caller.Name, j.ID, j.Owner.Name)
+		}
+		blocked := *j
+		blocked.Awaits, blocked.Claims = after[i].Awaits, after[i].Claims
+		if after[i] != j && (len(blocked.Awaits) == 0 || !reflect.DeepEqual(&blocked, after[i])) {
 			c.t.Fatalf("%s changed job %s of %s", caller.Name, j.ID, j.Owner.Name)
 		}
 	}
@@ -219,7 +230,7 @@ func (c *chaos) checkBooks() {
 	}
 }
 
-// checkAwaits finds a wait for an end that has passed, which a later cancel or requeue might hide.
+// checkAwaits holds a job that waits to be blocked exactly while a parent of its has yet to end.
 func (c *chaos) checkAwaits(j *job.Job) {
 	if j.Members != nil {
 		for ordinal := range j.Members.Unstarted.All() {
@@ -227,10 +238,9 @@ func (c *chaos) checkAwaits(j *job.Job) {
 		}
 		return
 	}
-	for _, await := range j.Awaits {
-		if c.job(await.Job).State.Ended() {
-			c.t.Fatalf("job %s waits for job %s, which has ended", j.ID, await.Job)
-		}
+	unmet := slices.ContainsFunc(j.Request.After, func(d job.Dependency) bool { return !c.job(d.Job).State.Ended() })
+	if j.State.Waiting() && j.Blocked() != unmet {
+		c.t.Fatalf("job %s depends on %v, and awaits %v", j.ID, j.Request.After, j.Awaits)
 	}
 }
 

@@ -1,12 +1,15 @@
 package steps
 
 import (
-	"slices"
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
@@ -143,50 +146,143 @@ func TestTimeLimitCannotBeSetInThePast(t *testing.T) {
 	refused(t, f.act(user, job.EditRequest, id, editOf("time", job.Request{Time: time.Hour})), "counts from its start")
 }
 
-func TestEditMakesNoCycleThroughADependencyThatWasMet(t *testing.T) {
+func (f *farm) reboot(node int) {
+	f.nodes[node].Incarnation += "+"
+	clear(f.attempts[node])
+	f.turn()
+}
+
+func (f *farm) evict(node int) {
+	must(f.core.Drain(f.now, operator, link.Target{Node: f.nodes[node].Name}, "", true))
+	f.commit()
+}
+
+func TestEvictedJobWaitsAgainThoughItsNodeRebootsFirst(t *testing.T) {
 	f := newFarm(t, "", 1)
-	first := f.submit(user, gpus(1))
-	request := array("1-2")
-	request.After = []job.Dependency{{Job: first, On: job.OnSuccess}}
-	second := f.submit(user, request)
-	f.do(user, job.Hold, member(second, 2), nil)
+	id := f.submit(user, gpus(1))
+	f.evict(0)
+	f.reboot(0)
+	f.expect(job.Queued, id)
+}
+
+func TestNoRerunHoldsWhateverTheCause(t *testing.T) {
+	once := gpus(1)
+	once.NoRerun, once.Preemptible = true, job.PreemptNow
+	for name, interrupt := range map[string]func(*farm){
+		"eviction":   func(f *farm) { f.evict(0) },
+		"preemption": func(f *farm) { f.submit(other, gpus(1)) },
+		"GPU fault":  func(f *farm) { f.statuses(0)[0].Stopping = job.Reason{Code: job.ReasonGPUFault} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFarm(t, "", 1)
+			id := f.submit(user, once)
+			refused(t, f.act(operator, job.Requeue, id, nil), "--no-rerun")
+			interrupt(f)
+			f.finish(0, 143)
+			f.expect(job.Failed, id)
+			refused(t, f.act(user, job.Requeue, id, nil), "--no-rerun=false")
+			f.do(user, job.Requeue, id, editOf("no-rerun", job.Request{}))
+			f.expect(job.Queued, id)
+		})
+	}
+}
+
+func TestJobWithNoRerunWaitsAgainIfItNeverBegan(t *testing.T) {
+	f, once := newFarm(t, "", 1), gpus(1)
+	once.NoRerun = true
+	id := must(f.offer(user, once, false))
+	f.commit()
+	f.core.Adopt(f.now, f.plan())
+	f.commit()
+	f.statuses(0)[0].Progress = link.Progress{Exit: &job.Exit{At: f.now, Reason: job.Reason{Code: job.ReasonDeclined}}}
+	f.turn()
+	f.expect(job.Running, id)
+}
+
+func TestTimeLimitIsNotEditedOnANodeThatCannotHear(t *testing.T) {
+	f, limited := newFarm(t, "", 1), gpus(1)
+	limited.Time = time.Minute
+	id := f.submit(user, limited)
+	f.core.Disconnected(f.now, "n0", 1)
+	refused(t, f.act(operator, job.EditRequest, id, editOf("time", job.Request{Time: time.Hour})), "not connected")
+}
+
+func TestJobKilledAtItsOldLimitRunsAgain(t *testing.T) {
+	f, limited := newFarm(t, "", 1), gpus(1)
+	limited.Time = time.Minute
+	id := f.submit(user, limited)
+	f.do(operator, job.EditRequest, id, editOf("time", job.Request{Time: time.Hour}))
+	for _, step := range []struct {
+		limit time.Duration
+		then  job.State
+	}{{time.Minute, job.Running}, {time.Hour, job.Failed}} {
+		f.statuses(0)[0].Stopping = job.TimedOut(step.limit)
+		f.finish(0, 143)
+		f.expect(step.then, id)
+	}
+}
+
+func TestEditsOfAnArrayAndOfItsMembersAllHold(t *testing.T) {
+	f := newFarm(t, "", 2)
+	id := f.submit(user, array("1-4"))
+	f.do(user, job.Hold, member(id, 4), nil)
+	f.exit(f.statuses(0)[0], 1)
+	f.do(user, job.EditRequest, member(id, 1), editOf("name", job.Request{Name: "mine"}))
+	f.turn()
+	f.do(user, job.EditRequest, member(id, 4), editOf("name", job.Request{Name: "mine"}))
+	// Member 1 has failed, 2 and 3 run, and 4 waits.
+	outcomes := f.control(user, job.EditRequest, &job.Selector{IDs: []job.ID{id}}, editOf("mem", job.Request{Memory: inventory.GiB}))
+	refused(t, outcomes[0].Note, "2 running members")
+	f.evict(0)
+	f.finish(0, 143)
+	f.do(user, job.RequeueFailed, id, nil)
+	for index, name := range map[job.Index]string{1: "mine", 2: "true", 3: "true", 4: "mine"} {
+		if m := f.job(member(id, index)); m.Request.Name != name || m.Request.Memory != inventory.GiB || !m.State.Waiting() {
+			t.Errorf("member %d is %s, and has %+v", index, m.State, m.Request)
+		}
+	}
+}
+
+func TestKeyStandsForOneSubmission(t *testing.T) {
+	f := newFarm(t, "", 1)
+	offer := func(change func(*job.Submission), terms ...job.Raw) error {
+		submission := job.Submission{Key: "k", Files: job.Files{Folder: "/"}, Request: array("1-3")}
+		change(&submission)
+		defer f.commit()
+		_, err := f.core.Submit(t.Context(), f.now, must(controller.Prepare(user, submission, &job.Program{Command: job.Command{Args: []job.Raw{"true"}}}, true, terms...)))
+		return err
+	}
+	same := func(*job.Submission) {}
+	if err := offer(same); err != nil {
+		t.Fatal(err)
+	}
+	f.do(user, job.EditRequest, job.ID{Number: 1}, editOf("gpus", gpus(0)))
+	if err := offer(same); err != nil {
+		t.Errorf("a repeat after an edit: %v", err)
+	}
+	for name, err := range map[string]error{
+		"indices":   offer(func(s *job.Submission) { s.Request = array("4-6") }),
+		"memory":    offer(func(s *job.Submission) { s.Request.Memory = inventory.GiB }),
+		"begin":     offer(func(s *job.Submission) { s.Request.Begin = f.now }),
+		"folder":    offer(func(s *job.Submission) { s.Files.Folder = "/tmp" }),
+		"variables": offer(same, "SEED=2"),
+	} {
+		if !errors.Is(err, controller.ErrInvalid) {
+			t.Errorf("with other %s: %v", name, err)
+		}
+	}
+}
+
+func TestEachNoticeHasTheStateOfItsEvent(t *testing.T) {
+	f := newFarm(t, "", 1)
+	states := map[job.EventKind]job.State{}
+	f.core.Notify = func(notice job.Notice, j *job.Job) { states[notice.Kind] = j.State }
+	must(f.offer(user, gpus(1), false))
+	f.commit()
+	f.core.Adopt(f.now, f.plan())
+	f.commit()
 	f.finish(0, 0)
-	f.do(user, job.Requeue, first, editOf("after", job.Request{After: []job.Dependency{{Job: second, On: job.OnAny}}}))
-	f.do(user, job.EditRequest, second, editOf("name", job.Request{Name: "new"}))
-	f.do(user, job.Release, second, nil)
-	for range 3 {
-		f.finish(0, 0)
-	}
-	f.expect(job.Succeeded, first, second)
-}
-
-// blackHole has n0 fail four members, and n1 then prove that they could succeed.
-func blackHole(t *testing.T) (*farm, job.ID) {
-	t.Helper()
-	f := newFarm(t, "", 4, 1)
-	id := f.submit(user, array("1-20"))
-	f.finish(0, 1)
-	f.finish(1, 0)
-	return f, id
-}
-
-func TestOneBadMemberDoesNotClearABlackHole(t *testing.T) {
-	f, _ := blackHole(t)
-	f.finish(1, 1)
-	if running := f.statuses(0); len(running) > 0 {
-		t.Errorf("job %s is on the node again", running[0].Attempt.Job)
-	}
-}
-
-func TestMembersAreRerunOnceThoughOnlyTheBlackHoleIsLeft(t *testing.T) {
-	f, id := blackHole(t)
-	f.nodes[1].Problem = "it is out of service"
-	f.finish(1, 0)
-	for range 20 {
-		f.finish(0, 1)
-	}
-	f.expect(job.Failed, id)
-	if members := must(f.store.Members(t.Context(), member(id, 1), member(id, 20))); slices.ContainsFunc(members, func(m *job.Job) bool { return len(m.Attempts) > 2 }) {
-		t.Error("a member ran more than twice")
+	if states[job.EventStarted] != job.Running || states[job.EventEnded] != job.Succeeded {
+		t.Error(states)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,8 @@ It is for root and operators. The status is 1 if a check fails.`,
 		}
 		if a.json {
 			err = render.JSON(os.Stdout, findings)
+		} else {
+			say("%s", summarise(findings))
 		}
 		if err == nil && findings.Failed() {
 			return quietExit(statusFailed)
@@ -76,4 +79,18 @@ func (a *app) nodesToTest(args []string) (names []inventory.NodeName, err error)
 		return nil, usagef("this machine runs no jobs; name a node, as `tessel nodes` lists them")
 	}
 	return names, nil
+}
+
+// summarise keeps a test that could try no GPU from passing for one that did.
+func summarise(findings finding.List) string {
+	counts, tried := map[finding.Status]int{}, false
+	for _, one := range findings {
+		counts[one.Status]++
+		tried = tried || one.Check == "cuda" && one.Status != finding.Skipped
+	}
+	text := fmt.Sprintf("Checks: %d ok, %d failed, %d skipped.", counts[finding.OK], counts[finding.Failed], counts[finding.Skipped])
+	if !tried {
+		text += " No GPU was free, so this says nothing of whether CUDA works."
+	}
+	return text
 }

@@ -321,6 +321,7 @@ type Request struct {
 	Origin        *Origin       `protobuf:"bytes,30,opt,name=origin,proto3" json:"origin,omitempty"`
 	EachNode      bool          `protobuf:"varint,31,opt,name=each_node,json=eachNode,proto3" json:"each_node,omitempty"`
 	RerunIfLost   bool          `protobuf:"varint,32,opt,name=rerun_if_lost,json=rerunIfLost,proto3" json:"rerun_if_lost,omitempty"`
+	NoRerun       bool          `protobuf:"varint,33,opt,name=no_rerun,json=noRerun,proto3" json:"no_rerun,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +580,13 @@ func (x *Request) GetRerunIfLost() bool {
 	return false
 }
 
+func (x *Request) GetNoRerun() bool {
+	if x != nil {
+		return x.NoRerun
+	}
+	return false
+}
+
 // What a request brings from a script that was written for another cluster. Package job describes the fields.
 type Origin struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -589,6 +597,7 @@ type Origin struct {
 	Packs    bool                   `protobuf:"varint,5,opt,name=packs,proto3" json:"packs,omitempty"`
 	// The job of each is a glob of names, or empty for the request's own name.
 	AfterNames    []*Dependency `protobuf:"bytes,6,rep,name=after_names,json=afterNames,proto3" json:"after_names,omitempty"`
+	AllGpus       bool          `protobuf:"varint,7,opt,name=all_gpus,json=allGpus,proto3" json:"all_gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,12 +674,24 @@ func (x *Origin) GetAfterNames() []*Dependency {
 	return nil
 }
 
+func (x *Origin) GetAllGpus() bool {
+	if x != nil {
+		return x.AllGpus
+	}
+	return false
+}
+
 type Files struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Folder        []byte                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
-	Stdout        []byte                 `protobuf:"bytes,2,opt,name=stdout,proto3" json:"stdout,omitempty"`
-	Stderr        []byte                 `protobuf:"bytes,3,opt,name=stderr,proto3" json:"stderr,omitempty"`
-	Append        bool                   `protobuf:"varint,4,opt,name=append,proto3" json:"append,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Folder []byte                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	Stdout []byte                 `protobuf:"bytes,2,opt,name=stdout,proto3" json:"stdout,omitempty"`
+	Stderr []byte                 `protobuf:"bytes,3,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Append bool                   `protobuf:"varint,4,opt,name=append,proto3" json:"append,omitempty"`
+	// The file that the script was copied from, and the SHA-256 of the copy.
+	Source     []byte `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	SourceHash []byte `protobuf:"bytes,6,opt,name=source_hash,json=sourceHash,proto3" json:"source_hash,omitempty"`
+	// Lines for the top of standard error.
+	Preface       string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -731,6 +752,27 @@ func (x *Files) GetAppend() bool {
 		return x.Append
 	}
 	return false
+}
+
+func (x *Files) GetSource() []byte {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Files) GetSourceHash() []byte {
+	if x != nil {
+		return x.SourceHash
+	}
+	return nil
+}
+
+func (x *Files) GetPreface() string {
+	if x != nil {
+		return x.Preface
+	}
+	return ""
 }
 
 type Limit struct {
@@ -1605,7 +1647,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x05R\tcancelled\x129\n" +
 	"\n" +
-	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\"\x90\b\n" +
+	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\"\xab\b\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
@@ -1641,7 +1683,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\vinteractive\x18\x1d \x01(\bR\vinteractive\x12)\n" +
 	"\x06origin\x18\x1e \x01(\v2\x11.tessel.v1.OriginR\x06origin\x12\x1b\n" +
 	"\teach_node\x18\x1f \x01(\bR\beachNode\x12\"\n" +
-	"\rrerun_if_lost\x18  \x01(\bR\vrerunIfLost\"\xba\x01\n" +
+	"\rrerun_if_lost\x18  \x01(\bR\vrerunIfLost\x12\x19\n" +
+	"\bno_rerun\x18! \x01(\bR\anoRerun\"\xd5\x01\n" +
 	"\x06Origin\x12\x1a\n" +
 	"\bdialects\x18\x01 \x03(\tR\bdialects\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
@@ -1649,12 +1692,17 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\bfeatures\x18\x04 \x03(\tR\bfeatures\x12\x14\n" +
 	"\x05packs\x18\x05 \x01(\bR\x05packs\x126\n" +
 	"\vafter_names\x18\x06 \x03(\v2\x15.tessel.v1.DependencyR\n" +
-	"afterNames\"g\n" +
+	"afterNames\x12\x19\n" +
+	"\ball_gpus\x18\a \x01(\bR\aallGpus\"\xba\x01\n" +
 	"\x05Files\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\fR\x06folder\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x03 \x01(\fR\x06stderr\x12\x16\n" +
-	"\x06append\x18\x04 \x01(\bR\x06append\"7\n" +
+	"\x06append\x18\x04 \x01(\bR\x06append\x12\x16\n" +
+	"\x06source\x18\x05 \x01(\fR\x06source\x12\x1f\n" +
+	"\vsource_hash\x18\x06 \x01(\fR\n" +
+	"sourceHash\x12\x18\n" +
+	"\apreface\x18\a \x01(\tR\apreface\"7\n" +
 	"\x05Limit\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\x05R\bresource\x12\x12\n" +
 	"\x04soft\x18\x02 \x01(\x04R\x04soft\"\x96\x01\n" +

@@ -815,6 +815,7 @@ type Status struct {
 	InstanceUuid  string                 `protobuf:"bytes,6,opt,name=instance_uuid,json=instanceUuid,proto3" json:"instance_uuid,omitempty"`
 	MemoryLimit   string                 `protobuf:"bytes,7,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
 	ReadyPort     uint32                 `protobuf:"varint,8,opt,name=ready_port,json=readyPort,proto3" json:"ready_port,omitempty"`
+	Delay         string                 `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -903,6 +904,13 @@ func (x *Status) GetReadyPort() uint32 {
 		return x.ReadyPort
 	}
 	return 0
+}
+
+func (x *Status) GetDelay() string {
+	if x != nil {
+		return x.Delay
+	}
+	return ""
 }
 
 type Report struct {
@@ -1184,6 +1192,8 @@ type StartOrder struct {
 	Rerun         bool                   `protobuf:"varint,8,opt,name=rerun,proto3" json:"rerun,omitempty"`
 	Covers        *Range                 `protobuf:"bytes,9,opt,name=covers,proto3" json:"covers,omitempty"`
 	LeaseUntil    *durationpb.Duration   `protobuf:"bytes,10,opt,name=lease_until,json=leaseUntil,proto3" json:"lease_until,omitempty"`
+	EmptyStdout   bool                   `protobuf:"varint,11,opt,name=empty_stdout,json=emptyStdout,proto3" json:"empty_stdout,omitempty"`
+	EmptyStderr   bool                   `protobuf:"varint,12,opt,name=empty_stderr,json=emptyStderr,proto3" json:"empty_stderr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1286,6 +1296,20 @@ func (x *StartOrder) GetLeaseUntil() *durationpb.Duration {
 		return x.LeaseUntil
 	}
 	return nil
+}
+
+func (x *StartOrder) GetEmptyStdout() bool {
+	if x != nil {
+		return x.EmptyStdout
+	}
+	return false
+}
+
+func (x *StartOrder) GetEmptyStderr() bool {
+	if x != nil {
+		return x.EmptyStderr
+	}
+	return false
 }
 
 type RenewOrder struct {
@@ -1684,6 +1708,7 @@ type ReadOutputOrder struct {
 	Tail          int32                  `protobuf:"varint,4,opt,name=tail,proto3" json:"tail,omitempty"`
 	Follow        bool                   `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
 	Offset        int64                  `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	Preceding     []byte                 `protobuf:"bytes,7,opt,name=preceding,proto3" json:"preceding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1758,6 +1783,13 @@ func (x *ReadOutputOrder) GetOffset() int64 {
 		return x.Offset
 	}
 	return 0
+}
+
+func (x *ReadOutputOrder) GetPreceding() []byte {
+	if x != nil {
+		return x.Preceding
+	}
+	return nil
 }
 
 type LinkResponse struct {
@@ -2234,7 +2266,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x06driver\x18\v \x01(\tR\x06driver\"5\n" +
 	"\tAttemptID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xcb\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\xe1\x02\n" +
 	"\x06Status\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12\x1b\n" +
 	"\tgpu_uuids\x18\x02 \x03(\tR\bgpuUuids\x129\n" +
@@ -2245,7 +2277,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\rinstance_uuid\x18\x06 \x01(\tR\finstanceUuid\x12!\n" +
 	"\fmemory_limit\x18\a \x01(\tR\vmemoryLimit\x12\x1d\n" +
 	"\n" +
-	"ready_port\x18\b \x01(\rR\treadyPort\"\xcc\x01\n" +
+	"ready_port\x18\b \x01(\rR\treadyPort\x12\x14\n" +
+	"\x05delay\x18\t \x01(\tR\x05delay\"\xcc\x01\n" +
 	"\x06Report\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12-\n" +
 	"\battempts\x18\x02 \x03(\v2\x11.tessel.v1.StatusR\battempts\x122\n" +
@@ -2265,7 +2298,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\breadings\x18\x04 \x03(\v2\x12.tessel.v1.ReadingR\breadings\x12+\n" +
 	"\x06report\x18\x01 \x01(\v2\x11.tessel.v1.ReportH\x00R\x06report\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x11.tessel.v1.StatusH\x00R\x06statusB\t\n" +
-	"\amessage\"\x9e\x03\n" +
+	"\amessage\"\xe4\x03\n" +
 	"\n" +
 	"StartOrder\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12%\n" +
@@ -2279,7 +2312,9 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x06covers\x18\t \x01(\v2\x10.tessel.v1.RangeR\x06covers\x12:\n" +
 	"\vlease_until\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"leaseUntil\"m\n" +
+	"leaseUntil\x12!\n" +
+	"\fempty_stdout\x18\v \x01(\bR\vemptyStdout\x12!\n" +
+	"\fempty_stderr\x18\f \x01(\bR\vemptyStderr\"m\n" +
 	"\n" +
 	"RenewOrder\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12/\n" +
@@ -2305,14 +2340,15 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\v2\x11.tessel.v1.ReasonR\x06reason\"U\n" +
 	"\vSignalOrder\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12\x16\n" +
-	"\x06signal\x18\x02 \x01(\x05R\x06signal\"\xa8\x01\n" +
+	"\x06signal\x18\x02 \x01(\x05R\x06signal\"\xc6\x01\n" +
 	"\x0fReadOutputOrder\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x12\n" +
 	"\x04tail\x18\x04 \x01(\x05R\x04tail\x12\x16\n" +
 	"\x06follow\x18\x05 \x01(\bR\x06follow\x12\x16\n" +
-	"\x06offset\x18\x06 \x01(\x03R\x06offset\"\x88\x05\n" +
+	"\x06offset\x18\x06 \x01(\x03R\x06offset\x12\x1c\n" +
+	"\tpreceding\x18\a \x01(\fR\tpreceding\"\x88\x05\n" +
 	"\fLinkResponse\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12-\n" +
 	"\x05start\x18\x02 \x01(\v2\x15.tessel.v1.StartOrderH\x00R\x05start\x12*\n" +

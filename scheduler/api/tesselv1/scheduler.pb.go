@@ -25,11 +25,13 @@ const (
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A user's submissions with one key make one job, so a retry is safe.
-	Key           string   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Request       *Request `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
-	Files         *Files   `protobuf:"bytes,3,opt,name=files,proto3" json:"files,omitempty"`
-	Program       *Program `protobuf:"bytes,4,opt,name=program,proto3" json:"program,omitempty"`
-	Hold          bool     `protobuf:"varint,5,opt,name=hold,proto3" json:"hold,omitempty"`
+	Key     string   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Request *Request `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	Files   *Files   `protobuf:"bytes,3,opt,name=files,proto3" json:"files,omitempty"`
+	Program *Program `protobuf:"bytes,4,opt,name=program,proto3" json:"program,omitempty"`
+	Hold    bool     `protobuf:"varint,5,opt,name=hold,proto3" json:"hold,omitempty"`
+	// Whatever else must be alike for a key to stand for the same job, such as the variables that were set by hand.
+	KeyTerms      [][]byte `protobuf:"bytes,6,rep,name=key_terms,json=keyTerms,proto3" json:"key_terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -97,6 +99,13 @@ func (x *SubmitRequest) GetHold() bool {
 		return x.Hold
 	}
 	return false
+}
+
+func (x *SubmitRequest) GetKeyTerms() [][]byte {
+	if x != nil {
+		return x.KeyTerms
+	}
+	return nil
 }
 
 type SubmitResponse struct {
@@ -975,6 +984,7 @@ type Outcome struct {
 	State         string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	Refusal       string                 `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	Forbidden     bool                   `protobuf:"varint,4,opt,name=forbidden,proto3" json:"forbidden,omitempty"`
+	Note          string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1035,6 +1045,13 @@ func (x *Outcome) GetForbidden() bool {
 		return x.Forbidden
 	}
 	return false
+}
+
+func (x *Outcome) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
 }
 
 type ControlJobsResponse struct {
@@ -1324,7 +1341,9 @@ type ReadOutputRequest struct {
 	// Below zero, it counts from the end.
 	Offset int64 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Empty for the first.
-	Node          string `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	Node string `protobuf:"bytes,6,opt,name=node,proto3" json:"node,omitempty"`
+	// The last bytes that were read. If the file does not have them before the offset, it is read from its start.
+	Preceding     []byte `protobuf:"bytes,7,opt,name=preceding,proto3" json:"preceding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1399,6 +1418,13 @@ func (x *ReadOutputRequest) GetNode() string {
 		return x.Node
 	}
 	return ""
+}
+
+func (x *ReadOutputRequest) GetPreceding() []byte {
+	if x != nil {
+		return x.Preceding
+	}
+	return nil
 }
 
 type ReadOutputResponse struct {
@@ -2846,13 +2872,14 @@ var File_tessel_v1_scheduler_proto protoreflect.FileDescriptor
 
 const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\n" +
-	"\x19tessel/v1/scheduler.proto\x12\ttessel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tessel/v1/cluster.proto\x1a\x13tessel/v1/job.proto\x1a\x14tessel/v1/node.proto\x1a\x16tessel/v1/policy.proto\x1a\x15tessel/v1/usage.proto\"\xb9\x01\n" +
+	"\x19tessel/v1/scheduler.proto\x12\ttessel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17tessel/v1/cluster.proto\x1a\x13tessel/v1/job.proto\x1a\x14tessel/v1/node.proto\x1a\x16tessel/v1/policy.proto\x1a\x15tessel/v1/usage.proto\"\xd6\x01\n" +
 	"\rSubmitRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\arequest\x18\x02 \x01(\v2\x12.tessel.v1.RequestR\arequest\x12&\n" +
 	"\x05files\x18\x03 \x01(\v2\x10.tessel.v1.FilesR\x05files\x12,\n" +
 	"\aprogram\x18\x04 \x01(\v2\x12.tessel.v1.ProgramR\aprogram\x12\x12\n" +
-	"\x04hold\x18\x05 \x01(\bR\x04hold\" \n" +
+	"\x04hold\x18\x05 \x01(\bR\x04hold\x12\x1b\n" +
+	"\tkey_terms\x18\x06 \x03(\fR\bkeyTerms\" \n" +
 	"\x0eSubmitResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"A\n" +
 	"\x11SubmitJobsRequest\x12,\n" +
@@ -2909,12 +2936,13 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
 	"\x06signal\x18\x03 \x01(\x05R\x06signal\x12\x16\n" +
 	"\x06fields\x18\x04 \x03(\tR\x06fields\x12*\n" +
-	"\x06values\x18\x05 \x01(\v2\x12.tessel.v1.RequestR\x06values\"g\n" +
+	"\x06values\x18\x05 \x01(\v2\x12.tessel.v1.RequestR\x06values\"{\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x18\n" +
 	"\arefusal\x18\x03 \x01(\tR\arefusal\x12\x1c\n" +
-	"\tforbidden\x18\x04 \x01(\bR\tforbidden\"E\n" +
+	"\tforbidden\x18\x04 \x01(\bR\tforbidden\x12\x12\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\"E\n" +
 	"\x13ControlJobsResponse\x12.\n" +
 	"\boutcomes\x18\x01 \x03(\v2\x12.tessel.v1.OutcomeR\boutcomes\"]\n" +
 	"\x0eExplainRequest\x12\x10\n" +
@@ -2934,14 +2962,15 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x0eexpected_start\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x12%\n" +
 	"\x05parts\x18\x05 \x03(\v2\x0f.tessel.v1.PartR\x05parts\x12\x18\n" +
 	"\adetails\x18\x06 \x03(\tR\adetails\x127\n" +
-	"\vsuggestions\x18\a \x03(\v2\x15.tessel.v1.SuggestionR\vsuggestions\"\xa1\x01\n" +
+	"\vsuggestions\x18\a \x03(\v2\x15.tessel.v1.SuggestionR\vsuggestions\"\xbf\x01\n" +
 	"\x11ReadOutputRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x16\n" +
 	"\x06follow\x18\x03 \x01(\bR\x06follow\x12\x17\n" +
 	"\x04tail\x18\x04 \x01(\x05H\x00R\x04tail\x88\x01\x01\x12\x16\n" +
 	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04node\x18\x06 \x01(\tR\x04nodeB\a\n" +
+	"\x04node\x18\x06 \x01(\tR\x04node\x12\x1c\n" +
+	"\tpreceding\x18\a \x01(\fR\tprecedingB\a\n" +
 	"\x05_tail\"@\n" +
 	"\x12ReadOutputResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +

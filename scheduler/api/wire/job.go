@@ -102,7 +102,8 @@ func FromRequest(r *job.Request) *v1.Request {
 		Grace: durationpb.New(r.Grace), WarningSignal: int32(r.Warning.Signal), WarningBefore: fromDuration(r.Warning.Before),
 		Qos: r.QOS, Preemptible: string(r.Preemptible), Retries: int32(r.Retries), After: Each(r.After, fromDependency),
 		Array: Each(r.Array.Ranges, fromRange), Chunk: int32(r.Array.Chunk), Throttle: int32(r.Array.Throttle),
-		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
+		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
+		Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
 }
 
@@ -121,7 +122,8 @@ func ToRequest(r *v1.Request) job.Request {
 		Warning: job.Warning{Signal: job.Signal(r.GetWarningSignal()), Before: r.GetWarningBefore().AsDuration()},
 		QOS:     r.GetQos(), Preemptible: job.Preemptible(r.GetPreemptible()), Retries: int(r.GetRetries()), After: Each(r.GetAfter(), toDependency),
 		Array:     job.Array{Ranges: Each(r.GetArray(), toRange), Chunk: int(r.GetChunk()), Throttle: int(r.GetThrottle())},
-		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
+		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), NoRerun: r.GetNoRerun(),
+		Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
 	}
 	if request.Nodes == 0 {
 		request.Nodes = 1
@@ -137,12 +139,21 @@ func FromFiles(f job.Files) *v1.Files {
 	if f == (job.Files{}) {
 		return nil
 	}
-	return &v1.Files{Folder: []byte(f.Folder), Stdout: []byte(f.Stdout), Stderr: []byte(f.Stderr), Append: f.Append}
+	files := &v1.Files{Folder: []byte(f.Folder), Stdout: []byte(f.Stdout), Stderr: []byte(f.Stderr), Append: f.Append, Preface: f.Preface}
+	if f.Source != "" {
+		files.Source, files.SourceHash = []byte(f.Source), f.SourceHash[:]
+	}
+	return files
 }
 
 // ToFiles converts a job's paths.
 func ToFiles(f *v1.Files) job.Files {
-	return job.Files{Folder: job.Raw(f.GetFolder()), Stdout: job.Raw(f.GetStdout()), Stderr: job.Raw(f.GetStderr()), Append: f.GetAppend()}
+	files := job.Files{
+		Folder: job.Raw(f.GetFolder()), Stdout: job.Raw(f.GetStdout()), Stderr: job.Raw(f.GetStderr()), Append: f.GetAppend(),
+		Preface: f.GetPreface(), Source: job.Raw(f.GetSource()),
+	}
+	copy(files.SourceHash[:], f.GetSourceHash())
+	return files
 }
 
 // FromProgram converts a program.

@@ -27,7 +27,7 @@ func fromStatus(s link.Status) *v1.Status {
 	return &v1.Status{
 		Attempt: fromAttemptID(s.Attempt), GpuUuids: job.Texts[string](s.GPUs),
 		StartedAt: fromTime(s.StartedAt), Stopping: fromReason(s.Stopping), Exit: fromExit(s.Exit),
-		InstanceUuid: string(s.Grant.Instance), MemoryLimit: string(s.Grant.Limit), ReadyPort: uint32(s.ReadyPort),
+		InstanceUuid: string(s.Grant.Instance), MemoryLimit: string(s.Grant.Limit), ReadyPort: uint32(s.ReadyPort), Delay: s.Delay,
 	}
 }
 
@@ -36,7 +36,7 @@ func toStatus(s *v1.Status) link.Status {
 		Attempt: toAttemptID(s.GetAttempt()), GPUs: job.Texts[inventory.UUID](s.GetGpuUuids()),
 		Progress: link.Progress{
 			ReadyPort: job.Port(s.GetReadyPort()), StartedAt: toTime(s.GetStartedAt()), Stopping: toReason(s.GetStopping()), Exit: toExit(s.GetExit()),
-			Grant: job.Grant{Instance: inventory.UUID(s.GetInstanceUuid()), Limit: job.MemoryLimit(s.GetMemoryLimit())},
+			Grant: job.Grant{Instance: inventory.UUID(s.GetInstanceUuid()), Limit: job.MemoryLimit(s.GetMemoryLimit())}, Delay: s.GetDelay(),
 		},
 	}
 }
@@ -78,7 +78,7 @@ func FromOrder(o link.Order) *v1.LinkResponse {
 		out.Order = &v1.LinkResponse_Start{Start: &v1.StartOrder{
 			Attempt: fromAttemptID(s.Attempt), Owner: fromUser(s.Owner), Request: FromRequest(&s.Request), Files: FromFiles(s.Files),
 			Program: FromProgram(&s.Program), Parts: Each(s.Parts, fromPart), Rank: int32(s.Rank), Rerun: s.Rerun, Covers: fromRange(s.Covers),
-			LeaseUntil: fromUptime(s.LeaseUntil),
+			LeaseUntil: fromUptime(s.LeaseUntil), EmptyStdout: s.EmptyStdout, EmptyStderr: s.EmptyStderr,
 		}}
 	case o.Stop != nil:
 		out.Order = &v1.LinkResponse_Stop{Stop: &v1.StopOrder{Attempt: fromAttemptID(o.Stop.Attempt), Reason: fromReason(o.Stop.Reason)}}
@@ -110,6 +110,7 @@ func FromOrder(o link.Order) *v1.LinkResponse {
 		r := o.ReadOutput
 		out.Order = &v1.LinkResponse_ReadOutput{ReadOutput: &v1.ReadOutputOrder{
 			Stream: string(r.Stream), Owner: fromUser(r.Owner), Path: []byte(r.Path), Tail: int32(r.Tail), Follow: r.Follow, Offset: r.Offset,
+			Preceding: r.Preceding,
 		}}
 	}
 	return out
@@ -125,6 +126,7 @@ func ToOrder(o *v1.LinkResponse) link.Order {
 			Attempt: toAttemptID(s.GetAttempt()), Owner: toUser(s.GetOwner()), Request: ToRequest(s.GetRequest()),
 			Files: ToFiles(s.GetFiles()), Program: ToProgram(s.GetProgram()), Parts: Each(s.GetParts(), toPart), Rank: int(s.GetRank()),
 			Rerun: s.GetRerun(), Covers: toRange(s.GetCovers()), LeaseUntil: toUptime(s.GetLeaseUntil()),
+			EmptyStdout: s.GetEmptyStdout(), EmptyStderr: s.GetEmptyStderr(),
 		}
 	case *v1.LinkResponse_Stop:
 		order.Stop = &link.Stop{Attempt: toAttemptID(kind.Stop.GetAttempt()), Reason: toReason(kind.Stop.GetReason())}
@@ -155,7 +157,7 @@ func ToOrder(o *v1.LinkResponse) link.Order {
 		r := kind.ReadOutput
 		order.ReadOutput = &link.ReadOutput{
 			Stream: link.StreamID(r.GetStream()), Owner: toUser(r.GetOwner()), Path: job.Raw(r.GetPath()),
-			Tail: int(r.GetTail()), Follow: r.GetFollow(), Offset: r.GetOffset(),
+			Tail: int(r.GetTail()), Follow: r.GetFollow(), Offset: r.GetOffset(), Preceding: r.GetPreceding(),
 		}
 	}
 	return order

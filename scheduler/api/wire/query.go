@@ -29,12 +29,12 @@ func ToSelector(s *v1.Selector) (*job.Selector, error) {
 
 // FromOutcome converts an action's result.
 func FromOutcome(o job.Outcome) *v1.Outcome {
-	return &v1.Outcome{Id: FromID(o.Job), State: string(o.State), Refusal: o.Refusal, Forbidden: o.Forbidden}
+	return &v1.Outcome{Id: FromID(o.Job), State: string(o.State), Refusal: o.Refusal, Forbidden: o.Forbidden, Note: o.Note}
 }
 
 // ToOutcome converts an action's result.
 func ToOutcome(o *v1.Outcome) job.Outcome {
-	return job.Outcome{Job: ToID(o.GetId()), State: job.State(o.GetState()), Refusal: o.GetRefusal(), Forbidden: o.GetForbidden()}
+	return job.Outcome{Job: ToID(o.GetId()), State: job.State(o.GetState()), Refusal: o.GetRefusal(), Forbidden: o.GetForbidden(), Note: o.GetNote()}
 }
 
 // FromNotice converts an event.
