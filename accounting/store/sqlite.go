@@ -112,10 +112,13 @@ func (f *sqliteFile) each(ctx context.Context, scan func(scanner) error, query s
 }
 
 func (f *sqliteFile) write(ctx context.Context, t transaction) error {
-	switch t.purpose {
-	case essential:
+	room := f.reserveLog()
+	switch {
+	case t.purpose == urgent:
 		return f.atAnyCost(func() error { return f.apply(ctx, t) })
-	case newWork:
+	case room < keptForCancels, t.purpose != essential && room < logReserve:
+		return f.errFull()
+	case t.purpose == newWork:
 		if err := f.keepBallast(); err != nil {
 			return err
 		}

@@ -58,6 +58,7 @@ const (
 	upkeep purpose = iota
 	essential
 	newWork
+	urgent
 )
 
 // tables are all that hold an instance's state. A trigger fills blob_bytes, so a copy replaces it after blobs.

@@ -27,7 +27,7 @@ func (s *Store) TakeOver(ctx context.Context, now time.Time) (*controller.Saved,
 	}
 	// Counting from the clock keeps the epoch rising even if an old copy of the database is put back.
 	next := max(int64(saved.Epoch)+1, now.UnixMilli())
-	if err := s.write(ctx, transaction{epoch: saved.Epoch, rows: []row{{"UPDATE controller SET epoch = ?", []any{next}}}, purpose: essential}); err != nil {
+	if err := s.write(ctx, transaction{epoch: saved.Epoch, rows: []row{{"UPDATE controller SET epoch = ?", []any{next}}}, purpose: urgent}); err != nil {
 		return nil, err
 	}
 	s.epoch.Store(next)

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/accounting/report"
@@ -74,12 +75,19 @@ func (s *Store) Commit(ctx context.Context, batch *controller.Batch) error {
 	}
 	ledger, changed := ledgerRows(batch)
 	t := transaction{epoch: batch.Epoch, rows: append(rows, ledger...), purpose: essential}
-	if len(batch.Programs) > 0 {
+	if slices.ContainsFunc(batch.Events, isUrgent) {
+		t.purpose = urgent
+	} else if len(batch.Programs) > 0 {
 		t.purpose = newWork
 	}
 	s.keys.note(batch.Jobs)
 	defer s.drafts.spoil(changed...)()
 	return s.write(ctx, t)
+}
+
+// isUrgent holds for what it takes to end the job that fills the disk: a cancel, and a node that can be told of it.
+func isUrgent(event *job.Event) bool {
+	return event.Reason.Code == job.ReasonCancelled || event.Kind == job.EventNodeUp
 }
 
 // dropUnusedBlobs is of those that meet a condition. With NOT IN, PostgreSQL would take quadratic time for a long queue.
@@ -106,9 +114,11 @@ func (s *Store) Expire(ctx context.Context, before time.Time) error {
 	for hour := folded.From; hour < folded.To; hour += report.Millis(hourMillis) {
 		transactions = append(transactions, coarsenRows(report.Period{From: hour, To: hour + report.Millis(hourMillis)}))
 	}
-	defer s.drafts.spoil(reachOf(folded))()
 	for _, rows := range transactions {
-		if err := s.write(ctx, transaction{epoch: s.ownEpoch(), rows: rows, patience: historyPatience}); err != nil {
+		done := s.drafts.spoil(reachOf(folded))
+		err := s.write(ctx, transaction{epoch: s.ownEpoch(), rows: rows, patience: historyPatience})
+		done()
+		if err != nil {
 			return err
 		}
 	}

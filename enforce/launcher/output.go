@@ -70,6 +70,9 @@ func CopyOutput(in io.Reader, out io.Writer) error {
 	if err != nil || !info.Mode().IsRegular() {
 		return errors.Join(err, fmt.Errorf("the job's output went to %s, which is not a file that keeps it", order.Path))
 	}
+	if !hasBefore(file, order.Offset, order.Preceding) {
+		order.Offset = 0
+	}
 	if order.Offset < 0 {
 		order.Offset = max(info.Size()+order.Offset, 0)
 	} else if order.Tail >= 0 {
@@ -94,6 +97,12 @@ func CopyOutput(in io.Reader, out io.Writer) error {
 		case <-time.After(followEvery):
 		}
 	}
+}
+
+func hasBefore(file *os.File, offset int64, preceding []byte) bool {
+	found := make([]byte, len(preceding))
+	_, err := file.ReadAt(found, offset-int64(len(found)))
+	return len(preceding) == 0 || err == nil && bytes.Equal(found, preceding)
 }
 
 // seekTail reads backwards, so it is as quick on a huge file as on a small one.

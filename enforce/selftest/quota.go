@@ -24,7 +24,7 @@ const (
 func (t *test) checkQuota(whole []device) {
 	i := slices.IndexFunc(whole, func(d device) bool { return !d.card.ExclusiveMode && d.Memory >= 2*shardQuota })
 	if i < 0 {
-		t.add(checkQuota, t.name(), finding.Skipped, fmt.Sprintf("no free GPU can take two shards of %s", shardQuota), "")
+		t.add(checkQuota, t.name(), finding.Skipped, fmt.Sprintf("no free GPU that works can take two shards of %s", shardQuota), "")
 		return
 	}
 	name, shard := whole[i].name, whole[i].Device

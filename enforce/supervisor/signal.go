@@ -4,19 +4,29 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
 func (s *supervisor) signal(which syscall.Signal) {
-	who := s.members
 	// These two mean something only to a program that handles them, and would kill the shell around it.
 	// A node that runs no program cannot know whether one on another node does.
-	if (which == syscall.SIGUSR1 || which == syscall.SIGUSR2) && (!s.spec.Runs() || len(s.catchers(which)()) > 0) {
-		who = s.catchers(which)
+	if which == syscall.SIGUSR1 || which == syscall.SIGUSR2 {
+		if handlers := s.handlersOf(which); len(handlers) > 0 || !s.spec.Runs() {
+			s.deliverToHandlers(handlers, which)
+			return
+		}
 	}
-	deliver(who, which)
+	deliver(s.members, which)
+}
+
+// deliverToHandlers looks again after a moment. A process that was just forked has its parent's handlers, and the
+// signal would kill it once it runs its own program.
+func (s *supervisor) deliverToHandlers(handlers []inventory.PID, which syscall.Signal) {
+	time.Sleep(tendEvery)
+	deliver(s.membersWhere(func(pid inventory.PID) bool { return slices.Contains(handlers, pid) && process.Handles(pid, which) }), which)
 }
 
 // passOn is for a signal from an interactive job's client. It comes to this node alone, so tasks must get it
@@ -53,10 +63,8 @@ func (s *supervisor) members() []inventory.PID {
 	return s.family()
 }
 
-func (s *supervisor) catchers(which syscall.Signal) func() []inventory.PID {
-	return func() []inventory.PID {
-		return slices.DeleteFunc(s.members(), func(pid inventory.PID) bool { return !process.Handles(pid, which) })
-	}
+func (s *supervisor) handlersOf(which syscall.Signal) []inventory.PID {
+	return slices.DeleteFunc(s.members(), func(pid inventory.PID) bool { return !process.Handles(pid, which) })
 }
 
 func ownPID() inventory.PID { return inventory.PID(os.Getpid()) }

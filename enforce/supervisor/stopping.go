@@ -25,10 +25,10 @@ func (s *supervisor) warn() bool {
 	if which == 0 {
 		return false
 	}
-	handlers := s.catchers(which)()
+	handlers := s.handlersOf(which)
 	if len(handlers) > 0 && s.warnedAt.IsZero() {
 		s.warnedAt, s.warned = time.Now(), handlers
-		deliver(s.catchers(which), which)
+		s.deliverToHandlers(handlers, which)
 	}
 	return len(handlers) > 0
 }

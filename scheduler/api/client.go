@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"time"
 
 	"connectrpc.com/connect"
@@ -31,17 +32,21 @@ type Client struct {
 	endpoint Endpoint
 	// OnRetry, if set, is called when a lost connection is first tried again.
 	OnRetry func()
+	// OnSilence, if set, is called when the controller has first not answered for some seconds.
+	OnSilence func()
 }
 
 // NewClient connects when first used.
 func NewClient(endpoint Endpoint) *Client {
-	return &Client{endpoint: endpoint, rpc: tesselv1connect.NewSchedulerServiceClient(newHTTPClient(false, endpoint.dial), baseURL, clientOptions())}
+	c := &Client{endpoint: endpoint}
+	c.rpc = tesselv1connect.NewSchedulerServiceClient(&http.Client{Transport: newWatchful(c)}, baseURL, clientOptions())
+	return c
 }
 
 // persist repeats a call that is safe to repeat until the controller is back.
 func (c *Client) persist(ctx context.Context, patience time.Duration, call func() error) error {
 	err := plain(call())
-	if errors.Is(err, errNotListening) {
+	if errors.Is(err, errNotListening) || errors.Is(err, ErrSilent) && patience != watchPatience {
 		return err
 	}
 	var lostAt time.Time
@@ -50,7 +55,7 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, call func(
 			if lostAt.IsZero() && c.OnRetry != nil {
 				c.OnRetry()
 			}
-			if lostAt.IsZero() || patience == watchPatience {
+			if lostAt.IsZero() || patience == watchPatience && !errors.Is(err, ErrSilent) {
 				lostAt = time.Now()
 			}
 		}
@@ -168,7 +173,11 @@ func (c *Client) Output(ctx context.Context, query OutputQuery, to io.Writer) er
 	return c.watch(ctx, query.Follow, func() error {
 		stream, err := c.rpc.ReadOutput(ctx, request)
 		return receive(stream, err, func(chunk *v1.ReadOutputResponse) error {
+			if chunk.GetOffset() != request.GetOffset() { // It is another file.
+				request.Preceding = nil
+			}
 			request.Offset, request.Tail = chunk.GetOffset()+int64(len(chunk.GetData())), nil
+			request.Preceding = link.Preceding(append(request.Preceding, link.Preceding(chunk.GetData())...))
 			_, err := to.Write(chunk.GetData())
 			return err
 		})

@@ -109,7 +109,7 @@ func (l *listing) emitMembers(ctx context.Context, array *job.Job) error {
 	var unwanted job.Set
 	unrecorded := 0
 	for _, alike := range []job.Set{array.Members.Unstarted, array.Members.Dropped} {
-		if len(alike) > 0 && l.wants(array.Member(alike[0])) {
+		if len(alike) > 0 && !l.selector.Recorded && l.wants(array.Member(alike[0])) {
 			unrecorded += alike.Count()
 		} else {
 			unwanted = unwanted.Plus(alike)
@@ -120,7 +120,7 @@ func (l *listing) emitMembers(ctx context.Context, array *job.Job) error {
 			array.ID, unrecorded, array.MemberID(0).Word()))
 	}
 	return l.listMembers(ctx, array, unwanted, func(page []*job.Job) error {
-		return l.emitRows(slices.DeleteFunc(page, func(m *job.Job) bool { return !l.wants(m) }))
+		return l.emitRows(slices.DeleteFunc(page, func(m *job.Job) bool { return !l.wants(m) || l.selector.Recorded && array.Unrecorded(m.ID) != nil }))
 	})
 }
 

@@ -1,14 +1,11 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
@@ -205,59 +202,6 @@ func (c *Controller) Events(ctx context.Context, query EventQuery, send func([]j
 			return err
 		}
 	}
-}
-
-// OutputQuery picks a job's output.
-type OutputQuery struct {
-	Job    job.ID
-	Stderr bool
-	// Node is empty for the first.
-	Node inventory.NodeName
-	link.ReadOutput
-}
-
-// OrderOutput asks a job's node to open a stream of its output. When following, it first waits for
-// the job to start.
-func (c *Controller) OrderOutput(ctx context.Context, caller Caller, query OutputQuery) error {
-	j, err := c.Await(ctx, query.Job, func(j *job.Job) bool {
-		return !query.Follow || j.Members != nil || !caller.mayTouch(j) || j.Last() != nil && !j.Last().StartedAt.IsZero()
-	})
-	switch {
-	case err != nil:
-		return err
-	case !caller.mayTouch(j):
-		return notYours(j)
-	case j.Request.Interactive:
-		return Invalid(fmt.Errorf("job %s is interactive, so its output went to the terminal that started it", j.ID))
-	case j.Members != nil:
-		return Invalid(fmt.Errorf("job %s is an array, and each member has its own output; name one, such as %s", j.ID, j.MemberID(0).Word()))
-	case j.State.Ended() && (j.Last() == nil || j.Last().StartedAt.IsZero()):
-		return fmt.Errorf("job %s has no output, since it never ran: %s", j.ID, j.Reason.Text)
-	case j.Last() == nil || j.Last().StartedAt.IsZero():
-		return fmt.Errorf("job %s has no output yet, since it is %s; -f waits for it", j.ID, j.State)
-	}
-	name := cmp.Or(query.Node, j.Last().Parts[0].Node)
-	rank := j.Last().Rank(name)
-	if rank < 0 {
-		return notOn(j, name)
-	}
-	if !j.Request.RunsOn(rank) {
-		return Invalid(fmt.Errorf("job %s has its output on node %s alone, since it was not submitted with --each-node", j.ID, j.Last().Parts[0].Node))
-	}
-	files := j.OutputOn(rank)
-	if query.Owner, query.Path = j.Owner, files.Stdout; query.Stderr {
-		query.Path = files.Stderr
-	}
-	return read(c, func() error {
-		if !c.core.connected(name) && query.Follow {
-			return ErrNodeAway
-		}
-		if !c.core.connected(name) {
-			return fmt.Errorf("the output is %s on node %s, which is not connected", job.Printable(query.Path), name)
-		}
-		c.core.Transport.Send(c.core.connections[name], link.Order{Epoch: c.core.epoch, ReadOutput: &query.ReadOutput})
-		return nil
-	})
 }
 
 // CountLive counts the jobs that have not ended, by state.

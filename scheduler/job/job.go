@@ -87,7 +87,8 @@ type Reason struct {
 	Code      ReasonCode `json:"code"`
 	Text      string     `json:"text"`
 	BlockedBy []ID       `json:"blocked_by,omitempty"`
-	// Node is where the end of an attempt with several nodes began, if it began on one.
+	// Node is where the end of an attempt with several nodes began, if it began on one. Of a job that waits, it is
+	// a node that the job keeps off, or that is slow to start it.
 	Node inventory.NodeName `json:"node,omitempty"`
 }
 

@@ -37,11 +37,11 @@ func (v *View) Line() Line {
 		line.StartedAt, line.EndedAt, line.Limit = v.Members.StartedAt, v.EndedAt, 0
 	}
 	switch m := v.Members; {
-	case m != nil && m.Running > 0 && v.Reason.Code == ReasonResources: // That the rest wait for room is no news.
+	case m != nil && m.Running > 0 && v.Reason.Code == ReasonResources && v.Reason.Node == "": // That the rest wait for room is no news.
 		line.Where = v.progress()
 	case m != nil && !v.State.Ended() && (v.State == Running || m.Waiting < v.Request.Array.Count()):
 		line.Where = strings.TrimSuffix(v.progress()+": "+v.Reason.Text, ": ")
-	case m == nil && (v.State == Starting || v.State == Running && v.Reason.Code != ReasonIdle || v.State == Succeeded):
+	case m == nil && (v.State == Starting && v.Reason.Code != ReasonLaunching || v.State == Running && v.Reason.Code != ReasonIdle || v.State == Succeeded):
 		line.Where = Places(v.Last().Parts)
 	default:
 		if line.Why, line.ExpectedStart = v.Reason.Text, v.ExpectedStart; v.WasPreempted() {

@@ -24,6 +24,8 @@ type Selector struct {
 	LatestEnded int
 	// Members lists an array's members in its place.
 	Members bool
+	// Recorded leaves out the members that have never been placed or changed.
+	Recorded bool
 }
 
 // Filtered reports whether anything but ids narrows the choice.

@@ -298,6 +298,12 @@ type ReadOutput struct {
 	Follow bool `json:"follow"`
 }
 
+// Preceding gives as much of the end of what was read as tells one file from another.
+func Preceding(data []byte) []byte {
+	const most = 256
+	return slices.Clone(data[max(len(data)-most, 0):])
+}
+
 // TaskID is made up by a client for one process that it starts inside a job's fence.
 type TaskID string
 

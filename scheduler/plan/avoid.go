@@ -48,7 +48,7 @@ func (p *pass) tellAvoidance(next entry) string {
 // withAvoidance begins a reason with the nodes that the job keeps off, since it may be waiting beside their free GPUs.
 func (p *pass) withAvoidance(next entry, reason job.Reason) job.Reason {
 	if text := p.tellAvoidance(next); text != "" {
-		reason.Text = text + "; " + reason.Text
+		reason.Text, reason.Node = text+"; "+reason.Text, p.avoidedBy(next.job)[0]
 	}
 	return reason
 }

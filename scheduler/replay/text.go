@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tessel-scheduler/tessel/inventory"
 )
 
 // Source is an input file, decoded.
@@ -24,9 +26,14 @@ type Source struct {
 
 // Open reads a file as editors and spreadsheets save it, or compressed with gzip.
 func Open(path string) (Source, error) {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return Source{}, err
+	}
+	defer file.Close()
+	data, err := readBounded(file)
+	if err != nil {
+		return Source{}, fmt.Errorf("%s: %w", path, err)
 	}
 	text, err := decode(data)
 	if err != nil {
@@ -35,11 +42,22 @@ func Open(path string) (Source, error) {
 	return Source{path, text}, nil
 }
 
+// MaxFile bounds an input, also once it is unzipped. It is room for some two million jobs.
+const MaxFile = 256 * inventory.MiB
+
+func readBounded(from io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(from, int64(MaxFile)+1))
+	if inventory.Bytes(len(data)) > MaxFile {
+		return nil, fmt.Errorf("it is over the limit of %s; replay a shorter period", MaxFile)
+	}
+	return data, err
+}
+
 func decode(data []byte) (text string, err error) {
 	if bytes.HasPrefix(data, []byte("\x1f\x8b")) {
 		unzipped, err := gzip.NewReader(bytes.NewReader(data))
 		if err == nil {
-			data, err = io.ReadAll(unzipped)
+			data, err = readBounded(unzipped)
 		}
 		if err != nil {
 			return "", err

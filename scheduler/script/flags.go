@@ -41,6 +41,9 @@ func (f *Flags) Edit() (*job.Edit, error) {
 	if err := f.finish(); err != nil {
 		return nil, f.fail(err)
 	}
+	if err := f.CheckMet(); err != nil {
+		return nil, err
+	}
 	// The job may have GPUs that the flags do not name.
 	f.recallModels()
 	slices.Sort(f.fields)
@@ -110,6 +113,8 @@ func (f *Flags) putOver(other *reader) error {
 	if request.Origin.Dialects[0] != job.SGE { // sbatch and bsub pass on the environment.
 		other.Export = cmp.Or(other.Export, ExportAll)
 	}
+	f.Umask, other.Defined = cmp.Or(f.Umask, other.Umask), append(other.Defined, f.Defined...)
+	other.Unmet = append(other.Unmet, f.Unmet...)
 	f.Block = f.Block || other.Block && !f.given["-W block"]
 	other.Export, other.Hold, other.Qsub, other.Own = cmp.Or(f.Export, other.Export), f.Hold || other.Hold, f.Qsub, f.Own
 	other.Variables, other.Ignored = append(other.Variables, f.Variables...), append(other.Ignored, f.Ignored...)

@@ -72,7 +72,7 @@ func TestEdit(t *testing.T) {
 		"-l place=shared":           "exclusive: ",
 		"-N \xff -q \xfe -P oak":    `account name queue: name=\xff queue=\xfe account=oak`,
 		"-W depend= -m n":           "after: ",
-		"-W max_run_subjobs=2 -r n": "throttle: array=%2",
+		"-W max_run_subjobs=2 -r n": "no-rerun throttle: array=%2 no-rerun=true",
 	} {
 		edit, err := mustReadFlags(t, args).Edit()
 		if err != nil {

@@ -26,6 +26,7 @@ type lsf struct {
 	memory, memoryLimit inventory.Bytes
 	memoryPer           string
 	stdout, stderr      string
+	appendsErrors       bool
 }
 
 func newLSF(r *reader) *lsf {
@@ -49,7 +50,11 @@ func newLSF(r *reader) *lsf {
 		return nil
 	})))
 	o.add("oo", loose(text(&l.stdout)))
-	o.add("e eo", loose(text(&l.stderr)))
+	o.add("e", loose(valued(func(path string) error {
+		l.stderr, l.appendsErrors = path, true
+		return nil
+	})))
+	o.add("eo", loose(text(&l.stderr)))
 	o.add("cwd", parsed(&r.Files.Folder, folderOf))
 	o.add("w", valued(l.setDependencies))
 	o.add("b", parsed(&request.Begin, l.date))
@@ -58,18 +63,31 @@ func newLSF(r *reader) *lsf {
 	o.add("wa", parsed(&request.Warning.Signal, job.ParseSignal))
 	o.add("wt", parsed(&request.Warning.Before, lsfTime))
 	o.add("env", valued(l.setEnvironment))
-	o.add("u", loose(valued(r.harmless(noMail))))
-	o.add("B N Ne", option{loose: true, set: r.harmless(noMail)})
+	o.add("u", loose(valued(r.mail)))
+	o.add("B N Ne", option{loose: true, set: r.mail})
 	o.add("sp", valued(r.harmless(noPriority)))
 	o.add("U", valued(r.harmless(byItself)))
-	o.add("c C D F S v p T t We", valued(r.harmless(notKept)))
-	o.add("a app", valued(r.harmless(noSite)))
-	o.add("G g L Lp Jd sla outdir alloc_flags ext extsched k mig Q rnc jsm csm clusters eptl ptl notify data s freq smt core_isolation step_cgroup cn_cu rcacct network", valued(r.harmless(noEffect)))
-	o.add("r rn ar ti ul hl tty XF Zs", option{set: r.harmless(noEffect)})
-	o.add("I Ip Is IS ISp ISs IX", option{set: r.harmless("`tessel run` gives a terminal")})
+	o.add("c C D F S v p T We", valued(r.harmless(notKept)))
+	o.add("t", valued(r.dropped(noDeadline)))
+	o.add("a app", valued(func(value string) error {
+		if !r.noteIfUnmet(value) {
+			r.warnOf(r.text, noProfiles)
+		}
+		return nil
+	}))
+	o.add("G g Lp Jd sla ext extsched mig rnc csm eptl ptl s freq smt core_isolation step_cgroup cn_cu rcacct network", valued(r.harmless(noEffect)))
+	o.add("outdir alloc_flags k jsm clusters notify", valued(r.dropped(noEffect)))
+	o.add("L", valued(r.dropped(noLogin)))
+	o.add("Q", valued(r.dropped("no exit code queues a job again; add #TESSEL --retries N")))
+	o.add("r", flag(func() { request.NoRerun = false }))
+	o.add("rn", flag(func() { request.NoRerun = true }))
+	o.add("ar ti ul hl tty Zs", option{set: r.harmless(noEffect)})
+	o.add("XF", option{set: r.dropped(noDisplay)})
+	o.add("I Ip Is IS ISp ISs IX", option{set: r.dropped("`tessel run` gives a terminal")})
 	o.add("E Ep", valued(unsupported("put the command in the script")))
 	o.add("i is", valued(noInput))
 	o.add("f stage", valued(unsupported("copy the files in the script")))
+	o.add("data", valued(r.unmet(noStaging)))
 	return l
 }
 
@@ -120,7 +138,7 @@ func (l *lsf) date(text string) (time.Time, error) {
 // setMemory passes over a bare number: sites read it in KB, MB or GB, and a wrong guess would kill the job.
 func (l *lsf) setMemory(target *inventory.Bytes, value string) (err error) {
 	if isNumber(value) {
-		l.ignoreText("memory of "+value, "its unit is a setting of each LSF site, so the job gets no limit; add MB or GB")
+		l.warnOf("memory of "+value, "its unit is a setting of each LSF site, so the job gets no limit; add MB or GB")
 		return nil
 	}
 	*target, err = sizeIn("")(value)
@@ -273,7 +291,7 @@ func (l *lsf) addSelection(whole, body string) (err error) {
 		if !strings.Contains(rest, "!=") {
 			l.addFeatures(rest)
 		}
-		l.ignoreText(whole, asFeature)
+		l.warnOf(whole, asFeature)
 	}
 	return err
 }
@@ -304,7 +322,9 @@ func (l *lsf) setAmount(section, name, value string) (err error) {
 		if near := nearest(name, []string{"hosts", "ptile", "ngpus_excl_p", "ngpus_physical"}); near != "" || aboutGPUs().MatchString(name) && isNumber(amount) {
 			return fmt.Errorf("there is no %.40q in %s; mend it, %s", name, section, orSkip)
 		}
-		l.ignoreText(section+"["+name+"="+value+"]", notKept)
+		if !l.noteIfUnmet(name) {
+			l.warnOf(section+"["+name+"="+value+"]", notKept)
+		}
 	}
 	return err
 }
@@ -323,6 +343,7 @@ func (l *lsf) finish() error {
 	// Sites differ on whether it is for each slot. That reading never gives a job too little.
 	if !slices.Contains([]string{"host", "job"}, l.memoryPer) {
 		l.memory = times(l.memory, max(slots, 1))
+		l.memoryByCPU = l.memory >= l.memoryLimit
 	}
 	if request.Memory = max(l.memory, l.memoryLimit); l.gpusPerSlot {
 		l.gpus *= max(slots, 1)
@@ -330,6 +351,8 @@ func (l *lsf) finish() error {
 	if request.GPUs = gpusOf(l.gpus); request.Warning.Signal == 0 {
 		request.Warning.Before = 0
 	}
+	// One setting holds for both files, and keeping too much loses nothing.
+	l.Files.Append = l.Files.Append || l.appendsErrors
 	l.setOutput(l.nameFiles)
 	l.at(l.gpusAt)
 	return l.settleGPUs()

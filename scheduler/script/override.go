@@ -17,6 +17,9 @@ func (r *Reading) Override(edit *job.Edit) (err error) {
 	if edit.Sets("gpus") && edit.Values.Devices() == 0 {
 		request.GPUNeed, request.Models = job.GPUNeed{}, nil
 	}
+	if edit.Sets("gpus") || edit.Values.Devices() > 0 || edit.Sets("exclusive") && !edit.Values.Exclusive {
+		request.Origin.AllGPUs = false
+	}
 	if edit.Sets("nodes") {
 		request.Origin.Packs = edit.Values.Origin.Packs
 	}
@@ -41,7 +44,21 @@ func (r *Reading) Override(edit *job.Edit) (err error) {
 		}
 	}
 	r.redefine(&before)
+	r.growMemory(edit, &before)
 	return nil
+}
+
+// growMemory gives more to a job whose script gave it for each CPU or GPU, if a flag has added some of those.
+func (r *Reading) growMemory(edit *job.Edit, before *job.Request) {
+	request := &r.Request
+	switch {
+	case edit.Sets("mem"):
+		r.memoryByCPU, r.memoryByGPU = false, false
+	case r.memoryByCPU:
+		request.Memory = max(request.Memory, times(request.Memory/inventory.Bytes(wholeCPUs(before)), wholeCPUs(request)))
+	case r.memoryByGPU && before.Devices() > 0:
+		request.Memory = max(request.Memory, times(request.Memory/inventory.Bytes(before.Devices()), request.Devices()))
+	}
 }
 
 func wholeCPUs(request *job.Request) int { return max(int(request.CPUs/inventory.OneCPU), 1) }

@@ -65,7 +65,7 @@ func newPBS(r *reader) *pbs {
 	o.add("I", flag(func() { r.Interactive = true }))
 	o.add("z", flag(func() { r.Silent = true }))
 	o.add("n", sets("exclusive", flag(func() { request.Exclusive = true })))
-	o.add("m M", loose(valued(r.harmless(noMail))))
+	o.add("m M", loose(valued(r.mail)))
 	o.add("p", valued(func(value string) error {
 		if _, err := strconv.Atoi(value); err != nil { // It may be Grid Engine's -pe.
 			return errors.New("a priority is a number; ask for CPUs with -l ncpus=N")
@@ -73,8 +73,12 @@ func newPBS(r *reader) *pbs {
 		return r.harmless(noPriority)(value)
 	}))
 	o.add("k", valued(r.harmless("output is written straight to its files")))
-	o.add("b c r R T u K", valued(r.harmless(noEffect)))
-	o.add("E f G X x", option{set: r.harmless(noEffect)})
+	o.add("r", sets("no-rerun", valued(r.setRerunnable)))
+	o.add("b c R K", valued(r.harmless(noEffect)))
+	o.add("T", valued(r.dropped(ofOtherSite)))
+	o.add("u", valued(r.dropped("a job runs as the user who submits it")))
+	o.add("E f G x", option{set: r.harmless(noEffect)})
+	o.add("X", option{set: r.dropped(noDisplay)})
 	return p
 }
 
@@ -135,10 +139,7 @@ func (p *pbs) addAttributes(list string) (err error) {
 			p.fields = append(p.fields, "throttle")
 			p.Request.Array.Throttle, err = positive(item)
 		case "umask":
-			mask, maskErr := strconv.ParseUint(item, 8, 9)
-			if p.Umask = new(uint32(mask)); maskErr != nil {
-				err = errors.New("a umask is in octal, such as 022")
-			}
+			err = p.setUmask(item)
 		case "stagein", "stageout":
 			err = unsupported("copy the files in the script")(item)
 		case "":
@@ -150,7 +151,7 @@ func (p *pbs) addAttributes(list string) (err error) {
 			if nearest(name, []string{"depend", "block"}) != "" {
 				return fmt.Errorf("there is no attribute %.40q; mend it, %s", name, orSkip)
 			}
-			p.ignoreText(key+"="+item, noEffect)
+			p.warnOf(key+"="+item, noEffect)
 		}
 		if err != nil {
 			return err

@@ -122,7 +122,7 @@ func (p *pbs) setLayout(spec string, torque bool) error {
 			return err
 		}
 		if p.chunks > 0 && own != p.each {
-			p.ignoreText(part, "all of a job's nodes get the same, which is the most that any part asks for")
+			p.warnOf(part, "all of a job's nodes get the same, which is the most that any part asks for")
 		}
 		p.chunks = min(p.chunks+number, maxCount)
 		p.each = amounts{max(p.each.cpus, own.cpus), max(p.each.memory, own.memory), max(p.each.gpus, own.gpus), max(p.each.slots, own.slots), max(p.each.threads, own.threads)}
@@ -142,7 +142,7 @@ func (p *pbs) setChunkResource(field string, own *amounts) error {
 		p.ignoreText(field, noSharing)
 	case !assigns:
 		p.addFeatures(field)
-		p.ignoreText(field, asFeature)
+		p.warnOf(field, asFeature)
 	default:
 		return p.setResource(name, value, own)
 	}
@@ -234,14 +234,17 @@ func addHosts(nodes *[]inventory.NodeName, list string) error {
 	return err
 }
 
-const harmlessResources = "vmem pvmem cput pcput file nice software arch opsys os wd advres other partition naccesspolicy epilogue prologue " +
-	"min_walltime max_walltime soft_walltime storage filesystems jobfs gpu_cap cuda_version nmics mics cpu_flag cpu_vendor spec hpmem job_priority " +
-	"pcmem nodeset matlab abaqus ansys"
+const (
+	// harmlessResources are limits and hints, without which a job does the same.
+	harmlessResources = "vmem pvmem cput pcput file nice wd advres other partition naccesspolicy min_walltime max_walltime soft_walltime job_priority pcmem"
+	// siteResources pick nodes, disks or software at another site.
+	siteResources = "software arch opsys os storage filesystems jobfs gpu_cap cuda_version nmics mics cpu_flag cpu_vendor spec hpmem nodeset"
+)
 
 var (
 	aboutGPUs = lazily(`gpu|cuda|accel`)
 	// A number for one of these is a name, and no count.
-	describes = lazily(`type|model|gen$|phase|version|cap|arch|speed|^lic|_lic|rack|switch|_id$|_cc$`)
+	describes = lazily(`type|model|gen$|phase|version|cap|arch|speed|rack|switch|_id$|_cc$`)
 )
 
 // setResource lets through a site's own resource, unless it looks like an amount that the job needs.
@@ -259,8 +262,14 @@ func (p *pbs) setResource(name, value string, into *amounts) error {
 		}
 		return err
 	}
-	if isOneOf(name, harmlessResources) || strings.Contains(name, "scratch") {
+	switch {
+	case p.noteIfUnmet(name):
+		return nil
+	case isOneOf(name, harmlessResources):
 		p.ignoreText(strings.TrimSuffix(item, "="), notKept)
+		return nil
+	case isOneOf(name, siteResources) || strings.Contains(name, "scratch"):
+		p.warnOf(strings.TrimSuffix(item, "="), notKept)
 		return nil
 	}
 	_, sizeErr := pbsSize(value)
@@ -269,14 +278,15 @@ func (p *pbs) setResource(name, value string, into *amounts) error {
 	if near := nearest(name, append(slices.Sorted(maps.Keys(known)), "select", "nodes")); near != "" && (isAmount || near == "select" || near == "nodes" && !strings.HasPrefix(name, "mode")) {
 		return fmt.Errorf("there is no resource %.40q; the nearest is %q", name, near)
 	}
-	if isAmount && strings.Trim(value, "0") != "" && (isNumber(value) || isTime || aboutGPUs().MatchString(name) || strings.Contains(name, "mem")) {
+	// A 1 is how sites write a switch of their own.
+	if isAmount && strings.Trim(value, "0") != "" && (isNumber(value) && value != "1" || isTime || aboutGPUs().MatchString(name) || strings.Contains(name, "mem")) {
 		return fmt.Errorf("there is no resource %.40q; there are ncpus, mem, ngpus, shards, mig, gpu_mem, gpu_model and walltime, among others; mend it, %s", name, orSkip)
 	}
 	if name == "feature" || name == "model" || aboutGPUs().MatchString(name) {
 		p.addFeatures(value)
-		p.ignoreText(item, asFeature)
+		p.warnOf(item, asFeature)
 	} else {
-		p.ignoreText(strings.TrimSuffix(item, "="), "it is a resource of another site's")
+		p.warnOf(strings.TrimSuffix(item, "="), "it is a resource of another site's")
 	}
 	return nil
 }
@@ -337,6 +347,7 @@ func (p *pbs) settleResources() error {
 	request.Origin.Slots = min(cmp.Or(p.each.slots, perNode(p.whole.slots, nodes)), job.MaxSlots)
 	processes := max(int(request.CPUs/inventory.OneCPU), 1)
 	request.Memory = cmp.Or(p.each.memory, (p.whole.memory+inventory.Bytes(nodes)-1)/inventory.Bytes(nodes), times(p.memoryPerProcess, processes))
+	p.memoryByCPU = p.each.memory+p.whole.memory == 0
 	p.define("OMP_NUM_THREADS", cmp.Or(p.each.threads, p.whole.threads))
 	if err := p.settleGPUs(); err != nil || nodes == 1 || p.placement == "scatter" {
 		return err

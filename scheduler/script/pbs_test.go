@@ -81,8 +81,8 @@ func TestPBSRefusals(t *testing.T) {
 }
 
 func TestPBSIgnored(t *testing.T) {
-	checkIgnored(t, header("#PBS", "-m ae -r n ; -l select=1:scratch_local=5gb:rack=7,vmem=2gb ; -l nodes=4 ; -wd ; -W group_list=oak"),
-		"2 -m ae", "2 -r n", "3 scratch_local=5gb", "3 rack=7", "3 vmem=2gb", "4 -l nodes=4", "5 -wd", "6 -W group_list=oak")
+	checkIgnored(t, header("#PBS", "-m ae -c n ; -l select=1:scratch_local=5gb:rack=7,vmem=2gb ; -l nodes=4 ; -wd ; -W group_list=oak"),
+		"2 -m ae", "2 -c n", "3 scratch_local=5gb", "3 rack=7", "3 vmem=2gb", "4 -l nodes=4", "5 -wd", "6 -W group_list=oak")
 }
 
 func TestPBSFiles(t *testing.T) {

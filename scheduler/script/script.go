@@ -1,7 +1,7 @@
 // Package script reads the directives in job scripts, each dialect by its own rules, into one request.
 //
 // A directive that would change what a job gets, and is not understood, is an error with its line. One
-// that is harmless is listed as ignored.
+// that has no effect is listed as ignored, and gets a warning unless that is harmless.
 package script
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -27,11 +28,15 @@ type Reading struct {
 	Export      Export
 	// Variables are NAME=VALUE, or a NAME to take from the caller. The dialect's own come first.
 	Variables []string
+	// Defined are those of Variables that the dialect worked out from the request.
+	Defined []string
 	// Shell runs a script that has no #! line.
 	Shell string
 	// Own are the #TESSEL lines, which take submit's flags.
 	Own     []Directive
 	Ignored []Note
+	// Unmet are understood, but ask for what the job cannot do without and Tessel cannot give. It must not be submitted.
+	Unmet []Note
 	// Qsub is set by #PBS lines too.
 	Qsub
 
@@ -39,6 +44,8 @@ type Reading struct {
 	output func(array bool) output
 	// spareModels were named for a job with no GPUs, which a flag may yet ask for.
 	spareModels []string
+	// memoryByCPU and memoryByGPU mean that the script gave its memory for each of those.
+	memoryByCPU, memoryByGPU bool
 	// flagVariables is how many at the end of Variables are from qsub's flags.
 	flagVariables int
 }
@@ -64,6 +71,8 @@ const (
 type Note struct {
 	Line      int
 	Text, Why string
+	// Matters means that the job may do something else than its owner expects, so the submission gets a warning.
+	Matters bool
 }
 
 func (n Note) String() string { return job.Printable(located(n.Line, n.Text+": "+n.Why)) }
@@ -96,7 +105,13 @@ type reader struct {
 
 func (r *reader) ignore(why string) { r.ignoreText(r.text, why) }
 
-func (r *reader) ignoreText(text, why string) { r.Ignored = append(r.Ignored, Note{r.line, text, why}) }
+func (r *reader) ignoreText(text, why string) {
+	r.Ignored = append(r.Ignored, Note{Line: r.line, Text: text, Why: why})
+}
+
+func (r *reader) warnOf(text, why string) {
+	r.Ignored = append(r.Ignored, Note{Line: r.line, Text: text, Why: why, Matters: true})
+}
 
 // harmless is the setter of an option that changes nothing here.
 func (r *reader) harmless(why string) func(string) error {
@@ -106,20 +121,93 @@ func (r *reader) harmless(why string) func(string) error {
 	}
 }
 
-// Why harmless options are so.
+// dropped is the setter of an option whose lack the owner may notice, though the job can do its work.
+func (r *reader) dropped(why string) func(string) error {
+	return func(string) error {
+		r.warnOf(r.text, why)
+		return nil
+	}
+}
+
+// mail is the setter of an option about mail, which is harmless if it asks for none.
+func (r *reader) mail(value string) error {
+	if isOneOf(strings.ToLower(value), "n none") {
+		return r.harmless(noMail)(value)
+	}
+	return r.dropped(noMail)(value)
+}
+
+func (r *reader) setRerunnable(value string) error {
+	allowed, err := yes(value)
+	r.Request.NoRerun = !allowed
+	return err
+}
+
+// Why options are ignored.
 const (
-	noMail     = "Tessel sends no mail; an operator can set a notify command"
-	noEffect   = "it has no effect here"
-	noBinding  = "Tessel chooses the cores and GPUs that are closest"
-	noPriority = "use `tessel priority` and `tessel move`"
-	notKept    = "Tessel does not book or limit that"
-	byItself   = "a job uses what is reserved for it by itself"
-	asFeature  = "it counts only if it names a GPU model"
-	noSharing  = "a job's GPUs are its own"
-	noGPUs     = "the job asks for no GPUs"
-	noSite     = "Tessel has no site applications or containers; start what the job needs in the script"
-	earlier    = "an earlier one counts"
+	noMail      = "Tessel sends no mail; an operator can set a notify command"
+	noEffect    = "it has no effect here"
+	noBinding   = "Tessel chooses the cores and GPUs that are closest"
+	noPriority  = "use `tessel priority` and `tessel move`"
+	notKept     = "Tessel does not book or limit that"
+	byItself    = "a job uses what is reserved for it by itself"
+	asFeature   = "it counts only if it names a GPU model"
+	noSharing   = "a job's GPUs are its own"
+	noGPUs      = "the job asks for no GPUs"
+	noProfiles  = "Tessel has no application profiles; ask for what the job needs in the script"
+	noDeadline  = "Tessel keeps no deadline, so the job may start or end after it"
+	noDisplay   = "Tessel does not forward X11"
+	noLogin     = "the job gets no login shell; begin the script with #!/bin/bash -l for one"
+	ofOtherSite = "it is a setting of another site's"
+	earlier     = "an earlier one counts"
 )
+
+// Why options are unmet.
+const (
+	noContainers = "Tessel has no containers, so the script would run on the host; start the container in the script, as with `apptainer exec --nv`"
+	noLicences   = "Tessel counts no licences, so more jobs could start than there are; to run without that count, put another # before the line"
+	noStaging    = "Tessel stages no files; copy the files in the script"
+	noPrologue   = "Tessel runs no prologue or epilogue of a job's own; run that from the script"
+)
+
+var (
+	aboutContainers = lazily(`container|docker|singularity|apptainer|shifter|enroot|podman`)
+	aboutLicences   = lazily(`^lic($|[_e])|_lic($|[_e])|licen[cs]e|^(matlab|abaqus|ansys)$`)
+)
+
+// unmet is the setter of an option that keeps the job from being submitted.
+func (r *reader) unmet(why string) func(string) error {
+	return func(string) error {
+		r.Unmet = append(r.Unmet, Note{Line: r.line, Text: r.text, Why: why})
+		return nil
+	}
+}
+
+// noteIfUnmet is for a site's own resource, whose name alone can say that the job cannot do without it. It reports whether so.
+func (r *reader) noteIfUnmet(name string) bool {
+	var why string
+	switch name = strings.ToLower(name); {
+	case aboutContainers().MatchString(name):
+		why = noContainers
+	case aboutLicences().MatchString(name):
+		why = noLicences
+	case isOneOf(name, "prologue epilogue"):
+		why = noPrologue
+	default:
+		return false
+	}
+	r.Unmet = append(r.Unmet, Note{Line: r.line, Text: r.text, Why: why})
+	return true
+}
+
+// CheckMet fails for a job that must not be submitted.
+func (r *Reading) CheckMet() error {
+	if len(r.Unmet) == 0 {
+		return nil
+	}
+	first := r.Unmet[0]
+	return &Error{first.Line, job.Printable(first.Text), errors.New(first.Why)}
+}
 
 func unsupported(remedy string) func(string) error {
 	return func(string) error { return errors.New("Tessel cannot do that; " + remedy) }
@@ -177,7 +265,7 @@ func (r *reader) readAll(found []Directive, name job.Dialect, d dialect) error {
 	r.Request.Origin.Dialects = []job.Dialect{name}
 	for _, next := range found {
 		if r.line, r.text = next.Line, next.Text; next.dialect != name {
-			r.ignore("the script is read by its " + prefixes[name] + " lines")
+			r.warnOf(r.text, "the script is read by its "+prefixes[name]+" lines")
 			continue
 		}
 		words, err := next.Words()

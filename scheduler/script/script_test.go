@@ -65,6 +65,7 @@ func describe(r *job.Request) string {
 	add(&s, "on", list(r.On))
 	add(&s, "not", list(r.NotOn))
 	add(&s, "exclusive", r.Exclusive)
+	add(&s, "no-rerun", r.NoRerun)
 	for _, d := range r.After {
 		add(&s, d.On.Flag(), d.Job)
 	}
@@ -96,7 +97,10 @@ func checkRefusals(t *testing.T, prefix string, table map[string]string) {
 	for directives, want := range table {
 		// A good line on each side proves that the right one is named.
 		filler := map[string]string{"#SBATCH": "--mail-type=END", "#PBS": "-m n", "#BSUB": "-B", "#$": "-m n"}[prefix]
-		_, err := script.Read(header(prefix, filler+" ; "+directives+" ; "+filler), now)
+		reading, err := script.Read(header(prefix, filler+" ; "+directives+" ; "+filler), now)
+		if err == nil {
+			err = reading.CheckMet()
+		}
 		located, ok := errors.AsType[*script.Error](err)
 		if line := 3 + strings.Count(directives, " ; "); !ok || located.Line != line || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want line %d and %q", directives, err, line, want)

@@ -63,12 +63,17 @@ func newSGE(r *reader) *sge {
 	o.add("soft", flag(func() { s.soft = true }))
 	o.add("hard", flag(func() { s.soft = false }))
 	o.add("notify", flag(func() { request.Warning, _ = job.ParseWarning("USR2") }))
-	o.add("m M", loose(valued(r.harmless(noMail))))
+	o.add("m M", loose(valued(r.mail)))
 	o.add("p js", valued(r.harmless(noPriority)))
 	o.add("ar", valued(r.harmless(byItself)))
 	o.add("binding mbind", loose(valued(r.harmless(noBinding))))
-	o.add("r R b w c ckpt shell pty ac dc sc jc jsv masterq dl g par rou tcon si umask", valued(r.harmless(noEffect)))
-	o.add("terse clear verbose", option{set: r.harmless(noEffect)})
+	o.add("r", valued(r.setRerunnable))
+	o.add("umask", valued(r.setUmask))
+	o.add("R b w c shell pty ac dc sc g par rou tcon si", valued(r.harmless(noEffect)))
+	o.add("ckpt jc jsv masterq", valued(r.dropped(ofOtherSite)))
+	o.add("dl", valued(r.dropped(noDeadline)))
+	o.add("terse verbose", option{set: r.harmless(noEffect)})
+	o.add("clear", option{set: r.dropped("the options before it still count")})
 	o.add("i", valued(noInput))
 	return s
 }
@@ -148,11 +153,12 @@ func (s *sge) setResource(item string) (err error) {
 		request.Exclusive, err = yes(cmp.Or(value, "true"))
 	case isOneOf(name, "hrt h_tr h-rt rt walltime"):
 		err = fmt.Errorf("%.40q is not understood; write h_rt=H:M:S", item)
+	case s.noteIfUnmet(name):
 	case value == "" || aboutGPUs().MatchString(name):
 		s.addFeatures(cmp.Or(value, name))
-		s.ignoreText(item, asFeature)
+		s.warnOf(item, asFeature)
 	default:
-		s.ignoreText(item, notKept)
+		s.warnOf(item, notKept)
 	}
 	return err
 }
@@ -171,7 +177,7 @@ func (s *sge) setGPUs(item, value string) (err error) {
 		request.GPUs = 0
 	case notBoolean != nil:
 		s.addFeatures(value)
-		s.ignoreText(item, "it asks for a GPU, and its value counts only if it names a model")
+		s.warnOf(item, "it asks for a GPU, and its value counts only if it names a model")
 		fallthrough
 	default:
 		request.GPUs = cmp.Or(request.GPUs, inventory.WholeGPU)
@@ -186,6 +192,7 @@ func (s *sge) finish() error {
 	}
 	request.Nodes, request.CPUs, request.Origin.Slots = 1, cpusOf(s.slots), min(s.slots, job.MaxSlots)
 	request.Memory, request.Time = times(memory, max(s.slots, 1)), cmp.Or(request.Time, s.softTime)
+	s.memoryByCPU = true
 	// The slots of such an environment are GPUs, and say nothing of CPUs.
 	if model, forGPUs := strings.CutPrefix(s.environment+"-", "gpu-"); forGPUs && !s.countsGPUs {
 		request.GPUs, request.CPUs = gpusOf(s.slots), 0

@@ -25,33 +25,58 @@ type slurm struct {
 	gres, gpusPerNode, gpusPerJob, gpusPerTask, gpusPerSocket Gres
 	gpusAt, nodesAt                                           place
 	stdout, stderr                                            string
+	// wholeNodes means that it is to have all that its nodes have.
+	wholeNodes bool
+	// declinesGPUs means that it asked for none in so many words.
+	declinesGPUs bool
 }
 
 func newSlurm(r *reader) *slurm {
 	s := &slurm{reader: r, options: table{}}
 	s.addResources()
 	s.addOthers()
-	for why, names := range map[string]string{
-		noSite:     "container container-id container-image container-mounts container-workdir container-name container-save container-env environment uenv view",
-		noSharing:  "gpu_cmode",
-		noBinding:  "B extra-node-info m distribution hint cpu-bind cpu_bind mem-bind gpu-bind accel-bind tres-bind mem_bind gres-flags cores-per-socket threads-per-core ntasks-per-core ntasks-per-socket switches segment",
-		noPriority: "priority",
-		byItself:   "reservation",
-		notKept:    "tmp L licenses time-min deadline S core-spec thread-spec network bb bbf resv-ports",
-		noEffect:   "wckey M clusters cluster cluster-constraint mcs-label profile acctg-freq cpu-freq gpu-freq kill-on-invalid-dep wait-all-nodes delay-boot extra batch power prefer ear ear-policy mpi checkpoint checkpoint-dir",
-	} {
-		s.options.add(names, valued(r.harmless(why)))
-	}
-	s.options.add("requeue no-requeue O overcommit s oversubscribe share contiguous spread-job use-min-nodes parsable Q quiet v verbose ignore-pbs reboot stepmgr killable", option{set: r.harmless(noEffect)})
-	s.options.add("mail-type mail-user", loose(valued(r.harmless(noMail))))
-	s.options.add("comment", loose(valued(r.harmless(noEffect))))
-	s.options.add("container-mount-home no-container-mount-home container-remap-root no-container-remap-root container-writable container-readonly "+
-		"container-entrypoint no-container-entrypoint", option{set: r.harmless(noSite)})
-	s.options.add("nice", option{optional: true, loose: true, set: r.harmless(noPriority)})
-	s.options.add("k no-kill get-user-env propagate x11 oom-kill-step", option{optional: true, set: r.harmless(noEffect)})
+	s.addIgnored()
+	s.options.add("container container-id container-image container-name image environment uenv", valued(r.unmet(noContainers)))
+	s.options.add("L licenses", valued(r.unmet(noLicences)))
+	s.options.add("bb bbf", valued(r.unmet(noStaging)))
 	s.options.add("i input", valued(noInput))
 	s.options.add("wrap", valued(unsupported("put the command in the script")))
 	return s
+}
+
+func (s *slurm) addIgnored() {
+	o := s.options
+	for why, names := range map[string]string{
+		noSharing:  "gpu_cmode",
+		noBinding:  "B extra-node-info hint cpu-bind cpu_bind mem-bind accel-bind mem_bind gres-flags cores-per-socket threads-per-core ntasks-per-core ntasks-per-socket switches segment",
+		noPriority: "priority",
+		byItself:   "reservation",
+		notKept:    "time-min S core-spec thread-spec network resv-ports",
+		noEffect: "wckey cluster-constraint mcs-label profile acctg-freq cpu-freq gpu-freq kill-on-invalid-dep wait-all-nodes delay-boot extra batch power prefer " +
+			"ear ear-policy mpi view container-mounts container-workdir container-save container-env",
+	} {
+		o.add(names, valued(s.harmless(why)))
+	}
+	for why, names := range map[string]string{
+		notKept:                           "tmp",
+		noDeadline:                        "deadline",
+		noEffect:                          "checkpoint checkpoint-dir",
+		"the job runs on this cluster":    "M clusters cluster",
+		"tasks are numbered node by node": "m distribution",
+		"each task sees all of its node's GPUs, unless it has --gpus-per-task": "gpu-bind tres-bind",
+	} {
+		o.add(names, valued(s.dropped(why)))
+	}
+	o.add("O overcommit s oversubscribe share contiguous spread-job use-min-nodes parsable Q quiet v verbose ignore-pbs stepmgr "+
+		"container-mount-home no-container-mount-home container-remap-root no-container-remap-root container-writable container-readonly "+
+		"container-entrypoint no-container-entrypoint", option{set: s.harmless(noEffect)})
+	o.add("reboot killable", option{set: s.dropped(noEffect)})
+	o.add("mail-type mail-user", loose(valued(s.mail)))
+	o.add("comment", loose(valued(s.harmless(noEffect))))
+	o.add("nice", option{optional: true, loose: true, set: s.harmless(noPriority)})
+	o.add("k no-kill propagate oom-kill-step", option{optional: true, set: s.dropped(noEffect)})
+	o.add("get-user-env", option{optional: true, set: s.dropped(noLogin)})
+	o.add("x11", option{optional: true, set: s.dropped(noDisplay)})
 }
 
 func (s *slurm) addResources() {
@@ -81,8 +106,8 @@ func (s *slurm) addResources() {
 		o.add(names, valued(func(value string) error { return s.setGPUs(target, value) }))
 	}
 	o.add("t time", parsed(&request.Time, slurmTime))
-	o.add("exclusive", option{optional: true, set: func(string) error {
-		request.Exclusive = true
+	o.add("exclusive", option{optional: true, set: func(from string) error {
+		request.Exclusive, s.wholeNodes = true, !isOneOf(from, "user mcs")
 		return nil
 	}})
 	o.add("w nodelist", parsed(&request.On, hostList))
@@ -90,7 +115,7 @@ func (s *slurm) addResources() {
 	o.add("C constraint", valued(func(value string) error {
 		request.Origin.Features = nil
 		s.addFeatures(value)
-		return s.harmless(asFeature)(value)
+		return s.dropped(asFeature)(value)
 	}))
 }
 
@@ -107,12 +132,13 @@ func (s *slurm) setNodes(value string) (err error) {
 
 func (s *slurm) setList(list string) (err error) {
 	if s.gres.hasGPUs() {
-		s.ignoreText("the --gres before "+s.text, "the last one counts")
+		s.warnOf("the --gres before "+s.text, "the last one counts")
 	}
 	s.gpusAt = s.here()
 	s.gres, err = ParseGres(list)
+	s.declinesGPUs = !s.gres.hasGPUs() && (strings.EqualFold(list, "none") || strings.Contains(list, "gpu:"))
 	for _, other := range s.gres.Ignored {
-		s.ignoreText(other, notKept)
+		s.warnOf(other, notKept)
 	}
 	return err
 }
@@ -122,6 +148,7 @@ func (s *slurm) setGPUs(target *Gres, value string) (err error) {
 		return errors.New("its value is missing; add one")
 	}
 	*target, err = ParseGres("gpu:" + strings.ReplaceAll(strings.TrimPrefix(value, "gpu:"), ",", ",gpu:"))
+	s.declinesGPUs = !target.hasGPUs()
 	return err
 }
 
@@ -158,6 +185,8 @@ func (s *slurm) addOthers() {
 	}))
 	o.add("d dependency", valued(s.setDependencies))
 	o.add("b begin", parsed(&request.Begin, func(text string) (time.Time, error) { return slurmDate(text, s.now) }))
+	o.add("requeue", flag(func() { request.NoRerun = false }))
+	o.add("no-requeue", flag(func() { request.NoRerun = true }))
 	o.add("H hold", flag(func() { s.Hold = true }))
 	o.add("W wait", flag(func() { s.Block = true }))
 	o.add("signal", parsed(&request.Warning, slurmSignal))
@@ -258,11 +287,13 @@ func (s *slurm) finish() error {
 	cpus := max(cmp.Or(s.cpusPerTask*max(tasks, 1), s.cpusPerGPU*gpus, tasks), s.leastCPUs)
 	request.Nodes, request.CPUs, request.Origin.Slots = nodes, cpusOf(cpus), min(tasks, job.MaxSlots)
 	request.Memory = cmp.Or(request.Memory, times(s.memoryPerCPU, max(cpus, 1)), times(s.memoryPerGPU, gpus))
+	s.memoryByCPU, s.memoryByGPU = s.memoryPerCPU > 0, s.memoryPerGPU > 0
 	wanted := s.gres
 	wanted.Count, wanted.Type = gpus, cmp.Or(s.gres.Type, s.gpusPerNode.Type, s.gpusPerTask.Type, s.gpusPerJob.Type, s.gpusPerSocket.Type)
 	s.Files.Stdout, s.Files.Stderr = slurmPattern(cmp.Or(s.stdout, "slurm-%j.out")), slurmPattern(s.stderr)
 	s.InFolder = [2]job.Raw{"slurm-%j.out", "slurm-%j.err"}
 	s.defineVariables(cmp.Or(s.tasks, tasks*nodes))
+	request.Origin.AllGPUs = s.wholeNodes && !wanted.hasGPUs() && wanted.Memory == 0 && !s.declinesGPUs
 	s.at(s.gpusAt)
 	return s.setGres(&wanted)
 }
@@ -338,12 +369,12 @@ func slurmDate(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly, "01/02/06"} {
-		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			return at, nil
+		if at, err := time.Parse(layout, text); err == nil {
+			return job.WhenClockShows(at, now.Location()), nil
 		}
 	}
 	if lower == "tomorrow" {
-		return time.Date(now.Year(), now.Month(), now.Day()+1, 0, 0, 0, 0, now.Location()), nil
+		return job.WhenClockShows(time.Date(now.Year(), now.Month(), now.Day()+1, 0, 0, 0, 0, time.UTC), now.Location()), nil
 	}
 	lower = cmp.Or(map[string]string{"midnight": "0:00", "noon": "12:00", "elevenses": "11:00", "fika": "15:00", "teatime": "16:00"}[lower], lower)
 	for _, layout := range []string{"15:04:05", "15:04", "3:04pm", "3pm"} {

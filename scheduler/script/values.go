@@ -124,7 +124,8 @@ func touchDate(text string, now time.Time) (time.Time, error) {
 			if from.IsZero() {
 				from = now
 			}
-			at, err := time.ParseInLocation(layout+"05", from.Format(layout)[:missing]+digits+(seconds + "00")[:2], now.Location())
+			at, err := time.Parse(layout+"05", from.Format(layout)[:missing]+digits+(seconds + "00")[:2])
+			at = job.WhenClockShows(at, now.Location())
 			if err == nil && (missing < 4 || !at.Before(now.Truncate(time.Minute))) {
 				return at, nil
 			}
@@ -218,7 +219,7 @@ func (r *reader) settleGPUs() error {
 
 func (r *reader) setModelsAside() {
 	if request := &r.Request; request.Devices() == 0 && len(request.Models) > 0 {
-		r.ignoreText(strings.Join(request.Models, ","), noGPUs)
+		r.warnOf(strings.Join(request.Models, ","), noGPUs)
 		r.spareModels, request.Models = request.Models, nil
 	}
 }
@@ -262,6 +263,7 @@ func (r *reader) addVariables(list string) error {
 // define sets one of the dialect's own variables, unless its value is 0.
 func (r *reader) define(name string, value int) {
 	if value != 0 {
+		r.Defined = append(r.Defined, fmt.Sprint(name, "=", value))
 		r.Variables = append([]string{fmt.Sprint(name, "=", value)}, r.Variables...)
 	}
 }
@@ -294,6 +296,15 @@ func withoutHost(path string) string {
 		return rest
 	}
 	return path
+}
+
+func (r *reader) setUmask(digits string) error {
+	mask, err := strconv.ParseUint(digits, 8, 9)
+	if err != nil {
+		return errors.New("a umask is in octal, such as 022")
+	}
+	r.Umask = new(uint32(mask))
+	return nil
 }
 
 func yes(text string) (bool, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -115,54 +116,84 @@ func (r *reading) relay(stream *connect.BidiStream[v1.StreamRequest, v1.StreamRe
 	}
 }
 
+// place is how far a file has been read.
+type place struct {
+	offset    int64
+	preceding []byte
+}
+
+// ReadOutput follows a job from attempt to attempt, if it is to follow.
 func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest, stream *connect.ServerStream[v1.ReadOutputResponse]) error {
 	return s.as(ctx, func(caller controller.Caller) error {
 		id, err := parseID(request.GetId())
 		if err != nil {
 			return err
 		}
-		r, leave, err := s.nodes.expect(caller.UID)
+		query := controller.OutputQuery{Job: id, Stderr: request.GetStderr(), Node: inventory.NodeName(request.GetNode()), Follow: request.GetFollow()}
+		file, err := s.controller.FindOutput(ctx, caller, query)
 		if err != nil {
 			return err
 		}
-		defer leave()
-		query := controller.OutputQuery{Job: id, Stderr: request.GetStderr(), Node: inventory.NodeName(request.GetNode())}
-		query.ReadOutput = link.ReadOutput{Stream: r.id, Follow: request.GetFollow(), Tail: -1, Offset: request.GetOffset()}
+		tail := -1
 		if request.Tail != nil {
-			query.Tail = int(request.GetTail())
+			tail = int(request.GetTail())
 		}
-		if err := s.controller.OrderOutput(ctx, caller, query); err != nil {
-			return err
+		places := map[job.Raw]place{file.Path: {request.GetOffset(), link.Preceding(request.GetPreceding())}}
+		for more := true; more && err == nil; tail = -1 {
+			from := places[file.Path]
+			order := link.ReadOutput{Follow: query.Follow, Tail: tail, Offset: from.offset, Preceding: from.preceding}
+			if places[file.Path], err = s.copyFile(ctx, caller, file, order, stream); err != nil || !query.Follow {
+				return err
+			}
+			file, more, err = s.controller.NextOutput(ctx, query, file.Attempt.Number)
 		}
-		if err := r.awaitNode(ctx); err != nil {
-			return err
-		}
-		if query.Follow {
-			go func() {
-				if _, err := s.controller.Await(ctx, id, func(*job.Job) bool { return false }); err == nil {
-					close(r.finish)
-				}
-			}()
-		}
-		return r.copyTo(ctx, stream, query.Follow)
+		return err
 	})
 }
 
-func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.ReadOutputResponse], follow bool) error {
+// copyFile returns at the file's end or, when following, at its attempt's.
+func (s *service) copyFile(
+	ctx context.Context, caller controller.Caller, file controller.OutputFile, order link.ReadOutput, stream *connect.ServerStream[v1.ReadOutputResponse],
+) (place, error) {
+	r, leave, err := s.nodes.expect(caller.UID)
+	if err != nil {
+		return place{}, err
+	}
+	defer leave()
+	order.Stream = r.id
+	if err := s.controller.OrderOutput(file, order); err != nil {
+		return place{}, err
+	}
+	if err := r.awaitNode(ctx); err != nil {
+		return place{}, err
+	}
+	if order.Follow {
+		go func() {
+			isOver := func(j *job.Job) bool { return j.AttemptID() != file.Attempt || !j.State.Placed() }
+			if _, err := s.controller.Await(ctx, file.Attempt.Job, isOver); err == nil {
+				close(r.finish)
+			}
+		}()
+	}
+	return r.copyTo(ctx, stream, &order)
+}
+
+func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.ReadOutputResponse], order *link.ReadOutput) (place, error) {
 	const headerBytes = 8
 	var header []byte
+	reached := place{order.Offset, order.Preceding}
 	for sent := int64(0); ; {
 		select {
 		case chunk, open := <-r.chunks:
 			switch {
 			case !open:
-				return nil
-			case chunk == nil && follow:
-				return controller.ErrNodeAway
+				return reached, nil
+			case chunk == nil && order.Follow:
+				return reached, controller.ErrNodeAway
 			case chunk == nil:
-				return errors.New("the connection to the job's node was lost")
+				return reached, errors.New("the connection to the job's node was lost")
 			case chunk.GetError() != "":
-				return errors.New(chunk.GetError())
+				return reached, errors.New(chunk.GetError())
 			}
 			cut := min(headerBytes-len(header), len(chunk.GetData()))
 			if header = append(header, chunk.GetData()[:cut]...); len(header) < headerBytes {
@@ -170,11 +201,15 @@ func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.Re
 			}
 			response := &v1.ReadOutputResponse{Data: chunk.GetData()[cut:], Offset: int64(binary.BigEndian.Uint64(header)) + sent}
 			if err := stream.Send(response); err != nil {
-				return err
+				return reached, err
+			}
+			if response.GetOffset() != reached.offset {
+				reached.preceding = nil
 			}
 			sent += int64(len(response.GetData()))
+			reached = place{response.GetOffset() + int64(len(response.GetData())), link.Preceding(slices.Concat(reached.preceding, link.Preceding(response.GetData())))}
 		case <-ctx.Done():
-			return ctx.Err()
+			return reached, ctx.Err()
 		}
 	}
 }

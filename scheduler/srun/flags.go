@@ -3,6 +3,7 @@
 package srun
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,8 +26,11 @@ type Command struct {
 	Folder            string
 
 	nodes, tasks, tasksPerNode, cpusPerTask, gpusPerTask int
-	on, notOn                                            []inventory.NodeName
-	output, errors, input, export, jobID                 string
+	// gpusPerNode and gpus are what the step asks for of the job's, and binding is a --gpu-bind that is not followed.
+	gpusPerNode, gpus                    int
+	binding                              string
+	on, notOn                            []inventory.NodeName
+	output, errors, input, export, jobID string
 }
 
 // Usage is what --help prints.
@@ -71,6 +75,7 @@ func Parse(args []string) (*Command, error) {
 		return pflag.NormalizedName(name)
 	})
 	c.addFlags(flags)
+	c.addGPUFlags(flags)
 	addIgnored(flags)
 	// The value of -K is optional, and has no equals sign.
 	words := slices.Clone(args)
@@ -144,10 +149,40 @@ func (c *Command) addFlags(flags *pflag.FlagSet) {
 	})
 }
 
+// addGPUFlags takes those that would give a task only some of the GPUs.
+func (c *Command) addGPUFlags(flags *pflag.FlagSet) {
+	lastNumber := func(text string) int {
+		number, _ := strconv.Atoi(text[strings.LastIndex(text, ":")+1:])
+		return number
+	}
+	noteCount := func(target *int) func(string) error {
+		return func(text string) error {
+			*target = lastNumber(text)
+			return nil
+		}
+	}
+	flags.FuncP("gpus", "G", "", noteCount(&c.gpus))
+	flags.Func("gpus-per-node", "", noteCount(&c.gpusPerNode))
+	flags.Func("gres", "", func(list string) error {
+		gres, _ := script.ParseGres(list) // The job has what it has, whatever the list names.
+		c.gpusPerNode = gres.Count
+		return nil
+	})
+	flags.Func("gpu-bind", "", func(text string) error {
+		switch kind := strings.TrimPrefix(text, "verbose,"); {
+		case kind == "single:1" || strings.HasPrefix(kind, "per_task:"):
+			c.gpusPerTask = cmp.Or(c.gpusPerTask, lastNumber(kind))
+		case kind != "none" && kind != "verbose":
+			c.binding = text
+		}
+		return nil
+	})
+}
+
 // addIgnored takes the flags that tune what Tessel decides itself, or repeat what the job asked for.
 func addIgnored(flags *pflag.FlagSet) {
-	for entry := range strings.FieldsSeq(`cpu-bind mem-bind gpu-bind accel-bind tres-bind hint threads-per-core ntasks-per-core ntasks-per-socket
-		cpu-freq gpu-freq gres gres-flags gpus/G gpus-per-node cpus-per-gpu mem mem-per-cpu mem-per-gpu
+	for entry := range strings.FieldsSeq(`cpu-bind mem-bind accel-bind tres-bind hint threads-per-core ntasks-per-core ntasks-per-socket
+		cpu-freq gpu-freq gres-flags cpus-per-gpu mem mem-per-cpu mem-per-gpu
 		job-name/J partition/p account/A qos/q constraint/C comment wait/W network`) {
 		name, letter, _ := strings.Cut(entry, "/")
 		flags.StringP(name, letter, "", "")

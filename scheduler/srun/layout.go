@@ -137,3 +137,12 @@ func (s *Step) TakesInput(task Task) bool {
 func (s *Step) Partial() bool {
 	return len(s.Nodes) < len(s.JobNodes) || len(s.Tasks) < numberIn(s.env, "SLURM_NTASKS")
 }
+
+// GPUWarning says that tasks will see more GPUs than they asked for, and is otherwise empty.
+func (s *Step) GPUWarning() string {
+	have, asked := numberIn(s.env, "SLURM_GPUS_ON_NODE"), cmp.Or(s.gpusPerNode, ceiling(s.gpus, len(s.Nodes)))
+	if have < 2 || s.Tasks[0].GPUs != nil || s.binding == "" && (asked == 0 || asked >= have) {
+		return ""
+	}
+	return fmt.Sprintf("each task sees all %d of the job's GPUs on its node; use --gpus-per-task, or set CUDA_VISIBLE_DEVICES in the task", have)
+}

@@ -31,6 +31,7 @@ func TestLayout(t *testing.T) {
 		{"--pty x", "SLURM_NTASKS=6", "a"},
 		{"-ul -K1 --cpu_bind=none --mpi=none --gres=gpu:4 -c 2 x -n 9", "", "a b c"},
 		{"-N1 -n2 --gpus-per-task=2 x", "", "a[0 1] a[2 3]"},
+		{"-N1 -n2 --gpu-bind=single:1 x", "", "a[0] a[1]"},
 		{"-N1 -n2 x", "SLURM_GPUS_PER_TASK=1", "a[0] a[1]"},
 		{"-N1 -n2 x", "SLURM_GPUS_PER_TASK=4", "a a"},
 	} {
@@ -74,5 +75,16 @@ func TestWhatATaskIsGiven(t *testing.T) {
 	}
 	if text := strings.Join(got, "|"); text != "7_03.1.b%|7_03.1.b%|x -K1|1||a=b|7|3|1|1|2(x2),1|2,3" {
 		t.Errorf("got %s", text)
+	}
+}
+
+func TestStepIsToldIfItSeesMoreGPUsThanItAskedFor(t *testing.T) {
+	for line, want := range map[string]bool{
+		"--gres=gpu:1 x": true, "-G 6 x": true, "--gpu-bind=map_gpu:1,0 x": true,
+		"x": false, "--gres=gpu:4 x": false, "-G 12 x": false, "--gres=gpu:1 --gpus-per-task=1 x": false,
+	} {
+		if step, err := layOut(line, ""); err != nil || (step.GPUWarning() != "") != want {
+			t.Errorf("%s: %v", line, err)
+		}
 	}
 }

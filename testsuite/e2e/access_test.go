@@ -60,7 +60,7 @@ func TestOnlyOwnersAndOperatorsTouchAJob(t *testing.T) {
 		other.fails(2, words(line), "belongs to nobody")
 	}
 	other.ok("cancel", "--state", "running,held")
-	contains(t, owner.ends(owner.submit("-o SECRET/out", "true"), "failed", "launch_failed", -1).Reason.Text, "SECRET")
+	contains(t, owner.ends(owner.submit("-o /SECRET/out", "true"), "failed", "launch_failed", -1).Reason.Text, "SECRET")
 	for _, line := range []string{"show 3 --json", "why 3", "queue --all --json", "show 1", "show 1 --json", "queue --json", "events --json", "why 2"} {
 		if text := other.ok(words(line)...); strings.Contains(text, "SECRET") {
 			t.Errorf("%s tells another user:\n%s", line, text)

@@ -70,15 +70,21 @@ func TestRestartRerunsNoMemberAndFailedOnesRerunAlone(t *testing.T) {
 	c.fails(2, []string{"requeue", "--failed", id}, "no member of job 1 has failed")
 }
 
-func TestBlackHoleNodeIsAvoidedAndItsFramesRunAgain(t *testing.T) {
+func TestNodeThatFailsEveryMemberIsAvoidedAndSaysSo(t *testing.T) {
 	c := start(t, "bad=1xT4", "good=2xT4")
-	id := c.submit("-g 1 --array 1-12", "[ $TESSEL_NODE != bad ] || exit 1; "+gate("go")+"; echo {index} >> frames")
-	until(t, "the node is avoided", func() bool { return strings.Contains(c.ok("events"), "node_avoided") })
-	c.awaitTally(id, tallyJSON{Failed: 3, Running: 2, Waiting: 7})
+	id := c.submit("-g 1 --array 1-40", "echo {index} >>ran; [ $TESSEL_NODE != bad ] || exit 1; "+gate("go"))
+	for _, view := range [][]string{{"queue", "--wide"}, {"why", id}} {
+		until(t, view[0]+" says so", func() bool { return strings.Contains(strings.Join(words(c.ok(view...)), " "), "keeps off bad for") })
+	}
+	until(t, "nodes says so", func() bool { return strings.Contains(c.ok("nodes", "--wide"), "avoided by job "+id) })
+	contains(t, c.ok("events"), "node_avoided")
 	equal(t, c.output("-g 1", "echo $TESSEL_NODE"), "bad\n")
 	c.open("go")
-	c.ok("wait", id)
-	equal(t, c.sortedLines("frames"), "1 10 11 12 2 3 4 5 6 7 8 9")
+	c.fails(1, []string{"wait", id})
+	equal(t, len(words(c.read("ran"))), 40)
+	if failed := c.show(id).Members.Failed; failed > 12 {
+		t.Errorf("%d members failed", failed)
+	}
 }
 
 func TestScriptThatFailsEverywhereTakesNoNodeAway(t *testing.T) {

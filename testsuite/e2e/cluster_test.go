@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,6 +204,11 @@ func (c *cluster) output(flags, shell string) string {
 	id := c.submit(flags, shell)
 	c.ok("wait", id)
 	return c.ok("logs", id)
+}
+
+// ownLines takes Tessel's lines out of a job's output.
+func ownLines(output string) string {
+	return regexp.MustCompile(`(?m)^tessel: .*\n`).ReplaceAllString(output, "")
 }
 
 // gate is shell text that waits for open, or for the test's end.

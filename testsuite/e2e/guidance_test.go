@@ -40,8 +40,3 @@ func TestJobThatFellBetweenTwoLooksHasNoPeakRatherThanZero(t *testing.T) {
 		return true
 	})
 }
-
-func TestSubmitPointsOutAMissingFolderForOutput(t *testing.T) {
-	c := start(t, "n=1xT4")
-	c.onTerminal(c.command(words("submit -g 0 --hold -o logs/%j.out true")...)).exits(0, "no folder logs here")
-}

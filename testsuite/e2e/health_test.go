@@ -35,7 +35,7 @@ func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
 			c.ok("sim", "fault", "n:1", "xid=31")
 			c.ok("sim", "fault", "n:0", fault)
 			c.awaitStates("down busy busy idle")
-			until(t, "it runs again", func() bool { return c.read("tessel-1.out") == "1\n2\n" })
+			until(t, "it runs again", func() bool { return ownLines(c.read("tessel-1.out")) == "1\n2\n" })
 			c.crash("controller", "shim-n")
 			c.up()
 			contains(t, c.card().Reason, says)
@@ -145,7 +145,7 @@ func TestDrain(t *testing.T) {
 	}
 	c.ok("drain", "a:0", "--evict", "--wait")
 	second := c.reach(id, "running").gpus()[0]
-	until(t, "its output goes on", func() bool { return slices.Equal(words(c.read("tessel-1.out")), []string{first, second}) })
+	until(t, "its output goes on", func() bool { return slices.Equal(words(ownLines(c.read("tessel-1.out"))), []string{first, second}) })
 	drain := c.command("drain", "a", "--wait")
 	check(t, drain.Start())
 	until(t, "the node is drained", func() bool { return c.nodes()[0].State == "drained" })

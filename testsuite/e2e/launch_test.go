@@ -116,8 +116,9 @@ func TestSignalsReachTheWorkloadAndSpareItsShell(t *testing.T) {
 
 func TestOutputThatCannotBeOpenedFailsOnlyTheJob(t *testing.T) {
 	c := start(t, "n=1xT4")
-	j := c.ends(c.submit("-g 1 -o missing/out", "true"), "failed", "launch_failed", -1)
-	contains(t, j.Reason.Text, filepath.Join(c.work, "missing/out"), "no such file or directory")
+	c.write("file", "")
+	j := c.ends(c.submit("-g 1 -o file/out", "true"), "failed", "launch_failed", -1)
+	contains(t, j.Reason.Text, filepath.Join(c.work, "file/out"), "not a directory")
 	j = c.ends(c.submit("-g 1 -e "+strings.Repeat("\x01", 3000), "true"), "failed", "launch_failed", -1)
 	contains(t, j.Reason.Text, "file name too long")
 	// A pipe with no reader blocks the launch, which must not keep the job from being cancelled.

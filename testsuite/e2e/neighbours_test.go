@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -59,6 +60,18 @@ func TestJobFurthestOverItsBookingIsKilledThoughItsProcessesAreSmall(t *testing.
 	c.await("single")
 	c.open("end")
 	c.reach(single, "succeeded")
+}
+
+func TestFilesLeftInMemoryAreTakenOutOfWhatCanBeBooked(t *testing.T) {
+	c := startWithLimits(t, "n=1xT4,mem=256M")
+	c.mount(filepath.Join(c.work, "shm"), 0, "size=1g")
+	c.output("", "head -c 100M /dev/zero >shm/some")
+	until(t, "nodes says so", func() bool { return strings.Contains(c.ok("nodes", "--wide"), "left in memory hold at least 96M") })
+	c.ends(c.submit("", "exec cat /dev/zero >shm/more"), "failed", "out_of_memory", 137)
+	waiting := c.submit("--mem 100M", holding(50, "holds"))
+	c.waitsFor(waiting, "unavailable")
+	check(t, os.Remove(filepath.Join(c.work, "shm/more")))
+	c.await("holds")
 }
 
 func TestCPUWeightsFollowTheBookings(t *testing.T) {

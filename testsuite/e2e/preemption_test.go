@@ -28,7 +28,7 @@ func TestPreemptedJobIsWarnedAndComesBack(t *testing.T) {
 	j := c.show(render)
 	equal(t, j.history(), "preempted exit")
 	equal(t, j.RetriesUsed, 0)
-	equal(t, c.read("render"), "run 1.1\nwarned\ntold\nsaved\nrun 1.2\nsaved\n")
+	equal(t, ownLines(c.read("render")), "run 1.1\nwarned\ntold\nsaved\nrun 1.2\nsaved\n")
 }
 
 func TestVictimIsKilledAfterItsGraceTime(t *testing.T) {
@@ -62,7 +62,7 @@ func TestPreemptionCrossesShapes(t *testing.T) {
 			c.ok("wait", c.submit(test.urgent, "true"))
 			for _, id := range victims {
 				equal(t, c.reach(id, "succeeded").history(), "preempted exit")
-				equal(t, c.ok("logs", id), "run "+id+".1\nrun "+id+".2\n")
+				equal(t, ownLines(c.ok("logs", id)), "run "+id+".1\nrun "+id+".2\n")
 			}
 		})
 	}

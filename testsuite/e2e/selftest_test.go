@@ -84,7 +84,7 @@ func TestEachCheckOfTheSelfTestCanFail(t *testing.T) {
 	}{
 		"inventory and meter": {map[string]string{"listing": oneCard, "idle-meter": "1"},
 			[]string{"failed inventory", "only Tessel lists GPU 1", "nvidia-smi says 32G", "failed meter", "only 0% utilisation", "skipped fence", "ok quota"}},
-		"results": {map[string]string{"wrong-results": "1"}, []string{"ok inventory", "failed cuda", "wrong result", "failed quota"}},
+		"results": {map[string]string{"wrong-results": "1"}, []string{"ok inventory", "failed cuda", "wrong result", "skipped quota"}},
 		"start":   {map[string]string{"init-error": "802"}, []string{"failed cuda", "Fabric Manager", "skipped quota"}},
 	} {
 		t.Run(name, func(t *testing.T) {

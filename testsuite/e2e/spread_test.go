@@ -135,7 +135,7 @@ func TestTasksOutlastTheDaemonsAndGetEachSignalOnce(t *testing.T) {
 			c.start()
 			c.write("task.sh", `trap 'echo warned $TESSEL_NODE' USR1; trap 'echo term >term.$TESSEL_NODE; exit' TERM
 echo $$ >pid.$TESSEL_NODE; `+gate("down")+"; echo later $TESSEL_NODE; echo >said.$TESSEL_NODE; "+gate("never"))
-			id := c.script("#SBATCH -N 2\nsrun sh task.sh")
+			id := c.script("#SBATCH -N 2\n#TESSEL -g 0\nsrun sh task.sh")
 			pids := c.await("pid.a") + " " + c.await("pid.b")
 			c.crash("controller", "shim-a", "shim-b")
 			c.open("down")

@@ -92,7 +92,7 @@ func TestEditKeepsAPlaceAndRequeueGivesItUp(t *testing.T) {
 	c.ok("requeue", running, "-g", "1")
 	c.ok("wait", running)
 	equal(t, len(c.show(running).gpus()), 1)
-	equal(t, c.ok("logs", running), "1\n2\n3\n")
+	equal(t, ownLines(c.ok("logs", running)), "1\n2\n3\n")
 }
 
 func TestTimeLimitOfARunningJobChanges(t *testing.T) {

@@ -57,8 +57,9 @@ func TestProbationEndsWhenAMemberDoesWell(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, _ := blackHole(t, 20)
-			f.now = f.now.Add(time.Minute)
-			f.turn()
+			for len(f.statuses(0)) == 0 {
+				f.turn()
+			}
 			f.turn()
 			f.expectRunningOn(0, 1)
 			doWell(f)

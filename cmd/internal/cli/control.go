@@ -74,6 +74,9 @@ func (a *app) tellOutcomes(action job.Action, signal job.Signal, outcomes []job.
 		} else {
 			byState[outcome.State] = append(byState[outcome.State], outcome.Job)
 		}
+		if outcome.Note != "" {
+			say("Note: %s.", outcome.Note)
+		}
 	}
 	if len(outcomes) == 0 {
 		say("No job matches.")

@@ -19,13 +19,22 @@ import (
 type draft struct {
 	*script.Reading
 	program job.Program
+	// source is the script's file as it was named, or empty.
+	source string
+	// choseGPUs means that a flag said how many it is to have, even if that is none.
+	choseGPUs bool
 }
 
 // newDraft takes a script with its arguments, unless they are a command.
 func newDraft(args []string, isCommand bool) (*draft, error) {
 	d := &draft{Reading: &script.Reading{}, program: job.Program{Command: callersCommand(args)}}
-	if isCommand || len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		return d, nil
+	case isCommand:
+		return d, checkNoAssignment(args[0])
+	case args[0] != "-":
+		d.source = args[0]
 	}
 	return d, readScript(&d.program)
 }
@@ -39,6 +48,7 @@ func (d *draft) read(flags *layer) error {
 	if err != nil {
 		return d.blame(err)
 	}
+	d.choseGPUs = d.choseGPUs || flags.given("gpus")
 	return flags.putOver(d.Reading, nil)
 }
 
@@ -46,11 +56,15 @@ func (d *draft) read(flags *layer) error {
 func (d *draft) take(reading *script.Reading, outranked []job.Field) error {
 	d.Reading = reading
 	request := &d.Request
+	if err := checkZone(); err != nil && !request.Begin.IsZero() {
+		return err
+	}
 	if request.Nodes, request.Grace = max(request.Nodes, 1), cmp.Or(request.Grace, job.DefaultGrace); len(d.Own) == 0 {
 		return nil
 	}
 	own, err := layerOf(d.Own)
 	if err == nil {
+		d.choseGPUs = own.given("gpus")
 		err = own.putOver(d.Reading, outranked)
 	}
 	request.Origin.Queue = request.Queue
@@ -67,6 +81,9 @@ func (d *draft) blame(err error) error {
 
 // submission fills in all that comes from the caller.
 func (d *draft) submission(usual script.Export) (*api.Submission, error) {
+	if err := d.CheckMet(); err != nil {
+		return nil, d.blame(err)
+	}
 	folder, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("the current folder, where the job would run, is gone: %w", err)
@@ -77,6 +94,10 @@ func (d *draft) submission(usual script.Export) (*api.Submission, error) {
 		s.Files.Folder = cmp.Or(s.Files.Folder, "/")
 	}
 	s.Files.Stdout, s.Files.Stderr = outputPath(s.Files.Folder, d.Files.Stdout, d.InFolder[0]), outputPath(s.Files.Folder, d.Files.Stderr, d.InFolder[1])
+	d.noteSource(&s.Files, folder)
+	if line := d.noGPUsLine(); line != "" {
+		addPreface(&s.Files, line)
+	}
 	if d.Shell != "" && len(s.Program.Script) > 0 && !strings.HasPrefix(string(s.Program.Script[:min(2, len(s.Program.Script))]), "#!") {
 		s.Program.Script = slices.Concat([]byte("#!"+d.Shell+"\n"), s.Program.Script)
 	}
@@ -86,19 +107,24 @@ func (d *draft) submission(usual script.Export) (*api.Submission, error) {
 	host, _ := os.Hostname()
 	given := script.AtSubmission(&s.Request, script.Caller{Host: host, Folder: folder, Getenv: os.Getenv})
 	for _, variable := range d.Variables {
-		if value, set := os.LookupEnv(variable); strings.Contains(variable, "=") {
-			given = append(given, variable)
+		if value, set := os.LookupEnv(variable); !strings.Contains(variable, "=") && !set {
+			continue
 		} else if set {
-			given = append(given, variable+"="+value)
+			variable += "=" + value
 		}
+		given, s.KeyTerms = append(given, variable), append(s.KeyTerms, job.Raw(variable))
 	}
 	callers := os.Environ()
 	if cmp.Or(d.Export, usual) == script.ExportNone {
 		callers = slices.DeleteFunc(callers, func(variable string) bool { return !ofLogin(variable, s.Request.Interactive) })
 	}
-	if s.Program.Env, err = jobEnvironment(callers, given); err != nil {
+	env, err := jobEnvironment(callers, given)
+	if err != nil {
 		return nil, err
 	}
+	// Slurm's are never inherited, and one that the user set again is the user's.
+	own := slices.DeleteFunc(slices.Clone(d.Defined), func(variable string) bool { return inherited(variable) || !slices.Contains(env, job.Raw(variable)) })
+	s.Program.Env = withOwnImports(env.WithNoted(job.OwnDefaults, own...), s.Program.Script, s.Files.Source)
 	return s, errors.Join(s.Program.Check(), s.Request.Check())
 }
 

@@ -51,7 +51,7 @@ func (a *app) drainCommand() *cobra.Command {
 			case len(left[i]) == 0:
 				say("%s is drained, and has no jobs.", target)
 			case evict:
-				say("%s is drained. These jobs are being stopped, and will wait again: %s.", target, job.List(left[i]))
+				say("%s is drained. These jobs are being stopped, and wait again unless they have --no-rerun: %s.", target, job.List(left[i]))
 			default:
 				say("%s is drained. These jobs run on: %s.", target, job.List(left[i]))
 			}

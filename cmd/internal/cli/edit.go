@@ -75,6 +75,9 @@ func (e *editor) act(ctx context.Context, action job.Action) error {
 	if err != nil {
 		return err
 	}
+	if action != job.EditRequest {
+		e.pointOutChangedScripts(ctx, outcomes)
+	}
 	return e.tellOutcomes(action, 0, outcomes)
 }
 
@@ -83,7 +86,7 @@ func (a *app) editCommand() *cobra.Command {
 	return e.addFlags(a.does(&cobra.Command{
 		Use: "edit [ID...] [flags]", Short: "Change what jobs ask for, and keep their places",
 		Long: "Change what jobs ask for, with submit's flags. They keep their places, and the\nsite's rules apply again. " +
-			"A job that runs can change only its name, its retries\nand its time, and only an operator can give it more." + filterHelp + editHelp,
+			"A job that runs can change only its name, its reruns\nand its time, and only an operator can give it more." + filterHelp + editHelp,
 		Example: "  tessel edit 12 --time 2h -g 2\n  tessel edit 12 -q devel\n  tessel edit --name 'sweep-*' --mem 32G",
 	}, func(ctx context.Context, args []string) error {
 		if err := e.gather(ctx, args); err != nil {

@@ -24,6 +24,8 @@ type layer struct {
 	env     []string
 	hold    bool
 	gres    script.Gres
+	// beginAsTyped stays the same from one try to the next, where the time that it means may not.
+	beginAsTyped string
 }
 
 func newLayer() *layer {
@@ -31,6 +33,12 @@ func newLayer() *layer {
 	l.flags = requestFlags(&l.request)
 	flags, request := l.flags, &l.request
 	flags.SetOutput(io.Discard)
+	begin := flags.Lookup("begin")
+	parsed := begin.Value
+	begin.Value = filtered{parsed, func(text string) error {
+		l.beginAsTyped = text
+		return parsed.Set(text)
+	}}
 	flags.Var(value(&l.gres, script.ParseGres), "gres", "as in sbatch, such as `gpu:a100:2` or shard:2")
 	flags.VarP(value(&request.Array, func(text string) (job.Array, error) {
 		array, err := job.ParseArray(text)

@@ -57,8 +57,26 @@ func inherited(name string) bool {
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-func jobEnvironment(callers, given []string) ([]job.Raw, error) {
-	env := torchrun.ForNewJob(job.Texts[job.Raw](callers)).Keep(func(name string) bool { return !inherited(name) })
+// withoutEnclosingJob takes out of the environment of a caller that runs in a job what has no prefix to tell it by.
+func withoutEnclosingJob(env job.Environment) job.Environment {
+	if env.Get("PBS_JOBID") != "" {
+		env = env.Without("NCPUS")
+	}
+	if env.Get("SGE_TASK_ID") != "" {
+		env = env.Without("JOB_ID", "JOB_NAME", "REQUEST", "QUEUE", "NSLOTS", "NHOSTS", "ENVIRONMENT", "RESTARTED")
+	}
+	// That job's own temporary folder is deleted when it ends.
+	if id, err := job.ParseID(env.Get("TESSEL_JOB_ID")); err == nil {
+		env = env.Keep(func(name string) bool {
+			isTemporary := slices.Contains([]string{"TMPDIR", "TMP", "TEMP"}, name)
+			return !isTemporary || !strings.Contains(env.Get(name), "/tessel."+id.Word()+".")
+		})
+	}
+	return torchrun.ForNewJob(env).WithoutNoted(job.OwnDefaults)
+}
+
+func jobEnvironment(callers, given []string) (job.Environment, error) {
+	env := withoutEnclosingJob(job.Texts[job.Raw](callers)).Keep(func(name string) bool { return !inherited(name) })
 	for _, variable := range given {
 		if strings.HasPrefix(variable, "CUDA_VISIBLE_DEVICES=") {
 			return nil, errors.New("CUDA_VISIBLE_DEVICES is set by the node, to the job's own GPUs; ask for those with --gpus")
@@ -118,11 +136,19 @@ func findCommand(name string, statErr error) error {
 	if statErr != nil && !errors.Is(statErr, fs.ErrNotExist) {
 		return fmt.Errorf("cannot read the script: %w", statErr)
 	}
-	if assignment().MatchString(name) && !strings.Contains(name, " ") {
-		return fmt.Errorf("a command gets no shell, so %s sets no variable; write --env %[1]s", name)
+	if err := checkNoAssignment(name); err != nil && !strings.Contains(name, " ") {
+		return err
 	}
 	if strings.Contains(name, " ") {
 		return fmt.Errorf("there is no script or command named %q; a command gets no shell, so leave out the quotes, or use sh -c", name)
 	}
 	return fmt.Errorf("there is no script or command named %q; if it exists only on the node, put -- before it", name)
+}
+
+// checkNoAssignment refuses a command that begins as a shell's line may, with NAME=VALUE.
+func checkNoAssignment(first string) error {
+	if !strings.Contains(first, "=") || !assignment().MatchString(first) {
+		return nil
+	}
+	return fmt.Errorf("a command gets no shell, so %s sets no variable; write --env %[1]s", first)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,11 @@ func (a *app) selectorOf(operands []string) (*job.Selector, error) {
 
 // tellPBS is silent on success, and otherwise ends with the status of the last failure.
 func (a *app) tellPBS(outcomes []job.Outcome, err error) error {
+	for _, outcome := range outcomes {
+		if outcome.Note != "" && isTerminal(os.Stderr) {
+			a.complain(outcome.Note)
+		}
+	}
 	status := statusDone
 	for _, outcome := range outcomes {
 		id, ranOut := outcome.Job.PBS(false), outcome.State == job.Succeeded || outcome.State == job.Failed
@@ -172,6 +178,7 @@ func (a *app) qalterCommand() *cobra.Command {
 		case len(edit.Fields) == 0 && holds == "" && len(flags.Ignored) > 0:
 			return usagef("%s", flags.Ignored[0])
 		case len(edit.Fields) > 0 || holds == "":
+			a.warn((&draft{Reading: &flags.Reading}).warnings())
 			edit.Values.Name = job.Printable(edit.Values.Name)
 			if err = a.tellPBS(a.client().Edit(ctx, selector, job.EditRequest, edit)); err != quietExit(statusDone) || holds == "" { //nolint:errorlint // It is never wrapped.
 				return err

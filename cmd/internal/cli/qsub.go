@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -32,7 +33,8 @@ func (a *app) qsubCommand() *cobra.Command {
   -W depend=afterok:ID,...   also afterany and afternotok
   -W block=true              wait, and exit with the job's status
   -h           hold it       -z  print no id       -I  a shell, on this terminal
-  -S SHELL     -C PREFIX     -F ARGS               -n  whole nodes`,
+  -S SHELL     -C PREFIX     -F ARGS               -n  whole nodes
+  -r n         never run it a second time`,
 		Example: "  qsub -l select=1:ncpus=8:ngpus=1 -l walltime=2:00:00 job.sh\n  echo 'python eval.py' | qsub -l gpu_mem=10gb -j oe\n  qsub -I -l ngpus=1",
 	}, func(ctx context.Context, args []string) error {
 		d, err := qsubDraft(args)
@@ -55,8 +57,15 @@ func (a *app) qsubCommand() *cobra.Command {
 			defer stop()
 			context.AfterFunc(waiting, stop)
 		}
-		// Nextflow takes any word on standard error for a failure, even of a retry that worked.
+		// Nextflow takes any word on standard error for a failure, even of a retry that worked. So off a
+		// terminal, warnings go to the top of the job's own standard error.
 		client := api.NewClient(a.instance.Endpoint())
+		if isTerminal(os.Stderr) {
+			client = a.client()
+			a.warn(d.warnings())
+		} else {
+			addPreface(&submission.Files, d.warnings()...)
+		}
 		id, err := client.Submit(ctx, submission)
 		if err != nil {
 			return err
@@ -104,6 +113,7 @@ func qsubDraft(args []string) (*draft, error) {
 	reading, outranking, err := flags.Read(d.program.Script)
 	if err == nil {
 		err = d.take(reading, outranking)
+		d.choseGPUs = d.choseGPUs || slices.Contains(outranking, "gpus")
 	}
 	if err != nil {
 		return nil, d.blame(err)

@@ -161,6 +161,7 @@ func (r *replayer) readHistory(ctx context.Context, workload *replay.Workload) (
 		}
 		workload.UseNodes(nodes)
 	}
-	jobs, err := client.Jobs(ctx, &job.Selector{Ended: true, Members: true})
+	// Members that were cancelled before they ran can be millions, and are of no use here.
+	jobs, err := client.Jobs(ctx, &job.Selector{Ended: true, Members: true, Recorded: true})
 	return workload.UseHistory(jobs, r.from, r.to), err
 }

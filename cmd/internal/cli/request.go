@@ -43,6 +43,7 @@ func requestFlags(request *job.Request) *pflag.FlagSet {
 	flags.Lookup("preemptible").NoOptDefVal = string(job.PreemptNow)
 	flags.Var(value(&request.Retries, atLeast(0)), "retries", "run again after up to `N` failures")
 	flags.BoolVar(&request.RerunIfLost, "rerun-if-lost", false, "run again if its node falls silent or restarts")
+	flags.BoolVar(&request.NoRerun, "no-rerun", false, "never run a second time, whatever stops it")
 	flags.Var(value(&request.Grace, job.ParseDuration), "grace", "`time` from SIGTERM to SIGKILL (30s)")
 	flags.Var(value(&request.Warning, job.ParseWarning), "signal", "warn before the time limit or preemption, as `USR1@90s`")
 	flags.Var(value(&request.Begin, parseFuture), "begin", "not before this `time`, such as +2h or 18:00")

@@ -53,6 +53,7 @@ type app struct {
 
 // Main runs a command line, and gives its exit status.
 func Main(program string, args []string) int {
+	adoptPOSIXZone()
 	a := &app{name: "tessel"}
 	var root *cobra.Command
 	switch link := filepath.Base(program); {
@@ -83,7 +84,7 @@ func Main(program string, args []string) int {
 		message, status = fmt.Sprintf("%s\nSee `%s --help`.", strings.TrimSpace(message), command.CommandPath()), statusRefused
 	case errors.As(err, new(usageError)) || errors.As(err, new(daemon.ConfigError)) || errors.Is(err, api.ErrRefused):
 		status = statusRefused
-	case errors.Is(err, api.ErrNoLink):
+	case errors.Is(err, api.ErrNoLink), errors.Is(err, api.ErrSilent):
 	case errors.Is(err, api.ErrUnreachable) && a.instance.Exists():
 		message += fmt.Sprintf("; if the instance in %s is stopped, `tessel up` starts it", a.instance.Folder)
 	case errors.Is(err, api.ErrUnreachable):
@@ -228,6 +229,7 @@ func interruptible(act action) action {
 func (a *app) client() *api.Client {
 	client := api.NewClient(a.instance.Endpoint())
 	client.OnRetry = func() { say("The connection was lost; trying again.") }
+	client.OnSilence = daemon.TellOfSilence
 	return client
 }
 

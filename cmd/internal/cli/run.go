@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
+	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
@@ -106,6 +107,7 @@ for Tessel's own failure, and 128 plus the number of a signal that killed it.`,
 		}
 		s.pointOut(d, args)
 		client := api.NewClient(a.instance.Endpoint())
+		client.OnSilence = daemon.TellOfSilence
 		id, err := client.Submit(ctx, submission)
 		if err != nil {
 			return ownFailure(err)

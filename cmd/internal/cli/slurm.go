@@ -58,6 +58,9 @@ func (a *app) srun(ctx context.Context, args []string) error {
 	if step.WantsOwnResources && step.Partial() && !step.Quiet {
 		a.complain("steps that run at once share the job's CPUs and GPUs, and none waits for another; place each with -w")
 	}
+	if warning := step.GPUWarning(); warning != "" && !step.Quiet {
+		a.warn([]string{warning})
+	}
 	tasks.Failed = func(i int, code job.ExitCode, err error) {
 		if err != nil || !step.Quiet {
 			a.complain(fmt.Sprintf("error: %s: task %d: %v", step.Tasks[i].Node, i, cmp.Or(err, fmt.Errorf("exited with status %d", code))))

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -93,7 +91,9 @@ func (s *submit) submit(ctx context.Context, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	submission.Key = s.key
+	if submission.Key = s.key; !d.Request.Begin.IsZero() {
+		submission.KeyTerms = append(submission.KeyTerms, job.Raw("--begin "+s.beginAsTyped))
+	}
 	client := s.client()
 	id, err := client.Submit(ctx, submission)
 	if err != nil {
@@ -125,6 +125,10 @@ func block(ctx context.Context, client *api.Client, id job.ID) error {
 }
 
 func (s *submit) tryOut(ctx context.Context, d *draft) error {
+	if err := d.CheckMet(); err != nil {
+		return usageError{d.blame(err)}
+	}
+	s.warn(d.warnings())
 	explanation, err := s.client().DryRun(ctx, &d.Request)
 	if err != nil {
 		return err
@@ -135,8 +139,9 @@ func (s *submit) tryOut(ctx context.Context, d *draft) error {
 	return s.explain(job.ID{}, &explanation)
 }
 
-// pointOut names, on a terminal, the mistakes that otherwise show only when the job has run.
+// pointOut gives the warnings, and on a terminal names the likely mistakes that otherwise show only when the job has run.
 func (s *submit) pointOut(d *draft, args []string) {
+	s.warn(d.warnings())
 	if !isTerminal(os.Stderr) {
 		return
 	}
@@ -156,16 +161,10 @@ func (s *submit) pointOut(d *draft, args []string) {
 	if d.Request.Array.Count() == 0 && slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "{index}") }) {
 		say("Note: {index} stays as it is, since the job has no --array.")
 	}
-	for _, path := range slices.Compact([]job.Raw{d.Files.Stdout, d.Files.Stderr}) {
-		folder := filepath.Dir(string(fromHome(path)))
-		if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) && len(d.Request.Origin.Dialects) == 0 && d.Files.Folder == "" {
-			say("Note: there is no folder %s here. The job fails unless its node has one for its output.", folder)
-		}
+	if harmless := len(slices.DeleteFunc(slices.Clone(d.Ignored), func(n script.Note) bool { return n.Matters })); harmless > 0 {
+		say("Note: the script has %s with no effect here; `tessel parse %s` says why.", job.Count(harmless, "option"), args[0])
 	}
-	if len(d.Ignored) > 0 {
-		say("Note: the script has %s with no effect here; `tessel parse %s` says why.", job.Count(len(d.Ignored), "option"), args[0])
-	}
-	if !s.given("gpus") && len(d.Own) == 0 && d.Request.Devices() == 0 {
+	if !s.given("gpus") && len(d.Own) == 0 && d.Request.Devices() == 0 && !d.Request.Origin.AllGPUs {
 		say("Note: the job asks for no GPUs, so it can use none. Add -g 1, or -g 0 to silence this.")
 	}
 }

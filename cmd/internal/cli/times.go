@@ -22,6 +22,9 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	if length, err := job.ParseDuration(form); err == nil && !strings.Contains(form, ":") {
 		return now.Add(length), nil
 	}
+	if err := checkZone(); err != nil {
+		return time.Time{}, err
+	}
 	if moment, ok := parseDate(form, now.Location()); ok {
 		return moment, nil
 	}
@@ -32,7 +35,7 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	for _, layout := range []string{"15:04:05", "15:04", "3:04pm", "3pm"} {
 		if at, err := time.Parse(layout, clock); err == nil {
 			on := func(day int) time.Time {
-				return time.Date(now.Year(), now.Month(), day, at.Hour(), at.Minute(), at.Second(), 0, now.Location())
+				return job.WhenClockShows(time.Date(now.Year(), now.Month(), day, at.Hour(), at.Minute(), at.Second(), 0, time.UTC), now.Location())
 			}
 			if today := on(now.Day()); !tomorrow && today.After(now) {
 				return today, nil
@@ -45,7 +48,11 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 
 func parseDate(text string, zone *time.Location) (time.Time, bool) {
 	for _, layout := range []string{"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if moment, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), zone); err == nil {
+		moment, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1))
+		if err == nil && !strings.Contains(layout, "Z") {
+			moment = job.WhenClockShows(moment, zone)
+		}
+		if err == nil {
 			return moment, true
 		}
 	}

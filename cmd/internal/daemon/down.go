@@ -135,6 +135,7 @@ func (d *Down) cancelAll(ctx context.Context) error {
 		}
 	}
 	client := api.NewClient(d.Instance.Endpoint())
+	client.OnSilence = TellOfSilence
 	// Jobs can submit jobs, so go on until none is left that could end.
 	told := map[job.ID]bool{}
 	for confirmed, shimsUp := !running, false; ; confirmed = true {

@@ -73,6 +73,7 @@ func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
 		err = u.start(instance.Controller, u.controllerArgs()...)
 	}
 	client := api.NewClient(u.Instance.Endpoint()) // Only now is it known whom the controller runs as.
+	client.OnSilence = TellOfSilence
 	if err == nil && u.Listen != before.Listen && len(u.Started) == 0 {
 		_, err = client.Reload(ctx)
 	}
@@ -190,6 +191,9 @@ func (u *Up) awaitNodes(ctx context.Context, client *api.Client) ([]link.NodeVie
 		if len(views) == len(u.Nodes) || err == nil && u.Nodes[0].Login {
 			return views, nil
 		}
+		if errors.Is(err, api.ErrSilent) {
+			return nil, err
+		}
 		if errors.Is(err, api.ErrRefused) || errors.Is(err, api.ErrNoLink) && u.Instance.Joined() {
 			return nil, fmt.Errorf("the shim runs, and keeps trying, but %w", err)
 		}
@@ -206,3 +210,6 @@ func (u *Up) controllerArgs() []string {
 	}
 	return args
 }
+
+// TellOfSilence is a client's OnSilence for commands that people wait on.
+func TellOfSilence() { fmt.Fprintln(os.Stderr, "The controller does not answer; waiting for it.") }

@@ -3,26 +3,44 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
+	"unicode"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // Failures are the failed members of an array, by cause.
 type Failures struct {
-	causes  []string
-	members map[string][]string
+	causes  []cause
+	members map[cause][]string
+	// examples has the first member's own words for each.
+	examples map[cause]string
+}
+
+// cause is why a member failed, less the numbers in paths, which are mostly its index.
+type cause string
+
+var pathsInText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\S*/\S*`) })
+
+func causeOf(why string) cause {
+	return cause(pathsInText().ReplaceAllStringFunc(why, func(path string) string {
+		return strings.Join(strings.FieldsFunc(path, unicode.IsDigit), "#")
+	}))
 }
 
 // Add takes a member that has failed.
 func (f *Failures) Add(member *job.Line) {
 	if f.members == nil {
-		f.members = map[string][]string{}
+		f.members, f.examples = map[cause][]string{}, map[cause]string{}
 	}
-	if f.members[member.Why] == nil {
-		f.causes = append(f.causes, member.Why)
+	why := causeOf(member.Why)
+	if f.members[why] == nil {
+		f.causes, f.examples[why] = append(f.causes, why), member.Why
 	}
-	f.members[member.Why] = append(f.members[member.Why], member.ID.Word())
+	f.members[why] = append(f.members[why], member.ID.Word())
 }
 
 // failures prints the commonest causes, and the commands that come next.
@@ -31,10 +49,10 @@ func (s *Screen) failures(array job.ID, f *Failures) {
 	if len(f.causes) == 0 {
 		return
 	}
-	slices.SortStableFunc(f.causes, func(a, b string) int { return cmp.Compare(len(f.members[b]), len(f.members[a])) })
+	slices.SortStableFunc(f.causes, func(a, b cause) int { return cmp.Compare(len(f.members[b]), len(f.members[a])) })
 	label := "Failed"
-	for _, cause := range f.causes[:min(len(f.causes), shown)] {
-		s.field(label, job.List(f.members[cause])+": "+job.Printable(cause))
+	for _, why := range f.causes[:min(len(f.causes), shown)] {
+		s.field(label, job.List(f.members[why])+": "+job.Printable(f.examples[why]))
 		label = ""
 	}
 	if len(f.causes) > shown {

@@ -82,6 +82,7 @@ type requestJSON struct {
 	Exclusive     bool             `json:"exclusive"`
 	EachNode      bool             `json:"each_node"`
 	RerunIfLost   bool             `json:"rerun_if_lost"`
+	NoRerun       bool             `json:"no_rerun"`
 	Interactive   bool             `json:"interactive"`
 }
 
@@ -158,7 +159,7 @@ func requestOf(r *job.Request) requestJSON {
 		Name: known(r.Name), Queue: known(r.Queue), Account: known(r.Account), Exclusive: r.Exclusive, EachNode: r.EachNode, Interactive: r.Interactive, Nodes: r.Nodes, GPUs: known(r.GPUs.Float()), Model: known(strings.Join(r.Models, ",")),
 		GPUMemory: known(r.GPUMemory), MIGProfile: known(string(r.MIG)), Shards: known(r.Shards), HardIsolation: r.Hard,
 		CPUs: known(r.CPUs.Float()), Memory: known(r.Memory), WallSeconds: known(r.Time.Seconds()),
-		On: texts(r.On), NotOn: texts(r.NotOn), Begin: stamp(r.Begin), RerunIfLost: r.RerunIfLost,
+		On: texts(r.On), NotOn: texts(r.NotOn), Begin: stamp(r.Begin), RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
 		ArrayCount: known(r.Array.Count()), ArrayLimit: known(r.Array.Throttle), Array: known(r.Array.Text()), Chunk: known(r.Array.Chunk),
 		After:       list(r.After, func(d job.Dependency) dependencyJSON { return dependencyJSON(d) }),
 		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS),

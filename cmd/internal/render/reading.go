@@ -10,8 +10,10 @@ import (
 
 // ReadingJSON is what parse gives. Paths are patterns.
 type ReadingJSON struct {
-	Request requestJSON  `json:"request"`
-	Ignored []string     `json:"ignored"`
+	Request requestJSON `json:"request"`
+	Ignored []string    `json:"ignored"`
+	// Refused are the directives that keep it from being submitted.
+	Refused []string     `json:"refused"`
 	Dialect *job.Dialect `json:"dialect"`
 	Folder  *job.Raw     `json:"folder"`
 	Stdout  *job.Raw     `json:"stdout"`
@@ -21,7 +23,10 @@ type ReadingJSON struct {
 
 // ReadingOf converts a script's reading.
 func ReadingOf(r *script.Reading) ReadingJSON {
-	out := ReadingJSON{requestOf(&r.Request), list(r.Ignored, script.Note.String), nil, known(r.Files.Folder), known(r.Files.Stdout), known(r.Files.Stderr), r.Hold}
+	out := ReadingJSON{
+		Request: requestOf(&r.Request), Ignored: list(r.Ignored, script.Note.String), Refused: list(r.Unmet, script.Note.String),
+		Folder: known(r.Files.Folder), Stdout: known(r.Files.Stdout), Stderr: known(r.Files.Stderr), Hold: r.Hold,
+	}
 	if dialects := r.Request.Origin.Dialects; len(dialects) > 0 {
 		out.Dialect = &dialects[0]
 	}
@@ -38,6 +43,9 @@ func (s *Screen) Reading(r *script.Reading) {
 	if s.field("Asks for", r.Request.Flags()); origin.Packs {
 		s.field("", "Its chunks go on as few nodes as will hold them.")
 	}
+	if origin.AllGPUs {
+		s.field("", "It gets as many GPUs as a node can give.")
+	}
 	for _, d := range origin.AfterNames {
 		s.field("After", "your jobs named "+job.Printable(cmp.Or(d.Name, "as this one is")))
 	}
@@ -52,5 +60,8 @@ func (s *Screen) Reading(r *script.Reading) {
 	s.field("Errors", job.Printable(r.Files.Stderr))
 	for _, note := range r.Ignored {
 		s.field("Ignored", note.String())
+	}
+	for _, note := range r.Unmet {
+		s.field("Refused", note.String())
 	}
 }

@@ -395,7 +395,9 @@ type Selector struct {
 	// List an array's members in its place.
 	Members bool `protobuf:"varint,8,opt,name=members,proto3" json:"members,omitempty"`
 	// Unless it is 0, only this many of the newest jobs that have ended are looked at.
-	LatestEnded   int32 `protobuf:"varint,9,opt,name=latest_ended,json=latestEnded,proto3" json:"latest_ended,omitempty"`
+	LatestEnded int32 `protobuf:"varint,9,opt,name=latest_ended,json=latestEnded,proto3" json:"latest_ended,omitempty"`
+	// Leaves out the members that have never been placed or changed.
+	Recorded      bool `protobuf:"varint,10,opt,name=recorded,proto3" json:"recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +493,13 @@ func (x *Selector) GetLatestEnded() int32 {
 		return x.LatestEnded
 	}
 	return 0
+}
+
+func (x *Selector) GetRecorded() bool {
+	if x != nil {
+		return x.Recorded
+	}
+	return false
 }
 
 type ListJobsRequest struct {
@@ -2892,7 +2901,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"2\n" +
 	"\x0eGetJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xd9\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xf5\x01\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -2902,7 +2911,9 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x05queue\x18\x06 \x01(\tR\x05queue\x12\x14\n" +
 	"\x05ended\x18\a \x01(\bR\x05ended\x12\x18\n" +
 	"\amembers\x18\b \x01(\bR\amembers\x12!\n" +
-	"\flatest_ended\x18\t \x01(\x05R\vlatestEnded\"B\n" +
+	"\flatest_ended\x18\t \x01(\x05R\vlatestEnded\x12\x1a\n" +
+	"\brecorded\x18\n" +
+	" \x01(\bR\brecorded\"B\n" +
 	"\x0fListJobsRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\"6\n" +
 	"\x10ListJobsResponse\x12\"\n" +

@@ -10,7 +10,7 @@ import (
 func FromSelector(s *job.Selector) *v1.Selector {
 	return &v1.Selector{
 		Ids: Each(s.IDs, FromID), User: s.User, Mine: s.Mine, Name: s.Name,
-		States: job.Texts[string](s.States), Queue: string(s.Queue), Ended: s.Ended, Members: s.Members, LatestEnded: int32(s.LatestEnded),
+		States: job.Texts[string](s.States), Queue: string(s.Queue), Ended: s.Ended, Members: s.Members, Recorded: s.Recorded, LatestEnded: int32(s.LatestEnded),
 	}
 }
 
@@ -22,7 +22,7 @@ func ToSelector(s *v1.Selector) (*job.Selector, error) {
 	}
 	selector := &job.Selector{
 		IDs: ids, User: s.GetUser(), Mine: s.GetMine(), Name: s.GetName(),
-		States: job.Texts[job.State](s.GetStates()), Queue: job.QueueName(s.GetQueue()), Ended: s.GetEnded(), Members: s.GetMembers(), LatestEnded: int(s.GetLatestEnded()),
+		States: job.Texts[job.State](s.GetStates()), Queue: job.QueueName(s.GetQueue()), Ended: s.GetEnded(), Members: s.GetMembers(), Recorded: s.GetRecorded(), LatestEnded: int(s.GetLatestEnded()),
 	}
 	return selector, selector.Check()
 }

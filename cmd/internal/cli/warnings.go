@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// warnings are what the owner should know of a submission, on a terminal or off one.
+func (d *draft) warnings() (lines []string) {
+	const mostNotes = 8
+	matters := 0
+	for _, note := range d.Ignored {
+		if !note.Matters {
+			continue
+		}
+		if matters++; matters <= mostNotes {
+			lines = append(lines, fmt.Sprintf("ignored %.300s", note))
+		}
+	}
+	if matters > mostNotes {
+		lines = append(lines, fmt.Sprintf("ignored %d more; `tessel parse` lists them", matters-mostNotes))
+	}
+	if warning := d.ownPathWarning(); warning != "" {
+		lines = append(lines, warning)
+	}
+	return lines
+}
+
+func (a *app) warn(lines []string) {
+	for _, line := range lines {
+		a.complain("warning: " + line)
+	}
+}
+
+// addPreface has the job's standard error begin with some lines, as many as fit.
+func addPreface(files *job.Files, lines ...string) {
+	for _, line := range lines {
+		if line = job.Printable(line) + "\n"; len(files.Preface)+len(line) <= job.MaxPrefaceBytes {
+			files.Preface += line
+		}
+	}
+}
+
+// noGPUsLine is for a script from a site that gives whole nodes, which has no need to name GPUs there. It is empty for any other.
+func (d *draft) noGPUsLine() string {
+	request := &d.Request
+	if len(request.Origin.Dialects) == 0 || request.Nodes < 2 || request.Devices() > 0 || request.Origin.AllGPUs || d.choseGPUs {
+		return ""
+	}
+	how := map[job.Dialect]string{
+		job.Slurm: "#SBATCH --gpus-per-node=N", job.PBS: "ngpus=N to its chunk", job.LSF: `#BSUB -gpu "num=N"`, job.SGE: "#$ -l gpu=N",
+	}[request.Origin.Dialects[0]]
+	return "this job has no GPUs, since it asks for none; add " + how + ", or submit it with -g N"
+}

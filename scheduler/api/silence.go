@@ -1,0 +1,93 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	v1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
+	"github.com/tessel-scheduler/tessel/scheduler/api/tesselv1/tesselv1connect"
+)
+
+// A call may rightly wait for days, as for a job's end. So one that is slow is not given up by its own time, but when
+// the controller also fails to answer a question that takes it no work.
+
+const (
+	// probeAfter is when a call is slow, and when a probe is. The next probe follows after probeEvery.
+	probeAfter, probeEvery = 2 * time.Second, 5 * time.Second
+	silencePatience        = 20 * time.Second
+)
+
+// ErrSilent means that a controller took the connection, and then answered nothing.
+var ErrSilent = errors.Join(ErrUnreachable, errors.New("silent"))
+
+var errSilence = fault{
+	"the controller runs, but does not answer; it may be paused, or wait for its disk or database, so ask an operator to look at it or restart it", ErrSilent,
+}
+
+// watchful is a transport that ends the calls to a controller that is silent.
+type watchful struct {
+	http.RoundTripper
+	probe func(context.Context)
+	tell  func()
+}
+
+func newWatchful(c *Client) *watchful {
+	probes := NewTransport(false, c.endpoint.dial)
+	probes.DisableKeepAlives = true // Thousands of clients may be waiting.
+	return &watchful{
+		RoundTripper: NewTransport(false, c.endpoint.dial),
+		probe: func(ctx context.Context) {
+			rpc := tesselv1connect.NewSchedulerServiceClient(&http.Client{Transport: probes}, baseURL, clientOptions())
+			_, _ = rpc.ListQueues(ctx, &v1.ListQueuesRequest{}) // Even an error is an answer.
+		},
+		tell: sync.OnceFunc(func() {
+			if c.OnSilence != nil {
+				c.OnSilence()
+			}
+		}),
+	}
+}
+
+func (w *watchful) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	slow := time.AfterFunc(probeAfter, func() { w.watch(ctx, cancel) })
+	done := func() {
+		slow.Stop()
+		cancel(nil)
+	}
+	response, err := w.RoundTripper.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		done()
+		return nil, err
+	}
+	response.Body = closing{response.Body, done}
+	return response, nil
+}
+
+func (w *watchful) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
+	for ctx.Err() == nil {
+		slow, silent := time.AfterFunc(probeAfter, w.tell), time.AfterFunc(silencePatience, func() { giveUp(errSilence) })
+		w.probe(ctx)
+		slow.Stop()
+		silent.Stop()
+		select {
+		case <-ctx.Done():
+		case <-time.After(probeEvery):
+		}
+	}
+}
+
+// closing is a body that does one more thing when it is closed.
+type closing struct {
+	io.ReadCloser
+	then func()
+}
+
+func (c closing) Close() error {
+	defer c.then()
+	return c.ReadCloser.Close()
+}
