@@ -172,8 +172,7 @@ func TestJobThatFillsTheControllersDiskCanBeCancelled(t *testing.T) {
 	hog := c.submit("", "while :; do cat /dev/zero >>"+filler+" 2>/dev/null; echo >full; done")
 	c.await("full")
 	c.open("end")
-	for c.run("edit", hog, "--name", "hog").status == 0 { // It uses up all that is not kept for cancels.
-	}
+	until(t, "all is used up but what is kept for cancels", func() bool { return c.run("edit", hog, "--name", "hog").status != 0 })
 	c.ok("cancel", hog)
 	c.reach(hog, "cancelled")
 	check(t, os.Remove(filler))

@@ -24,7 +24,7 @@ import (
 
 // farm is a controller and some stand-in nodes, whose attempts end when and how a test says.
 type farm struct {
-	t      *testing.T
+	t      testing.TB
 	now    time.Time
 	store  *failingStore
 	policy policy.Policy
@@ -39,7 +39,7 @@ var (
 	operator = controller.Caller{User: job.User{Name: "root"}, Operator: true}
 )
 
-func newFarm(t *testing.T, config string, gpusOfEach ...int) *farm {
+func newFarm(t testing.TB, config string, gpusOfEach ...int) *farm {
 	t.Helper()
 	f := &farm{t: t, now: time.Unix(1e9, 0).UTC()}
 	f.configure(config)
