@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,12 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 )
+
+// onlyTidyUp are programs that catch a signal only to delete their output or to pass the signal on, and then die.
+// The last is a worker of PyTorch's data loader, whose death raises an error in the program that is saving.
+var onlyTidyUp = []string{
+	"gzip", "pigz", "bzip2", "pbzip2", "xz", "zstd", "lz4", "sort", "pv", "timeout", "make", "gmake", "ninja", "pt_data_worker",
+}
 
 // Handles reports whether a process has code of its own for a signal, and so may act on it and live.
 //
@@ -24,9 +29,8 @@ func Handles(pid inventory.PID, signal syscall.Signal) bool {
 	if !catches(signal) {
 		return false
 	}
-	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-	if !strings.HasPrefix(filepath.Base(program), "bash") {
-		return true
+	if !strings.HasPrefix(programOf(pid), "bash") {
+		return !slices.Contains(onlyTidyUp, strings.TrimSpace(string(read(pid, "comm"))))
 	}
 	if trapped, known := bashTraps(pid, signal); known {
 		return trapped

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"errors"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 
@@ -63,9 +64,18 @@ func (s *supervisor) mindClient() {
 	case s.session.Connected():
 		s.clientSeen = time.Now()
 	case s.state.Stopping.Code == job.ReasonCancelled:
-		s.session.HangUp()
+		s.hangUp()
 	case time.Since(s.clientSeen) > clientPatience:
 		s.stop(clientGone, s.spec.Request.Grace)
+		s.hangUp()
+	}
+}
+
+// hangUp keeps the terminal open for as long as a program may be saving, since closing it sends SIGHUP.
+func (s *supervisor) hangUp() {
+	if slices.ContainsFunc(s.members(), isSaver) {
+		s.session.Close()
+	} else {
 		s.session.HangUp()
 	}
 }

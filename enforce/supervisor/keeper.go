@@ -31,6 +31,8 @@ const (
 	keeperListenerFD = 3
 	// hangUpGrace is how long a task has to go once its client has.
 	hangUpGrace = 2 * time.Second
+	// stopPatience is how long a keeper waits to learn whether its client left because the whole job is stopping.
+	stopPatience = time.Second
 )
 
 func (r Record) taskSocket(id link.TaskID) string { return r.file("task-" + string(id)) }
@@ -95,7 +97,7 @@ func Keep(record Record, id link.TaskID) error {
 		k.session.End()
 		return nil
 	}
-	k.mind(pid)
+	k.mind(pid, spec.Request.Grace)
 	return nil
 }
 
@@ -143,7 +145,7 @@ func (k *keeper) start(spec *Spec) (pid int, err error) {
 }
 
 // mind lasts until the task has ended, and its client has its status or will never come for it.
-func (k *keeper) mind(pid int) {
+func (k *keeper) mind(pid int, grace time.Duration) {
 	exited, delivered := make(chan struct{}), make(chan struct{})
 	go func() {
 		task := reap(pid, 0)
@@ -161,12 +163,18 @@ func (k *keeper) mind(pid int) {
 	if k.early != 0 {
 		signal(syscall.Signal(k.early))
 	}
-	var kill <-chan time.Time
+	var terminate, kill <-chan time.Time
 	hangUp := sync.OnceFunc(func() {
+		if slices.ContainsFunc(process.Family(ownPID(), ""), isSaver) {
+			k.session.Close()
+			terminate = time.After(stopPatience)
+			return
+		}
 		k.session.HangUp()
 		signal(syscall.SIGHUP)
 		kill = time.After(hangUpGrace)
 	})
+	go k.dropOutputIfStuck(grace, delivered)
 	for jobEnded := k.jobEnded; ; {
 		select {
 		case which := <-k.session.Signals:
@@ -179,6 +187,11 @@ func (k *keeper) mind(pid int) {
 		case <-jobEnded: // With no cgroup, the job's end misses a process that has cleared its environment.
 			jobEnded = nil
 			signal(syscall.SIGKILL)
+		case <-terminate:
+			if !k.jobIsStopping() { // Otherwise the supervisor sends it.
+				signal(syscall.SIGTERM)
+				kill = time.After(grace)
+			}
 		case <-kill:
 			signal(syscall.SIGKILL)
 		case <-delivered:
@@ -186,6 +199,25 @@ func (k *keeper) mind(pid int) {
 		}
 		if !k.session.Connected() && (!k.session.Setup.Task.Lasting || jobEnded == nil) {
 			hangUp()
+		}
+	}
+}
+
+func (k *keeper) jobIsStopping() bool {
+	state, err := k.record.State()
+	return err == nil && state.Stopping.Code != ""
+}
+
+// dropOutputIfStuck gives up a stopping task's output when half its grace time has passed with no client to take
+// that. The task could otherwise be blocked in a print until it is killed, with its work unsaved.
+func (k *keeper) dropOutputIfStuck(grace time.Duration, done <-chan struct{}) {
+	const every = 250 * time.Millisecond
+	for fine := time.Now(); !closed(done); time.Sleep(every) {
+		if k.session.Connected() || !k.jobIsStopping() {
+			fine = time.Now()
+		} else if time.Since(fine) > grace/2 {
+			k.session.Close()
+			return
 		}
 	}
 }

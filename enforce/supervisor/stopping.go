@@ -110,8 +110,9 @@ func (s *supervisor) tend() {
 		s.terminate(s.spec.Request.Grace)
 	case time.Since(s.exitedAt) > leftoverPatience:
 		for _, pid := range process.Family(ownPID(), "") {
-			_, name := process.Identity(pid)
-			s.leftovers = append(s.leftovers, job.Printable(name))
+			if _, name := process.Identity(pid); name != "" { // One with no name has just ended.
+				s.leftovers = append(s.leftovers, job.Printable(name))
+			}
 		}
 		s.terminate(s.graceOfLeftovers())
 	}

@@ -12,14 +12,14 @@ import (
 
 // A program that saves its work on SIGTERM needs the processes around it for as long as that takes. If the shell
 // above it died, its EXIT trap could delete the folder that is being written, and if the tee after it died, its next
-// print would kill it. So those get SIGTERM only once the savers that they serve have gone.
+// print would kill it. It may also need its own workers. So all those get SIGTERM only once the savers that they serve have gone.
 
 // flushTime is how long the reader of a pipe has to end by itself, once its writers have.
 const flushTime = time.Second
 
 // wrapper is a process whose SIGTERM is put off.
 type wrapper struct {
-	// savers are the processes that it is above, or whose output it reads.
+	// savers are the processes that it is above, works for, or whose output it reads.
 	savers []inventory.PID
 	// above means that it started one of them.
 	above bool
@@ -36,16 +36,22 @@ func findWrappers(members []inventory.PID) map[inventory.PID]*wrapper {
 	if len(savers) == 0 {
 		return nil
 	}
-	relations, readers := map[inventory.PID]process.Relations{}, map[process.Pipe][]inventory.PID{}
+	parents, children := map[inventory.PID]inventory.PID{}, map[inventory.PID][]inventory.PID{}
+	outputs, readers := map[inventory.PID][]process.Stream{}, map[process.Stream][]inventory.PID{}
 	for _, pid := range members {
-		relations[pid] = process.RelationsOf(pid)
-		readers[relations[pid].Input] = append(readers[relations[pid].Input], pid)
+		parents[pid] = process.RelationsOf(pid).Parent
+		children[parents[pid]] = append(children[parents[pid]], pid)
+		var inputs []process.Stream
+		inputs, outputs[pid] = process.StreamsOf(pid)
+		for _, input := range inputs {
+			readers[input] = append(readers[input], pid)
+		}
 	}
 	wrappers := map[inventory.PID]*wrapper{}
 	for _, saver := range savers {
 		seen := map[inventory.PID]bool{saver: true}
 		serve := func(pid inventory.PID, above bool) (isNew bool) {
-			if _, member := relations[pid]; !member || seen[pid] {
+			if _, member := parents[pid]; !member || seen[pid] {
 				return false
 			}
 			seen[pid] = true
@@ -55,13 +61,20 @@ func findWrappers(members []inventory.PID) map[inventory.PID]*wrapper {
 			wrappers[pid].savers, wrappers[pid].above = append(wrappers[pid].savers, saver), wrappers[pid].above || above
 			return true
 		}
-		for pid := relations[saver].Parent; serve(pid, true); {
-			pid = relations[pid].Parent
+		for pid := parents[saver]; serve(pid, true); {
+			pid = parents[pid]
 		}
-		for pipes := slices.Clone(relations[saver].Outputs); len(pipes) > 0; pipes = pipes[1:] {
-			for _, reader := range readers[pipes[0]] {
+		for team := []inventory.PID{saver}; len(team) > 0; team = team[1:] {
+			for _, child := range children[team[0]] {
+				if process.IsWorkerOf(child, team[0]) && serve(child, false) {
+					team = append(team, child)
+				}
+			}
+		}
+		for streams := slices.Clone(outputs[saver]); len(streams) > 0; streams = streams[1:] {
+			for _, reader := range readers[streams[0]] {
 				if serve(reader, false) {
-					pipes = append(pipes, relations[reader].Outputs...)
+					streams = append(streams, outputs[reader]...)
 				}
 			}
 		}

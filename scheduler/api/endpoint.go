@@ -43,6 +43,12 @@ type Endpoint struct {
 // UnsentHeader marks a gateway's error as one that came before any of the request reached a controller.
 const UnsentHeader = "Tessel-Unsent"
 
+// NodeAwayHeader marks an error as that of a job's node, while the controller is well.
+const NodeAwayHeader = "Tessel-Node-Away"
+
+// ErrNodeAway comes with ErrUnreachable, since a client waits for a node as it does for the controller.
+var ErrNodeAway = errors.New("the job's node is not connected")
+
 // baseURL is only for form: the transport always dials the socket.
 const baseURL = "http://tessel"
 
@@ -112,6 +118,8 @@ func plain(err error) error {
 		return err
 	case remote.Meta().Get(UnsentHeader) != "":
 		return fault{"this machine cannot reach the controller: " + remote.Message() + "; `tessel doctor` tries the link", ErrNoLink}
+	case remote.Meta().Get(NodeAwayHeader) != "":
+		return fault{remote.Message() + "; `tessel nodes` shows its state", errors.Join(ErrUnreachable, ErrNodeAway)}
 	case !connect.IsWireError(err) && remote.Code() != connect.CodeResourceExhausted || remote.Code() == connect.CodeUnavailable:
 		return fault{"the connection to the controller was lost: " + remote.Message(), ErrUnreachable}
 	case remote.Code() == connect.CodeNotFound:

@@ -41,12 +41,9 @@ func (e *Edit) On(r Request) (Request, error) {
 	if e.Sets("gpus") || e.Sets("shards") || e.Sets("mig") {
 		r.GPUs, r.Shards, r.MIG = to.GPUs, to.Shards, to.MIG
 	}
-	// A new word on reruns replaces an old one that says the opposite.
+	// The reverse does not hold: only --no-rerun=false lifts that promise.
 	if e.Sets("no-rerun") && to.NoRerun {
 		r.Retries, r.RerunIfLost = 0, false
-	}
-	if e.Sets("retries") && to.Retries > 0 || e.Sets("rerun-if-lost") && to.RerunIfLost {
-		r.NoRerun = false
 	}
 	setters := map[Field]func(){
 		"gpus": func() {}, "shards": func() {}, "mig": func() {},

@@ -128,7 +128,7 @@ func (r *Request) Check() error {
 	case r.Retries < 0 || r.Retries > maxRetries:
 		return fmt.Errorf("--retries must be from 0 to %d", maxRetries)
 	case r.NoRerun && (r.Retries > 0 || r.RerunIfLost):
-		return errors.New("--no-rerun conflicts with --retries and --rerun-if-lost; give one of them")
+		return errors.New("--no-rerun conflicts with --retries and --rerun-if-lost; give one of them, or lift it with --no-rerun=false")
 	case r.Preemptible != "" && r.Preemptible != PreemptNow && r.Preemptible != PreemptBetween:
 		return errors.New("--preemptible must be now or between")
 	case r.Interactive && len(r.Array.Ranges) > 0:

@@ -79,7 +79,7 @@ func newLSF(r *reader) *lsf {
 	o.add("outdir alloc_flags k jsm clusters notify", valued(r.dropped(noEffect)))
 	o.add("L", valued(r.dropped(noLogin)))
 	o.add("Q", valued(r.dropped("no exit code queues a job again; add #TESSEL --retries N")))
-	o.add("r", flag(func() { request.NoRerun = false }))
+	o.add("r", flag(l.allowReruns))
 	o.add("rn", flag(func() { request.NoRerun = true }))
 	o.add("ar ti ul hl tty Zs", option{set: r.harmless(noEffect)})
 	o.add("XF", option{set: r.dropped(noDisplay)})

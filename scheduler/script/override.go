@@ -26,6 +26,10 @@ func (r *Reading) Override(edit *job.Edit) (err error) {
 	if edit.SetsDependencies() {
 		request.Origin.AfterNames = nil
 	}
+	if request.NoRerun && !edit.Sets("no-rerun") && (edit.Sets("retries") && edit.Values.Retries > 0 || edit.Sets("rerun-if-lost") && edit.Values.RerunIfLost) {
+		request.NoRerun = false
+		r.Ignored = append(r.Ignored, Note{Text: "the script's ban on reruns", Why: "--retries and --rerun-if-lost override it", Matters: true})
+	}
 	if *request, err = edit.On(*request); err != nil {
 		return err
 	}

@@ -51,9 +51,9 @@ func (r *reader) scan(script []byte, pbsPrefix string) (found []Directive, err e
 			}
 		case d.Text == "":
 		case commandSeen && d.dialect != job.LSF && d.dialect != job.SGE:
-			r.ignore(prefixes[d.dialect] + " lines are read only above the first command")
+			r.warnOf(d.Text, prefixes[d.dialect]+" lines are read only above the first command")
 		case indented && d.dialect == job.Slurm:
-			r.ignore("#SBATCH must start its line")
+			r.warnOf(d.Text, "#SBATCH must start its line")
 		case len(d.Text) > maxDirectiveBytes || len(found)+len(r.Own) == maxDirectives:
 			return nil, r.fail(errors.New("a script may have 1000 directives, of up to 32K each"))
 		case d.dialect == ownDialect:

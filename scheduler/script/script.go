@@ -137,6 +137,11 @@ func (r *reader) mail(value string) error {
 	return r.dropped(noMail)(value)
 }
 
+func (r *reader) allowReruns() {
+	r.Request.NoRerun = false
+	r.ignore("a job runs again after preemption anyway; for the loss of its node, add `#TESSEL --rerun-if-lost`")
+}
+
 func (r *reader) setRerunnable(value string) error {
 	allowed, err := yes(value)
 	r.Request.NoRerun = !allowed

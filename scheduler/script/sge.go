@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -192,6 +193,9 @@ func (s *sge) finish() error {
 	}
 	request.Nodes, request.CPUs, request.Origin.Slots = 1, cpusOf(s.slots), min(s.slots, job.MaxSlots)
 	request.Memory, request.Time = times(memory, max(s.slots, 1)), cmp.Or(request.Time, s.softTime)
+	if s.softTime > 0 && s.softTime < request.Time { // Grid Engine sends SIGUSR1 at the soft limit.
+		request.Warning = job.Warning{Signal: job.Signal(syscall.SIGUSR1), Before: request.Time - s.softTime}
+	}
 	s.memoryByCPU = true
 	// The slots of such an environment are GPUs, and say nothing of CPUs.
 	if model, forGPUs := strings.CutPrefix(s.environment+"-", "gpu-"); forGPUs && !s.countsGPUs {

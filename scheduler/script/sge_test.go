@@ -6,7 +6,7 @@ func TestGridEngine(t *testing.T) {
 	checkRequests(t, "#$", map[string]string{
 		"-N elm -q long.q@@cards -P oak ; -N fir": "name=fir queue=long.q account=oak",
 
-		"-l h_rt=90": "time=1m30s", "-l h_rt=2::": "time=2h0m0s", "-l time=:45:": "time=45m0s", "-l s_rt=60": "time=1m0s", "-l h_rt=INFINITY,h_vmem=INFINITY": "",
+		"-l h_rt=90": "time=1m30s", "-l h_rt=2::": "time=2h0m0s", "-l time=:45:": "time=45m0s", "-l s_rt=60": "time=1m0s", "-l s_rt=60,h_rt=90": "time=1m30s signal=SIGUSR1 before=30s", "-l h_rt=INFINITY,h_vmem=INFINITY": "",
 		"-pe smp 3-6 -l h_vmem=9G ; -l h_vmem=2G, mem=1G": "cpus=3 mem=6G",
 		"-l h_rt=60 gpu=2 -N fir":                         "name=fir gpus=2 time=1m0s",
 

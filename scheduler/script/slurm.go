@@ -176,8 +176,8 @@ func (s *slurm) addOthers() {
 	o.add("p partition", text(&request.Queue))
 	o.add("q qos", text(&request.QOS))
 	o.add("A account", text(&request.Account))
-	o.add("o output", text(&s.stdout))
-	o.add("e error", text(&s.stderr))
+	o.add("o output", s.path(&s.stdout))
+	o.add("e error", s.path(&s.stderr))
 	o.add("D chdir workdir", parsed(&s.Files.Folder, folderOf))
 	o.add("a array", valued(func(value string) error {
 		request.Array = job.Array{}
@@ -185,7 +185,7 @@ func (s *slurm) addOthers() {
 	}))
 	o.add("d dependency", valued(s.setDependencies))
 	o.add("b begin", parsed(&request.Begin, func(text string) (time.Time, error) { return slurmDate(text, s.now) }))
-	o.add("requeue", flag(func() { request.NoRerun = false }))
+	o.add("requeue", flag(s.allowReruns))
 	o.add("no-requeue", flag(func() { request.NoRerun = true }))
 	o.add("H hold", flag(func() { s.Hold = true }))
 	o.add("W wait", flag(func() { s.Block = true }))
@@ -419,4 +419,14 @@ func hostList(text string) ([]inventory.NodeName, error) {
 		}
 	}
 	return nodeNames(names)
+}
+
+// path is the setter of a file's name, in which people expect a shell's variables to work.
+func (s *slurm) path(into *string) option {
+	return valued(func(value string) error {
+		if *into = value; s.line > 0 && strings.Contains(value, "$") {
+			s.warnOf("the variable in "+s.text, "no shell reads a directive, so the name keeps its $; write the path out")
+		}
+		return nil
+	})
 }

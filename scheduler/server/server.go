@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/api/socket"
 	"github.com/tessel-scheduler/tessel/scheduler/api/tesselv1/tesselv1connect"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
@@ -85,5 +86,9 @@ func coded(err error) error {
 			code = its
 		}
 	}
-	return connect.NewError(code, err)
+	remote := connect.NewError(code, err)
+	if errors.Is(err, controller.ErrNodeAway) {
+		remote.Meta().Set(api.NodeAwayHeader, "true")
+	}
+	return remote
 }

@@ -33,6 +33,9 @@ func TestProgramSavesOnSIGTERMWhateverWrapsIt(t *testing.T) {
 		"shell that tidies up": "trap 'rm -r scratch' EXIT; sh saver.sh",
 		"pipeline":             "sh saver.sh 2>&1 | tee log | cat",
 		"nested shells":        `bash -c 'trap "rm -r scratch" EXIT; sh -c "sh saver.sh; touch went-on"; touch went-on'`,
+		"compressor":           "sh saver.sh | gzip | gunzip",
+		"named pipe":           "mkfifo pipe; cat pipe & sh saver.sh >pipe",
+		"timeout":              "timeout -k 0.01 1000 bash -c 'sh saver.sh | tee log'",
 		"output to a tee":      "exec > >(tee log); sh saver.sh & wait",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,7 +47,7 @@ func TestProgramSavesOnSIGTERMWhateverWrapsIt(t *testing.T) {
 			c.await("told")
 			c.open("may-save")
 			c.ends(id, "cancelled", "cancelled", 143)
-			equal(t, c.read("saved"), "n\n")
+			equal(t, c.read("told")+c.read("saved"), "\nn\n")
 			equal(t, len(must(filepath.Glob(filepath.Join(c.work, "went-on")))), 0)
 			lines := strings.Split(strings.TrimSpace(c.ok("logs", id)), "\n")
 			contains(t, strings.Join(lines, "\n"), "saving")
@@ -65,6 +68,83 @@ func TestWrappedTasksSaveOnEveryNode(t *testing.T) {
 	c.reach(id, "cancelled")
 	equal(t, c.sortedLines("saved"), "a b")
 	equal(t, c.read("log"), "saving\nsaving\n")
+}
+
+func TestWorkersOutliveTheProgramThatSaves(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.write("train.py", `import multiprocessing, signal, sys
+def save(*_):
+    print(shared["step"], pool.map(abs, [-1, -2]))
+    sys.exit(0)
+if __name__ == "__main__":
+    shared, pool = multiprocessing.Manager().dict(step=7), multiprocessing.get_context("spawn").Pool(1)
+    pool.map(abs, [0])
+    signal.signal(signal.SIGTERM, save)
+    print(file=open("up", "w"), flush=True)
+    signal.pause()`)
+	id := c.submit("--grace 5m", "exec python3 train.py")
+	c.await("up")
+	c.ok("cancel", id)
+	c.reach(id, "cancelled")
+	contains(t, c.ok("logs", id), "7 [1, 2]")
+}
+
+func TestTasksSaveWhenTheFirstNodeIsLost(t *testing.T) {
+	c := start(t, "a=1xT4", "b=1xT4")
+	c.writeSaver("TERM")
+	id := c.bash("#SBATCH -N 2 --gres=gpu:1\nsrun sh saver.sh", "--grace", "5m")
+	c.awaitLines("up", 2)
+	c.ok("sim", "reboot", "a")
+	c.await("told")
+	c.open("may-save")
+	c.reach(id, "failed")
+	equal(t, c.read("saved"), "b\n")
+}
+
+func TestTaskSavesThoughNobodyTakesItsOutput(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.write("chatty.sh", "trap 'head -c 2000000 /dev/zero; echo >saved; exit' TERM; echo >up; while :; do sleep 0.02; done")
+	c.bash("tessel exec --each -- sh chatty.sh", "--time", "4s", "--grace", "8s")
+	c.await("up")
+	c.crash("controller")
+	c.await("saved")
+	c.up()
+}
+
+func TestInteractiveJobSavesWhenItsTerminalCloses(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.writeSaver("TERM")
+	// It saves only after the supervisor has long seen that the client is gone.
+	c.write("saver.sh", strings.Replace(c.read("saver.sh"), "echo saving", "sleep 0.5", 1))
+	s := c.onTerminal(c.runLine("--grace 5m", "exec sh saver.sh"))
+	c.await("up")
+	c.open("may-save")
+	s.signal(syscall.SIGKILL)
+	c.reach("1", "cancelled")
+	equal(t, c.read("saved"), "n\n")
+}
+
+func TestRunNamesASilentNodeAndEndsOnSIGTERM(t *testing.T) {
+	c := start(t, "n=1xT4")
+	shim := c.pid("shim-n")
+	check(t, syscall.Kill(shim, syscall.SIGSTOP))
+	defer func() { check(t, syscall.Kill(shim, syscall.SIGCONT)) }()
+	s := c.begin(c.runLine("", "true"))
+	s.shows("job 1 is waiting for node n")
+	s.signal(syscall.SIGTERM)
+	s.exits(143)
+}
+
+func TestOnlyItsOwnFlagLiftsNoRerun(t *testing.T) {
+	c := start(t, "n=1xT4")
+	id := c.submit("--hold --no-rerun --array 1-2", "true")
+	c.fails(2, []string{"edit", id, "--retries", "1"}, "--no-rerun=false")
+	c.ok("edit", id, "--retries", "1", "--no-rerun=false")
+	c.ok("edit", id+"_2", "--no-rerun")
+	c.fails(2, []string{"edit", id, "--retries", "2"}, "job 1[2]", "--no-rerun=false")
+	c.write("once.sh", "#!/bin/sh\n#SBATCH --no-requeue -o $HOME/out\nset -e\n#SBATCH --gres=gpu:1\n")
+	contains(t, c.run("submit", "--hold", "--retries", "1", "once.sh").stderr, "ban on reruns", "above the first command", "keeps its $")
+	c.fails(2, []string{"submit", "-o", "./once.sh", "once.sh"}, "overwrite its script")
 }
 
 func TestWarningReachesAShellOnlyIfItTrapsIt(t *testing.T) {

@@ -66,6 +66,8 @@ type Run struct {
 	cut         bool
 	// awaySince is when the controller was lost, until it is back or that has been said.
 	awaySince time.Time
+	// calledAt is when the job's node was first called, until it answers or its silence has been reported.
+	calledAt time.Time
 }
 
 // Attend gives the job once it has ended and all its output is written.
@@ -147,10 +149,13 @@ func (r *Run) follow(ctx context.Context) (err error) {
 		} else if r.Ready != "" {
 			r.say(r.Ready)
 		}
-		r.told = job.Reason{}
+		r.told, r.calledAt = job.Reason{}, time.Now()
 		if r.line, err = r.openLine(func() (io.ReadWriteCloser, error) { return r.Client.Attach(ctx, attempt) }, true); err != nil {
 			return err
 		}
+	}
+	if err := r.mindSilence(); err != nil {
+		return err
 	}
 	// While there is no connection, Ctrl-C must reach this process.
 	live := r.line != nil && r.line.Connected() && j.State != job.Starting
@@ -161,6 +166,22 @@ func (r *Run) follow(ctx context.Context) (err error) {
 		r.line.feed(r.local)
 	}
 	r.tellReason()
+	return nil
+}
+
+// mindSilence reports a node that does not answer, and does not wait for it once the job is cancelled.
+func (r *Run) mindSilence() error {
+	const patience = 5 * time.Second
+	if r.line == nil || r.line.Answered() || !r.latest.State.Placed() || time.Since(r.calledAt) < patience {
+		return nil
+	}
+	if r.cancelledBy != 0 {
+		return Interrupted(r.cancelledBy)
+	}
+	if !r.calledAt.IsZero() {
+		r.calledAt = time.Time{}
+		r.say(fmt.Sprintf("%sjob %s is waiting for node %s to start it; Ctrl-C cancels it", r.Prefix, r.latest.ID, r.latest.Last().Parts[0].Node))
+	}
 	return nil
 }
 

@@ -94,7 +94,12 @@ func (d *draft) submission(usual script.Export) (*api.Submission, error) {
 		s.Files.Folder = cmp.Or(s.Files.Folder, "/")
 	}
 	s.Files.Stdout, s.Files.Stderr = outputPath(s.Files.Folder, d.Files.Stdout, d.InFolder[0]), outputPath(s.Files.Folder, d.Files.Stderr, d.InFolder[1])
-	d.noteSource(&s.Files, folder)
+	if d.noteSource(&s.Files, folder); s.Files.Source != "" && slices.ContainsFunc([]job.Raw{s.Files.Stdout, s.Files.Stderr}, func(path job.Raw) bool {
+		source := filepath.Clean(string(s.Files.Source))
+		return filepath.Clean(string(path)) == source || !filepath.IsAbs(string(path)) && filepath.Join(string(s.Files.Folder), string(path)) == source
+	}) {
+		return nil, fmt.Errorf("the job's output would overwrite its script, %s; name another file for the output", d.source)
+	}
 	if line := d.noGPUsLine(); line != "" {
 		addPreface(&s.Files, line)
 	}

@@ -84,7 +84,7 @@ func Main(program string, args []string) int {
 		message, status = fmt.Sprintf("%s\nSee `%s --help`.", strings.TrimSpace(message), command.CommandPath()), statusRefused
 	case errors.As(err, new(usageError)) || errors.As(err, new(daemon.ConfigError)) || errors.Is(err, api.ErrRefused):
 		status = statusRefused
-	case errors.Is(err, api.ErrNoLink), errors.Is(err, api.ErrSilent):
+	case errors.Is(err, api.ErrNoLink), errors.Is(err, api.ErrSilent), errors.Is(err, api.ErrNodeAway):
 	case errors.Is(err, api.ErrUnreachable) && a.instance.Exists():
 		message += fmt.Sprintf("; if the instance in %s is stopped, `tessel up` starts it", a.instance.Folder)
 	case errors.Is(err, api.ErrUnreachable):
