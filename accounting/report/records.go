@@ -45,7 +45,7 @@ type Standing struct {
 	GPU inventory.UUID
 	Period
 	Card
-	Standing controller.Standing
+	Standing controller.GPUState
 }
 
 // Measure is what was measured within a period: of an attempt, or with no job of the card.

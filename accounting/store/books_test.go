@@ -59,9 +59,9 @@ func (b *books) commit(batch controller.Batch) {
 	must(0, b.Commit(b.ctx, &batch))
 }
 
-func (b *books) stand(at time.Time, node inventory.NodeName, gpu inventory.UUID, model inventory.Model, standing controller.Standing) {
+func (b *books) stand(at time.Time, node inventory.NodeName, gpu inventory.UUID, model inventory.Model, standing controller.GPUState) {
 	arch := map[inventory.Model]inventory.Arch{h100: "hopper", t4: "turing"}[model]
-	b.commit(controller.Batch{Standings: []controller.StandingChange{{At: at, Node: node, GPU: gpu, Model: model, Arch: arch, Standing: standing}}})
+	b.commit(controller.Batch{GPUStates: []controller.GPUStateChange{{At: at, Node: node, GPU: gpu, Model: model, Arch: arch, State: standing}}})
 }
 
 func (b *books) record(at time.Time, kind job.EventKind, j *job.Job) {

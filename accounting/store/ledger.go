@@ -47,11 +47,11 @@ func ledgerRows(batch *controller.Batch) (rows []row, changed []report.Period) {
 	add := func(query string, values ...any) { rows = append(rows, row{query, values}) }
 	holds, earliest := holdRows(batch)
 	rows = holds
-	for _, change := range batch.Standings {
+	for _, change := range batch.GPUStates {
 		at := change.At.UnixMilli()
 		add(closeStandings, at, string(change.Node), string(change.GPU))
-		if earliest = min(earliest, at); change.Standing != "" {
-			add(openStanding, string(change.GPU), string(change.Node), change.Index, string(change.Model), string(change.Standing), at, string(change.Arch))
+		if earliest = min(earliest, at); change.State != "" {
+			add(openStanding, string(change.GPU), string(change.Node), change.Index, string(change.Model), string(change.State), at, string(change.Arch))
 		}
 	}
 	// A span that begins or ends changes all the time after it.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -27,7 +28,7 @@ func usedFile(t *testing.T) *books {
 	b.read(reading(1, nil, hour(1), 0.7), reading(2, j, hour(1), 0.3))
 	b.end(j, hour(30))
 	batch := submissions(2, 4)
-	batch.Site, batch.Changes, batch.Uses = &controller.Site{LastChange: 1}, []*rank.Change{{ID: 1}}, rank.Uses{{User: "a\x00"}: {Amount: 0.1, At: origin}}
+	batch.Site, batch.Changes, batch.Uses = &state.Site{LastChange: 1}, []*rank.Change{{ID: 1}}, rank.Uses{{User: "a\x00"}: {Amount: 0.1, At: origin}}
 	batch.Nodes = map[inventory.NodeName]*link.Node{"a": {}}
 	b.commit(batch)
 	b.total(origin, hour(80))

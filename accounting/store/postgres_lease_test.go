@@ -13,6 +13,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/accounting/report"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 	"github.com/tessel-scheduler/tessel/testsuite/postgres"
@@ -41,7 +42,7 @@ func (b *books) wantDeposed(t *testing.T) {
 func TestLeaseIsHeldUntilItRunsOutOrIsGivenUp(t *testing.T) {
 	url, ctx := newDatabase(t), t.Context()
 	first, second := booksOf(ctx, lead(t, url)), standBy(t, url)
-	first.commit(controller.Batch{Site: &controller.Site{LastChange: 7}})
+	first.commit(controller.Batch{Site: &state.Site{LastChange: 7}})
 	must(0, second.Resign(ctx))
 	if must(second.Claim(ctx, longLease)) || must(second.Site(ctx)).LastChange != 7 {
 		t.Fatal("the standby took a lease that is held, or cannot read the site")
@@ -123,7 +124,7 @@ func TestLeaderFrozenWithinAWriteBlocksNoClaim(t *testing.T) {
 	if !must(standby.Claim(old.ctx, longLease)) {
 		t.Fatal("the claim failed")
 	}
-	booksOf(old.ctx, standby).commit(controller.Batch{Site: &controller.Site{LastChange: 2}})
+	booksOf(old.ctx, standby).commit(controller.Batch{Site: &state.Site{LastChange: 2}})
 	if err := errors.Join(frozen.Sync(), frozen.Close()); err == nil || must(standby.Site(old.ctx)).LastChange != 2 {
 		t.Errorf("on waking it got %v", err)
 	}

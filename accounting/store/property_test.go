@@ -18,7 +18,7 @@ import (
 
 // modelGPU has no standing while it is out of the cluster.
 type modelGPU struct {
-	standing controller.Standing
+	standing controller.GPUState
 	tenants  []*job.Job
 }
 
@@ -57,7 +57,7 @@ func stretchOf(from, to time.Time, gpus []modelGPU) stretch {
 		if len(g.tenants) > 0 {
 			add("", usage.Amounts{Spare: usage.GPUSeconds(g.free().Float())})
 		} else {
-			add("", map[controller.Standing]usage.Amounts{controller.Idle: {Idle: 1}, controller.Planned: {Planned: 1}, controller.Down: {Down: 1}}[g.standing])
+			add("", map[controller.GPUState]usage.Amounts{controller.Idle: {Idle: 1}, controller.Planned: {Planned: 1}, controller.Down: {Down: 1}}[g.standing])
 		}
 	}
 	return s
@@ -89,7 +89,7 @@ func drawHistory(t *rapid.T, b *books) (history []stretch) {
 		g, uuid := &gpus[i], inventory.UUID(fmt.Sprint("g", i))
 		switch action := rapid.SampledFrom([]string{"start", "start", "end", "stand", "report"}).Draw(t, "action"); {
 		case g.standing == "" || action == "stand":
-			g.standing = rapid.SampledFrom([]controller.Standing{controller.Idle, controller.Planned, controller.Down, ""}).Draw(t, "standing")
+			g.standing = rapid.SampledFrom([]controller.GPUState{controller.Idle, controller.Planned, controller.Down, ""}).Draw(t, "standing")
 			b.stand(at, "a", uuid, h100, g.standing)
 		case action == "start":
 			if device := rapid.SampledFrom(kinds).Draw(t, "device"); device.Share <= g.free() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
@@ -43,15 +44,15 @@ func siteRows(batch *controller.Batch) (rows []row, err error) {
 }
 
 // Site is a plain read, which a controller that does not lead may make too.
-func (s *Store) Site(ctx context.Context) (controller.Site, error) {
+func (s *Store) Site(ctx context.Context) (state.Site, error) {
 	ctx, cancel := context.WithTimeout(ctx, briefPatience)
 	defer cancel()
-	sites, err := records[controller.Site](ctx, s, "SELECT record FROM site")
+	sites, err := records[state.Site](ctx, s, "SELECT record FROM site")
 	if err != nil {
-		return controller.Site{}, err
+		return state.Site{}, err
 	}
 	if len(sites) != 1 {
-		return controller.Site{}, s.damaged(errors.New("the table site has lost its one row"))
+		return state.Site{}, s.damaged(errors.New("the table site has lost its one row"))
 	}
 	return sites[0], nil
 }

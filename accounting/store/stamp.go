@@ -13,7 +13,7 @@ import (
 const stampBackup = `UPDATE site SET record = json_set(record, '$.backup', json_object('at', ?, 'last_number', last))
 	FROM (SELECT coalesce(max(number), 0) AS last FROM jobs) WHERE record ->> '$.backup.last_number' IS NOT last`
 
-// StampBackup gives a new copy its controller.Backup. It removes the copy if it cannot, since that would reuse ids.
+// StampBackup gives a new copy its state.Backup. It removes the copy if it cannot, since that would reuse ids.
 func StampBackup(ctx context.Context, path string, now time.Time) error {
 	db, err := connect(path, 1, url.Values{})
 	if err == nil {

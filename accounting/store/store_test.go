@@ -11,6 +11,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -167,7 +168,7 @@ func TestSiteUsesAndChangesAreKept(t *testing.T) {
 		Changes: []*rank.Change{{ID: 1, By: by, Shifts: []rank.Shift{{Job: job.ID{Number: 1}}}}, {ID: 2, By: by}},
 	})
 	b.commit(controller.Batch{
-		Uses: rank.Uses{ann: {Amount: 0.1, At: hour(1)}, bob: {}}, Site: &controller.Site{LastChange: 3},
+		Uses: rank.Uses{ann: {Amount: 0.1, At: hour(1)}, bob: {}}, Site: &state.Site{LastChange: 3},
 		Changes: []*rank.Change{{ID: 3, By: by, Undoes: 2}},
 	})
 	if latest := must(b.Change(b.ctx, 0, by.UID)); latest.ID != 1 || len(latest.Shifts) != 1 || must(b.Change(b.ctx, 2, 0)).UndoneBy != 3 {

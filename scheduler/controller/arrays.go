@@ -2,61 +2,21 @@ package controller
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// current gives a job that has not ended, which may be a member with no record; or nil.
-func (c *Core) current(id job.ID) *job.Job {
-	if j := c.live(id); j != nil || !id.Member {
-		return j
-	}
-	if array := c.live(id.Array()); array != nil && array.Members != nil {
-		if member := array.Unrecorded(id); member != nil && !member.State.Ended() {
-			return member
-		}
-	}
-	return nil
-}
-
-// liveMembers gives those of an array that have a record and have not ended. A plain job has none.
-func (c *Core) liveMembers(of *job.Job) []*job.Job {
-	if of.Members == nil {
-		return nil
-	}
-	first, _ := job.Find(c.jobs, job.ID{Number: of.ID.Number, Member: true})
-	end, _ := job.Find(c.jobs, job.ID{Number: of.ID.Number + 1})
-	return slices.Clone(c.jobs[first:end])
-}
-
-// endedMembers gives how each member that has a record ended, in the order of their indices.
-func (c *Core) endedMembers(ctx context.Context, array *job.Job) ([]MemberEnd, error) {
-	if m := array.Members; m.Succeeded+m.Failed+m.Cancelled == m.Dropped.Count() {
-		return nil, nil
-	}
-	ends, err := c.Store.MemberEnds(ctx, array.ID.Number)
-	ends = slices.DeleteFunc(ends, func(end MemberEnd) bool { return c.jobsAfter[end.ID] != nil })
-	for id, j := range c.jobsAfter {
-		if id.Member && id.Number == array.ID.Number && j.State.Ended() {
-			ends = append(ends, MemberEnd{id, j.State, j.Reason.Code})
-		}
-	}
-	slices.SortFunc(ends, func(a, b MemberEnd) int { return a.ID.Compare(b.ID) })
-	return ends, err
-}
-
 // drop cancels members that have no record.
 func (c *Core) drop(notice job.Notice, members job.Set, reason job.Reason) {
-	members = members.Within(c.live(notice.Job).Members.Unstarted)
+	members = members.Within(c.Live(notice.Job).Members.Unstarted)
 	notice.Kind, notice.Text = job.EventDropped, job.Count(members.Count(), "waiting member")+": "+reason.Text
 	c.apply(&job.Event{Notice: notice, Members: members, Reason: reason})
 }
 
 // holdWithArray keeps a member that has come to wait again from getting round its array's hold.
 func (c *Core) holdWithArray(now time.Time, j *job.Job) *job.Job {
-	array := c.live(j.ID.Array())
+	array := c.Live(j.ID.Array())
 	if !j.ID.Member || j.State != job.Queued || array.State != job.Held {
 		return j
 	}
@@ -66,13 +26,13 @@ func (c *Core) holdWithArray(now time.Time, j *job.Job) *job.Job {
 
 // endIfDone ends an array that has no member left to run.
 func (c *Core) endIfDone(cause *job.Event) {
-	array := c.live(cause.Job.Array())
+	array := c.Live(cause.Job.Array())
 	if array == nil || array.Members == nil || array.Members.Waiting+array.Members.Running > 0 {
 		return
 	}
 	reason, code := array.Members.Result()
 	c.apply(&job.Event{Notice: job.Notice{At: cause.At, Kind: job.EventEnded, Job: array.ID, Text: reason.Text}, Reason: reason, Code: code})
-	c.forgiveArray(array.ID.Number)
+	c.probation.ClearArray(array.ID.Number)
 }
 
 // listMembers passes on an array's members in order, a page at a time. It leaves out the pages that are all unwanted.

@@ -12,9 +12,9 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// Tend passes on an interactive job at each change until it ends, and cancels it if the caller leaves before that.
-// One who was only cutOff has until cancelUntended to come back.
-func (c *Controller) Tend(ctx context.Context, caller Caller, id job.ID, cutOff func() bool, send func(*job.View) error) error {
+// FollowInteractive passes on an interactive job at each change until it ends, and cancels it if the caller leaves before that.
+// One who was only cutOff has until cancelAbandoned to come back.
+func (c *Controller) FollowInteractive(ctx context.Context, caller Caller, id job.ID, cutOff func() bool, send func(*job.View) error) error {
 	// A job's reason changes with the plan, and no event tells of that.
 	const reasonEvery = time.Second
 	j, err := c.find(ctx, id)
@@ -24,13 +24,13 @@ func (c *Controller) Tend(ctx context.Context, caller Caller, id job.ID, cutOff 
 	if j.Owner.UID != caller.UID || !j.Request.Interactive {
 		return refusal{ErrForbidden, fmt.Sprintf("job %s is not an interactive job of yours", id)}
 	}
-	c.tenders.add(id, 1)
-	defer c.tenders.add(id, -1)
+	c.followers.add(id, 1)
+	defer c.followers.add(id, -1)
 	for err == nil {
 		view, now := viewFor(caller, j), time.Now()
 		if j.State == job.Queued {
-			made, ranker := c.outlook(now)
-			addOutlook(view, j, made.ListedWait, c.liveJobs, ranker, now)
+			published := c.read()
+			c.outlookOf(published.View, now).addTo(view, j, published.Plan.ListedWait)
 		}
 		if err = send(view); err != nil || j.State.Ended() {
 			break
@@ -94,18 +94,15 @@ func (c *Controller) OrderAttach(ctx context.Context, caller Caller, order *Atta
 	if j.Last().EndOn(order.Node) != nil {
 		return Invalid(fmt.Errorf("job %s has ended on node %s", id, order.Node))
 	}
-	return read(c, func() error {
-		if !c.core.connected(order.Node) {
-			return ErrNodeAway
-		}
-		c.core.Transport.Send(c.core.connections[order.Node], link.Order{Epoch: c.core.epoch, Attach: new(order.Attach)})
-		return nil
-	})
+	if !c.sendNow(order.Node, link.Order{Attach: new(order.Attach)}) {
+		return ErrNodeAway
+	}
+	return nil
 }
 
 // HangUp ends a task whose client has left. A controller that is stopping does nothing, so tasks outlast it.
 func (c *Controller) HangUp(left *Attachment) {
 	_ = c.post(task{step: func(time.Time) {
-		c.core.send(left.Node, link.Order{HangUp: &link.Task{Attempt: left.Attempt, ID: left.Task}})
+		c.core.outbox.add(left.Node, link.Order{HangUp: &link.Task{Attempt: left.Attempt, ID: left.Task}})
 	}})
 }

@@ -16,20 +16,16 @@ const Retention = 90 * job.Day
 // Controller runs a Core on the real clock. Steps that arrive together share one commit, and
 // planning runs beside them. It is safe for concurrent use.
 type Controller struct {
-	// mutex is held for writing from a batch's first step to its commit, so readers see only what is durable.
-	mutex   sync.RWMutex
 	core    *Core
 	inbox   chan task
 	stopped chan struct{}
 	shares  sharesCache
 
-	watchMutex sync.Mutex
-	// watches has a channel to close at a job's next change. The zero ID stands for any event.
-	watches map[job.ID]chan struct{}
+	watchers watchers
 	// explaining and reporting each admit one costly query at a time.
 	explaining, reporting chan struct{}
 	reloading             sync.Mutex
-	tenders               tenders
+	followers             followers
 }
 
 type task struct {
@@ -43,7 +39,7 @@ func New(ctx context.Context, options Options) (*Controller, error) {
 	core, err := NewCore(ctx, options, time.Now())
 	return &Controller{
 		core: core, inbox: make(chan task, 4*maxBatch), stopped: make(chan struct{}),
-		watches: map[job.ID]chan struct{}{}, explaining: make(chan struct{}, 1), reporting: make(chan struct{}, 1),
+		watchers: watchers{channels: map[job.ID]chan struct{}{}}, explaining: make(chan struct{}, 1), reporting: make(chan struct{}, 1),
 	}, err
 }
 
@@ -62,6 +58,12 @@ func (c *Controller) post(next task) error {
 // commit runs a step, and returns when what it did is durable.
 func commit[T any](c *Controller, step func(now time.Time) (T, error)) (T, error) {
 	return enqueue(c, step)()
+}
+
+// commitStep is commit for a step that has no result.
+func commitStep(c *Controller, step func(now time.Time) error) error {
+	_, err := commit(c, func(now time.Time) (struct{}, error) { return struct{}{}, step(now) })
+	return err
 }
 
 // enqueue is commit in two halves, so that one caller's steps can share a commit.
@@ -85,34 +87,20 @@ func enqueue[T any](c *Controller, step func(now time.Time) (T, error)) (wait fu
 	}
 }
 
-// read looks at durable state.
-func read[T any](c *Controller, look func() T) T {
-	c.mutex.RLock()
-	defer c.mutex.RUnlock()
-	return look()
+// read gives the state as of the last commit. It waits for no step.
+func (c *Controller) read() *reader {
+	return &reader{View: c.core.state.Published(), store: c.core.Store}
 }
 
-func (c *Controller) announce(batch Batch) {
-	c.watchMutex.Lock()
-	defer c.watchMutex.Unlock()
-	for _, event := range batch.Events {
-		for _, id := range []job.ID{event.Job, event.Job.Array(), {}} {
-			if changed := c.watches[id]; changed != nil {
-				close(changed)
-				delete(c.watches, id)
-			}
-		}
+// sendNow is for an order that changes no state, and so need not wait for a commit. It reports false if the node is not connected.
+func (c *Controller) sendNow(name inventory.NodeName, order link.Order) bool {
+	published := c.read()
+	if !published.Connected(name) {
+		return false
 	}
-}
-
-// watch must be called for a job that is live, under the read lock; or with the zero ID.
-func (c *Controller) watch(id job.ID) <-chan struct{} {
-	c.watchMutex.Lock()
-	defer c.watchMutex.Unlock()
-	if c.watches[id] == nil {
-		c.watches[id] = make(chan struct{})
-	}
-	return c.watches[id]
+	order.Epoch = c.core.epoch
+	c.core.Transport.Send(published.Connection(name), order)
+	return true
 }
 
 func (c *Controller) await(ctx context.Context, changed <-chan struct{}) error {
@@ -139,20 +127,13 @@ func (c *Controller) BeginSubmit(ctx context.Context, candidate *Candidate) (wai
 	return enqueue(c, func(now time.Time) (job.ID, error) { return c.core.Submit(context.WithoutCancel(ctx), now, candidate) })
 }
 
-// Control acts on jobs.
-func (c *Controller) Control(ctx context.Context, act Act) ([]job.Outcome, error) {
-	return commit(c, func(now time.Time) ([]job.Outcome, error) {
-		return c.core.Control(context.WithoutCancel(ctx), now, act)
-	})
-}
-
 // Receive takes a node's message, without waiting for its commit.
-func (c *Controller) Receive(name inventory.NodeName, from Connection, message link.Message) error {
+func (c *Controller) Receive(name inventory.NodeName, from link.Connection, message link.Message) error {
 	return c.post(task{step: func(now time.Time) { c.core.Receive(now, name, from, message) }})
 }
 
 // Disconnected notes the end of a node's link.
-func (c *Controller) Disconnected(name inventory.NodeName, from Connection) {
+func (c *Controller) Disconnected(name inventory.NodeName, from link.Connection) {
 	// A controller that has stopped has no need to know.
 	_ = c.post(task{step: func(now time.Time) { c.core.Disconnected(now, name, from) }})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -14,16 +15,16 @@ func (c *Core) DeclareDead(now time.Time, caller Caller, name inventory.NodeName
 	switch {
 	case !caller.Operator:
 		return nil, onlyOperators("declare a node dead")
-	case c.nodes[name] == nil:
+	case c.Node(name) == nil:
 		return nil, refusal{ErrNotFound, fmt.Sprintf("there is no node named %.80q; `tessel nodes` lists them", name)}
-	case c.connected(name):
+	case c.Connected(name):
 		return nil, Invalid(fmt.Errorf("node %s is connected, so it is not dead; `tessel drain --evict %[1]s` moves its jobs off it", name))
 	}
-	dead := &node{Node: c.nodes[name].Node}
+	dead := &state.Node{Node: c.Node(name).Node}
 	dead.Problem = "it was declared dead by " + caller.Name
 	c.setNode(name, dead)
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNodeDead, Node: name, By: caller.User}})
-	for _, j := range c.placedOn(name) {
+	for _, j := range c.state.PlacedOn(name) {
 		lost = append(lost, j.ID)
 		c.lose(now, j, name, fmt.Sprintf("node %s was declared dead by %s", name, caller.Name))
 	}

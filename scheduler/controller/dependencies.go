@@ -10,15 +10,15 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// standing is how a request's dependencies stand now.
-type standing struct {
+// dependencyStatus is how a request's dependencies stand now.
+type dependencyStatus struct {
 	awaits []job.Await
-	// never says why they can never be met: for the whole job, or if doomed is set for those members.
-	never  job.Reason
-	doomed job.Set
+	// never says why they can never be met: for the whole job, or if unsatisfiable is set for those members.
+	never         job.Reason
+	unsatisfiable job.Set
 }
 
-func (c *Core) standingOf(ctx context.Context, request *job.Request) (s standing, err error) {
+func (c *reader) dependencyStatusOf(ctx context.Context, request *job.Request) (s dependencyStatus, err error) {
 	var whole job.Reason
 	seen := map[job.Dependency]bool{}
 	for _, d := range request.After {
@@ -43,7 +43,7 @@ func (c *Core) standingOf(ctx context.Context, request *job.Request) (s standing
 		seen[d] = true
 	}
 	if whole.Code != "" {
-		return standing{never: whole}, nil
+		return dependencyStatus{never: whole}, nil
 	}
 	return s, nil
 }
@@ -53,7 +53,7 @@ func awaitsWhole(awaits []job.Await) bool {
 	return slices.ContainsFunc(awaits, func(a job.Await) bool { return a.On != job.OnEach })
 }
 
-func (c *Core) pairMembers(ctx context.Context, s *standing, request *job.Request, target *job.Job) error {
+func (c *reader) pairMembers(ctx context.Context, s *dependencyStatus, request *job.Request, target *job.Job) error {
 	theirs := &target.Request.Array
 	if target.Members == nil {
 		return Invalid(fmt.Errorf("job %s is not an array, so it has no members for --after-each; use --after", target.ID))
@@ -71,12 +71,12 @@ func (c *Core) pairMembers(ctx context.Context, s *standing, request *job.Reques
 			failed = append(failed, member)
 		}
 	}
-	doomed := job.SetOf(failed).Plus(target.Members.Dropped)
-	if pending := job.Run(0, job.Ordinal(theirs.Count())).Minus(job.SetOf(succeeded)).Minus(doomed); len(pending) > 0 {
+	unsatisfiable := job.SetOf(failed).Plus(target.Members.Dropped)
+	if pending := job.Run(0, job.Ordinal(theirs.Count())).Minus(job.SetOf(succeeded)).Minus(unsatisfiable); len(pending) > 0 {
 		s.awaits = append(s.awaits, job.Await{Dependency: job.Dependency{Job: target.ID, On: job.OnEach}, Members: pending})
 	}
-	if len(doomed) > 0 {
-		s.doomed, s.never = s.doomed.Plus(doomed), unmetByMembers(target.ID)
+	if len(unsatisfiable) > 0 {
+		s.unsatisfiable, s.never = s.unsatisfiable.Plus(unsatisfiable), unmetByMembers(target.ID)
 	}
 	return err
 }
@@ -85,9 +85,9 @@ func unmetByMembers(array job.ID) job.Reason {
 	return job.Reason{Code: job.ReasonDependency, Text: fmt.Sprintf("needed the same member of job %s to succeed, but that did not", array), BlockedBy: []job.ID{array}}
 }
 
-// doom cancels what can never start of a job that waits.
-func (c *Core) doom(id job.ID, at time.Time, s standing) {
-	j := c.current(id)
+// cancelUnsatisfiable cancels what can never start of a job that waits.
+func (c *Core) cancelUnsatisfiable(id job.ID, at time.Time, s dependencyStatus) {
+	j := c.Current(id)
 	if s.never.Code == "" || j == nil || !j.State.Waiting() {
 		return
 	}
@@ -99,10 +99,21 @@ func (c *Core) doom(id job.ID, at time.Time, s standing) {
 	case j.Members == nil:
 		c.apply(&job.Event{Notice: notice, Reason: s.never})
 	case len(j.Members.Unstarted) == 0:
-	case s.doomed == nil:
+	case s.unsatisfiable == nil:
 		c.drop(notice, j.Members.Unstarted, s.never)
-	case len(s.doomed.Within(j.Members.Unstarted)) > 0:
-		c.drop(notice, s.doomed, s.never)
+	case len(s.unsatisfiable.Within(j.Members.Unstarted)) > 0:
+		c.drop(notice, s.unsatisfiable, s.never)
+	}
+}
+
+func (c *Core) checkNoCycle(of job.ID, parents []job.Dependency) error {
+	switch between, found := c.state.FindCycle(of.Number, parents); {
+	case !found:
+		return nil
+	case len(between) == 0:
+		return fmt.Errorf("job %s cannot wait for itself; name another job", of)
+	default:
+		return fmt.Errorf("that would make a cycle, in which job %s waits for itself by way of %s; drop one of those dependencies", of, job.List(between))
 	}
 }
 
@@ -113,43 +124,43 @@ func (c *Core) settle() {
 		case event.Kind == job.EventDropped:
 			c.passOnDrop(event)
 			c.endIfDone(event)
-		case event.Kind == job.EventEnded && c.jobsAfter[event.Job].State.Ended():
-			c.passOnEnd(c.jobsAfter[event.Job], event.At)
+		case event.Kind == job.EventEnded && c.uncommitted[event.Job].State.Ended():
+			c.passOnEnd(c.uncommitted[event.Job], event.At)
 			c.endIfDone(event)
 		}
 	}
 }
 
 func (c *Core) passOnEnd(ended *job.Job, at time.Time) {
-	for _, id := range c.children.of(awaited{ID: ended.ID}) {
-		for _, on := range c.children.conditions[awaited{ID: ended.ID}][id] {
-			c.doom(id, at, standing{never: job.Dependency{Job: ended.ID, On: on}.Judge(ended)})
+	for _, id := range c.state.Children.Of(ended.ID) {
+		for _, on := range c.state.Children.Conditions(ended.ID, id) {
+			c.cancelUnsatisfiable(id, at, dependencyStatus{never: job.Dependency{Job: ended.ID, On: on}.Judge(ended)})
 		}
-		if child := c.live(id); child != nil && awaitsWhole(child.Awaits) && !c.awaitsParent(child) {
+		if child := c.Live(id); child != nil && awaitsWhole(child.Awaits) && !c.state.AwaitsParent(child) {
 			c.unblock(id, at, job.ByMember(child.Awaits), fmt.Sprintf("job %s has ended", ended.ID))
 		}
 	}
 	if !ended.ID.Member {
 		return
 	}
-	for _, id := range c.children.of(awaited{ended.ID.Array(), true}) {
-		member, _ := c.live(id).Request.Array.Find(ended.ID.Index)
+	for _, id := range c.state.Children.PairedWith(ended.ID.Array()) {
+		member, _ := c.Live(id).Request.Array.Find(ended.ID.Index)
 		// This passes over a member with a record, which has a dependency of its own.
 		if c.meet(id, at, ended.ID, job.Only(member)) && ended.State != job.Succeeded {
-			c.doom(id, at, standing{never: unmetByMembers(ended.ID.Array()), doomed: job.Only(member)})
+			c.cancelUnsatisfiable(id, at, dependencyStatus{never: unmetByMembers(ended.ID.Array()), unsatisfiable: job.Only(member)})
 		}
 	}
 }
 
 func (c *Core) passOnDrop(event *job.Event) {
-	array := c.jobsAfter[event.Job]
+	array := c.uncommitted[event.Job]
 	dropped := event.Members.Within(array.Members.Dropped) // Some may have been requeued since.
-	for _, id := range c.children.of(awaited{array.ID, true}) {
+	for _, id := range c.state.Children.PairedWith(array.ID) {
 		if c.meet(id, event.At, array.ID, dropped) {
-			c.doom(id, event.At, standing{never: unmetByMembers(array.ID), doomed: dropped})
+			c.cancelUnsatisfiable(id, event.At, dependencyStatus{never: unmetByMembers(array.ID), unsatisfiable: dropped})
 		}
 	}
-	for _, id := range c.children.parentsIn(array.ID.Number) {
+	for _, id := range c.state.Children.ParentsIn(array.ID.Number) {
 		if member := array.Unrecorded(id); member != nil && member.State.Ended() {
 			c.passOnEnd(member, event.At)
 		}
@@ -158,7 +169,7 @@ func (c *Core) passOnDrop(event *job.Event) {
 
 // meet takes members out of those that an array awaits of another, and reports whether it awaited any.
 func (c *Core) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool {
-	awaits := slices.Clone(c.live(id).Awaits)
+	awaits := slices.Clone(c.Live(id).Awaits)
 	i := slices.IndexFunc(awaits, func(a job.Await) bool { return a.Job == ended.Array() && a.On == job.OnEach })
 	if i < 0 || len(awaits[i].Members.Within(members)) == 0 {
 		return false
@@ -180,9 +191,9 @@ func (c *Core) unblock(id job.ID, at time.Time, left []job.Await, text string) {
 
 // blockChildren has the jobs that wait, and depend on one that is to run again, wait for that run.
 func (c *Core) blockChildren(parent job.ID, at time.Time) {
-	for _, id := range c.children.of(awaited{ID: parent}) {
-		if child := c.live(id); child.State.Waiting() && !awaitsWhole(child.Awaits) {
-			await := job.Await{Dependency: job.Dependency{Job: parent, On: c.children.conditions[awaited{ID: parent}][id][0]}}
+	for _, id := range c.state.Children.Of(parent) {
+		if child := c.Live(id); child.State.Waiting() && !awaitsWhole(child.Awaits) {
+			await := job.Await{Dependency: job.Dependency{Job: parent, On: c.state.Children.Conditions(parent, id)[0]}}
 			c.block(id, at, append(slices.Clip(child.Awaits), await), parent)
 		}
 	}
@@ -190,8 +201,8 @@ func (c *Core) blockChildren(parent job.ID, at time.Time) {
 
 // blockPaired does the same for the arrays that await some of another's members one by one.
 func (c *Core) blockPaired(parent job.ID, members job.Set, at time.Time) {
-	for _, id := range c.children.of(awaited{parent, true}) {
-		child, paired := c.live(id), job.Dependency{Job: parent, On: job.OnEach}
+	for _, id := range c.state.Children.PairedWith(parent) {
+		child, paired := c.Live(id), job.Dependency{Job: parent, On: job.OnEach}
 		waiting := members.Within(child.Members.Unstarted)
 		if len(waiting) == 0 {
 			continue

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -14,8 +15,8 @@ const maxReasonBytes = 500
 
 // locate gives the target's node, and its GPU unless it is the whole node. A drain is kept by UUID,
 // so it stays with its card when the cards are numbered anew.
-func (c *Core) locate(caller Caller, target link.Target) (*node, inventory.UUID, error) {
-	n := c.nodes[target.Node]
+func (c *Core) locate(caller Caller, target link.Target) (*state.Node, inventory.UUID, error) {
+	n := c.Node(target.Node)
 	switch {
 	case !caller.Operator:
 		return nil, "", onlyOperators("drain and resume")
@@ -53,7 +54,7 @@ func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason st
 		c.setNode(n.Name, &drained)
 		c.apply(&job.Event{Notice: notice})
 	}
-	for _, j := range c.placedOn(n.Name) {
+	for _, j := range c.state.PlacedOn(n.Name) {
 		if gpu != "" && !slices.ContainsFunc(j.Last().Parts[j.Last().Rank(n.Name)].Devices, func(d job.Device) bool { return d.GPU == gpu }) {
 			continue
 		}
@@ -75,13 +76,14 @@ func (c *Core) Resume(now time.Time, caller Caller, target link.Target) error {
 	if resumed.Drains = slices.DeleteFunc(slices.Clone(n.Drains), func(d link.Drain) bool { return d.GPU == gpu || gpu == "" && !nodeOnly }); len(resumed.Drains) == 0 {
 		resumed.Drains = nil
 	}
-	if c.setNode(n.Name, &resumed); gpu == "" {
-		c.forgiveNode(n.Name)
+	c.setNode(n.Name, &resumed)
+	if gpu == "" {
+		c.probation.ClearNode(n.Name)
 	}
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventResumed, Node: n.Name, By: caller.User, Text: target.String()}})
 	for _, card := range n.Hardware.GPUs {
 		if target.Covers(&card) && !nodeOnly {
-			c.send(n.Name, link.Order{ClearFault: &card.UUID})
+			c.outbox.add(n.Name, link.Order{ClearFault: &card.UUID})
 		}
 	}
 	return nil
@@ -94,6 +96,5 @@ func (c *Controller) Drain(caller Caller, target link.Target, reason string, evi
 
 // Resume is Core.Resume, made durable.
 func (c *Controller) Resume(caller Caller, target link.Target) error {
-	_, err := commit(c, func(now time.Time) (struct{}, error) { return struct{}{}, c.core.Resume(now, caller, target) })
-	return err
+	return commitStep(c, func(now time.Time) error { return c.core.Resume(now, caller, target) })
 }

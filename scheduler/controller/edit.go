@@ -54,7 +54,7 @@ func (c *Core) readmit(j, array *job.Job, request job.Request, caller Caller) (j
 		request.Array = array.Request.Array
 	}
 	if err == nil {
-		request, err = admit(request, caller.personFor(j.Owner), c.planNodes(), c.rules)
+		request, err = c.admit(request, caller.personFor(j.Owner))
 	}
 	if err != nil {
 		return request, Invalid(fmt.Errorf("job %s: %w", j.ID, err))
@@ -76,13 +76,13 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 	if err != nil {
 		return err
 	}
-	deps := standing{awaits: j.Awaits}
+	deps := dependencyStatus{awaits: j.Awaits}
 	if act.Edit.SetsDependencies() {
-		if deps, err = c.standingOf(ctx, &request); err == nil {
+		if deps, err = c.dependencyStatusOf(ctx, &request); err == nil {
 			err = c.checkNoCycle(j.ID, request.After)
 		}
 	}
-	if err == nil && deps.never.Code != "" && deps.doomed == nil {
+	if err == nil && deps.never.Code != "" && deps.unsatisfiable == nil {
 		err = Invalid(fmt.Errorf("job %s would be cancelled, since it %s; name another job", j.ID, deps.never.Text))
 	}
 	if err == nil {
@@ -96,7 +96,7 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 		return err
 	}
 	own := change{j, request, revisions, deps}
-	members, err := c.changesOfMembers(ctx, own, c.liveMembers(j), act)
+	members, err := c.changesOfMembers(ctx, own, c.LiveMembers(j), act)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ type change struct {
 	job       *job.Job
 	request   job.Request
 	revisions job.Revisions
-	deps      standing
+	deps      dependencyStatus
 }
 
 func editEvent(id job.ID, notice job.Notice, edit *job.Edit) *job.Event {
@@ -140,7 +140,7 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 		event.Place = new(notBefore(place, one.request.Begin))
 	}
 	c.apply(event)
-	c.doom(j.ID, notice.At, one.deps)
+	c.cancelUnsatisfiable(j.ID, notice.At, one.deps)
 }
 
 // notBefore has a job that waits for its --begin join the queue then.
@@ -172,7 +172,7 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 			j.ID, job.FormatDuration(notice.At.Sub(started))))
 	}
 	for _, part := range j.Last().Holding() {
-		if request.Time != j.Request.Time && !c.connected(part.Node) {
+		if request.Time != j.Request.Time && !c.Connected(part.Node) {
 			return Invalid(fmt.Errorf("job %s is on node %s, which is not connected and so cannot be told a new time limit; try again when it is back", j.ID, part.Node))
 		}
 	}

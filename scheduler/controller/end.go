@@ -109,9 +109,9 @@ func isFinal(code job.ReasonCode) bool {
 // end keeps the node's own time for the end, which may be long past.
 func (c *Core) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job.Exit) {
 	event := endOf(j, name, exit)
-	var deps standing
+	var deps dependencyStatus
 	if event.Kind == job.EventRequeued {
-		deps = c.standingAfterAttempt(j)
+		deps = c.dependencyStatusAfterAttempt(j)
 		event.Awaits = deps.awaits
 	}
 	after := c.holdWithArray(now, c.apply(event))
@@ -120,22 +120,28 @@ func (c *Core) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job
 		notice := job.Notice{At: now, Kind: job.EventHeld, Job: j.ID, By: job.User{UID: j.Owner.UID}, Text: text}
 		c.apply(&job.Event{Notice: notice, Reason: job.Reason{Code: job.ReasonHeld, Text: text}})
 	}
-	c.learn(after, now)
-	c.doom(j.ID, now, deps)
+	verdict := c.probation.Record(after, now)
+	if verdict.Paused {
+		c.passes.invalidate()
+	}
+	if verdict.Notice != nil {
+		c.apply(&job.Event{Notice: *verdict.Notice})
+	}
+	c.cancelUnsatisfiable(j.ID, now, deps)
 }
 
-// standingAfterAttempt looks at a job's dependencies again, since a parent may have been rerun while it ran.
-func (c *Core) standingAfterAttempt(j *job.Job) standing {
-	deps, err := c.standingOf(context.Background(), j.Upcoming())
+// dependencyStatusAfterAttempt looks at a job's dependencies again, since a parent may have been rerun while it ran.
+func (c *Core) dependencyStatusAfterAttempt(j *job.Job) dependencyStatus {
+	deps, err := c.dependencyStatusOf(context.Background(), j.Upcoming())
 	if err == nil {
 		return deps
 	}
 	// Without the store, only the parents that have not ended are known.
 	c.Log.Warn("cannot read a job's dependencies", zap.Stringer("job", j.ID), zap.Error(err))
 	for _, d := range j.Upcoming().After {
-		if job.Unfinished(c.jobs, d.Job) {
-			return standing{awaits: []job.Await{{Dependency: d}}}
+		if c.Unfinished(d.Job) {
+			return dependencyStatus{awaits: []job.Await{{Dependency: d}}}
 		}
 	}
-	return standing{}
+	return dependencyStatus{}
 }

@@ -14,19 +14,19 @@ import (
 const maxTokenLife = 30 * job.Day
 
 func (c *Core) setRoll(roll trust.Roll, notice job.Notice) {
-	site := c.site
+	site := c.Site
 	site.Roll = roll
-	c.site, c.batch.Site = site, &site
+	c.Site, c.batch.Site = site, &site
 	c.apply(&job.Event{Notice: notice})
 }
 
 // Roll says who may connect over the network.
-func (c *Controller) Roll() trust.Roll { return read(c, func() trust.Roll { return c.core.site.Roll }) }
+func (c *Controller) Roll() trust.Roll { return c.read().Site.Roll }
 
 // Authority makes the cluster's, if it has none yet.
 func (c *Controller) Authority() (*trust.Authority, error) {
 	return commit(c, func(now time.Time) (*trust.Authority, error) {
-		roll := c.core.site.Roll
+		roll := c.core.Site.Roll
 		if roll.Authority != nil {
 			return roll.Authority, nil
 		}
@@ -41,7 +41,7 @@ func (c *Controller) Authority() (*trust.Authority, error) {
 // Invite makes a token.
 func (c *Controller) Invite(caller Caller, name inventory.NodeName, life time.Duration) (trust.Token, error) {
 	return commit(c, func(now time.Time) (token trust.Token, err error) {
-		roll := c.core.site.Roll
+		roll := c.core.Site.Roll
 		switch {
 		case !caller.Operator:
 			return token, onlyOperators("make a token")
@@ -65,7 +65,7 @@ func (c *Controller) WithdrawTokens(caller Caller) (int, error) {
 		if !caller.Operator {
 			return 0, onlyOperators("withdraw tokens")
 		}
-		roll := c.core.site.Roll
+		roll := c.core.Site.Roll
 		for _, invitation := range roll.Invitations {
 			if invitation.UsedBy == "" && invitation.Expires.After(now) {
 				open++
@@ -81,7 +81,7 @@ func (c *Controller) WithdrawTokens(caller Caller) (int, error) {
 func (c *Controller) Enrol(token trust.Key, machine trust.Machine, life time.Duration) (trust.Certificate, error) {
 	return commit(c, func(now time.Time) (trust.Certificate, error) {
 		machine.JoinedAt, machine.IssuedAt, machine.Expires = now, now, now.Add(life)
-		roll, err := c.core.site.Roll.Join(now, token, machine, c.core.nodes[machine.Name] != nil)
+		roll, err := c.core.Site.Roll.Join(now, token, machine, c.core.Node(machine.Name) != nil)
 		if err != nil {
 			return nil, refusal{ErrForbidden, err.Error()}
 		}
@@ -97,7 +97,7 @@ func (c *Controller) Enrol(token trust.Key, machine trust.Machine, life time.Dur
 // Renew gives a machine a new certificate for the same key.
 func (c *Controller) Renew(holder trust.Holder, life time.Duration) (trust.Certificate, error) {
 	return commit(c, func(now time.Time) (trust.Certificate, error) {
-		roll := c.core.site.Roll
+		roll := c.core.Site.Roll
 		if err := roll.Admits(holder, now); err != nil {
 			return nil, refusal{ErrForbidden, err.Error()}
 		}

@@ -1,31 +1,29 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/controller/admission"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
-	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 // Why says why a job waits. It plans passes of its own, which change nothing.
 func (c *Controller) Why(ctx context.Context, caller Caller, id job.ID) (job.Explanation, error) {
 	return inTurn(ctx, c, func(now time.Time) (job.Explanation, error) {
-		c.mutex.RLock()
-		snapshot, rules, j := c.core.Snapshot(), c.core.rules, c.core.current(id)
+		published := c.read()
+		snapshot, rules, j := published.Snapshot(), published.Rules, published.Current(id)
 		if j != nil && j.Members != nil && len(j.Members.Unstarted) == 0 {
 			// An array waits for whatever its first waiting member does.
-			members := c.core.liveMembers(j)
+			members := published.LiveMembers(j)
 			if i := slices.IndexFunc(members, func(m *job.Job) bool { return m.State.Waiting() }); i >= 0 {
 				j = members[i]
 			}
 		}
-		c.mutex.RUnlock()
 		if j != nil && j.State == job.Queued && (j.Members == nil || len(j.Members.Unstarted) > 0) {
 			return plan.Explain(snapshot, *rules, now, j), nil
 		}
@@ -52,22 +50,23 @@ func (c *Controller) DryRun(ctx context.Context, caller Caller, asked job.Reques
 	}
 	person := caller.personFor(caller.User)
 	return inTurn(ctx, c, func(now time.Time) (job.Explanation, error) {
-		c.mutex.RLock()
-		snapshot, rules := c.core.Snapshot(), c.core.rules
-		request, err := c.core.namedDependencies(ctx, caller.UID, asked)
+		published := c.read()
+		snapshot, rules := published.Snapshot(), published.Rules
+		request, err := published.namedDependencies(ctx, caller.UID, asked)
 		if err == nil {
-			request, err = admit(request, person, snapshot.Nodes, rules)
+			request, err = published.admit(request, person)
 		}
-		var deps standing
+		var deps dependencyStatus
 		if err == nil {
-			deps, err = c.core.standingOf(ctx, &request)
-			err = cmp.Or(err, c.core.checkWaiting(caller.Name, &request, max(request.Array.Count(), 1), nil))
+			deps, err = published.dependencyStatusOf(ctx, &request)
 		}
-		c.mutex.RUnlock()
+		if err == nil {
+			err = invalidIfAny(admission.CheckWaiting(rules, published.CountWaiting(), caller.Name, &request, max(request.Array.Count(), 1), nil))
+		}
 		if err != nil {
 			return job.Explanation{}, err
 		}
-		if deps.never.Code != "" && deps.doomed == nil {
+		if deps.never.Code != "" && deps.unsatisfiable == nil {
 			return job.Explanation{State: job.Cancelled, Reason: deps.never}, nil
 		}
 		snapshot, j := plan.Proposed(snapshot, caller.User, request, now)
@@ -78,12 +77,6 @@ func (c *Controller) DryRun(ctx context.Context, caller Caller, asked job.Reques
 		}
 		return explanation, nil
 	})
-}
-
-func (c *Controller) snapshot() (plan.Snapshot, *policy.Policy) {
-	c.mutex.RLock()
-	defer c.mutex.RUnlock()
-	return c.core.Snapshot(), c.core.rules
 }
 
 // inTurn runs one costly query at a time, so that they can never take more than a core from the real planner.

@@ -32,7 +32,7 @@ func (c *Core) recordGPUErrors(now time.Time, name inventory.NodeName, before, a
 
 // noteOnJobs takes no positions for something that concerns the whole GPU.
 func (c *Core) noteOnJobs(now time.Time, name inventory.NodeName, gpu inventory.UUID, positions inventory.Positions, note string) {
-	for _, j := range c.placedOn(name) {
+	for _, j := range c.state.PlacedOn(name) {
 		attempt := j.Last()
 		concerned := slices.ContainsFunc(attempt.Parts[attempt.Rank(name)].Devices, func(device job.Device) bool {
 			return device.GPU == gpu && (positions == 0 || positions&device.Positions != 0)
@@ -43,32 +43,16 @@ func (c *Core) noteOnJobs(now time.Time, name inventory.NodeName, gpu inventory.
 	}
 }
 
-// temperaturesOf leaves out the readings that may be stale.
-func (c *Core) temperaturesOf(name inventory.NodeName) inventory.Temperatures {
-	if !c.connected(name) {
-		return nil
-	}
-	temperatures := inventory.Temperatures{}
-	for _, gpu := range c.nodes[name].Hardware.GPUs {
-		if degrees, known := c.temperatures[name][gpu.UUID]; known && !gpu.Unreachable {
-			temperatures[gpu.UUID] = degrees
-		}
-	}
-	return temperatures
-}
-
 // OrderSelfTest asks a node to try its free GPUs, and to open a stream for the findings.
 func (c *Controller) OrderSelfTest(caller Caller, name inventory.NodeName, stream link.StreamID) error {
-	return read(c, func() error {
-		switch {
-		case !caller.Operator:
-			return onlyOperators("run the self-test")
-		case c.core.nodes[name] == nil:
-			return refusal{ErrNotFound, fmt.Sprintf("there is no node named %s; `tessel nodes` lists them", job.Printable(name))}
-		case !c.core.connected(name):
-			return fmt.Errorf("node %s is not connected; run `tessel up` there", name)
-		}
-		c.core.Transport.Send(c.core.connections[name], link.Order{Epoch: c.core.epoch, SelfTest: stream})
+	switch {
+	case !caller.Operator:
+		return onlyOperators("run the self-test")
+	case c.read().Node(name) == nil:
+		return refusal{ErrNotFound, fmt.Sprintf("there is no node named %s; `tessel nodes` lists them", job.Printable(name))}
+	case !c.sendNow(name, link.Order{SelfTest: stream}):
+		return fmt.Errorf("node %s is not connected; run `tessel up` there", name)
+	default:
 		return nil
-	})
+	}
 }

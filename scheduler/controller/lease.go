@@ -3,11 +3,11 @@ package controller
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -60,16 +60,16 @@ func (c *Core) leaseFor(j *job.Job) time.Duration {
 	if !j.Request.RerunIfLost {
 		return 0
 	}
-	return time.Duration(c.rules.JobLease)
+	return time.Duration(c.Rules.JobLease)
 }
 
 // renewLeases answers a report.
 func (c *Core) renewLeases(report *link.Report) {
 	name := report.Node.Name
 	c.leases.heard[name] = lastReport{report.Node.Incarnation, report.SentAt, c.leases.uptime()}
-	for _, j := range c.placedOn(name) {
+	for _, j := range c.state.PlacedOn(name) {
 		if until := c.leases.until(j, name); until != 0 {
-			c.send(name, link.Order{Renew: &link.Renew{Attempt: j.AttemptID(), Until: until}})
+			c.outbox.add(name, link.Order{Renew: &link.Renew{Attempt: j.AttemptID(), Until: until}})
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (c *Core) lapsedOn(name inventory.NodeName) []*job.Job {
 	if silence < killMargin {
 		return nil
 	}
-	return slices.DeleteFunc(c.placedOn(name), func(j *job.Job) bool {
+	return slices.DeleteFunc(c.state.PlacedOn(name), func(j *job.Job) bool {
 		ended := j.Last().Lease + j.Request.Grace
 		return j.Last().Lease == 0 || silence < ended+ended/driftParts+killMargin
 	})
@@ -88,25 +88,16 @@ func (c *Core) lapsedOn(name inventory.NodeName) []*job.Job {
 
 // ExpireLeases gives up the attempts whose leases have ended on both sides.
 func (c *Core) ExpireLeases(now time.Time) {
-	for _, name := range slices.Sorted(maps.Keys(c.placed)) {
+	for _, name := range c.state.BusyNodes() {
 		lapsed := c.lapsedOn(name)
-		if len(lapsed) > 0 && c.connected(name) { // Nothing more is placed there before its next report.
-			c.setNode(name, &node{Node: c.nodes[name].Node, strays: c.nodes[name].strays})
-			c.review(now, name)
+		if len(lapsed) > 0 && c.Connected(name) { // Nothing more is placed there before its next report.
+			c.setNode(name, &state.Node{Node: c.Node(name).Node, Strays: c.Node(name).Strays})
+			c.gpuStates.touch(now, name)
 		}
 		for _, j := range lapsed {
 			c.lose(now, j, name, fmt.Sprintf("node %s was silent for longer than the job's lease of %s", name, job.FormatDuration(j.Last().Lease)))
 		}
 	}
-}
-
-func (c *Core) anyLapsed() bool {
-	for name := range c.placed {
-		if len(c.lapsedOn(name)) > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 func (c *Controller) expireLeases(ctx context.Context) {
@@ -116,8 +107,6 @@ func (c *Controller) expireLeases(ctx context.Context) {
 			return
 		case <-ticks:
 		}
-		if read(c, c.core.anyLapsed) {
-			_ = c.post(task{step: c.core.ExpireLeases}) // It fails only if the controller has stopped.
-		}
+		_ = c.post(task{step: c.core.ExpireLeases}) // It fails only if the controller has stopped.
 	}
 }

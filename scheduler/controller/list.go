@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/plan"
-	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
 // mostUnrecorded bounds the rows that are made up for an array. They cost nothing to submit, and gigabytes to lay out.
@@ -18,20 +15,17 @@ const mostUnrecorded = 100_000
 // listing is one answer to Jobs, as it is sent.
 type listing struct {
 	*Controller
-	caller   Caller
-	selector *job.Selector
-	send     func(*job.View) error
-	now      time.Time
-	plan     *plan.Plan
-	ranker   *rank.Ranker
-	// live gives the same jobs each time.
-	live func() []*job.Job
+	caller    Caller
+	selector  *job.Selector
+	send      func(*job.View) error
+	published *reader
+	*outlook
 }
 
 // Jobs passes on ended jobs, then placed ones, then waiting ones by priority. Each view is overwritten by the next.
 func (c *Controller) Jobs(ctx context.Context, caller Caller, selector *job.Selector, send func(*job.View) error) error {
-	l := &listing{Controller: c, caller: caller, selector: selector, send: send, now: time.Now(), live: sync.OnceValue(c.liveJobs)}
-	l.plan, l.ranker = c.outlook(l.now)
+	l := &listing{Controller: c, caller: caller, selector: selector, send: send, published: c.read()}
+	l.outlook = c.outlookOf(l.published.View, time.Now())
 	if len(selector.IDs) > 0 {
 		jobs, err := c.findAll(ctx, selector.IDs)
 		if err != nil {
@@ -104,7 +98,7 @@ func (l *listing) emit(ctx context.Context, jobs []*job.Job) error {
 
 func (l *listing) emitMembers(ctx context.Context, array *job.Job) error {
 	if states := l.selector.States; len(states) > 0 && !slices.ContainsFunc(states, func(s job.State) bool { return !s.Placed() }) {
-		return l.emitRows(read(l.Controller, func() []*job.Job { return l.core.liveMembers(array) }))
+		return l.emitRows(l.published.LiveMembers(array))
 	}
 	var unwanted job.Set
 	unrecorded := 0
@@ -135,7 +129,7 @@ func (l *listing) emitRows(jobs []*job.Job) error {
 			continue
 		}
 		setView(&view, l.caller, j)
-		addOutlook(&view, j, l.plan.ListedWait, l.live, l.ranker, l.now)
+		l.addTo(&view, j, l.published.Plan.ListedWait)
 		if err := l.send(&view); err != nil {
 			return err
 		}

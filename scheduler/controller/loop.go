@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Queries wait for the batch under way, so these bound their wait too.
+	// A submission waits for the batch under way, so these bound its wait.
 	maxBatch, maxStartsPerBatch = 64, 32
 	// replanEvery keeps expected starts true while nothing happens.
 	replanEvery = 30 * time.Second
@@ -43,8 +43,8 @@ type loop struct {
 // Run serves until ctx ends, or it is deposed.
 func (c *Controller) Run(ctx context.Context) error {
 	defer close(c.stopped)
-	go c.keepHouse(ctx)
-	go c.cancelUntended(ctx)
+	go c.runMaintenance(ctx)
+	go c.cancelAbandoned(ctx)
 	go c.expireLeases(ctx)
 	l := &loop{Controller: c, passes: make(chan pass, 1), wake: time.NewTimer(0), rested: time.NewTimer(0)}
 	for {
@@ -93,25 +93,23 @@ func untilNextPass(made *plan.Plan) time.Duration {
 
 // turn runs some steps and their one commit. It fails only if this controller is deposed.
 func (l *loop) turn(ctx context.Context, tasks []task) error {
-	l.mutex.Lock()
 	now := time.Now().Round(0)
 	for _, next := range tasks {
 		next.step(now)
 	}
 	batch, err := l.core.Commit(ctx)
 	if errors.Is(err, ErrDeposed) {
-		l.mutex.Unlock()
 		return err
 	}
 	l.note(&batch, err)
 	l.planIfDue()
-	l.mutex.Unlock()
-	l.announce(batch)
+	l.watchers.announce(batch)
 	for _, finished := range tasks {
 		if finished.done != nil {
 			finished.done <- err
 		}
 	}
+	logEvents(l.core.Log, batch.Events)
 	return nil
 }
 
@@ -139,6 +137,24 @@ func (l *loop) planIfDue() {
 		go func(rules policy.Policy, began time.Time) {
 			made := plan.Make(snapshot, rules, began)
 			l.passes <- pass{made, time.Since(began)}
-		}(l.core.Rules(), time.Now())
+		}(*l.core.Rules, time.Now())
+	}
+}
+
+// logEvents lets an operator follow a job or a node through the journal. An event's text is what everyone may read.
+func logEvents(log *zap.Logger, events []*job.Event) {
+	for _, event := range events {
+		fields := make([]zap.Field, 0, 5)
+		if event.Job != (job.ID{}) {
+			fields = append(fields, zap.Stringer("job", event.Job))
+		}
+		for _, field := range [...]struct{ key, value string }{
+			{"node", string(event.Node)}, {"by", event.By.Name}, {"reason", string(event.Reason.Code)}, {"text", event.Text},
+		} {
+			if field.value != "" {
+				fields = append(fields, zap.String(field.key, field.value))
+			}
+		}
+		log.Info(string(event.Kind), fields...)
 	}
 }

@@ -25,6 +25,18 @@ func caughtUp(member, array *job.Job) (job.Request, error) {
 	return missed.On(*member.Upcoming())
 }
 
+// requestOfMember gives the request that a member is to have next, under an array that has passed the site's rules.
+func (c *Core) requestOfMember(member, array *job.Job, caller Caller) (job.Request, error) {
+	if !hasOwnRequest(member) {
+		return fromArray(member, array).Request, nil
+	}
+	request, err := caughtUp(member, array)
+	if err != nil {
+		return request, err
+	}
+	return c.readmit(member, array, request, caller)
+}
+
 // changesOfMembers works out what a change to an array means for some of its members. It fails if any cannot take it.
 func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*job.Job, act Act) ([]change, error) {
 	array := *whole.job
@@ -32,20 +44,15 @@ func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*jo
 	changes := make([]change, len(members))
 	for i, member := range members {
 		fresh := fromArray(member, &array)
-		one := change{member, fresh.Request, array.Revisions, standing{awaits: member.Awaits}}
-		var err error
-		if hasOwnRequest(member) {
-			if one.request, err = caughtUp(member, &array); err == nil {
-				one.request, err = c.readmit(member, &array, one.request, act.Caller)
-			}
-		}
+		request, err := c.requestOfMember(member, &array, act.Caller)
+		one := change{member, request, array.Revisions, dependencyStatus{awaits: member.Awaits}}
 		sameAsArray := slices.Equal(one.request.After, fresh.Request.After)
 		switch {
 		case err != nil:
 		case member.State.Ended() && sameAsArray:
 			one.deps.awaits = fresh.Awaits
 		case member.State.Ended() || member.State.Waiting() && act.Edit.SetsDependencies():
-			if one.deps, err = c.standingOf(ctx, &one.request); err == nil && !sameAsArray {
+			if one.deps, err = c.dependencyStatusOf(ctx, &one.request); err == nil && !sameAsArray {
 				err = c.checkNoCycle(member.ID, one.request.After)
 			}
 		}

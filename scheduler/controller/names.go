@@ -17,22 +17,22 @@ const (
 )
 
 // namedDependencies turns a request's into dependencies on ids. It only reads.
-func (c *Core) namedDependencies(ctx context.Context, owner job.UID, r job.Request) (job.Request, error) {
-	named := slices.DeleteFunc(slices.Clone(r.Origin.AfterNames), func(d job.NamedDependency) bool { return d.Name == "" })
-	r.Origin.Singleton = len(named) < len(r.Origin.AfterNames)
-	r.Origin.AfterNames, r.After = nil, slices.Clip(r.After)
+func (c *reader) namedDependencies(ctx context.Context, owner job.UID, request job.Request) (job.Request, error) {
+	named := slices.DeleteFunc(slices.Clone(request.Origin.AfterNames), func(d job.NamedDependency) bool { return d.Name == "" })
+	request.Origin.Singleton = len(named) < len(request.Origin.AfterNames)
+	request.Origin.AfterNames, request.After = nil, slices.Clip(request.After)
 	if len(named) == 0 {
-		return r, nil
+		return request, nil
 	}
-	live, err := findByName(named, owner, c.jobs)
+	live, err := findByName(named, owner, c.Jobs())
 	if err != nil {
-		return r, err
+		return request, err
 	}
 	// A job that has ended still decides a dependency on its success or its failure.
 	missing := slices.DeleteFunc(slices.Clone(named), func(d job.NamedDependency) bool { return d.On == job.OnAny || len(live[d.Name]) > 0 })
 	ended, err := c.findAmongEnded(ctx, missing, owner)
 	if err != nil {
-		return r, err
+		return request, err
 	}
 	for _, d := range named {
 		ids := live[d.Name]
@@ -40,25 +40,25 @@ func (c *Core) namedDependencies(ctx context.Context, owner job.UID, r job.Reque
 			ids = earlier[len(earlier)-1:]
 		}
 		// Grid Engine takes a name that it does not find for a job that has ended.
-		if len(ids) == 0 && d.On != job.OnAny && !slices.Contains(r.Origin.Dialects, job.SGE) {
-			return r, Invalid(fmt.Errorf("the job depends on %.80q, but no job of yours by that name waits, runs or has just ended; give its id", d.Name))
+		if len(ids) == 0 && d.On != job.OnAny && !slices.Contains(request.Origin.Dialects, job.SGE) {
+			return request, Invalid(fmt.Errorf("the job depends on %.80q, but no job of yours by that name waits, runs or has just ended; give its id", d.Name))
 		}
 		for _, id := range ids {
-			r.After = append(r.After, job.Dependency{Job: id, On: d.On})
+			request.After = append(request.After, job.Dependency{Job: id, On: d.On})
 		}
-		if len(r.After) > job.MaxDependencies {
+		if len(request.After) > job.MaxDependencies {
 			break
 		}
 	}
-	return r, invalidIfAny(r.Check())
+	return request, invalidIfAny(request.Check())
 }
 
-func (c *Core) findAmongEnded(ctx context.Context, named []job.NamedDependency, owner job.UID) (map[string][]job.ID, error) {
+func (c *reader) findAmongEnded(ctx context.Context, named []job.NamedDependency, owner job.UID) (map[string][]job.ID, error) {
 	var recent []*job.Job
 	if len(named) > 0 {
-		after, err := c.Store.EndedBefore(ctx, recentEnds)
+		after, err := c.store.EndedBefore(ctx, recentEnds)
 		if err == nil {
-			recent, err = c.Store.EndedJobs(ctx, after, recentEnds)
+			recent, err = c.store.EndedJobs(ctx, after, recentEnds)
 		}
 		if err != nil {
 			return nil, err

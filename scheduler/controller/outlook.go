@@ -1,10 +1,11 @@
 package controller
 
 import (
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -24,28 +25,54 @@ type sharesCache struct {
 	at     time.Time
 }
 
-// outlook gives what it takes to say why jobs wait, and in which order.
-func (c *Controller) outlook(now time.Time) (*plan.Plan, *rank.Ranker) {
-	cache := &c.shares
-	cache.mutex.Lock()
-	defer cache.mutex.Unlock()
-	c.mutex.RLock()
-	made, rules, uses, jobs := c.core.plan, c.core.rules, c.core.uses, c.core.jobs
-	age := now.Sub(cache.at)
-	useless := len(jobs) <= longQueue || rules != cache.rules || age > 2*sharesLife
-	if useless || age > sharesLife {
-		jobs = slices.Clone(jobs)
+// outlook is what it takes to say why jobs wait, and in which order.
+type outlook struct {
+	ranker *rank.Ranker
+	// live lists the view's jobs when it is first called.
+	live func() []*job.Job
+	now  time.Time
+}
+
+func (c *Controller) outlookOf(view *state.View, now time.Time) *outlook {
+	o := &outlook{ranker: rank.New(nil, nil, view.Rules, now), live: sync.OnceValue(view.Jobs), now: now}
+	o.ranker.Shares = c.shares.get(view, now)
+	return o
+}
+
+// addTo gives a job's view its priority, and why it waits.
+func (o *outlook) addTo(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait) {
+	view.Priority = o.ranker.Terms(j).Total()
+	if j.State != job.Queued {
+		return
 	}
-	c.mutex.RUnlock()
-	if useless {
-		cache.shares, cache.rules, cache.at = rank.New(uses, jobs, rules, now).Shares, rules, now
-	} else if age > sharesLife { // No query waits for the next.
-		cache.at = now
-		go func() { cache.renew(rank.New(uses, jobs, rules, now).Shares, now) }()
+	if len(j.Awaits) > 0 && len(j.Request.After) > 1 {
+		j = j.WithAllAwaits(o.live())
 	}
-	ranker := rank.New(nil, nil, rules, now)
-	ranker.Shares = cache.shares
-	return made, ranker
+	wait := explain(j)
+	view.Reason, view.ExpectedStart = wait.Reason, wait.ExpectedStart
+	if !wait.ExpectedStart.IsZero() && wait.ExpectedStart.Before(o.now) {
+		view.ExpectedStart = o.now
+	}
+}
+
+func sharesOf(view *state.View, now time.Time) rank.Shares {
+	return rank.New(view.Uses, view.Jobs(), view.Rules, now).Shares
+}
+
+func (s *sharesCache) get(view *state.View, now time.Time) rank.Shares {
+	if view.JobCount() <= longQueue {
+		return sharesOf(view, now)
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	switch age := now.Sub(s.at); {
+	case view.Rules != s.rules || age > 2*sharesLife:
+		s.shares, s.rules, s.at = sharesOf(view, now), view.Rules, now
+	case age > sharesLife: // No query waits for the next.
+		s.at = now
+		go func() { s.renew(sharesOf(view, now), now) }()
+	}
+	return s.shares
 }
 
 func (s *sharesCache) renew(shares rank.Shares, at time.Time) {

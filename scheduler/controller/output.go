@@ -90,14 +90,12 @@ func outputOf(whole *job.Job, attempt int, query OutputQuery) (OutputFile, error
 // OrderOutput asks a file's node to open a stream of it.
 func (c *Controller) OrderOutput(file OutputFile, order link.ReadOutput) error {
 	order.Owner, order.Path = file.Owner, file.Path
-	return read(c, func() error {
-		if !c.core.connected(file.Node) && order.Follow {
-			return ErrNodeAway
-		}
-		if !c.core.connected(file.Node) {
-			return fmt.Errorf("the output is %s on node %s, which is not connected", job.Printable(file.Path), file.Node)
-		}
-		c.core.Transport.Send(c.core.connections[file.Node], link.Order{Epoch: c.core.epoch, ReadOutput: &order})
+	switch {
+	case c.sendNow(file.Node, link.Order{ReadOutput: &order}):
 		return nil
-	})
+	case order.Follow:
+		return ErrNodeAway
+	default:
+		return fmt.Errorf("the output is %s on node %s, which is not connected", job.Printable(file.Path), file.Node)
+	}
 }

@@ -1,79 +1,80 @@
 package controller
 
 import (
-	"math"
+	"context"
 	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/nodehealth"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/plan"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
+	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-const (
-	// recentReadings is about two minutes of a busy card's.
-	recentReadings = 40
-	// gaugeLife is twice the time between the readings of an idle card.
-	gaugeLife = time.Minute
-)
+// Nodes lists the nodes by name, without their temperatures.
+func (c *reader) Nodes() []link.NodeView { return c.nodeViews(c.PlacedByNode()) }
 
-type gaugeKey struct {
-	gpu     inventory.UUID
-	attempt job.AttemptID
-}
-
-// gauge is in memory only. Its Recent is never changed once made.
-type gauge struct {
-	link.Gauge
-	end time.Time
-}
-
-func (c *Core) noteGauges(now time.Time, name inventory.NodeName, readings []link.Reading) {
-	for i := range readings {
-		r := &readings[i]
-		key := gaugeKey{r.GPU, r.Attempt}
-		before := c.gauges[key]
-		if r.GPU == "" || r.Length <= 0 || r.End.Equal(before.end) || r.Attempt != (job.AttemptID{}) && c.owner(name, r.Attempt) == nil {
-			continue
+func (c *reader) nodeViews(placed map[inventory.NodeName][]*job.Job) []link.NodeView {
+	var views []link.NodeView
+	for _, name := range c.NodeNames() {
+		view := link.NodeView{Node: c.Node(name).Node, Connected: c.Connected(name)}
+		view.Hardware = c.Node(name).UsableHardware()
+		for _, j := range placed[name] {
+			part := j.Last().Parts[j.Last().Rank(name)]
+			view.BookedCPUs += part.CPUs
+			view.BookedMemory += part.Memory
+			for _, device := range part.Devices {
+				view.Tenants = append(view.Tenants, link.Tenant{Job: j.ID, GPU: device.GPU, Share: device.Share, Positions: device.Positions})
+			}
 		}
-		after, percent := gauge{link.Gauge{GPU: r.GPU, Job: r.Attempt.Job, At: now, Memory: r.Peak}, r.End}, int32(-1)
-		if known := r.SM.Percent(); known != nil {
-			percent = int32(math.Round(*known))
-		}
-		if r.Energy != nil {
-			after.Watts = new(float64(*r.Energy) / r.Length.Seconds())
-		}
-		after.Recent = append(slices.Clone(before.Recent[max(len(before.Recent)+1-recentReadings, 0):]), percent)
-		c.gauges[key] = after
+		views = append(views, view)
 	}
+	return views
 }
 
-func (c *Core) dropGauges(ended *job.Job) {
-	for _, part := range ended.Last().Parts {
-		for _, device := range part.Devices {
-			delete(c.gauges, gaugeKey{device.GPU, ended.AttemptID()})
+// annotate adds to the views of nodes what holds only for the moment.
+func (c *Controller) annotate(views []link.NodeView, avoided []plan.Avoidance, now time.Time) []link.NodeView {
+	notes := map[inventory.NodeName][]string{}
+	for i := range avoided {
+		if a := &avoided[i]; a.Until.After(now) {
+			notes[a.Node] = append(notes[a.Node], nodehealth.DescribeAvoidance(a, now))
 		}
 	}
+	for i := range views {
+		view := &views[i]
+		view.Notes = append(slices.Clip(view.Notes), notes[view.Name]...)
+		view.Temperatures = c.core.telemetry.temperaturesOf(view)
+	}
+	return views
+}
+
+// Nodes lists the nodes by name.
+func (c *Controller) Nodes() []link.NodeView {
+	published := c.read()
+	return c.annotate(published.Nodes(), published.Avoided, time.Now())
 }
 
 // Overview gives the cluster as it is, and as it is planned.
 func (c *Controller) Overview(caller Caller) *link.Overview {
-	c.mutex.RLock()
-	defer c.mutex.RUnlock()
-	core, now := c.core, time.Now()
-	out := &link.Overview{Caller: caller.User, Operator: caller.Operator, Nodes: core.Nodes(), SetAsides: core.SetAsides(now)}
+	published, now := c.read(), time.Now()
+	placed := published.PlacedByNode()
+	out := &link.Overview{
+		Caller: caller.User, Operator: caller.Operator,
+		Nodes: c.annotate(published.nodeViews(placed), published.Avoided, now), SetAsides: published.SetAsides(now),
+	}
 	addGauge := func(n *link.NodeView, key gaugeKey) {
-		i := n.Hardware.Find(key.gpu)
-		answers := n.Connected && i >= 0 && !n.Hardware.GPUs[i].Unreachable
-		if g, known := core.gauges[key]; known && answers && now.Sub(g.At) < gaugeLife {
-			out.Gauges = append(out.Gauges, g.Gauge)
+		if g, fresh := c.core.telemetry.gaugeOf(n, key, now); fresh {
+			out.Gauges = append(out.Gauges, g)
 		}
 	}
 	for _, n := range out.Nodes {
 		for _, gpu := range n.Hardware.GPUs {
 			addGauge(&n, gaugeKey{gpu: gpu.UUID})
 		}
-		for _, j := range core.placedOn(n.Name) {
+		for _, j := range placed[n.Name] {
 			if j.Last().Holding()[0].Node == n.Name {
 				out.Placed = append(out.Placed, viewFor(caller, j))
 			}
@@ -82,12 +83,50 @@ func (c *Controller) Overview(caller Caller) *link.Overview {
 			}
 		}
 	}
-	for _, reservation := range core.plan.Reservations {
-		if j := core.current(reservation.Job); j != nil && j.State == job.Queued {
+	for _, reservation := range published.Plan.Reservations {
+		if j := published.Current(reservation.Job); j != nil && j.State == job.Queued {
 			view := viewFor(caller, j)
 			view.ExpectedStart = reservation.Start
 			out.Reserved = append(out.Reserved, link.Reserved{Job: view, Parts: reservation.Parts})
 		}
 	}
 	return out
+}
+
+// Queues lists them, the default one first.
+func (c *Controller) Queues() (queues []policy.Queue) {
+	rules := c.read().Rules
+	for _, name := range rules.QueueNames() {
+		queue := *rules.Queue(name)
+		queue.Name = name
+		queues = append(queues, queue)
+	}
+	return queues
+}
+
+// CountLive counts the jobs that have not ended, by state.
+func (c *Controller) CountLive() map[job.State]int {
+	counts := map[job.State]int{}
+	for j := range c.read().AllJobs() {
+		if j.Members == nil {
+			counts[j.State]++
+		} else {
+			counts[j.State] += j.Members.Unstarted.Count()
+		}
+	}
+	return counts
+}
+
+// Report takes turns with other costly queries.
+func (c *Controller) Report(ctx context.Context, query *usage.Query) (*usage.Report, error) {
+	if err := query.Check(); err != nil {
+		return nil, Invalid(err)
+	}
+	select {
+	case c.reporting <- struct{}{}:
+		defer func() { <-c.reporting }()
+		return c.core.Ledger.Report(ctx, query, time.Now())
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

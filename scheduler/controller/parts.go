@@ -22,14 +22,14 @@ func (c *Core) advancePart(now time.Time, j *job.Job, name inventory.NodeName, s
 	case status.Stopping.Code != "" && j.State != job.Stopping:
 		c.stop(job.Notice{At: now, Job: j.ID, Node: name}, arisenOn(name, j, status.Stopping))
 	case status.ReadyPort != 0 && j.Last().Gathering():
-		c.noteReady(j, name, status.Progress)
+		c.barrier.markReady(j.AttemptID(), name, status.Progress)
 	}
-	c.reviewGathering(now, j.ID)
+	c.reviewBarrier(now, j.ID)
 }
 
 // endPart frees one node. It stops the others unless they are to run on, and ends the attempt with the last.
 func (c *Core) endPart(now time.Time, j *job.Job, name inventory.NodeName, exit job.Exit) {
-	delete(c.ready[j.AttemptID()], name) // Even if the commit fails.
+	delete(c.barrier.ready[j.AttemptID()], name)
 	if !exit.Succeeded() {
 		exit.Reason = arisenOn(name, j, exit.Reason)
 	}
@@ -62,6 +62,6 @@ func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason
 // sendToAll gives an order to each node that still holds a part of a job.
 func (c *Core) sendToAll(j *job.Job, what link.Order) {
 	for _, part := range j.Last().Holding() {
-		c.send(part.Node, what)
+		c.outbox.add(part.Node, what)
 	}
 }

@@ -8,31 +8,27 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
-	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// Snapshot gives the state for the planner. It only reads.
-func (c *Core) Snapshot() plan.Snapshot {
-	machines := c.machines
-	if machines == nil {
-		machines = c.listPlanNodes()
-	}
-	return plan.Snapshot{
-		Nodes: machines, Jobs: slices.Clone(c.jobs), Reservations: c.plan.Reservations, SetAsides: c.site.SetAsides, Avoided: c.avoidances(), Uses: c.uses,
-	}
+// passes keeps track of the planner, which works beside the steps on a snapshot.
+type passes struct {
+	// stale means that something has changed since the last snapshot.
+	stale bool
+	// invalid means that the change was to the rules for placing jobs, so the plan of that snapshot is of no use.
+	invalid bool
+	// unadopted are the starts of the latest plan that are yet to be made.
+	unadopted []plan.Start
 }
 
-// Rules gives the policy that is in force. It only reads.
-func (c *Core) Rules() policy.Policy { return *c.rules }
+func (p *passes) invalidate() { p.stale, p.invalid = true, true }
 
 // NextPass gives the snapshot for a pass, if anything changed since the last. It must follow a
 // commit, and its plan must be adopted before it is called again.
 func (c *Core) NextPass(force bool) (plan.Snapshot, bool) {
-	if !c.stale && !force {
+	if !c.passes.stale && !force {
 		return plan.Snapshot{}, false
 	}
-	c.stale, c.planned = false, c.generation
-	c.planNodes()
+	c.passes = passes{}
 	return c.Snapshot(), true
 }
 
@@ -42,28 +38,31 @@ func (c *Core) Adopt(now time.Time, made *plan.Plan) { c.BeginAdopting(now, made
 
 // BeginAdopting is Adopt for only so many starts. While Adopting, AdoptMore must follow in later batches.
 func (c *Core) BeginAdopting(now time.Time, made *plan.Plan, most int) {
-	c.reviewReserved(now, c.plan.Reservations)
-	c.reviewReserved(now, made.Reservations)
-	c.reviewSetAsides(now)
-	c.reviewGatherings(now)
-	c.reviewTrials(now)
-	c.plan, c.unadopted = made, made.Starts
+	c.gpuStates.touchReserved(now, c.Plan.Reservations)
+	c.gpuStates.touchReserved(now, made.Reservations)
+	c.gpuStates.touchSetAsides(now)
+	c.reviewBarriers(now)
+	if c.probation.Evaluate(now) {
+		c.passes.stale = true
+	}
+	c.Plan, c.passes.unadopted = made, made.Starts
 	c.AdoptMore(now, most)
 }
 
 // Adopting reports whether the plan has starts left.
-func (c *Core) Adopting() bool { return len(c.unadopted) > 0 }
+func (c *Core) Adopting() bool { return len(c.passes.unadopted) > 0 }
 
 // AdoptMore takes the plan's next starts, and with the last of them its evictions.
 func (c *Core) AdoptMore(now time.Time, most int) {
-	made, starts := c.plan, c.unadopted[:min(most, len(c.unadopted))]
-	if c.unadopted = c.unadopted[len(starts):]; c.planned != c.generation {
-		c.unadopted = nil
+	made, starts := c.Plan, c.passes.unadopted[:min(most, len(c.passes.unadopted))]
+	c.passes.unadopted = c.passes.unadopted[len(starts):]
+	if c.passes.invalid {
+		c.passes.unadopted = nil
 		return
 	}
 	for _, start := range starts {
 		if !c.unchanged(start.Job) || slices.ContainsFunc(start.Parts, c.outOfService) {
-			c.stale = true
+			c.passes.stale = true
 			continue
 		}
 		if c.holdIfStray(now, start.Job, start.Parts) {
@@ -79,10 +78,10 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 		notice.Text = job.List(places)
 		assigned := c.apply(&job.Event{Notice: notice, Parts: parts, Lease: c.leaseFor(start.Job)})
 		for _, part := range parts {
-			c.orders = append(c.orders, order{node: part.Node, start: assigned})
+			c.outbox.addStart(part.Node, assigned)
 		}
-		if c.beginTrials(assigned, now) { // The rest of the plan may put more there.
-			c.unadopted = nil
+		if c.probation.BeginTrial(assigned, now) { // The rest of the plan may put more there.
+			c.passes.unadopted = nil
 			return
 		}
 	}
@@ -93,7 +92,7 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 		c.preempt(now, eviction)
 	}
 	for _, j := range made.Refused {
-		if c.live(j.ID) == j {
+		if c.Live(j.ID) == j {
 			reason := made.Wait(j).Reason
 			reason.Code, reason.Text = job.ReasonResources, "could not start at once: "+reason.Text
 			c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventEnded, Job: j.ID, Text: reason.Text}, Reason: reason})
@@ -103,10 +102,10 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 
 // unchanged reports whether a waiting job is as the planner saw it.
 func (c *Core) unchanged(planned *job.Job) bool {
-	if j := c.live(planned.ID); j != nil {
+	if j := c.Live(planned.ID); j != nil {
 		return j == planned
 	}
-	member := c.current(planned.ID)
+	member := c.Current(planned.ID)
 	return member != nil && member.State == job.Queued && len(member.Awaits) == 0 && member.Edits == planned.Edits
 }
 
@@ -114,10 +113,10 @@ func (c *Core) unchanged(planned *job.Job) bool {
 func (c *Core) preempt(now time.Time, eviction plan.Eviction) {
 	var ids []job.ID
 	for _, victim := range eviction.Victims {
-		j := c.live(victim.ID)
+		j := c.Live(victim.ID)
 		if !c.unchanged(eviction.Job) || j == nil || j.AttemptID() != victim.AttemptID() || j.State != job.Starting && j.State != job.Running ||
 			slices.ContainsFunc(eviction.Parts, c.outOfService) {
-			c.stale = true
+			c.passes.stale = true
 			return
 		}
 		ids = append(ids, j.ID)
@@ -130,10 +129,10 @@ func (c *Core) preempt(now time.Time, eviction plan.Eviction) {
 }
 
 func (c *Core) outOfService(part job.Part) bool {
-	if !c.connected(part.Node) || c.nodes[part.Node].unavailable() != "" {
+	if !c.Connected(part.Node) || c.Node(part.Node).Unavailable() != "" {
 		return true
 	}
-	hardware := c.nodes[part.Node].hardware()
+	hardware := c.Node(part.Node).UsableHardware()
 	return slices.ContainsFunc(part.Devices, func(device job.Device) bool {
 		i := hardware.Find(device.GPU)
 		return i < 0 || hardware.GPUs[i].Problem != ""
@@ -142,7 +141,7 @@ func (c *Core) outOfService(part job.Part) bool {
 
 // markAdvisory says so where no fence keeps other jobs off a device.
 func (c *Core) markAdvisory(part *job.Part) {
-	if c.nodes[part.Node].Fence != link.FenceHard {
+	if c.Node(part.Node).Fence != link.FenceHard {
 		part.Devices = slices.Clone(part.Devices)
 		for i := range part.Devices {
 			part.Devices[i].Limit = job.LimitAdvisory

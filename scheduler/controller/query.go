@@ -7,60 +7,25 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/link"
-	"github.com/tessel-scheduler/tessel/scheduler/plan"
-	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
 const pageSize = 1000
 
-// Nodes lists the nodes by name.
-func (c *Controller) Nodes() []link.NodeView {
-	return read(c, func() []link.NodeView {
-		views, notes := c.core.Nodes(), c.core.probationNotes(time.Now())
-		for i := range views {
-			views[i].Notes = append(slices.Clip(views[i].Notes), notes[views[i].Name]...)
-		}
-		return views
-	})
-}
-
-func (c *Controller) liveJobs() []*job.Job {
-	return read(c, func() []*job.Job { return slices.Clone(c.core.jobs) })
-}
-
 func (c *Controller) find(ctx context.Context, id job.ID) (*job.Job, error) {
-	return c.Await(ctx, id, func(*job.Job) bool { return true })
+	return c.read().find(ctx, id)
 }
 
 // Await gives a job once it meets a condition, or has ended.
 func (c *Controller) Await(ctx context.Context, id job.ID, ready func(*job.Job) bool) (*job.Job, error) {
-	for surprised := false; ; {
-		var changed <-chan struct{}
-		j := read(c, func() *job.Job {
-			j := c.core.current(id)
-			if j != nil && !ready(j) && c.core.live(id) == nil {
-				changed = c.watch(id.Array())
-			} else if j != nil && !ready(j) {
-				changed = c.watch(id)
-			}
-			return j
-		})
-		if j == nil {
-			j, err := c.core.stored(ctx, id, c.find)
-			if err != nil || j.State.Ended() || surprised {
-				return j, err
-			}
-			surprised = true // It was submitted or requeued a moment ago.
-			continue
-		}
-		if changed == nil {
-			return j, nil
+	for {
+		published, changed := c.watchers.watchJob(c.read, id)
+		j, err := published.find(ctx, id)
+		if err != nil || j.State.Ended() || ready(j) {
+			return j, err
 		}
 		if err := c.await(ctx, changed); err != nil {
 			return nil, err
 		}
-		surprised = false
 	}
 }
 
@@ -92,29 +57,15 @@ func setView(view *job.View, caller Caller, j *job.Job) {
 
 const launchFailedInPublic = "could not be launched; `tessel show` tells its owner why"
 
-// addOutlook gives a view its priority, and why it waits.
-func addOutlook(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait, live func() []*job.Job, ranker *rank.Ranker, now time.Time) {
-	if view.Priority = ranker.Terms(j).Total(); j.State == job.Queued {
-		if len(j.Awaits) > 0 && len(j.Request.After) > 1 {
-			j = j.WithAllAwaits(live())
-		}
-		wait := explain(j)
-		if view.Reason, view.ExpectedStart = wait.Reason, wait.ExpectedStart; !wait.ExpectedStart.IsZero() && wait.ExpectedStart.Before(now) {
-			view.ExpectedStart = now
-		}
-	}
-}
-
 // Job gives one job, with its command and paths if the caller may see them.
 func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.View, error) {
-	j, err := c.find(ctx, id)
+	published := c.read()
+	j, err := published.find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	made, ranker := c.outlook(now)
 	view := viewFor(caller, j)
-	addOutlook(view, j, made.Wait, c.liveJobs, ranker, now)
+	c.outlookOf(published.View, time.Now()).addTo(view, j, published.Plan.Wait)
 	if view.Usage, err = c.core.Store.Usage(ctx, id); err != nil || !caller.mayTouch(j) {
 		return view, err
 	}
@@ -187,7 +138,7 @@ func (c *Controller) Events(ctx context.Context, query EventQuery, send func([]j
 		}
 	}
 	for first := true; ; first = false {
-		changed := c.watch(job.ID{})
+		changed := c.watchers.watchAny()
 		page, err := c.core.Store.Events(ctx, query.Job, after, pageSize)
 		if len(page) > 0 {
 			after = page[len(page)-1].Sequence
@@ -202,17 +153,4 @@ func (c *Controller) Events(ctx context.Context, query EventQuery, send func([]j
 			return err
 		}
 	}
-}
-
-// CountLive counts the jobs that have not ended, by state.
-func (c *Controller) CountLive() map[job.State]int {
-	return read(c, func() map[job.State]int {
-		counts := map[job.State]int{}
-		for _, j := range c.core.jobs {
-			if counts[j.State]++; j.Members != nil {
-				counts[j.State] += j.Members.Unstarted.Count() - 1
-			}
-		}
-		return counts
-	})
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -12,31 +11,31 @@ import (
 
 // Receive takes a node's message. The controller knows what should run and the node knows what
 // does; this mends the difference, and is safe to repeat.
-func (c *Core) Receive(now time.Time, name inventory.NodeName, from Connection, message link.Message) {
-	if from < c.connections[name] || message.Report != nil && c.overtaken(name, message.Report) {
+func (c *Core) Receive(now time.Time, name inventory.NodeName, from link.Connection, message link.Message) {
+	if from < c.Connection(name) || message.Report != nil && c.overtaken(name, message.Report) {
 		return
 	}
-	if from > c.connections[name] {
-		c.connections[name], c.machines = from, nil
+	if from > c.Connection(name) {
+		c.state.SetConnection(name, from)
 	}
 	list := message.Readings.List
-	message, err := c.credible(now, name, message)
+	message, err := c.sanitize(now, name, message)
 	if err != nil { // The next report repeats all of it.
 		return
 	}
 	if len(list) > 0 {
-		c.send(name, link.Order{Stored: &list[len(list)-1].Number})
+		c.outbox.add(name, link.Order{Stored: &list[len(list)-1].Number})
 	}
 	if len(message.Readings.List) > 0 {
 		message.Readings.Node = name
 		c.batch.Readings = append(c.batch.Readings, message.Readings)
-		c.noteIdleness(now, name, message.Readings.List)
-		c.noteGauges(now, name, message.Readings.List)
+		c.idle.Record(now, name, message.Readings.List)
+		c.telemetry.recordReadings(now, c.state, name, message.Readings.List)
 	}
 	if message.Report != nil {
 		c.reconcile(now, from, message.Report)
-	} else if message.Status != nil && c.connected(name) {
-		if c.owner(name, message.Status.Attempt) != nil || message.Status.Exit != nil {
+	} else if message.Status != nil && c.Connected(name) {
+		if c.state.JobOfAttempt(name, message.Status.Attempt) != nil || message.Status.Exit != nil {
 			c.advance(now, name, message.Status)
 		}
 	}
@@ -52,47 +51,40 @@ func (c *Core) overtaken(name inventory.NodeName, report *link.Report) bool {
 	return report.SentAt < last.sentAt && report.Node.Incarnation == last.incarnation && c.leases.silence(name) < longestDelay
 }
 
-// owner gives the job whose current attempt this is, if that holds a part on the node.
-func (c *Core) owner(name inventory.NodeName, attempt job.AttemptID) *job.Job {
-	if j := c.live(attempt.Job); c.placed[name][attempt.Job] && j.AttemptID() == attempt {
-		return j
-	}
-	return nil
-}
-
-func (c *Core) reconcile(now time.Time, from Connection, report *link.Report) {
+func (c *Core) reconcile(now time.Time, from link.Connection, report *link.Report) {
 	name := report.Node.Name
 	known := map[job.AttemptID]*link.Status{}
 	var strays []link.Status
 	for i, status := range report.Attempts {
 		known[status.Attempt] = &report.Attempts[i]
-		if status.Exit == nil && c.owner(name, status.Attempt) == nil {
+		if status.Exit == nil && c.state.JobOfAttempt(name, status.Attempt) == nil {
 			strays = append(strays, status)
 			c.dismiss(name, &status)
 		}
-		if status.Attempt.Job.Number <= c.site.Backup.LastNumber {
+		if status.Attempt.Job.Number <= c.Site.Backup.LastNumber {
 			c.holdIfRun(now, name, status.Attempt)
 		}
 		// No new job may take the id of one that a node still has.
-		c.lastNumber = max(c.lastNumber, status.Attempt.Job.Number)
+		c.LastNumber = max(c.LastNumber, status.Attempt.Job.Number)
 	}
-	c.temperatures[name] = report.Temperatures
+	c.telemetry.recordTemperatures(name, report.Temperatures)
 	restarted := c.absorb(now, from, &report.Node, strays)
-	for _, j := range c.placedOn(name) {
+	for _, j := range c.state.PlacedOn(name) {
 		status, told := known[j.AttemptID()], j.Last().Rendezvous != job.Rendezvous{}
 		switch {
 		case status == nil && (restarted || told || !j.Last().StartedAt.IsZero()):
 			c.lose(now, j, name, fmt.Sprintf("node %s was restarted, or lost its record of the job", name))
 		case j.State == job.Stopping && (status == nil || status.Exit == nil && status.Stopping.Code != j.Reason.Code):
-			c.send(name, stopOrder(j))
+			c.outbox.add(name, stopOrder(j))
 		case status == nil:
-			c.orders = append(c.orders, order{node: name, start: j})
+			c.outbox.addStart(name, j)
 		case status.Exit != nil || j.State == job.Stopping:
 		case told && status.StartedAt.IsZero():
 			c.orderGo(j, name)
 		case j.State == job.Running:
-			if c.reclaim(now, j); j.Edits > 0 {
-				c.send(name, limitOrder(j))
+			c.reclaimIfIdle(now, j)
+			if j.Edits > 0 {
+				c.outbox.add(name, limitOrder(j))
 			}
 		}
 	}
@@ -102,9 +94,19 @@ func (c *Core) reconcile(now time.Time, from Connection, report *link.Report) {
 	c.renewLeases(report)
 }
 
+func (c *Core) reclaimIfIdle(now time.Time, j *job.Job) {
+	switch event := c.idle.Evaluate(now, j); {
+	case event == nil:
+	case event.Kind == job.EventStopping:
+		c.stop(event.Notice, event.Reason)
+	default:
+		c.apply(event)
+	}
+}
+
 func (c *Core) lose(now time.Time, j *job.Job, name inventory.NodeName, how string) {
 	// A start from earlier in this batch would go out on the node's new connection, and be obeyed.
-	c.orders = slices.DeleteFunc(c.orders, func(o order) bool { return o.node == name && o.start != nil && o.start.ID == j.ID })
+	c.outbox.withdrawStart(name, j.ID)
 	exit := job.Exit{At: now, Reason: job.Reason{Code: job.ReasonNodeLost, Text: how}}
 	if j.Last().Spread() {
 		c.endPart(now, j, name, exit)
@@ -117,9 +119,9 @@ func (c *Core) lose(now time.Time, j *job.Job, name inventory.NodeName, how stri
 func (c *Core) advance(now time.Time, name inventory.NodeName, status *link.Status) {
 	if status.Exit != nil {
 		// Sent only once the result is durable, like every order.
-		c.send(name, link.Order{Forget: &status.Attempt})
+		c.outbox.add(name, link.Order{Forget: &status.Attempt})
 	}
-	j := c.owner(name, status.Attempt)
+	j := c.state.JobOfAttempt(name, status.Attempt)
 	if j == nil {
 		return
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 )
@@ -34,7 +33,7 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 		return fmt.Errorf("there are already %d reservations; remove some", maxSetAsides)
 	}
 	for _, name := range r.Accounts {
-		if _, known := c.rules.Account(name); !known && len(c.rules.Accounts) > 0 {
+		if _, known := c.Rules.Account(name); !known && len(c.Rules.Accounts) > 0 {
 			return fmt.Errorf("there is no account named %q; the configuration's [[account]] tables list them", name)
 		}
 	}
@@ -43,22 +42,22 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 
 // SetAside keeps GPUs from other jobs over a period. It stops no job, and gives those that may run into it.
 func (c *Core) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (job.SetAside, []job.ID, error) {
-	s := job.SetAside{ID: c.site.LastSetAside + 1, From: cmp.Or(r.From, now), Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), By: caller.Name}
+	s := job.SetAside{ID: c.Site.LastSetAside + 1, From: cmp.Or(r.From, now), Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), By: caller.Name}
 	if s.To = s.From.Add(r.For); !caller.Operator {
 		return s, nil, onlyOperators("reserve GPUs")
 	}
 	if err := c.checkSetAside(r, &s, now); err != nil {
 		return s, nil, Invalid(err)
 	}
-	inTheWay, err := plan.SetAside(c.Snapshot(), c.rules, &s, slices.Compact(slices.Sorted(slices.Values(r.Nodes))), r.GPUs, now)
+	inTheWay, err := plan.SetAside(c.Snapshot(), c.Rules, &s, slices.Compact(slices.Sorted(slices.Values(r.Nodes))), r.GPUs, now)
 	if err != nil {
 		return s, nil, Invalid(err)
 	}
-	c.reviewSetAsides(now)
-	site := c.site
+	c.gpuStates.touchSetAsides(now)
+	site := c.Site
 	site.SetAsides, site.LastSetAside = append(c.SetAsides(now), s), s.ID
 	c.setSite(site)
-	c.reviewSetAsides(now)
+	c.gpuStates.touchSetAsides(now)
 	text := fmt.Sprintf("reservation %d, for %s, lasts %s", s.ID, s.Purpose(), job.FormatDuration(r.For))
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventReserved, By: caller.User, Text: text}})
 	return s, inTheWay, nil
@@ -66,7 +65,7 @@ func (c *Core) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (j
 
 // RemoveSetAside gives its GPUs back to everyone.
 func (c *Core) RemoveSetAside(now time.Time, caller Caller, id job.SetAsideID) error {
-	site, all := c.site, c.SetAsides(now)
+	site, all := c.Site, c.SetAsides(now)
 	site.SetAsides = slices.DeleteFunc(slices.Clone(all), func(s job.SetAside) bool { return s.ID == id })
 	switch {
 	case !caller.Operator:
@@ -74,58 +73,32 @@ func (c *Core) RemoveSetAside(now time.Time, caller Caller, id job.SetAsideID) e
 	case len(site.SetAsides) == len(all):
 		return refusal{ErrNotFound, fmt.Sprintf("there is no reservation %d; `tessel reserve list` lists them", id)}
 	}
-	c.reviewSetAsides(now)
+	c.gpuStates.touchSetAsides(now)
 	c.setSite(site)
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventUnreserved, By: caller.User, Text: fmt.Sprint("reservation ", id)}})
 	return nil
 }
 
 // SetAsides lists those that are not over. It only reads.
-func (c *Core) SetAsides(now time.Time) []job.SetAside {
-	return slices.DeleteFunc(slices.Clone(c.site.SetAsides), func(s job.SetAside) bool { return !s.To.After(now) })
-}
-
-func (c *Core) reviewSetAsides(now time.Time) {
-	for _, s := range c.site.SetAsides {
-		for _, part := range s.Parts {
-			if c.nodes[part.Node] != nil {
-				c.review(now, part.Node)
-			}
-		}
-	}
-}
-
-// asideStanding is what a GPU counts as for being set aside at a time, or "".
-func (c *Core) asideStanding(gpu inventory.UUID, at time.Time) (standing Standing) {
-	for _, s := range c.site.SetAsides {
-		if at.Before(s.From) || !at.Before(s.To) || !slices.ContainsFunc(s.Parts, func(part job.Part) bool {
-			return slices.ContainsFunc(part.Devices, func(d job.Device) bool { return d.GPU == gpu })
-		}) {
-			continue
-		}
-		if standing = Planned; s.Maintenance() {
-			return Down
-		}
-	}
-	return standing
+func (c *reader) SetAsides(now time.Time) []job.SetAside {
+	return slices.DeleteFunc(slices.Clone(c.Site.SetAsides), func(s job.SetAside) bool { return !s.To.After(now) })
 }
 
 // SetAside is Core.SetAside, made durable.
 func (c *Controller) SetAside(caller Caller, request *job.SetAsideRequest) (s job.SetAside, inTheWay []job.ID, err error) {
-	_, err = commit(c, func(now time.Time) (none struct{}, err error) {
+	err = commitStep(c, func(now time.Time) (err error) {
 		s, inTheWay, err = c.core.SetAside(now, caller, request)
-		return none, err
+		return err
 	})
 	return s, inTheWay, err
 }
 
 // RemoveSetAside is Core.RemoveSetAside, made durable.
 func (c *Controller) RemoveSetAside(caller Caller, id job.SetAsideID) error {
-	_, err := commit(c, func(now time.Time) (struct{}, error) { return struct{}{}, c.core.RemoveSetAside(now, caller, id) })
-	return err
+	return commitStep(c, func(now time.Time) error { return c.core.RemoveSetAside(now, caller, id) })
 }
 
 // SetAsides lists those that are not over.
 func (c *Controller) SetAsides() []job.SetAside {
-	return read(c, func() []job.SetAside { return c.core.SetAsides(time.Now()) })
+	return c.read().SetAsides(time.Now())
 }

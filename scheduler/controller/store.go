@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -57,6 +58,13 @@ type Store interface {
 	Expire(ctx context.Context, before time.Time) error
 }
 
+// Ledger answers for usage, from what the Store was given.
+type Ledger interface {
+	Report(ctx context.Context, query *usage.Query, now time.Time) (*usage.Report, error)
+	// Warm sums the past days that have no sums. It may run beside Report.
+	Warm(ctx context.Context, now time.Time) error
+}
+
 // MemberEnd is how a member of an array ended.
 type MemberEnd struct {
 	ID    job.ID
@@ -71,7 +79,7 @@ type Saved struct {
 	// Jobs are those that have not ended, in the order of their ids.
 	Jobs  []*job.Job
 	Nodes []link.Node
-	Site  Site
+	Site  state.Site
 	Uses  rank.Uses
 }
 
@@ -82,13 +90,13 @@ type Batch struct {
 	// Jobs has each job that the events touched, as they left it.
 	Jobs      []*job.Job
 	Programs  []StoredProgram
-	Standings []StandingChange
+	GPUStates []GPUStateChange
 	// Readings may repeat those of an earlier batch.
 	Readings []link.Readings
 	// Nodes maps each node that changed to its record, or to nil if it was removed.
 	Nodes map[inventory.NodeName]*link.Node
 	// Site is set if it changed. A change that undoes another marks that one too.
-	Site    *Site
+	Site    *state.Site
 	Changes []*rank.Change
 	// Uses has the zero Use for a payer who is forgotten.
 	Uses rank.Uses

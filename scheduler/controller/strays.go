@@ -25,12 +25,12 @@ func (c *Core) dismiss(name inventory.NodeName, stray *link.Status) {
 	default:
 		return
 	}
-	c.send(name, link.Order{Stop: &link.Stop{Attempt: stray.Attempt, Reason: reason}})
+	c.outbox.add(name, link.Order{Stop: &link.Stop{Attempt: stray.Attempt, Reason: reason}})
 }
 
 // holdIfRun holds a job that waits in a restored database, and that a node shows to have run since.
 func (c *Core) holdIfRun(now time.Time, name inventory.NodeName, attempt job.AttemptID) bool {
-	j := c.current(attempt.Job)
+	j := c.Current(attempt.Job)
 	if j == nil || j.State != job.Queued || attempt.Number <= j.AttemptID().Number {
 		return false
 	}
@@ -43,7 +43,7 @@ func (c *Core) holdIfRun(now time.Time, name inventory.NodeName, attempt job.Att
 // holdIfStray is for such a job that is about to be placed on that node, where it would have the stray's own id.
 func (c *Core) holdIfStray(now time.Time, j *job.Job, parts []job.Part) bool {
 	return slices.ContainsFunc(parts, func(part job.Part) bool {
-		return slices.ContainsFunc(c.nodes[part.Node].strays, func(stray link.Status) bool {
+		return slices.ContainsFunc(c.Node(part.Node).Strays, func(stray link.Status) bool {
 			return stray.Attempt.Job == j.ID && c.holdIfRun(now, part.Node, stray.Attempt)
 		})
 	})

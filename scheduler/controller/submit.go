@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/controller/admission"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -75,18 +75,18 @@ func (c *Core) Submit(ctx context.Context, now time.Time, candidate *Candidate) 
 	if err != nil {
 		return job.ID{}, err
 	}
-	if submission.Request, err = admit(asked, candidate.person, c.planNodes(), c.rules); err != nil {
+	if submission.Request, err = c.admit(asked, candidate.person); err != nil {
 		return job.ID{}, err
 	}
-	deps, err := c.standingOf(ctx, &submission.Request)
+	deps, err := c.dependencyStatusOf(ctx, &submission.Request)
 	if err = cmp.Or(err, c.checkWaiting(owner.Name, &submission.Request, max(submission.Request.Array.Count(), 1), nil), c.checkRoom(owner.UID, 1)); err == nil {
 		err = c.checkAllowance(ctx, owner.UID, candidate)
 	}
 	if err != nil {
 		return job.ID{}, err
 	}
-	c.lastNumber++
-	id := job.ID{Number: c.lastNumber}
+	c.LastNumber++
+	id := job.ID{Number: c.LastNumber}
 	c.keys[key] = id
 	c.blobBytes[owner.UID] += candidate.blobs.Size()
 	c.batch.Programs = append(c.batch.Programs, StoredProgram{owner.UID, candidate.blobs, now})
@@ -95,51 +95,23 @@ func (c *Core) Submit(ctx context.Context, now time.Time, candidate *Candidate) 
 	if candidate.hold {
 		c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventHeld, Job: id, By: owner}})
 	}
-	c.doom(id, now, deps)
+	c.cancelUnsatisfiable(id, now, deps)
 	return id, nil
 }
 
-// admit gives a request as the site's rules leave it, if they allow it and some node could meet it.
-func admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
-	if request.Origin.AllGPUs {
-		return admitWithAllGPUs(request, who, nodes, rules)
-	}
-	admitted, err := rules.Admit(localise(request, nodes, rules), who, plan.Cluster{Nodes: nodes, Rules: rules})
-	if admitted.NoRerun { // A rule may have given it retries.
-		admitted.Retries, admitted.RerunIfLost = 0, false
-	}
-	if err == nil {
-		err = plan.Check(&admitted, nodes, rules)
-	}
+func (c *reader) admit(request job.Request, who *policy.Person) (job.Request, error) {
+	admitted, err := admission.Admit(request, who, c.PlanNodes(), c.Rules)
 	return admitted, invalidIfAny(err)
 }
 
-// checkWaiting refuses more waiting jobs than a limit allows. It leaves out the limits that they were already under.
 func (c *Core) checkWaiting(user string, request *job.Request, count int, was *job.Request) error {
-	for _, ceiling := range c.rules.Ceilings(user, request) {
-		if ceiling.Waiting == 0 || count == 0 || was != nil && ceiling.Covers(policy.Scope{User: user, Account: was.Account, Queue: was.Queue}) {
-			continue
-		}
-		waiting, most := 0, int(ceiling.Waiting)
-		for scope, some := range c.waiting {
-			if ceiling.Covers(scope) {
-				waiting += some
-			}
-		}
-		if count > most {
-			return Invalid(fmt.Errorf("%d members would wait, but %s may have at most %s waiting; use --chunk, or submit them in parts", count, ceiling.Scope, job.Count(most, "job")))
-		}
-		if waiting+count > most {
-			return Invalid(fmt.Errorf("%s may have at most %s waiting, and has %d; wait for some to start, or cancel some", ceiling.Scope, job.Count(most, "job"), waiting))
-		}
-	}
-	return nil
+	return invalidIfAny(admission.CheckWaiting(c.Rules, c.state.Waiting(), user, request, count, was))
 }
 
 // checkRoom holds a user to the allowance of live records.
 func (c *Core) checkRoom(owner job.UID, more int) error {
-	if c.liveJobs[owner]+more > c.Allowance.LiveJobs {
-		return Invalid(fmt.Errorf("you have %d jobs that have not ended, and the most is %d; wait for some, or cancel some", c.liveJobs[owner], c.Allowance.LiveJobs))
+	if c.state.LiveOf(owner)+more > c.Allowance.LiveJobs {
+		return Invalid(fmt.Errorf("you have %d jobs that have not ended, and the most is %d; wait for some, or cancel some", c.state.LiveOf(owner), c.Allowance.LiveJobs))
 	}
 	return nil
 }

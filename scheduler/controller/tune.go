@@ -16,10 +16,10 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-func (c *Core) ranker(now time.Time) *rank.Ranker { return rank.New(c.uses, c.jobs, c.rules, now) }
+func (c *reader) ranker(now time.Time) *rank.Ranker { return rank.New(c.Uses, c.Jobs(), c.Rules, now) }
 
 // propose works out a change without making it. It only reads.
-func (c *Core) propose(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (change *rank.Change, err error) {
+func (c *reader) propose(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (change *rank.Change, err error) {
 	change = &rank.Change{At: now, By: caller.User}
 	switch {
 	case tuning.Move != nil:
@@ -41,7 +41,7 @@ func (c *Core) propose(ctx context.Context, now time.Time, caller Caller, tuning
 	return change, err
 }
 
-func (c *Core) tunable(ctx context.Context, caller Caller, id job.ID) (*job.Job, error) {
+func (c *reader) tunable(ctx context.Context, caller Caller, id job.ID) (*job.Job, error) {
 	j, err := c.find(ctx, id)
 	switch {
 	case err != nil:
@@ -54,7 +54,7 @@ func (c *Core) tunable(ctx context.Context, caller Caller, id job.ID) (*job.Job,
 	return j, nil
 }
 
-func (c *Core) proposeMove(ctx context.Context, change *rank.Change, caller Caller, move rank.Move) (err error) {
+func (c *reader) proposeMove(ctx context.Context, change *rank.Change, caller Caller, move rank.Move) (err error) {
 	if _, err := c.tunable(ctx, caller, move.Job); err != nil {
 		return err
 	}
@@ -64,19 +64,19 @@ func (c *Core) proposeMove(ctx context.Context, change *rank.Change, caller Call
 		}
 	}
 	if change.Text = move.String(); caller.Operator {
-		change.Shifts, err = c.ranker(change.At).Move(move, c.jobs)
+		change.Shifts, err = c.ranker(change.At).Move(move, c.Jobs())
 		return invalidIfAny(err)
 	}
 	if move.Other == (job.ID{}) {
 		change.Text += " of its owner's jobs"
 	}
-	if change.Shifts, err = c.ranker(change.At).MoveOwn(move, c.jobs); len(change.Shifts) > maxIDs {
+	if change.Shifts, err = c.ranker(change.At).MoveOwn(move, c.Jobs()); len(change.Shifts) > maxIDs {
 		err = fmt.Errorf("that would move %d jobs, and the most is %d; lower the others with `tessel priority`, or submit them as an array", len(change.Shifts), maxIDs)
 	}
 	return invalidIfAny(err)
 }
 
-func (c *Core) proposeOverrides(change *rank.Change, caller Caller, set policy.Overrides) error {
+func (c *reader) proposeOverrides(change *rank.Change, caller Caller, set policy.Overrides) error {
 	if !caller.Operator {
 		return onlyOperators("change the policy")
 	}
@@ -84,22 +84,22 @@ func (c *Core) proposeOverrides(change *rank.Change, caller Caller, set policy.O
 	var phrases []string
 	for _, typed := range slices.Sorted(maps.Keys(set)) {
 		key, value := policy.FullKey(string(typed)), set[typed]
-		if value != "" || c.site.Overrides[key] == "" {
-			if _, faults := c.Policy.With(policy.Overrides{key: cmp.Or(value, c.rules.Values()[key], "1")}); faults[key] != nil {
+		if value != "" || c.Site.Overrides[key] == "" {
+			if _, faults := c.Configured.With(policy.Overrides{key: cmp.Or(value, c.Rules.Values()[key], "1")}); faults[key] != nil {
 				return Invalid(faults[key])
 			}
 		}
-		if value != c.site.Overrides[key] {
-			change.From[key], change.To[key] = c.site.Overrides[key], value
-			phrases = append(phrases, fmt.Sprintf("%s from %s to %s", key, cmp.Or(c.rules.Values()[key], "1"), cmp.Or(value, "the configuration's")))
+		if value != c.Site.Overrides[key] {
+			change.From[key], change.To[key] = c.Site.Overrides[key], value
+			phrases = append(phrases, fmt.Sprintf("%s from %s to %s", key, cmp.Or(c.Rules.Values()[key], "1"), cmp.Or(value, "the configuration's")))
 		}
 	}
 	change.Text = "set " + strings.Join(phrases, ", ")
 	return nil
 }
 
-func (c *Core) proposeUndo(ctx context.Context, change *rank.Change, caller Caller, id rank.ChangeID) error {
-	done, err := c.Store.Change(ctx, id, caller.UID)
+func (c *reader) proposeUndo(ctx context.Context, change *rank.Change, caller Caller, id rank.ChangeID) error {
+	done, err := c.store.Change(ctx, id, caller.UID)
 	switch {
 	case err != nil:
 		return err
@@ -114,12 +114,12 @@ func (c *Core) proposeUndo(ctx context.Context, change *rank.Change, caller Call
 	}
 	change.Undoes, change.From, change.To, change.Text = done.ID, done.To, done.From, fmt.Sprintf("undid change %d, which %s", done.ID, done.Text)
 	for key, value := range done.To {
-		if c.site.Overrides[key] != value {
+		if c.Site.Overrides[key] != value {
 			return Invalid(fmt.Errorf("%s was set again after change %d; undo that first, which `tessel changes` lists", key, done.ID))
 		}
 	}
 	for _, shift := range done.Shifts {
-		j := c.live(shift.Job)
+		j := c.Live(shift.Job)
 		switch {
 		case j != nil && !j.Place.Equal(shift.To):
 			return Invalid(fmt.Errorf("job %s was moved again after change %d; undo that first, which `tessel changes` lists", shift.Job, done.ID))
@@ -151,15 +151,15 @@ func (c *Core) Tune(ctx context.Context, now time.Time, caller Caller, tuning *r
 	if err != nil || change.Empty() && change.Undoes == 0 {
 		return rank.Tuned{Empty: true}, err
 	}
-	site := c.site
+	site := c.Site
 	site.LastChange++
 	site.Overrides, change.ID = overridden(site.Overrides, change.To), site.LastChange
 	c.setSite(site)
 	c.batch.Changes = append(c.batch.Changes, change)
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventTuned, By: caller.User, Text: fmt.Sprintf("change %d %s", change.ID, change.Text)}})
 	for _, shift := range change.Shifts {
-		j := c.live(shift.Job)
-		for _, one := range append(c.liveMembers(j), j) {
+		j := c.Live(shift.Job)
+		for _, one := range append(c.LiveMembers(j), j) {
 			notice := job.Notice{At: now, Kind: job.EventMoved, Job: one.ID, By: caller.User, Text: fmt.Sprint("in change ", change.ID)}
 			place := shift.To
 			if !caller.Operator && !one.Place.Equal(j.Place) { // A member that was requeued stays at the back.
@@ -182,11 +182,10 @@ func (c *Controller) Tune(ctx context.Context, caller Caller, tuning *rank.Tunin
 // Preview says what a change would do, and makes none.
 func (c *Controller) Preview(ctx context.Context, caller Caller, tuning *rank.Tuning) (rank.Tuned, error) {
 	return inTurn(ctx, c, func(now time.Time) (rank.Tuned, error) {
-		c.mutex.RLock()
-		change, err := c.core.propose(ctx, now, caller, tuning)
-		before, rules := c.core.Snapshot(), c.core.rules
-		tuned, _ := c.core.Policy.With(overridden(c.core.site.Overrides, change.To))
-		c.mutex.RUnlock()
+		published := c.read()
+		change, err := published.propose(ctx, now, caller, tuning)
+		before, rules := published.Snapshot(), published.Rules
+		tuned, _ := published.Configured.With(overridden(published.Site.Overrides, change.To))
 		if err != nil {
 			return rank.Tuned{}, err
 		}
@@ -209,14 +208,14 @@ func (c *Controller) Priority(ctx context.Context, id job.ID) (rank.Priority, er
 		return rank.Priority{}, err
 	}
 	return inTurn(ctx, c, func(now time.Time) (rank.Priority, error) {
-		snapshot, rules := c.snapshot()
-		return rank.New(snapshot.Uses, snapshot.Jobs, rules, now).Explain(j, snapshot.Jobs), nil
+		published := c.read()
+		return published.ranker(now).Explain(j, published.Jobs()), nil
 	})
 }
 
 // Shares gives everyone's standing in fair share.
 func (c *Controller) Shares() rank.Shares {
-	return read(c, func() rank.Shares { return c.core.ranker(time.Now()).Shares })
+	return sharesOf(c.read().View, time.Now())
 }
 
 // Changes gives the latest, oldest first.
@@ -226,16 +225,15 @@ func (c *Controller) Changes(ctx context.Context) ([]rank.Change, error) {
 }
 
 // Settings lists what can be changed live.
-func (c *Controller) Settings() []rank.Setting {
-	return read(c, func() (settings []rank.Setting) {
-		values, configured := c.core.rules.Values(), c.core.Policy.Values()
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			setting := rank.Setting{Key: key, Value: values[key]}
-			if c.core.site.Overrides[key] != "" {
-				setting.Configured = cmp.Or(configured[key], "1")
-			}
-			settings = append(settings, setting)
+func (c *Controller) Settings() (settings []rank.Setting) {
+	published := c.read()
+	values, configured := published.Rules.Values(), published.Configured.Values()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		setting := rank.Setting{Key: key, Value: values[key]}
+		if published.Site.Overrides[key] != "" {
+			setting.Configured = cmp.Or(configured[key], "1")
 		}
-		return settings
-	})
+		settings = append(settings, setting)
+	}
+	return settings
 }

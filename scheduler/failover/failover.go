@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 )
 
 const (
@@ -28,7 +29,7 @@ type Database interface {
 	Claim(ctx context.Context, length time.Duration) (won bool, err error)
 	Renew(ctx context.Context, length time.Duration) error
 	Resign(ctx context.Context) error
-	Site(ctx context.Context) (controller.Site, error)
+	Site(ctx context.Context) (state.Site, error)
 }
 
 // Term is one spell of leading.

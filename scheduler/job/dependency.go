@@ -82,24 +82,29 @@ func (j *Job) Blocked() bool {
 	return len(j.Awaits) > 0 && (j.Members == nil || len(j.Members.Unstarted) > 0 && len(j.Ready()) == 0)
 }
 
-// Unfinished reports whether a job, which may be a member with no record, is among those that have not ended.
-func Unfinished(live []*Job, id ID) bool {
+// HasUnstarted reports whether a member of the array waits with no record. It may be called on nil, or on a plain job.
+func (j *Job) HasUnstarted(id ID) bool {
+	if j == nil || j.Members == nil {
+		return false
+	}
+	member, found := j.Request.Array.Find(id.Index)
+	return found && j.Members.Unstarted.Has(member)
+}
+
+// unfinished reports whether a job, which may be a member with no record, is among those that have not ended.
+func unfinished(live []*Job, id ID) bool {
 	if _, found := Find(live, id); found || !id.Member {
 		return found
 	}
 	i, found := Find(live, id.Array())
-	if !found || live[i].Members == nil {
-		return false
-	}
-	member, found := live[i].Request.Array.Find(id.Index)
-	return found && live[i].Members.Unstarted.Has(member)
+	return found && live[i].HasUnstarted(id)
 }
 
 // WithAllAwaits gives a copy of a job, for showing, whose Awaits has each dependency that is unmet.
 func (j *Job) WithAllAwaits(live []*Job) *Job {
 	var unmet []Await
 	for _, d := range j.Request.After {
-		if d.On != OnEach && Unfinished(live, d.Job) {
+		if d.On != OnEach && unfinished(live, d.Job) {
 			unmet = append(unmet, Await{Dependency: d})
 		}
 	}

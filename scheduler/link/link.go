@@ -26,6 +26,9 @@ const (
 // Epoch rises each time a controller takes charge. A shim ignores orders from an earlier one.
 type Epoch int64
 
+// Connection numbers a node's link to one controller, from 1. A later one replaces an earlier.
+type Connection uint64
+
 // Incarnation changes when a node may have forgotten its attempts: at a reboot, or with a new state folder.
 type Incarnation string
 

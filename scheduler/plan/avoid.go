@@ -16,8 +16,8 @@ type Avoidance struct {
 	Array job.Number
 	Node  inventory.NodeName
 	Until time.Time
-	// Evidence says what happened on the node.
-	Evidence string
+	// Whose names the jobs, and Evidence says what happened to them on the node.
+	Whose, Evidence string
 }
 
 func (a *Avoidance) binds(j *job.Job, now time.Time) bool {

@@ -25,7 +25,7 @@ func (s *service) TendJob(ctx context.Context, request *v1.TendJobRequest, strea
 		if err != nil {
 			return err
 		}
-		return s.controller.Tend(ctx, caller, id, func() bool { return cutOff(ctx) },
+		return s.controller.FollowInteractive(ctx, caller, id, func() bool { return cutOff(ctx) },
 			func(view *job.View) error { return stream.Send(&v1.TendJobResponse{Job: wire.FromView(view)}) })
 	})
 }

@@ -25,8 +25,8 @@ type hub struct {
 	log        *zap.Logger
 
 	mutex    sync.Mutex
-	last     controller.Connection
-	outboxes map[controller.Connection]*link.Outbox[link.Order]
+	last     link.Connection
+	outboxes map[link.Connection]*link.Outbox[link.Order]
 	current  map[inventory.NodeName]context.CancelFunc
 	streams  map[link.StreamID]*reading
 	readers  map[job.UID]int
@@ -34,12 +34,12 @@ type hub struct {
 
 func newHub(log *zap.Logger) *hub {
 	return &hub{
-		log: log, outboxes: map[controller.Connection]*link.Outbox[link.Order]{},
+		log: log, outboxes: map[link.Connection]*link.Outbox[link.Order]{},
 		current: map[inventory.NodeName]context.CancelFunc{}, streams: map[link.StreamID]*reading{}, readers: map[job.UID]int{},
 	}
 }
 
-func (h *hub) Send(to controller.Connection, order link.Order) {
+func (h *hub) Send(to link.Connection, order link.Order) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if outbox := h.outboxes[to]; outbox != nil {
@@ -110,7 +110,7 @@ func (h *hub) Link(ctx context.Context, stream *connect.BidiStream[v1.LinkReques
 	return coded(outbox.Drain(ctx, func(order link.Order) error { return stream.Send(wire.FromOrder(order)) }))
 }
 
-func (h *hub) pass(name inventory.NodeName, from controller.Connection, message link.Message) error {
+func (h *hub) pass(name inventory.NodeName, from link.Connection, message link.Message) error {
 	if len(message.Readings.List) > link.MaxReadings || len(message.Readings.Spool) > link.MaxIDBytes {
 		return fmt.Errorf("node %s sent more readings than a message may hold", name)
 	}
@@ -123,7 +123,7 @@ func (h *hub) pass(name inventory.NodeName, from controller.Connection, message 
 }
 
 // connect ends any earlier link of the node.
-func (h *hub) connect(name inventory.NodeName, cancel context.CancelFunc) (controller.Connection, *link.Outbox[link.Order]) {
+func (h *hub) connect(name inventory.NodeName, cancel context.CancelFunc) (link.Connection, *link.Outbox[link.Order]) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if earlier := h.current[name]; earlier != nil {
@@ -143,7 +143,7 @@ func (h *hub) cut(name inventory.NodeName) {
 	}
 }
 
-func (h *hub) disconnect(name inventory.NodeName, from controller.Connection) {
+func (h *hub) disconnect(name inventory.NodeName, from link.Connection) {
 	h.mutex.Lock()
 	delete(h.outboxes, from)
 	h.mutex.Unlock()

@@ -19,7 +19,7 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	_ "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
-	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -118,7 +118,7 @@ func TestStoredFormatsOnlyGrow(t *testing.T) {
 	offer := Offer{}
 	for name, record := range map[string]reflect.Type{
 		"job": reflect.TypeFor[job.Job](), "event": reflect.TypeFor[job.Notice](), "command": reflect.TypeFor[job.Command](),
-		"node": reflect.TypeFor[link.Node](), "site": reflect.TypeFor[controller.Site](), "change": reflect.TypeFor[rank.Change](),
+		"node": reflect.TypeFor[link.Node](), "site": reflect.TypeFor[state.Site](), "change": reflect.TypeFor[rank.Change](),
 		"spec": reflect.TypeFor[supervisor.Spec](), "state": reflect.TypeFor[supervisor.State](), "order": reflect.TypeFor[supervisor.Command](),
 		"reading": reflect.TypeFor[link.Reading](), "tree": reflect.TypeFor[cgroup.Tree](), "membership": reflect.TypeFor[trust.Membership](),
 	} {

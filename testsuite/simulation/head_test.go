@@ -171,7 +171,7 @@ func (d *daemon) planIfDue(now time.Time) {
 	if !changed {
 		return
 	}
-	made := plan.Make(snapshot, d.core.Rules(), now)
+	made := plan.Make(snapshot, *d.core.Rules, now)
 	if d.planning, d.failing, d.passDue = true, false, w.now+30*time.Second; !made.Wake.IsZero() {
 		d.passDue = min(d.passDue, w.now+made.Wake.Sub(now))
 	}

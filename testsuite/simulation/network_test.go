@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
-	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
@@ -48,7 +47,7 @@ type connection struct {
 	daemon   *daemon
 	up, down pipe
 	// number is 0 until its first report arrives.
-	number                             controller.Connection
+	number                             link.Connection
 	opened, closedAtHead, closedAtNode bool
 	heardAt                            time.Duration
 }
@@ -105,7 +104,7 @@ func (d *daemon) accept(c *connection) {
 		}
 	}
 	d.links = append(d.links, c)
-	c.number = controller.Connection(len(d.links))
+	c.number = link.Connection(len(d.links))
 	d.w.note("%s has connection %d", c.host.node.Name, c.number)
 	c.mindSilence()
 }
@@ -118,7 +117,7 @@ func (c *connection) mindSilence() {
 	}
 }
 
-func (d *daemon) Send(to controller.Connection, order link.Order) {
+func (d *daemon) Send(to link.Connection, order link.Order) {
 	c := d.links[to-1]
 	if alter := d.w.planted.order; c.closedAtHead || alter != nil && !alter(&order) {
 		return

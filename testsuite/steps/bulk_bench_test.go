@@ -58,11 +58,7 @@ func prepareChain(f *farm, count int) func() {
 
 func prepareEndedArray(f *farm, count int) func() {
 	id := must(f.offer(user, array(fmt.Sprint("1-", count)), true))
-	var members []job.ID
-	for index := range job.Index(count) {
-		members = append(members, member(id, index+1))
-	}
-	f.control(user, job.Cancel, &job.Selector{IDs: members}, nil)
+	f.control(user, job.Cancel, &job.Selector{IDs: membersOf(id, count)}, nil)
 	return func() { f.do(user, job.Requeue, id, nil) }
 }
 

@@ -76,7 +76,7 @@ func (f *farm) restart() {
 	f.commit()
 }
 
-func (f *farm) Send(to controller.Connection, order link.Order) {
+func (f *farm) Send(to link.Connection, order link.Order) {
 	switch attempts := f.attempts[to-1]; {
 	case order.Start != nil && attempts[order.Start.Attempt] == nil && order.Start.Spread():
 		attempts[order.Start.Attempt] = &link.Status{Attempt: order.Start.Attempt, Progress: link.Progress{ReadyPort: 1}}
@@ -108,7 +108,7 @@ func (f *farm) report() {
 		for _, status := range f.statuses(i) {
 			report.Attempts = append(report.Attempts, *status)
 		}
-		f.core.Receive(f.now, f.nodes[i].Name, controller.Connection(i+1), link.Message{Report: report})
+		f.core.Receive(f.now, f.nodes[i].Name, link.Connection(i+1), link.Message{Report: report})
 	}
 }
 
@@ -120,7 +120,7 @@ func (f *farm) commit() {
 
 func (f *farm) plan() *plan.Plan {
 	snapshot, _ := f.core.NextPass(true)
-	return plan.Make(snapshot, f.core.Rules(), f.now)
+	return plan.Make(snapshot, *f.core.Rules, f.now)
 }
 
 // turn lets a second pass, in which the controller hears of all ends and starts what it can.

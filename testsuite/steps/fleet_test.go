@@ -21,7 +21,7 @@ import (
 type fleet struct {
 	*farm
 	hosts       []*host
-	connections controller.Connection
+	connections link.Connection
 	// prepared and went have the nodes on which each attempt was ready, and began.
 	prepared, went map[job.AttemptID][]inventory.NodeName
 }
@@ -34,7 +34,7 @@ type host struct {
 	shim  *shim.Core
 	parts map[job.AttemptID]*part
 	// connection is 0 while the node is silent.
-	connection controller.Connection
+	connection link.Connection
 	orders     []link.Order
 	messages   []link.Message
 }
@@ -74,7 +74,7 @@ func (f *fleet) restartController() {
 	}
 }
 
-func (f *fleet) Send(to controller.Connection, order link.Order) {
+func (f *fleet) Send(to link.Connection, order link.Order) {
 	for _, h := range f.hosts {
 		if h.connection == to {
 			h.orders = append(h.orders, order)

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -285,4 +286,25 @@ func TestEachNoticeHasTheStateOfItsEvent(t *testing.T) {
 	if states[job.EventStarted] != job.Running || states[job.EventEnded] != job.Succeeded {
 		t.Error(states)
 	}
+}
+
+func TestArrayTooLargeForOneStepIsRequeuedWhole(t *testing.T) {
+	const count = 300
+	f := newFarm(t, "", 1)
+	id := must(f.offer(user, array(fmt.Sprint("1-", count)), true))
+	child := must(f.offer(user, after(array(fmt.Sprint("1-", count)), job.OnEach, id), true))
+	f.do(user, job.EditRequest, member(id, count), editOf("name", job.Request{Name: "last"}))
+	f.control(user, job.Cancel, &job.Selector{IDs: membersOf(id, count)}, nil)
+	f.control(user, job.Requeue, &job.Selector{IDs: []job.ID{child, id}}, editOf("mem", job.Request{Memory: inventory.GiB}))
+	last := f.job(member(id, count))
+	if f.job(id).Members.Waiting != count || last.Request.Name != "last" || last.Request.Memory != inventory.GiB || len(f.job(child).Ready()) > 0 {
+		t.Errorf("the array has %+v, its last member %+v, and its child %+v", f.job(id).Members, last.Request, f.job(child).Awaits)
+	}
+}
+
+func membersOf(id job.ID, count int) (members []job.ID) {
+	for index := range job.Index(count) {
+		members = append(members, member(id, index+1))
+	}
+	return members
 }

@@ -49,7 +49,7 @@ type rig struct {
 	shim       *shim.Core
 	node       link.Node
 	spool      string
-	connection controller.Connection
+	connection link.Connection
 	orders     []link.Order
 	messages   []link.Message
 	// launched and stopped are what the launcher was told to do, and forgotten what to let go of.
@@ -105,7 +105,7 @@ func (r *rig) reconnect() {
 	r.flow()
 }
 
-func (r *rig) Send(to controller.Connection, order link.Order) {
+func (r *rig) Send(to link.Connection, order link.Order) {
 	if to == r.connection {
 		r.orders = append(r.orders, order)
 	}
@@ -129,7 +129,7 @@ func (r *rig) commit() error {
 
 func (r *rig) pass() {
 	if snapshot, changed := r.core.NextPass(false); changed {
-		r.core.Adopt(r.now, plan.Make(snapshot, r.core.Rules(), r.now))
+		r.core.Adopt(r.now, plan.Make(snapshot, *r.core.Rules, r.now))
 		_ = r.commit()
 	}
 }

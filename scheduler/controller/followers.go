@@ -10,15 +10,15 @@ import (
 
 const clientGone = "its client went away"
 
-// tenders counts the clients that follow each interactive job.
-type tenders struct {
+// followers counts the clients that follow each interactive job.
+type followers struct {
 	mutex  sync.Mutex
 	counts map[job.ID]int
 	// missing are the jobs that had none at the last look, and have had none since.
 	missing map[job.ID]bool
 }
 
-func (t *tenders) add(id job.ID, change int) {
+func (t *followers) add(id job.ID, change int) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.counts == nil {
@@ -31,7 +31,7 @@ func (t *tenders) add(id job.ID, change int) {
 }
 
 // look gives the interactive jobs that wait, and have had no client since the last look.
-func (t *tenders) look(jobs []*job.Job) (abandoned []*job.Job) {
+func (t *followers) look(jobs []*job.Job) (abandoned []*job.Job) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	missing := map[job.ID]bool{}
@@ -46,9 +46,9 @@ func (t *tenders) look(jobs []*job.Job) (abandoned []*job.Job) {
 	return abandoned
 }
 
-// cancelUntended is for clients that left unseen, as while the controller was down. Their jobs would
+// cancelAbandoned is for clients that left unseen, as while the controller was down. Their jobs would
 // otherwise wait on, and take GPUs or preempt others for nobody. A supervisor sees to those that run.
-func (c *Controller) cancelUntended(ctx context.Context) {
+func (c *Controller) cancelAbandoned(ctx context.Context) {
 	const lookEvery = 15 * time.Second
 	for {
 		select {
@@ -56,7 +56,7 @@ func (c *Controller) cancelUntended(ctx context.Context) {
 			return
 		case <-time.After(lookEvery):
 		}
-		for _, j := range read(c, func() []*job.Job { return c.tenders.look(c.core.jobs) }) {
+		for _, j := range c.followers.look(c.read().Jobs()) {
 			// If it fails, the next look finds the job again.
 			_, _ = c.Control(ctx, Act{Caller: Caller{User: j.Owner}, Selector: &job.Selector{IDs: []job.ID{j.ID}}, Action: job.Cancel, Because: clientGone})
 		}

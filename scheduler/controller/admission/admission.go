@@ -1,14 +1,33 @@
-package controller
+// Package admission decides whether a request may wait in this cluster, and in what form. It is pure, and each
+// error that it gives is the request's fault.
+package admission
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
+
+// Admit gives a request as the site's rules leave it, if they allow it and some node could meet it.
+func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
+	if request.Origin.AllGPUs {
+		return admitWithAllGPUs(request, who, nodes, rules)
+	}
+	admitted, err := rules.Admit(localise(request, nodes, rules), who, plan.Cluster{Nodes: nodes, Rules: rules})
+	if admitted.NoRerun { // A rule may have given it retries.
+		admitted.Retries, admitted.RerunIfLost = 0, false
+	}
+	if err == nil {
+		err = plan.Check(&admitted, nodes, rules)
+	}
+	return admitted, err
+}
 
 // localise fits a request that was written for another cluster to this one.
 func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Request {
@@ -56,21 +75,32 @@ func admitWithAllGPUs(request job.Request, who *policy.Person, nodes []plan.Node
 	for count := most; count > 0 && request.Devices() == 0; count-- {
 		greedy := request
 		greedy.GPUs = inventory.GPUs(count)
-		if admitted, err := admit(greedy, who, nodes, rules); err == nil {
+		if admitted, err := Admit(greedy, who, nodes, rules); err == nil {
 			return admitted, nil
 		}
 	}
-	return admit(request, who, nodes, rules)
+	return Admit(request, who, nodes, rules)
 }
 
-// Queues lists them, the default one first.
-func (c *Controller) Queues() []policy.Queue {
-	return read(c, func() (queues []policy.Queue) {
-		for _, name := range c.core.rules.QueueNames() {
-			queue := *c.core.rules.Queue(name)
-			queue.Name = name
-			queues = append(queues, queue)
+// CheckWaiting refuses a count of new waiting jobs that a limit does not allow. For jobs that waited already, with the
+// request was, it leaves out the limits that they were under.
+func CheckWaiting(rules *policy.Policy, waiting state.WaitingCounts, user string, request *job.Request, count int, was *job.Request) error {
+	for _, ceiling := range rules.Ceilings(user, request) {
+		if ceiling.Waiting == 0 || count == 0 || was != nil && ceiling.Covers(policy.Scope{User: user, Account: was.Account, Queue: was.Queue}) {
+			continue
 		}
-		return queues
-	})
+		already, most := 0, int(ceiling.Waiting)
+		for scope, some := range waiting {
+			if ceiling.Covers(scope) {
+				already += some
+			}
+		}
+		if count > most {
+			return fmt.Errorf("%d members would wait, but %s may have at most %s waiting; use --chunk, or submit them in parts", count, ceiling.Scope, job.Count(most, "job"))
+		}
+		if already+count > most {
+			return fmt.Errorf("%s may have at most %s waiting, and has %d; wait for some to start, or cancel some", ceiling.Scope, job.Count(most, "job"), already)
+		}
+	}
+	return nil
 }

@@ -16,7 +16,7 @@ func TestOnlyAWaitingJobWithNoClientBetweenTwoLooksIsAbandoned(t *testing.T) {
 		}
 		jobs = append(jobs, j)
 	}
-	var clients tenders
+	var clients followers
 	clients.add(job.ID{Number: tended}, 1)
 	if abandoned := clients.look(jobs); len(abandoned) > 0 {
 		t.Errorf("job %s had no time to be found by its client", abandoned[0].ID)

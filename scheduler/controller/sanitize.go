@@ -15,10 +15,10 @@ import (
 // maxReportedNumber keeps a node from using up the ids, by saying that it has a job with the last.
 const maxReportedNumber = 1 << 40
 
-// credible drops whatever a message says that is absurd, or of another node's GPUs or jobs.
-func (c *Core) credible(now time.Time, name inventory.NodeName, message link.Message) (_ link.Message, err error) {
+// sanitize drops whatever a message says that is absurd, or of another node's GPUs or jobs.
+func (c *Core) sanitize(now time.Time, name inventory.NodeName, message link.Message) (_ link.Message, err error) {
 	var known inventory.Hardware
-	if n := c.nodes[name]; n != nil {
+	if n := c.Node(name); n != nil {
 		known = n.Hardware
 	}
 	listed := known
@@ -27,13 +27,13 @@ func (c *Core) credible(now time.Time, name inventory.NodeName, message link.Mes
 		c.keepOwnGPUs(&report.Node, known)
 		message.Report, listed = report, report.Node.Hardware
 		report.Attempts = slices.DeleteFunc(slices.Clone(report.Attempts), func(s link.Status) bool {
-			return s.Attempt.Job.Number > max(c.lastNumber, maxReportedNumber)
+			return s.Attempt.Job.Number > max(c.LastNumber, maxReportedNumber)
 		})
 		for i := range report.Attempts {
-			report.Attempts[i] = c.credibleStatus(now, name, report.Attempts[i])
+			report.Attempts[i] = c.sanitizeStatus(now, name, report.Attempts[i])
 		}
 	} else if message.Status != nil {
-		message.Status = new(c.credibleStatus(now, name, *message.Status))
+		message.Status = new(c.sanitizeStatus(now, name, *message.Status))
 	}
 	ran, last := map[job.AttemptID]bool{{}: true}, c.lastStored[name]
 	message.Readings.List = slices.DeleteFunc(slices.Clone(message.Readings.List), func(r link.Reading) bool {
@@ -71,17 +71,17 @@ func (c *Core) keepOwnGPUs(n *link.Node, known inventory.Hardware) {
 
 // otherHolder gives a node beside this one that lists a GPU, or "".
 func (c *Core) otherHolder(name inventory.NodeName, gpu inventory.UUID) inventory.NodeName {
-	for other, n := range c.nodes {
-		if other != name && n.Hardware.Find(gpu) >= 0 {
-			return other
+	for other := range c.AllNodes() {
+		if other.Name != name && other.Hardware.Find(gpu) >= 0 {
+			return other.Name
 		}
 	}
 	return ""
 }
 
-// credibleStatus keeps a node's clock from charging time that was never held, and a node from blaming one that had no part.
-func (c *Core) credibleStatus(now time.Time, name inventory.NodeName, status link.Status) link.Status {
-	j := c.owner(name, status.Attempt)
+// sanitizeStatus keeps a node's clock from charging time that was never held, and a node from blaming one that had no part.
+func (c *Core) sanitizeStatus(now time.Time, name inventory.NodeName, status link.Status) link.Status {
+	j := c.state.JobOfAttempt(name, status.Attempt)
 	if j == nil {
 		return status
 	}

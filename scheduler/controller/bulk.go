@@ -1,0 +1,270 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+const (
+	// maxIDs bounds the jobs that one request of a user names or moves.
+	maxIDs = 10_000
+	// jobsPerStep is how many jobs an action takes in one step, so that the steps of others come between.
+	jobsPerStep = 128
+)
+
+// Act is one action on some jobs.
+type Act struct {
+	Caller   Caller
+	Selector *job.Selector
+	Action   job.Action
+	Signal   job.Signal
+	// Because says why a job is cancelled, in place of who did it.
+	Because string
+	// Edit is for an edit, and may go with a requeue.
+	Edit *job.Edit
+}
+
+// byState reports whether the jobs are picked by their states, so that an array stands only for its members with no record.
+func (a *Act) byState() bool { return len(a.Selector.IDs) == 0 && len(a.Selector.States) > 0 }
+
+func (a *Act) isRequeue() bool { return a.Action == job.Requeue || a.Action == job.RequeueFailed }
+
+func (a *Act) check() error {
+	known := []job.Action{job.Cancel, job.Hold, job.Release, job.SendSignal, job.Requeue, job.RequeueFailed, job.EditRequest}
+	switch {
+	case a.Action == job.EditRequest && len(a.Edit.Fields) == 0:
+		return errors.New("say what to change, with submit's flags such as --time 2h")
+	case !slices.Contains(known, a.Action):
+		return fmt.Errorf("there is no action %.40q", a.Action)
+	case a.Action == job.SendSignal && !a.Signal.Valid():
+		return fmt.Errorf("there is no %s", a.Signal)
+	case len(a.Selector.IDs) > maxIDs && !a.Caller.Operator:
+		return fmt.Errorf("name at most %d jobs by id, or pick them with a filter such as --name", maxIDs)
+	case len(a.Selector.IDs) == 0 && !a.Selector.Filtered():
+		return errors.New("name the jobs by id, or with a filter such as --mine")
+	default:
+		return nil
+	}
+}
+
+// bulkAction is an Act that is under way. It takes as many steps as its jobs need, each with a commit of its own.
+type bulkAction struct {
+	Act
+	// filter is the Selector with its defaults. It is applied again at each job's turn, since the job may have changed.
+	filter job.Selector
+	// ids are the jobs whose turn is yet to come.
+	ids []job.ID
+	// open is the array whose members are being taken, or nil.
+	open *openTarget
+	// unknown are the refusals of ids that no job has.
+	unknown, outcomes []job.Outcome
+}
+
+// openTarget is a job that has had its turn, and those of its members that have not.
+type openTarget struct {
+	job     *job.Job
+	members []job.ID
+	// err is why the job was refused. An array is refused only if all its members are too.
+	err  error
+	note string
+}
+
+func (b *bulkAction) done() bool { return len(b.ids) == 0 && b.open == nil }
+
+func (b *bulkAction) result() []job.Outcome { return append(b.unknown, b.outcomes...) }
+
+// newBulkAction picks the jobs, and puts them in order.
+func (c *reader) newBulkAction(act Act) (*bulkAction, error) {
+	act.Edit = cmp.Or(act.Edit, &job.Edit{})
+	if err := act.check(); err != nil {
+		return nil, Invalid(err)
+	}
+	b, seen := &bulkAction{Act: act, filter: *act.Selector}, map[job.ID]bool{}
+	for _, id := range b.filter.IDs {
+		if !seen[id] {
+			seen[id] = true
+			b.ids = append(b.ids, id)
+		}
+	}
+	if len(b.filter.IDs) == 0 {
+		b.filter.Mine = b.filter.Mine || b.filter.User == ""
+		for j := range c.AllJobs() {
+			if b.picks(j) {
+				b.ids = append(b.ids, j.ID)
+			}
+		}
+	}
+	if act.isRequeue() { // Parents come first, in whatever order they were named.
+		slices.SortStableFunc(b.ids, func(x, y job.ID) int { return cmp.Compare(x.Number, y.Number) })
+	} else if act.Action == job.Cancel && len(b.ids) > jobsPerStep {
+		b.ids = c.inCancelOrder(b.ids)
+	}
+	return b, nil
+}
+
+func (b *bulkAction) picks(j *job.Job) bool {
+	switch {
+	case !b.filter.Admits(j, b.Caller.UID):
+		return false
+	case b.byState():
+		return slices.Contains(b.filter.States, j.State)
+	default:
+		return len(b.filter.IDs) > 0 || !j.ID.Member
+	}
+}
+
+// inCancelOrder puts the jobs that wait before those that run, and children before their parents. So what one step
+// frees or unblocks does not start a job that a later step is to cancel.
+func (c *reader) inCancelOrder(ids []job.ID) []job.ID {
+	var waiting, placed []job.ID
+	for _, id := range slices.Backward(slices.SortedFunc(slices.Values(ids), job.ID.Compare)) {
+		if j := c.Live(id); j != nil && j.State.Placed() {
+			placed = append(placed, id)
+		} else {
+			waiting = append(waiting, id)
+		}
+	}
+	return append(waiting, placed...)
+}
+
+// advanceBulk is one step of an action.
+func (c *Core) advanceBulk(ctx context.Context, now time.Time, b *bulkAction) error {
+	for left := jobsPerStep; left > 0 && !b.done(); {
+		if b.open != nil {
+			members := b.open.members[:min(left, len(b.open.members))]
+			b.open.members = b.open.members[len(members):]
+			left -= len(members)
+			c.actOnMembers(ctx, now, b, members)
+		} else {
+			id := b.ids[0]
+			b.ids = b.ids[1:]
+			left--
+			if err := c.actOn(ctx, now, b, id); err != nil {
+				return err
+			}
+		}
+		if b.open != nil && len(b.open.members) == 0 {
+			c.closeTarget(b)
+		}
+	}
+	return nil
+}
+
+// actOn gives a job its turn. It fails only if the store does.
+func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.ID) error {
+	j, err := c.find(ctx, id)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		b.unknown = append(b.unknown, job.Outcome{Job: id, Refusal: err.Error()})
+		return nil
+	case err != nil:
+		return err
+	case !b.picks(j):
+		return nil
+	}
+	target := &openTarget{job: j}
+	b.open = target
+	if !b.Caller.mayTouch(j) {
+		target.err = notYours(j)
+		return nil
+	}
+	if j.ID.Member && c.Live(j.ID) == nil && b.Action != job.Cancel {
+		if target.err = c.checkRoom(j.Owner.UID, 1); target.err != nil {
+			return nil
+		}
+	}
+	switch notice := (job.Notice{At: now, Job: j.ID, By: b.Caller.User}); {
+	case b.isRequeue():
+		target.members, target.err = c.requeue(ctx, j, notice, b.Act)
+	case b.Action == job.EditRequest:
+		target.err, target.note = c.edit(ctx, j, notice, b.Act), noteOnEdit(j, b.Edit)
+	default:
+		members := c.LiveMembers(j)
+		target.err = c.actOnOne(j, notice, b.Act)
+		if !b.byState() && !errors.Is(target.err, ErrForbidden) {
+			for _, member := range members {
+				target.members = append(target.members, member.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Core) actOnMembers(ctx context.Context, now time.Time, b *bulkAction, members []job.ID) {
+	target := b.open
+	if b.isRequeue() {
+		if err := c.requeueEndedMembers(ctx, members, job.Notice{At: now, By: b.Caller.User}, b.Act); err != nil {
+			target.err = fmt.Errorf("only some members of job %s were requeued: %w", target.job.ID, err)
+			target.members = nil
+		}
+		return
+	}
+	for _, id := range members {
+		if member := c.Live(id); member != nil && c.actOnOne(member, job.Notice{At: now, Job: id, By: b.Caller.User}, b.Act) == nil {
+			target.err = nil
+		}
+	}
+}
+
+// closeTarget gives a job its outcome. A job that was named and cannot take the action is refused, and one that a
+// filter found is passed over.
+func (c *Core) closeTarget(b *bulkAction) {
+	target, err := b.open, b.open.err
+	b.open = nil
+	latest := cmp.Or(c.Live(target.job.ID), c.uncommitted[target.job.ID], target.job)
+	outcome := job.Outcome{Job: latest.ID, State: stateAfter(latest, b.Action), Note: target.note}
+	if err != nil {
+		outcome.Refusal, outcome.Forbidden, outcome.Note = err.Error(), errors.Is(err, ErrForbidden), ""
+	}
+	if err == nil || len(b.filter.IDs) > 0 || errors.Is(err, ErrForbidden) || errors.Is(err, ErrInvalid) {
+		b.outcomes = append(b.outcomes, outcome)
+	}
+}
+
+// stateAfter says of an array what the action did to it.
+func stateAfter(j *job.Job, action job.Action) job.State {
+	switch {
+	case j.Members == nil || action != job.Cancel || j.State.Ended():
+		return j.State
+	case j.Members.Running > 0:
+		return job.Stopping
+	default:
+		return job.Cancelled
+	}
+}
+
+// Control does an action to each job that it can, all in the open transaction.
+func (c *Core) Control(ctx context.Context, now time.Time, act Act) ([]job.Outcome, error) {
+	b, err := c.newBulkAction(act)
+	for err == nil && !b.done() {
+		err = c.advanceBulk(ctx, now, b)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.result(), nil
+}
+
+// Control does an action to each job that it can, with a commit for each step. It goes on if its caller leaves.
+func (c *Controller) Control(ctx context.Context, act Act) ([]job.Outcome, error) {
+	b, err := c.read().newBulkAction(act)
+	if err != nil {
+		return nil, err
+	}
+	for first := true; !b.done(); first = false {
+		err := commitStep(c, func(now time.Time) error { return c.core.advanceBulk(context.WithoutCancel(ctx), now, b) })
+		if err != nil && !first {
+			return nil, fmt.Errorf("only some of the jobs were done, so repeat the command for the rest; for the next, %w", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return b.result(), nil
+}

@@ -1,0 +1,115 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+)
+
+// outbox holds the orders of the open transaction, which are sent only once that is durable.
+type outbox struct {
+	orders []order
+	// programs are those that were read for starts, since an array's members share one.
+	programs map[ownedHashes]job.Program
+}
+
+type order struct {
+	link.Order
+	node inventory.NodeName
+	// start is set in place of the Order for a job to start, whose program is read only as it is sent.
+	start *job.Job
+}
+
+type ownedHashes struct {
+	owner  job.UID
+	hashes job.Hashes
+}
+
+func (o *outbox) add(name inventory.NodeName, what link.Order) {
+	o.orders = append(o.orders, order{Order: what, node: name})
+}
+
+func (o *outbox) addStart(name inventory.NodeName, j *job.Job) {
+	o.orders = append(o.orders, order{node: name, start: j})
+}
+
+func (o *outbox) withdrawStart(name inventory.NodeName, id job.ID) {
+	o.orders = slices.DeleteFunc(o.orders, func(one order) bool { return one.node == name && one.start != nil && one.start.ID == id })
+}
+
+// deliverOrders drops what it cannot send. The node's next report brings it up again.
+func (c *Core) deliverOrders(ctx context.Context) {
+	for _, next := range c.outbox.orders {
+		if !c.Connected(next.node) || c.Leads != nil && !c.Leads() {
+			continue
+		}
+		if j := next.start; j != nil {
+			program, err := c.outbox.programOf(ctx, c.Store, j)
+			if err != nil {
+				c.Log.Error("cannot read a job's program", zap.Stringer("job", j.ID), zap.Error(err))
+				continue
+			}
+			next.Start = startOrder(j, next.node, program)
+			next.Start.LeaseUntil = c.leases.until(j, next.node)
+		}
+		next.Epoch = c.epoch
+		c.Transport.Send(c.Connection(next.node), next.Order)
+	}
+}
+
+func startOrder(j *job.Job, name inventory.NodeName, program job.Program) *link.Start {
+	rank := j.Last().Rank(name)
+	start := &link.Start{
+		Attempt: j.AttemptID(), Owner: j.Owner, Request: j.Request, Files: j.OutputOn(rank),
+		Program: program, Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, Rerun: j.HasRun(),
+	}
+	if !j.ID.Member {
+		return start
+	}
+	start.Program.Args = j.Covers.Expand(program.Args)
+	if !start.Rerun {
+		sharesStdout, sharesStderr := j.Files.Shared()
+		start.Rerun, start.EmptyStdout, start.EmptyStderr = sharesStdout || sharesStderr, !sharesStdout, !sharesStderr
+	}
+	return start
+}
+
+func (o *outbox) programOf(ctx context.Context, store Store, j *job.Job) (job.Program, error) {
+	key := ownedHashes{j.Owner.UID, j.Program}
+	if program, found := o.programs[key]; found {
+		return program, nil
+	}
+	blobs, err := blobsOf(ctx, store, j)
+	if err != nil {
+		return job.Program{}, err
+	}
+	program, err := blobs.Unpack()
+	if err != nil {
+		return job.Program{}, err
+	}
+	if o.programs == nil {
+		o.programs = map[ownedHashes]job.Program{}
+	}
+	o.programs[key] = program
+	return program, nil
+}
+
+func blobsOf(ctx context.Context, store Store, j *job.Job) (blobs job.Blobs, err error) {
+	for i, hash := range j.Program {
+		data, kept, err := store.Blob(ctx, j.Owner.UID, hash)
+		if err != nil {
+			return blobs, err
+		}
+		if !kept {
+			return blobs, fmt.Errorf("the script and environment of job %s are no longer kept", j.ID)
+		}
+		blobs[i] = job.Blob{Hash: hash, Data: data}
+	}
+	return blobs, nil
+}

@@ -1,0 +1,142 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice, act Act) (rest []job.ID, err error) {
+	array, request, deps := whole.job, whole.request, whole.deps
+	onlyFailed := act.Action == job.RequeueFailed
+	ends, err := c.endedMembers(ctx, array)
+	if err != nil {
+		return nil, err
+	}
+	ends = slices.DeleteFunc(ends, func(end MemberEnd) bool {
+		member, _ := request.Array.Find(end.ID.Index)
+		return onlyFailed && !job.CountsAsFailed(end.State, end.Code) || deps.unsatisfiable.Has(member)
+	})
+	dropped := array.Members.Dropped.Minus(deps.unsatisfiable)
+	if onlyFailed && !job.CountsAsFailed(job.Cancelled, array.Members.DropReason.Code) {
+		dropped = nil
+	}
+	var again, others []*job.Job
+	for _, m := range c.LiveMembers(array) {
+		member, _ := request.Array.Find(m.ID.Index)
+		if onlyFailed || !m.State.Placed() || m.State == job.Stopping && !m.Reason.Code.Requeues() || deps.unsatisfiable.Has(member) {
+			others = append(others, m)
+		} else {
+			again = append(again, m)
+		}
+	}
+	switch {
+	case len(ends)+len(dropped)+len(again) > 0:
+	case len(deps.unsatisfiable) > 0:
+		return nil, fmt.Errorf("what is left of job %s %s; requeue that one first", array.ID, deps.never.Text)
+	case onlyFailed:
+		return nil, fmt.Errorf("no member of job %s has failed", array.ID)
+	default:
+		return nil, fmt.Errorf("no member of job %s has started; `tessel edit` changes it", array.ID)
+	}
+	if err := c.prepareRerun(ctx, array, notice, &request, len(ends)+dropped.Count(), len(ends)); err != nil {
+		return nil, err
+	}
+	for _, end := range ends[min(jobsPerStep, len(ends)):] {
+		rest = append(rest, end.ID)
+	}
+	for _, end := range ends[:len(ends)-len(rest)] {
+		member, err := c.find(ctx, end.ID)
+		if err != nil {
+			return nil, err
+		}
+		again = append(again, member)
+	}
+	reruns, err := c.changesOfMembers(ctx, whole, again, act)
+	if err != nil {
+		return nil, err
+	}
+	for _, one := range reruns {
+		if err := checkMayRerun(one); err != nil {
+			return nil, err
+		}
+	}
+	var edits []change
+	if len(act.Edit.Fields) > 0 {
+		if edits, err = c.changesOfMembers(ctx, whole, others, act); err != nil {
+			return nil, err
+		}
+	}
+	c.rerunArray(whole, dropped, reruns, len(rest), notice)
+	if len(act.Edit.Fields) > 0 {
+		whole.job = c.Live(array.ID)
+		for _, one := range append([]change{whole}, edits...) {
+			c.recordEdit(one, notice, act.Edit)
+		}
+	}
+	c.cancelUnsatisfiable(array.ID, notice.At, deps)
+	return rest, nil
+}
+
+// rerunArray brings back the members that were dropped, and reruns some that have a record.
+func (c *Core) rerunArray(whole change, dropped job.Set, reruns []change, toCome int, notice job.Notice) {
+	array := whole.job
+	event := &job.Event{Notice: notice, Awaits: whole.deps.awaits, Members: dropped}
+	event.Kind, event.Text = job.EventRequeued, job.Count(len(reruns)+toCome+dropped.Count(), "member")
+	if array.State.Ended() {
+		event.Place = c.backOfQueue(array, notice.At, whole.request.Begin)
+	}
+	if !reflect.DeepEqual(whole.request, array.Request) {
+		event.Request = &whole.request
+	}
+	c.applyTo(array, event)
+	c.probation.ClearArray(array.ID.Number)
+	ordinals := make([]job.Ordinal, len(reruns))
+	for i, one := range reruns {
+		ordinals[i], _ = whole.request.Array.Find(one.job.ID.Index)
+		c.rerun(one, notice)
+	}
+	slices.Sort(ordinals)
+	c.blockPaired(array.ID, job.SetOf(ordinals).Plus(dropped), notice.At)
+	c.blockChildren(array.ID, notice.At)
+	for _, member := range c.state.Children.ParentsIn(array.ID.Number) {
+		if c.Unfinished(member) {
+			c.blockChildren(member, notice.At)
+		}
+	}
+}
+
+// requeueEndedMembers goes on with the requeue of an array, which has had its edit and its checks by then.
+func (c *Core) requeueEndedMembers(ctx context.Context, ids []job.ID, notice job.Notice, act Act) error {
+	for _, id := range ids {
+		member, err := c.find(ctx, id)
+		if err != nil {
+			return err
+		}
+		if !member.State.Ended() { // Another command came between the steps.
+			continue
+		}
+		array, err := c.find(ctx, id.Array())
+		if err != nil {
+			return err
+		}
+		one := change{job: member, revisions: array.Revisions}
+		if one.request, err = c.requestOfMember(member, array, act.Caller); err != nil {
+			return err
+		}
+		if one.deps, err = c.dependencyStatusOf(ctx, &one.request); err != nil {
+			return err
+		}
+		if err := cmp.Or(checkMayRerun(one), c.checkNoCycle(id, one.request.After)); err != nil {
+			return err
+		}
+		if err := c.rerunMember(ctx, one, notice); err != nil {
+			return err
+		}
+	}
+	return nil
+}

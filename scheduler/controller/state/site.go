@@ -1,0 +1,42 @@
+package state
+
+import (
+	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
+	"github.com/tessel-scheduler/tessel/scheduler/rank"
+	"github.com/tessel-scheduler/tessel/scheduler/trust"
+)
+
+// Site is what operators have set that is neither a job's nor a node's. Its lists are never changed once made.
+type Site struct {
+	Overrides    policy.Overrides `json:"overrides,omitempty"`
+	LastChange   rank.ChangeID    `json:"last_change,omitempty"`
+	SetAsides    []job.SetAside   `json:"set_asides,omitempty"`
+	LastSetAside job.SetAsideID   `json:"last_set_aside,omitempty"`
+	Roll         trust.Roll       `json:"roll,omitzero"`
+	Backup       Backup           `json:"backup,omitzero"`
+}
+
+// Backup is the stamp that a copy of the database bears.
+type Backup struct {
+	At         time.Time  `json:"at"`
+	LastNumber job.Number `json:"last_number"`
+}
+
+// Nothing tells a restored database which ids were issued after it was copied: the one node that knows may
+// be silent. So it leaves out more than could have been. Counting by the clock also keeps a second restore
+// of one copy clear of the first.
+const (
+	idsInABurst = 1_000_000
+	timePerID   = time.Millisecond
+)
+
+// SkipLostIDs gives the number to go on from. Once a job has a later one, the stamp has done its work.
+func (b Backup) SkipLostIDs(last job.Number, now time.Time) job.Number {
+	if b.At.IsZero() || last > b.LastNumber {
+		return last
+	}
+	return last + idsInABurst + job.Number(max(now.Sub(b.At), 0)/timePerID)
+}
