@@ -11,12 +11,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-const (
-	// maxIDs bounds the jobs that one request of a user names or moves.
-	maxIDs = 10_000
-	// jobsPerStep is how many jobs an action takes in one step, so that the steps of others come between.
-	jobsPerStep = 128
-)
+// maxIDs bounds the jobs that one request of a user names or moves.
+const maxIDs = 10_000
 
 // Act is one action on some jobs.
 type Act struct {
@@ -102,7 +98,7 @@ func (c *reader) newBulkAction(act Act) (*bulkAction, error) {
 	}
 	if act.isRequeue() { // Parents come first, in whatever order they were named.
 		slices.SortStableFunc(b.ids, func(x, y job.ID) int { return cmp.Compare(x.Number, y.Number) })
-	} else if act.Action == job.Cancel && len(b.ids) > jobsPerStep {
+	} else if act.Action == job.Cancel && len(b.ids) > defaultJobsPerStep {
 		b.ids = c.inCancelOrder(b.ids)
 	}
 	return b, nil
@@ -135,7 +131,7 @@ func (c *reader) inCancelOrder(ids []job.ID) []job.ID {
 
 // advanceBulk is one step of an action.
 func (c *Core) advanceBulk(ctx context.Context, now time.Time, b *bulkAction) error {
-	for left := jobsPerStep; left > 0 && !b.done(); {
+	for left := c.JobsPerStep; left > 0 && !b.done(); {
 		if b.open != nil {
 			members := b.open.members[:min(left, len(b.open.members))]
 			b.open.members = b.open.members[len(members):]

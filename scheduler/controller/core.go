@@ -1,11 +1,12 @@
 // Package controller is the one writer of cluster state.
 //
 // Core is the logic, as steps that take the time as an argument and do no I/O but through the Store
-// and the Transport. Steps change state in memory and gather a batch. Commit makes the batch durable,
+// and the Transport. Steps change the state in memory and gather a batch. Commit makes the batch durable,
 // and only then sends its orders; if it cannot, it undoes the steps. Controller runs a Core for real.
 package controller
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,6 +25,8 @@ import (
 type Transport interface {
 	Send(to link.Connection, order link.Order)
 }
+
+const defaultJobsPerStep = 128
 
 // Allowance caps what one user can store.
 type Allowance struct {
@@ -48,6 +51,9 @@ type Options struct {
 	// Leads, if set, reports whether this controller is surely still the one in charge. It gives no order otherwise.
 	Leads     func() bool
 	Allowance Allowance
+	// JobsPerStep is how many jobs a bulk action or a cascade of ends takes in one step, so that the steps of others
+	// come between. It has a default.
+	JobsPerStep int
 	// Uptime stands in for the monotonic clock, if it is set.
 	Uptime func() link.Uptime
 	Log    *zap.Logger
@@ -65,6 +71,7 @@ type Core struct {
 	outbox outbox
 	passes passes
 
+	cascade   *cascade
 	probation *nodehealth.Probation
 	idle      *nodehealth.IdleDetector
 	barrier   barrier
@@ -86,10 +93,11 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	if err != nil {
 		return nil, err
 	}
+	options.JobsPerStep = cmp.Or(options.JobsPerStep, defaultJobsPerStep)
 	s := state.New()
 	c := &Core{
 		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, state: s,
-		probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
+		cascade: newCascade(s), probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
 		gpuStates: newGPUStates(s), telemetry: newTelemetry(), lastStored: map[inventory.NodeName]spoolPlace{},
 	}
 	s.Site, s.Uses, s.Configured = saved.Site, saved.Uses, &options.Policy
@@ -98,6 +106,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	for _, j := range saved.Jobs {
 		s.PutJob(j)
 	}
+	c.cascade.resume()
 	for _, record := range saved.Nodes {
 		s.SetNode(record.Name, &state.Node{Node: record})
 		c.gpuStates.touch(now, record.Name)

@@ -62,7 +62,7 @@ func (c *Controller) Run(ctx context.Context) error {
 func (l *loop) gather(ctx context.Context) (tasks []task) {
 	if l.core.Adopting() {
 		tasks = append(tasks, task{step: func(now time.Time) { l.core.AdoptMore(now, maxStartsPerBatch) }})
-	} else {
+	} else if !l.core.Cascading() || l.failing || len(l.passes) > 0 { // A cascade goes on with each commit, even one of no steps.
 		select {
 		case <-ctx.Done():
 		case first := <-l.inbox:

@@ -46,7 +46,7 @@ func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice
 	if err := c.prepareRerun(ctx, array, notice, &request, len(ends)+dropped.Count(), len(ends)); err != nil {
 		return nil, err
 	}
-	for _, end := range ends[min(jobsPerStep, len(ends)):] {
+	for _, end := range ends[min(c.JobsPerStep, len(ends)):] {
 		rest = append(rest, end.ID)
 	}
 	for _, end := range ends[:len(ends)-len(rest)] {

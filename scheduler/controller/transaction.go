@@ -81,8 +81,6 @@ func (c *Core) putJob(j *job.Job) {
 // Commit ends the steps since the last one, and gives what it stored. If it cannot store them, it undoes them.
 func (c *Core) Commit(ctx context.Context) (Batch, error) {
 	defer c.begin()
-	c.settle()
-	c.batch.GPUStates = c.gpuStates.changes()
 	if err := c.storeBatch(ctx); err != nil {
 		c.state.Rollback()
 		c.passes.invalidate()
@@ -101,11 +99,12 @@ func (c *Core) Commit(ctx context.Context) (Batch, error) {
 }
 
 func (c *Core) storeBatch(ctx context.Context) error {
-	if len(c.batch.Events)+len(c.batch.Nodes)+len(c.batch.GPUStates)+len(c.batch.Readings) == 0 {
-		return nil
-	}
+	err := c.settle(ctx)
+	c.batch.GPUStates = c.gpuStates.changes()
 	c.batch.Jobs = slices.SortedFunc(maps.Values(c.uncommitted), func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
-	err := c.Store.Commit(ctx, &c.batch)
+	if err == nil && len(c.batch.Events)+len(c.batch.Nodes)+len(c.batch.GPUStates)+len(c.batch.Readings) > 0 {
+		err = c.Store.Commit(ctx, &c.batch)
+	}
 	if err == nil || errors.Is(err, ErrDeposed) { // A deposed controller cannot know that nothing was stored.
 		return err
 	}

@@ -19,8 +19,8 @@ var (
 	errDiskFull = errors.New("the disk is full")
 )
 
-// startsPerBatch is small, so that other steps often come between the starts of one plan.
-const startsPerBatch = 2
+// These are small, so that other steps often come between the starts of one plan, and between the children of one end.
+const startsPerBatch, jobsPerStep = 2, 1
 
 // head is the controller's machine, and the disk under its store.
 type head struct {
@@ -94,7 +94,7 @@ func (h *head) start() {
 	rules.JobLease = policy.Lease(jobLease)
 	d := &daemon{process: process{agenda: &w.agenda}, w: w}
 	d.core = must(controller.NewCore(context.Background(), controller.Options{
-		Store: h, Transport: d, Policy: rules, Allowance: controller.DefaultAllowance(), Log: zap.NewNop(),
+		Store: h, Transport: d, Policy: rules, Allowance: controller.DefaultAllowance(), Log: zap.NewNop(), JobsPerStep: jobsPerStep,
 		Uptime: func() link.Uptime { return link.Uptime(w.now) },
 	}, h.clock.now()))
 	h.daemon = d

@@ -12,6 +12,8 @@ import (
 type promises struct {
 	// finished has the jobs whose latest run has ended.
 	finished map[job.ID]bool
+	// succeededLast has those of them whose latest run succeeded.
+	succeededLast map[job.ID]bool
 	// firstRun is the first attempt of each job whose program began.
 	firstRun map[job.ID]job.AttemptNumber
 	retries  map[job.ID]int
@@ -28,7 +30,8 @@ type grantedEdit struct {
 
 func newPromises() promises {
 	return promises{
-		finished: map[job.ID]bool{}, firstRun: map[job.ID]job.AttemptNumber{}, retries: map[job.ID]int{}, toWaitAgain: map[job.ID]job.ReasonCode{},
+		finished: map[job.ID]bool{}, succeededLast: map[job.ID]bool{},
+		firstRun: map[job.ID]job.AttemptNumber{}, retries: map[job.ID]int{}, toWaitAgain: map[job.ID]job.ReasonCode{},
 	}
 }
 
@@ -53,6 +56,7 @@ func (w *world) checkPromises(batch *controller.Batch) {
 		case job.EventEnded:
 			w.checkFinalEnd(j, event)
 			w.finished[j.ID] = true
+			w.succeededLast[j.ID] = (&job.Exit{Code: event.Code, Reason: event.Reason}).Succeeded()
 			delete(w.toWaitAgain, j.ID)
 		default:
 		}
@@ -65,6 +69,9 @@ func (w *world) checkParents(child *job.Job) {
 		w.seen["child"]++
 		if !w.finished[parent.Job] {
 			w.fail(childrenWait, "job %s is placed, and the latest run of job %s is unfinished", child.ID, parent.Job)
+		}
+		if parent.On == job.OnSuccess && !w.succeededLast[parent.Job] {
+			w.fail(childrenWait, "job %s is placed, and the latest run of job %s did not succeed", child.ID, parent.Job)
 		}
 	}
 }

@@ -103,6 +103,20 @@ func TestEndOfOneOfManyParentsStoresNothingOfTheChild(t *testing.T) {
 	f.expect(job.Running, child)
 }
 
+func TestLongChainIsCancelledInStepsAndAcrossARestart(t *testing.T) {
+	f := newFarm(t, "", 1)
+	chain := f.hold(400, func(earlier []job.ID) job.Request {
+		return after(gpus(1), job.OnSuccess, earlier[max(len(earlier)-1, 0):]...)
+	})
+	f.do(user, job.Cancel, chain[0], nil)
+	f.expect(job.Held, chain[399])
+	f.restart()
+	for f.core.Cascading() {
+		f.commit()
+	}
+	f.expect(job.Cancelled, chain...)
+}
+
 func cancelOf(id job.ID) controller.Act {
 	return controller.Act{Caller: user, Selector: &job.Selector{IDs: []job.ID{id}}, Action: job.Cancel}
 }

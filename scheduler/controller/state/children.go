@@ -73,6 +73,9 @@ func (x *ChildIndex) Of(parent job.ID) []job.ID {
 	return sortedIDs(x.conditions[parentKey{ID: parent}])
 }
 
+// Any reports whether Of would list one.
+func (x *ChildIndex) Any(parent job.ID) bool { return len(x.conditions[parentKey{ID: parent}]) > 0 }
+
 // PairedWith lists the arrays that depend on another's members one by one.
 func (x *ChildIndex) PairedWith(array job.ID) []job.ID {
 	return sortedIDs(x.conditions[parentKey{array, true}])

@@ -62,3 +62,22 @@ func (m Map[K, V]) recordInverse(key K) {
 		m.undo.record(func() { delete(m.entries, key) })
 	}
 }
+
+// Value is a variable whose changes are undone if their transaction fails.
+type Value[T any] struct {
+	value T
+	undo  *UndoLog
+}
+
+// NewValue makes a zero Value that takes part in the transactions of a state.
+func NewValue[T any](of *State) *Value[T] { return &Value[T]{undo: &of.undo} }
+
+// Get gives the value.
+func (v *Value[T]) Get() T { return v.value }
+
+// Set replaces the value.
+func (v *Value[T]) Set(value T) {
+	before := v.value
+	v.undo.record(func() { v.value = before })
+	v.value = value
+}
