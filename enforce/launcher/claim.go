@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // claimCard locks a card for this node, host-wide, so that two instances never share one. Only root
@@ -58,7 +59,7 @@ func (l *Launcher) claim(gpu inventory.UUID) (claim *os.File, err error) {
 
 func (f Folder) uses(gpu inventory.UUID) bool {
 	for _, record := range f.records() {
-		if spec, err := record.Spec(); err == nil && len(spec.Members()) > 0 && slices.Contains(gpusOf(spec.Part()), gpu) {
+		if spec, err := record.Spec(); err == nil && len(spec.Members()) > 0 && slices.ContainsFunc(spec.Part().Devices, func(device job.Device) bool { return device.GPU == gpu }) {
 			return true
 		}
 	}

@@ -117,17 +117,3 @@ func (l *Launcher) probeInFence(own []cards.Access, output *bytes.Buffer) error 
 	}
 	return err
 }
-
-// blameMachine puts a quick failure down to the machine, if CUDA cannot start there. It holds back the job's end
-// until that is known, since the next job on those GPUs would fail in the same way.
-func (l *Launcher) blameMachine(a *attempt, state *supervisor.State) {
-	exit := *state.Exit
-	if len(a.devices) == 0 || isSelfTest(a.id) || exit.Reason.Code != job.ReasonExit || exit.Succeeded() || exit.Code == nil ||
-		state.Stopping.Code != "" || exit.At.Sub(state.StartedAt) > quickFailure {
-		return
-	}
-	if reason := l.keeper.Unusable(a.devices); reason.Code != "" {
-		exit.Reason = reason
-		state.Exit = &exit
-	}
-}

@@ -35,13 +35,13 @@ func (l *Launcher) follow(a *attempt, spec *supervisor.Spec) supervisor.State {
 	case state.Exit != nil:
 		return state
 	case spec.Incarnation != l.incarnation:
-		state.Exit = ended(job.ReasonNodeLost, fmt.Sprintf("node %s was restarted while it ran", l.Name)).Exit
+		state.Exit = endNow(job.ReasonNodeLost, fmt.Sprintf("node %s was restarted while it ran", l.Name))
 	case err == nil && !state.Claimed:
-		state.Exit = ended(job.ReasonDeclined, "its supervisor died before starting it").Exit
+		state.Exit = endNow(job.ReasonDeclined, "its supervisor died before starting it")
 		l.takeOutOfService("a supervisor died as it started", 0)
 	default:
 		l.Log.Warn("a supervisor died", zap.Stringer("attempt", a.id))
-		state.Exit = ended(job.ReasonSupervisorLost, "its supervisor died, so it was killed and its exit code is unknown").Exit
+		state.Exit = endNow(job.ReasonSupervisorLost, "its supervisor died, so it was killed and its exit code is unknown")
 	}
 	_ = a.record.WriteState(state) // Without it, the next shim comes to the same result, only later.
 	return state

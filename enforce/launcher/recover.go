@@ -94,7 +94,7 @@ func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt
 	l.tell(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Stopping: state.Stopping})
 	go func() {
 		<-l.recovered // Its clean-up looks at its GPUs, where each job that is not known yet would be an outsider.
-		l.settle(a, spec, l.follow(a, spec))
+		(&launch{node: l, attempt: a, start: &spec.Start, spec: spec}).followToEnd()
 	}()
 	return a
 }
@@ -102,7 +102,7 @@ func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt
 // Tidy is for a node whose shim has stopped. It removes the cgroups that are empty; with kill, it
 // first ends every job, and waits for their supervisors.
 func (f Folder) Tidy(kill bool) (err error) {
-	for deadline := time.Now().Add(cleanPatience); kill; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(cleanTimeout); kill; time.Sleep(5 * time.Millisecond) {
 		err = nil
 		for _, record := range f.records() {
 			if spec, specErr := record.Spec(); specErr == nil {

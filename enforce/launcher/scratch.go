@@ -49,11 +49,7 @@ func makeFolderFor(owner job.User, path string) error {
 	return err
 }
 
-// removeScratch takes nil for an attempt that never had a spec.
 func removeScratch(spec *supervisor.Spec) error {
-	if spec == nil {
-		return nil
-	}
 	return errors.Join(removeFolderOf(spec.Owner, spec.Scratch), removeFolderOf(spec.Owner, spec.MPSFolder))
 }
 

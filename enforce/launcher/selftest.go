@@ -125,10 +125,12 @@ func (r selfTestRunner) start(order gpuprobe.Order, devices ...job.Device) selft
 	// The rest of the shim's environment is not for another user to read.
 	start.Program.Env = probeEnvironment().Keep(func(name string) bool { return name == "LD_LIBRARY_PATH" || name == "PATH" })
 	a := r.add(start)
+	test := &launch{node: r.Launcher, attempt: a, start: start}
 	if err := r.createOutput(output); err != nil {
-		go r.settle(a, nil, ended(job.ReasonLaunchFailed, err.Error()))
+		test.state.Exit = endNow(job.ReasonLaunchFailed, err.Error())
+		go test.cleanUp([]stage{{release: deleteRecord}})
 	} else {
-		go r.run(a, start)
+		go test.run()
 	}
 	return selfTestAttempt{r.Launcher, a}
 }

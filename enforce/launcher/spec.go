@@ -16,13 +16,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
 
-func gpusOf(part job.Part) (gpus []inventory.UUID) {
-	for _, device := range part.Devices {
-		gpus = append(gpus, device.GPU)
-	}
-	return gpus
-}
-
 // specFor decides how the node will run an attempt, on devices that are in PCI order.
 func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *supervisor.Spec {
 	l.mutex.Lock()

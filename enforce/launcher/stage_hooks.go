@@ -35,28 +35,29 @@ func (l *Launcher) runHook(name string, h hook.Hook, variables []string) error {
 	return nil
 }
 
-func (l *Launcher) prolog(start *link.Start, grant job.Grant) error {
-	if isSelfTest(start.Attempt) { // A site's hook may change a GPU's settings.
+func runProlog(l *launch) *job.Exit {
+	if isSelfTest(l.id) { // A site's hook may change a GPU's settings.
 		return nil
 	}
-	err := l.runHook("prolog", l.Hooks().Prolog, hookVariables(start, grant))
-	if err != nil {
-		l.takeOutOfService(err.Error(), 0)
+	if err := l.node.runHook("prolog", l.node.Hooks().Prolog, hookVariables(l.start, l.state.Grant)); err != nil {
+		l.node.takeOutOfService(err.Error(), 0)
+		return endNow(job.ReasonProlog, fmt.Sprintf("node %s gave it back, since %v", l.node.Name, err))
 	}
-	return err
+	return nil
 }
 
-// epilog keeps the node out of service until it passes, since the next job may count on it.
-func (l *Launcher) epilog(start *link.Start, progress *link.Progress) {
-	if isSelfTest(start.Attempt) {
+// runEpilog keeps the node out of service until the epilog passes, since the next job may count on it.
+func runEpilog(l *launch) {
+	exit := l.state.Exit
+	if isSelfTest(l.id) || exit.Reason.Code == job.ReasonProlog {
 		return
 	}
-	variables := slices.Concat(hookVariables(start, progress.Grant), hook.Outcome(progress.Exit.Reason, progress.Exit.Code))
-	if err := l.runHook("epilog", l.Hooks().Epilog, variables); err != nil {
-		l.mutex.Lock()
-		l.owedEpilogs = append(l.owedEpilogs, variables)
-		l.mutex.Unlock()
-		l.takeOutOfService(err.Error(), 0)
+	variables := slices.Concat(hookVariables(l.start, l.state.Grant), hook.Outcome(exit.Reason, exit.Code))
+	if err := l.node.runHook("epilog", l.node.Hooks().Epilog, variables); err != nil {
+		l.node.mutex.Lock()
+		l.node.owedEpilogs = append(l.node.owedEpilogs, variables)
+		l.node.mutex.Unlock()
+		l.node.takeOutOfService(err.Error(), 0)
 	}
 }
 
@@ -68,7 +69,8 @@ func (l *Launcher) retryEpilogs() error {
 		variables := l.owedEpilogs[0]
 		l.mutex.Unlock()
 		err := l.runHook("epilog", l.Hooks().Epilog, variables)
-		if l.mutex.Lock(); err != nil {
+		l.mutex.Lock()
+		if err != nil {
 			l.testAt = time.Now().Add(pause)
 			return err
 		}

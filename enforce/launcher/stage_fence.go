@@ -1,0 +1,88 @@
+package launcher
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tessel-scheduler/tessel/enforce/process"
+	"github.com/tessel-scheduler/tessel/enforce/supervisor"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// cleanTimeout is how long a job's end is held back for its GPUs to come clean. After it the job
+// ends, and the GPUs stay out of service until they do.
+const cleanTimeout = 5 * time.Second
+
+func buildFence(l *launch) *job.Exit {
+	grant := deviceGrant{cards: l.gpus, driver: len(l.gpus) > 0, owner: &l.spec.Owner.UID}
+	if err := l.node.enclose(&l.spec.Enclosure, l.spec.Limits, l.spec.Booking, grant); err != nil {
+		l.state.FenceFailed = true
+		return endNow(job.ReasonLaunchFailed, "cannot fence the job: "+err.Error())
+	}
+	return nil
+}
+
+// emptyFence returns only when nothing of the job is left, however long that takes.
+func emptyFence(l *launch) {
+	if l.state.FenceFailed {
+		if err := l.node.proveFence(); err != nil {
+			l.node.takeOutOfService("it cannot fence jobs: "+err.Error(), 0)
+		}
+	}
+	began := time.Now()
+	for err := removeProcesses(l); err != nil; err = removeProcesses(l) {
+		waited := time.Since(began)
+		if waited > cleanTimeout && !l.reported {
+			l.node.Log.Warn("a job will not go", zap.Stringer("attempt", l.id), zap.Error(err))
+			l.node.change(func() { l.unclean = fmt.Sprintf("job %s has ended, but %v", l.id.Job, err) })
+			releaseCores(l)
+			l.report()
+		}
+		time.Sleep(min(time.Millisecond+waited/4, time.Second))
+	}
+	l.markGone()
+	if l.state.Exit.Reason.Code == job.ReasonOutOfMemory { // The next job must not meet what this one left.
+		l.node.measureStranded()
+	}
+}
+
+// removeProcesses succeeds only if the job has no process left, in its cgroup or on its GPUs.
+func removeProcesses(l *launch) error {
+	if err := sweep(l.spec); err != nil {
+		return err
+	}
+	for _, device := range l.devices {
+		listed, err := l.node.keeper.Listed(device.GPU)
+		if err != nil {
+			return fmt.Errorf("it is not known whether its GPU is free: %w", err)
+		}
+		// The job's processes are all dead by now, so a living one is someone else's.
+		for _, pid := range listed {
+			if !process.Alive(pid) && !slices.Contains(l.before, pid) {
+				return fmt.Errorf("the driver still lists its process %d", pid)
+			}
+		}
+	}
+	return nil
+}
+
+// sweep kills what is left of a job, and succeeds once nothing is.
+func sweep(spec *supervisor.Spec) error {
+	if spec.Group.Exists() && spec.Group.Remove() == nil {
+		return nil
+	}
+	members := spec.Members()
+	if spec.Group.Exists() {
+		spec.Group.Kill()
+	} else if len(members) > 0 {
+		process.Signal(spec.Members, syscall.SIGKILL)
+	}
+	if len(members) == 0 {
+		return spec.Group.Remove()
+	}
+	return fmt.Errorf("its process %d will not die", members[0])
+}
