@@ -7,82 +7,106 @@ import (
 	"net/http"
 	"time"
 
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// These are written with Prometheus's encoder alone, since its registry would add a millisecond to every command's start.
+// maxScrapes bounds the requests under way, since the page is open to anyone.
+const maxScrapes = 4
 
-type gauge struct{ *dto.MetricFamily }
-
-func newGauge(name, help string) gauge {
-	return gauge{&dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum()}}
+// metricsSource is the part of the controller that the metrics describe.
+type metricsSource interface {
+	CountLive() map[job.State]int
+	Nodes() []link.NodeView
 }
 
-func (g gauge) add(value float64, labels ...*dto.LabelPair) {
-	g.Metric = append(g.Metric, &dto.Metric{Label: labels, Gauge: &dto.Gauge{Value: &value}})
+// collector has no label that a user can choose, so its series are bounded by the hardware.
+type collector struct {
+	source                                   metricsSource
+	jobs, nodeUp, gpuInService, gpuAllocated *prometheus.Desc
 }
 
-func label[T ~string](name string, value T) *dto.LabelPair {
-	return &dto.LabelPair{Name: &name, Value: new(string(value))}
+func newCollector(source metricsSource) *collector {
+	gpuLabels := []string{"model", "node", "uuid"}
+	return &collector{
+		source:       source,
+		jobs:         prometheus.NewDesc("tessel_jobs", "Jobs that have not ended.", []string{"state"}, nil),
+		nodeUp:       prometheus.NewDesc("tessel_node_up", "Whether the node takes jobs.", []string{"node"}, nil),
+		gpuInService: prometheus.NewDesc("tessel_gpu_in_service", "Whether the GPU takes jobs.", gpuLabels, nil),
+		gpuAllocated: prometheus.NewDesc("tessel_gpu_allocated_ratio", "The share of the GPU that jobs hold.", gpuLabels, nil),
+	}
 }
 
-// gaugesOf has no label that a user can choose, so its series are bounded by the hardware.
-func gaugesOf(c *controller.Controller) []gauge {
-	jobs, nodeUp := newGauge("tessel_jobs", "Jobs that have not ended."), newGauge("tessel_node_up", "Whether the node takes jobs.")
-	inService := newGauge("tessel_gpu_in_service", "Whether the GPU takes jobs.")
-	holding := newGauge("tessel_gpu_allocated_ratio", "The share of the GPU that jobs hold.")
-	oneIf := map[bool]float64{true: 1}
-	counts := c.CountLive()
+func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{c.jobs, c.nodeUp, c.gpuInService, c.gpuAllocated} {
+		out <- desc
+	}
+}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	counts := c.source.CountLive()
 	for _, state := range job.States() {
 		if !state.Ended() {
-			jobs.add(float64(counts[state]), label("state", state))
+			out <- gauge(c.jobs, float64(counts[state]), string(state))
 		}
 	}
-	for _, n := range c.Nodes() {
-		up := n.Connected && n.Problem == "" && n.Drained("") == ""
-		nodeUp.add(oneIf[up], label("node", n.Name))
-		for _, gpu := range n.Hardware.GPUs {
-			labels, held := []*dto.LabelPair{label("model", gpu.Model), label("node", n.Name), label("uuid", gpu.UUID)}, 0.0
-			for _, tenant := range n.Tenants {
-				held += oneIf[tenant.GPU == gpu.UUID] * tenant.Share.Float()
+	for _, node := range c.source.Nodes() {
+		up := node.Connected && node.Problem == "" && node.Drained("") == ""
+		out <- gauge(c.nodeUp, oneIf(up), string(node.Name))
+		for _, gpu := range node.Hardware.GPUs {
+			allocated := 0.0
+			for _, tenant := range node.Tenants {
+				if tenant.GPU == gpu.UUID {
+					allocated += tenant.Share.Float()
+				}
 			}
-			inService.add(oneIf[up && gpu.Problem == ""], labels...)
-			holding.add(held, labels...)
+			labels := []string{string(gpu.Model), string(node.Name), string(gpu.UUID)}
+			out <- gauge(c.gpuInService, oneIf(up && gpu.Problem == ""), labels...)
+			out <- gauge(c.gpuAllocated, allocated, labels...)
 		}
 	}
-	return []gauge{holding, inService, jobs, nodeUp}
 }
 
-// metricsPage is open to anyone, so it serves only a few at once.
-func metricsPage(of *controller.Controller) http.HandlerFunc {
-	turns := make(chan struct{}, 4)
-	return func(w http.ResponseWriter, _ *http.Request) {
-		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
-		default:
-			http.Error(w, "too many requests are under way; try again", http.StatusServiceUnavailable)
-			return
-		}
-		w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
-		for _, g := range gaugesOf(of) {
-			_, _ = expfmt.MetricFamilyToText(w, g.MetricFamily) // It leaves out one with no series, and the client may have gone.
-		}
+// gauge does not panic on a bad label, since labels come from what nodes report.
+func gauge(desc *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	if err != nil {
+		return prometheus.NewInvalidMetric(desc, err)
 	}
+	return metric
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// metricsHandler has a registry of its own, since the default one also describes the Go runtime and the process.
+func metricsHandler(source metricsSource) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(newCollector(source))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		MaxRequestsInFlight: maxScrapes,
+		// One node's bad report must not hide the other nodes.
+		ErrorHandling: promhttp.ContinueOnError,
+		// Compressing would let anyone spend more of the controller's CPU time.
+		DisableCompression: true,
+	})
 }
 
 // serveMetrics listens until ctx ends.
-func serveMetrics(ctx context.Context, address string, of *controller.Controller) error {
+func serveMetrics(ctx context.Context, address string, source metricsSource) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("cannot serve metrics: %w; change listen under [metrics]", err)
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", metricsPage(of))
+	routes.Handle("GET /metrics", metricsHandler(source))
 	web := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, MaxHeaderBytes: 1 << 14}
 	context.AfterFunc(ctx, func() { _ = web.Close() })
 	go web.Serve(listener) //nolint:errcheck // It ends only when it is closed.
