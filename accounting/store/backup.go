@@ -45,7 +45,7 @@ func BackupURL(ctx context.Context, url, to string) error {
 	defer server.Rollback(ctx) //nolint:errcheck // It only reads.
 	if has, err := p.inspect(ctx, server, postgresMigrations()); err != nil {
 		return err
-	} else if int(has) < len(postgresMigrations()) {
+	} else if has < postgresMigrations().latest() {
 		return fmt.Errorf("%s is empty or has an older format; start the controller first", p.name)
 	}
 	return fillNew(to, func() error { return copyToFile(ctx, server, to) })

@@ -4,40 +4,69 @@ import (
 	"embed"
 	"fmt"
 	"path"
+	"strconv"
+	"strings"
 )
 
-// Each file takes an engine's schema one version on, in the order of their names. A released one never changes.
+// Each file's name begins with the format that the file makes. A released file never changes.
 //
 //go:embed migrations
 var migrationFiles embed.FS
 
-func sqliteMigrations() []string   { return migrationsIn("migrations/sqlite") }
-func postgresMigrations() []string { return migrationsIn("migrations/postgres") }
+// format is the version of a database's schema. An empty database has format 0.
+type format int
 
-func migrationsIn(folder string) (steps []string) {
+// migrations take one engine's database to the latest format.
+type migrations struct {
+	// baseline is the oldest format that a release stored.
+	baseline format
+	// steps begins with the SQL that takes an empty database to the baseline. Each later step adds one to the format.
+	steps []string
+}
+
+func sqliteMigrations() migrations   { return migrationsIn("migrations/sqlite", 3) }
+func postgresMigrations() migrations { return migrationsIn("migrations/postgres", 1) }
+
+// migrationsIn makes one step of all the files up to the baseline, since no database stops between them.
+func migrationsIn(folder string, baseline format) migrations {
+	m := migrations{baseline: baseline, steps: []string{""}}
 	entries, _ := migrationFiles.ReadDir(folder) // Embedded, so reading cannot fail.
 	for _, entry := range entries {
 		text, _ := migrationFiles.ReadFile(path.Join(folder, entry.Name()))
-		steps = append(steps, string(text))
+		prefix, _, _ := strings.Cut(entry.Name(), "_")
+		makes, _ := strconv.Atoi(prefix) // A test checks the names.
+		if format(makes) <= baseline {
+			m.steps[0] += string(text)
+		} else {
+			m.steps = append(m.steps, string(text))
+		}
 	}
-	return steps
+	return m
 }
 
-// format counts the migrations that a database has had.
-type format int
+func (m migrations) latest() format { return m.baseline + format(len(m.steps)-1) }
 
-func (f format) refuseNewer(database string, steps []string) error {
-	if int(f) > len(steps) {
-		return fmt.Errorf("%s has format %d, from a newer Tessel, and this one reads up to %d; install the newer one", database, f, len(steps))
+// checkFormat refuses a database that these migrations cannot bring up to date.
+func (m migrations) checkFormat(database string, has format) error {
+	switch {
+	case has > m.latest():
+		return fmt.Errorf("%s has format %d, from a newer Tessel, and this one reads up to %d; install the newer one", database, has, m.latest())
+	case has > 0 && has < m.baseline:
+		return fmt.Errorf("%s has format %d, from before Tessel's first release, and this one reads format %d and later; "+
+			"start release 1 on it once, which brings it up to date, or move it away to start empty", database, has, m.baseline)
 	}
 	return nil
 }
 
-// applyRest runs the steps that the database lacks.
-func (f format) applyRest(steps []string, run func(step string) error) error {
-	for i, step := range steps[f:] {
+// applyAfter runs the steps that a database of the given format lacks.
+func (m migrations) applyAfter(has format, run func(step string) error) error {
+	for i, step := range m.steps {
+		makes := m.baseline + format(i)
+		if makes <= has {
+			continue
+		}
 		if err := run(step); err != nil {
-			return fmt.Errorf("migrate to format %d: %w", int(f)+i+1, err)
+			return fmt.Errorf("migrate to format %d: %w", makes, err)
 		}
 	}
 	return nil

@@ -66,7 +66,7 @@ func openForMove(ctx context.Context, path string) (*sqliteFile, error) {
 		return nil, err
 	}
 	has, err := f.inspect(ctx, sqliteMigrations())
-	if err == nil && int(has) < len(sqliteMigrations()) {
+	if err == nil && has < sqliteMigrations().latest() {
 		err = fmt.Errorf("%s has the older format %d; start and stop the controller once, which brings it up to date", path, has)
 	}
 	if err == nil {

@@ -14,7 +14,7 @@ func (p *postgresDatabase) claim(ctx context.Context, length time.Duration) (won
 	// A newer controller may have migrated the database while this one stood by.
 	has, err := p.format(ctx, p.lease)
 	if err == nil {
-		err = has.refuseNewer(p.name, postgresMigrations())
+		err = postgresMigrations().checkFormat(p.name, has)
 	}
 	if err != nil {
 		return false, err

@@ -27,8 +27,8 @@ func OpenURL(ctx context.Context, url string) (*Store, error) {
 }
 
 // migrate applies the steps that the database lacks, all or none.
-func (p *postgresDatabase) migrate(ctx context.Context, steps []string) error {
-	if has, err := p.inspect(ctx, p.writer, steps); err != nil || int(has) == len(steps) {
+func (p *postgresDatabase) migrate(ctx context.Context, schema migrations) error {
+	if has, err := p.inspect(ctx, p.writer, schema); err != nil || has == schema.latest() {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyPatience)
@@ -38,14 +38,14 @@ func (p *postgresDatabase) migrate(ctx context.Context, steps []string) error {
 		return p.explain(err)
 	}
 	defer tx.Rollback(ctx) //nolint:errcheck // After a commit there is nothing to undo.
-	if err := p.migrateWithin(ctx, tx, steps); err != nil {
+	if err := p.migrateWithin(ctx, tx, schema); err != nil {
 		return err
 	}
 	return p.explain(tx.Commit(ctx))
 }
 
 // migrateWithin takes its turn among controllers that start together.
-func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, steps []string) error {
+func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, schema migrations) error {
 	run := func(step string) error {
 		_, err := tx.Exec(ctx, step)
 		return p.explain(err)
@@ -53,8 +53,8 @@ func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, steps [
 	if err := run(fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", applicationID)); err != nil {
 		return err
 	}
-	has, err := p.inspect(ctx, tx, steps)
-	if err != nil || int(has) == len(steps) {
+	has, err := p.inspect(ctx, tx, schema)
+	if err != nil || has == schema.latest() {
 		return err
 	}
 	if has > 0 { // An older controller that still leads must not write to the new schema.
@@ -62,14 +62,14 @@ func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, steps [
 			return err
 		}
 	}
-	if err := has.applyRest(steps, run); err != nil {
+	if err := schema.applyAfter(has, run); err != nil {
 		return err
 	}
-	return run(fmt.Sprintf("UPDATE tessel_format SET version = %d", len(steps)))
+	return run(fmt.Sprintf("UPDATE tessel_format SET version = %d", schema.latest()))
 }
 
 // inspect refuses a database that is not Tessel's, is too new or is damaged. An empty one has format 0.
-func (p *postgresDatabase) inspect(ctx context.Context, q querier, steps []string) (format, error) {
+func (p *postgresDatabase) inspect(ctx context.Context, q querier, schema migrations) (format, error) {
 	ctx, cancel := context.WithTimeout(ctx, briefPatience)
 	defer cancel()
 	var encoding string
@@ -88,9 +88,9 @@ func (p *postgresDatabase) inspect(ctx context.Context, q querier, steps []strin
 	}
 	has, err := p.format(ctx, q)
 	if err == nil {
-		err = has.refuseNewer(p.name, steps)
+		err = schema.checkFormat(p.name, has)
 	}
-	if err == nil && int(has) == len(steps) {
+	if err == nil && has == schema.latest() {
 		err = p.checkTables(ctx, q)
 	}
 	return has, err

@@ -48,33 +48,33 @@ func openSQLite(ctx context.Context, path string) (*sqliteFile, error) {
 }
 
 // migrate applies the steps that the database lacks, all or none.
-func (f *sqliteFile) migrate(ctx context.Context, steps []string) error {
+func (f *sqliteFile) migrate(ctx context.Context, schema migrations) error {
 	// A crash during the change to WAL leaves a journal, which only a writer can roll back.
 	if _, err := os.Stat(f.path + "-journal"); err == nil {
 		if err := f.writer.PingContext(ctx); err != nil {
 			return err
 		}
 	}
-	has, err := f.inspect(ctx, steps)
-	if err != nil || int(has) == len(steps) {
+	has, err := f.inspect(ctx, schema)
+	if err != nil || has == schema.latest() {
 		return err
 	}
-	return f.transact(ctx, func(tx *sql.Tx) error { return migrateFile(ctx, tx, has, steps) })
+	return f.transact(ctx, func(tx *sql.Tx) error { return migrateFile(ctx, tx, has, schema) })
 }
 
-func migrateFile(ctx context.Context, tx *sql.Tx, has format, steps []string) error {
+func migrateFile(ctx context.Context, tx *sql.Tx, has format, schema migrations) error {
 	run := func(step string) error {
 		_, err := tx.ExecContext(ctx, step)
 		return err
 	}
-	if err := has.applyRest(steps, run); err != nil {
+	if err := schema.applyAfter(has, run); err != nil {
 		return err
 	}
-	return run(fmt.Sprintf("PRAGMA user_version = %d; PRAGMA application_id = %d", len(steps), applicationID))
+	return run(fmt.Sprintf("PRAGMA user_version = %d; PRAGMA application_id = %d", schema.latest(), applicationID))
 }
 
-// inspect refuses a file that is not Tessel's, is too new or is damaged.
-func (f *sqliteFile) inspect(ctx context.Context, steps []string) (has format, err error) {
+// inspect refuses a file that is not Tessel's, is too old or too new, or is damaged.
+func (f *sqliteFile) inspect(ctx context.Context, schema migrations) (has format, err error) {
 	var application, objects, size int64
 	if err := f.reader.QueryRowContext(ctx, `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema), page_count * page_size
 		FROM pragma_user_version, pragma_application_id, pragma_page_count, pragma_page_size`).Scan(&has, &application, &objects, &size); err != nil {
@@ -83,15 +83,15 @@ func (f *sqliteFile) inspect(ctx context.Context, steps []string) (has format, e
 	if has < 0 || objects > 0 && application != applicationID {
 		return 0, fmt.Errorf("%s is not a Tessel database; move it away, or use another --dir", f.path)
 	}
-	if err := has.refuseNewer(f.path, steps); err != nil {
+	if err := schema.checkFormat(f.path, has); err != nil {
 		return 0, err
 	}
-	if int(has) == len(steps) {
+	if has == schema.latest() {
 		if err := f.checkTables(ctx); err != nil {
 			return 0, err
 		}
 	}
-	if size <= checkedWhole || int(has) < len(steps) {
+	if size <= checkedWhole || has < schema.latest() {
 		err = f.checkPages(ctx)
 	}
 	return has, err

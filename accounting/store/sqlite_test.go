@@ -2,17 +2,9 @@ package store
 
 import (
 	"bytes"
-	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/tessel-scheduler/tessel/inventory"
-	"github.com/tessel-scheduler/tessel/scheduler/controller"
-	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // spoil changes a closed file.
@@ -41,6 +33,8 @@ func TestFileThatCannotBeUsedIsLeftUntouched(t *testing.T) {
 		want string
 	}{
 		"newer":         {crashAfter("PRAGMA user_version = 999"), "from a newer Tessel"},
+		"format 1":      {crashAfter("PRAGMA user_version = 1"), "has format 1, from before Tessel's first release"},
+		"format 2":      {crashAfter("PRAGMA user_version = 2"), "has format 2, from before Tessel's first release"},
 		"foreign":       {crashAfter("PRAGMA application_id = 1"), "not a Tessel database"},
 		"lost table":    {crashAfter("DROP TABLE spools"), damaged},
 		"lost epoch":    {func(s *Store, _ string) { s.exec("DELETE FROM controller"); must(0, s.Close()) }, damaged},
@@ -78,31 +72,5 @@ func TestFileIsSyncedThroughItsLog(t *testing.T) {
 	must(0, openFile(t).file().writer.QueryRow("SELECT synchronous || journal_mode FROM pragma_synchronous, pragma_journal_mode").Scan(&settings))
 	if settings != "2wal" {
 		t.Error(settings)
-	}
-}
-
-func TestFormatOneMigratesWithItsRunningJobs(t *testing.T) {
-	ctx, old := t.Context(), must(newSQLiteFile(filepath.Join(t.TempDir(), "tessel.db")))
-	must(0, os.WriteFile(old.path, nil, 0o600))
-	must(0, old.migrate(ctx, sqliteMigrations()[:1]))
-	j := running(1, origin.Add(-1500*time.Millisecond), "ann", whole("g0"), job.Device{Kind: job.KindShard, GPU: "g1", Share: inventory.WholeGPU / 4})
-	requeued := running(2, origin, "bob", whole("g1"))
-	requeued.State, requeued.Last().Exit = job.Queued, &job.Exit{At: origin}
-	must(0, old.write(ctx, transaction{rows: must(rowsOf(&controller.Batch{Jobs: []*job.Job{j, requeued}}))}))
-	must(0, old.close())
-
-	b := booksOf(ctx, must(Open(ctx, old.path)))
-	defer b.Close()
-	if jobs := b.text("SELECT count(*) FROM job_list"); b.version() != fmt.Sprint(len(sqliteMigrations())) || jobs != "2" {
-		t.Fatalf("format %s, with %s jobs", b.version(), jobs)
-	}
-	b.stand(origin, "a", "g0", h100, controller.Idle)
-	b.stand(origin, "a", "g1", h100, controller.Idle)
-	if got := sumOf(b.report(usage.Query{To: hour(1), User: "ann"}).Rows); !same(got, usage.Amounts{Whole: 3600, Shard: 900}) {
-		t.Errorf("%+v", got)
-	}
-	b.end(j, hour(1))
-	if got := b.text("SELECT job, account, queue, gpu_s FROM device_usage ORDER BY gpu_uuid"); got != "1 lab main 3601.5, 1 lab main 900.375" {
-		t.Error(got)
 	}
 }

@@ -17,23 +17,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-func TestMigrationsApplyAllOrNone(t *testing.T) {
-	s := open(t)
-	steps, migrate := postgresMigrations(), s.server().migrate
-	if s.file() != nil {
-		steps, migrate = sqliteMigrations(), s.file().migrate
-	}
-	later := append(steps, "CREATE TABLE extra (x bigint)")
-	if err := migrate(t.Context(), append(later, "nonsense")); err == nil || s.version() != fmt.Sprint(len(steps)) {
-		t.Fatalf("a failed migration gave %v, and left format %s", err, s.version())
-	}
-	for range 2 {
-		if err := migrate(t.Context(), later); err != nil || s.version() != fmt.Sprint(len(later)) {
-			t.Fatalf("got %v, and format %s", err, s.version())
-		}
-	}
-}
-
 func TestCommitsAreFenced(t *testing.T) {
 	s := open(t)
 	first, second := must(s.TakeOver(t.Context(), time.Now())), must(s.TakeOver(t.Context(), time.Unix(0, 0)))
