@@ -168,14 +168,6 @@ func Percent(g *link.Gauge) theme.Line {
 // Label is a job's id and name.
 func Label(j *job.View) string { return fmt.Sprint(j.ID, " ", j.Request.Name) }
 
-// Quote makes text one word for a shell.
-func Quote(text string) string {
-	if text != "" && !strings.ContainsAny(text, " \\'\"$`|&;<>()*?[]{}#~!") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
 // NodeMatches needs each word of a filter in a node's name or in one of its models.
 func NodeMatches(n *link.NodeView, filter string) bool {
 	for word := range strings.FieldsSeq(strings.ToLower(filter)) {
