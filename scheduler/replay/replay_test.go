@@ -56,7 +56,7 @@ func TestCSVAsSpreadsheetsSaveIt(t *testing.T) {
 		"mark and CRLF":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"old Mac":          strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16 with tabs": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))),
-		"Windows-1252":     must(charmap.Windows1252.NewEncoder().String(clean)),
+		"big-endian":       must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)),
 		"gzip":             zipped.String(),
 		"European":         "sep=;\nid;submit;runtime;gpus;mem;user;now\né1;12.000,00;90;0,5;1,5 GB;u;TRUE",
 		"titles and gaps":  "Jobs by user,,\n,,,\n\nID , Submit,RUNTIME,gpus,mem,user,now,,\n,,,,\n é1 , 1.2E+04, 0:01:30,.5,1.5G,u,True,,\n,,\n",
@@ -66,6 +66,26 @@ func TestCSVAsSpreadsheetsSaveIt(t *testing.T) {
 		if diff := cmp.Diff(want, workload.Jobs); diff != "" || err != nil {
 			t.Errorf("%s: %v\n%s", name, err, diff)
 		}
+	}
+}
+
+func TestEncodingIsNeverGuessed(t *testing.T) {
+	const text, invalid = "runtime,id\r\n5,a\r\n5,é", "line 3 is not valid UTF-8 or UTF-16"
+	windows := must(charmap.Windows1252.NewEncoder().String(text))
+	marked := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))
+	for name, c := range map[string]struct{ data, cause string }{
+		"Windows-1252":              {windows, invalid},
+		"Windows-1252 after a mark": {"\ufeff" + windows, invalid},
+		"UTF-16 that is cut short":  {marked[:len(marked)-1], invalid},
+		"UTF-16 with no mark":       {marked[2:], "UTF-16 with no byte order mark"},
+	} {
+		_, err := read(t, c.data)
+		if err == nil || !strings.Contains(err.Error(), c.cause) || !strings.Contains(err.Error(), "save the file as UTF-8") {
+			t.Errorf("%s: got %v, want %q and the remedy", name, err, c.cause)
+		}
+	}
+	if _, err := read(t, "runtime,id\n5,\ufffd"); err != nil {
+		t.Errorf("a replacement character is valid UTF-8: %v", err)
 	}
 }
 

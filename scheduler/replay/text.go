@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -24,7 +23,7 @@ type Source struct {
 	Text string
 }
 
-// Open reads a file as editors and spreadsheets save it, or compressed with gzip.
+// Open reads a file in UTF-8, or in UTF-16 with a byte order mark. The file may be compressed with gzip.
 func Open(path string) (Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -66,19 +65,29 @@ func decode(data []byte) (text string, err error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return "", errors.New("it is a workbook or an archive; save the sheet as CSV")
 	}
-	var usual transform.Transformer = transform.Nop
-	switch {
-	case len(data) > 1 && data[1] == 0:
-		usual = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case len(data) > 1 && data[0] == 0:
-		usual = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case !utf8.Valid(data):
-		usual = charmap.Windows1252.NewDecoder()
-	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(usual), data); err != nil {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
 		return "", err
 	}
-	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "").Replace(string(data)), nil
+	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "").Replace(string(decoded))
+	return text, checkText(text, utf8.Valid(data))
+}
+
+// checkText names the first line that could not be decoded.
+func checkText(text string, wasUTF8 bool) error {
+	const remedy = `save the file as UTF-8 (in a spreadsheet, "CSV UTF-8"), or convert it with iconv`
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		switch {
+		case strings.ContainsRune(line, 0):
+			return fmt.Errorf("line %d has a NUL byte, so it is not text, or is UTF-16 with no byte order mark; %s", number, remedy)
+		// This finds both invalid UTF-8 and the character that the decoder puts in place of invalid UTF-16.
+		case !wasUTF8 && strings.ContainsRune(line, utf8.RuneError):
+			return fmt.Errorf("line %d is not valid UTF-8 or UTF-16, and may be in an encoding such as Windows-1252; %s", number, remedy)
+		}
+	}
+	return nil
 }
 
 func (s Source) errorAt(line int, format string, values ...any) error {
