@@ -56,6 +56,8 @@ func TestGuest(t *testing.T) {
 		{"LoginFence", (*story).loginFence, everyBoot},
 		{"UserOfNSSWithASquashedHome", (*story).remoteUser, onV2},
 		{"Reboot", (*story).reboot, onV2},
+		{"StatusNeedsNoPrivilege", (*story).unprivilegedStatus, elsewhere},
+		{"UpAndDownWithoutDBus", (*story).withoutDBus, elsewhere},
 		{"DownCancel", (*story).downCancel, elsewhere},
 		{"Join", (*story).join, elsewhere},
 	}
@@ -314,6 +316,28 @@ func (s *story) removal(root shell) {
 	root.checkFenced(s.running)
 	root.run("dpkg --force-unsafe-io -i /share/next.deb; tessel up")
 	root.equal(root.show("1").State+" "+root.show(s.running.id).State, "succeeded running")
+}
+
+// unprivilegedStatus relies on doctor, which gives this finding only once systemd has said that the shim's unit is enabled.
+func (s *story) unprivilegedStatus(root shell) {
+	root.as("first").eventually("tessel doctor", "has proved its fence")
+}
+
+func (s *story) withoutDBus(root shell) {
+	const bus, dropIn = "dbus.socket dbus.service", "/run/systemd/system/" + shim + ".service.d"
+	root.run("systemctl mask --runtime --now " + bus)
+	root.as("first").fails("systemctl show " + shim)
+	root.says("tessel down", "stays down")
+	root.equal(root.run("systemctl show --value -p ActiveState -p UnitFileState "+shim), "inactive disabled")
+
+	root.run("mkdir " + dropIn + `; printf '[Service]\nExecStartPre=false\n' >` + dropIn + "/fail.conf; systemctl daemon-reload")
+	root.fails("tessel up", "did not start", "journalctl")
+	root.run("rm -r " + dropIn + "; systemctl daemon-reload")
+
+	root.says("tessel up", "survives a reboot")
+	root.equal(root.run("systemctl show --value -p ActiveState -p UnitFileState "+shim), "active enabled")
+	root.checkFenced(s.running)
+	root.run("systemctl unmask --runtime " + bus + "; systemctl start " + bus)
 }
 
 func (s *story) downCancel(root shell) {

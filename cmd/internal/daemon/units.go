@@ -37,12 +37,12 @@ func startUnit(in instance.Instance, daemon instance.Daemon) (started bool, err 
 		if err := makeWay(in, daemon, status); err != nil {
 			return false, err
 		}
-		if err := unit.Do("start"); err != nil {
-			return false, errors.Join(startFailure(unit, err), unit.Do("stop")) // Or systemd would go on trying.
+		if err := unit.Start(); err != nil {
+			return false, errors.Join(startFailure(unit, err), unit.Stop()) // Or systemd would go on trying.
 		}
 	}
 	if !status.Enabled {
-		err = unit.Do("enable")
+		err = unit.Enable()
 	}
 	return !status.Active, err
 }
@@ -78,11 +78,14 @@ func startFailure(unit systemd.Unit, err error) error {
 // stopUnit also disables it, so that what was stopped stays so after a reboot.
 func stopUnit(daemon instance.Daemon) error {
 	unit := UnitOf(daemon)
-	switch status := unit.Status(); {
-	case status.Enabled:
-		return unit.Do("disable", "--now")
-	case !status.Stopped:
-		return unit.Do("stop")
+	status := unit.Status()
+	if status.Enabled {
+		if err := unit.Disable(); err != nil {
+			return err
+		}
+	}
+	if status.Enabled || !status.Stopped {
+		return unit.Stop()
 	}
 	return nil
 }
@@ -92,7 +95,7 @@ func releaseJobsUnit() error {
 	if !systemd.Jobs.Status().Active {
 		return nil
 	}
-	if err := systemd.Jobs.Do("kill", "--kill-who=main"); err != nil {
+	if err := systemd.Jobs.TerminateMain(); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(stopPatience); !systemd.Jobs.Status().Stopped; time.Sleep(20 * time.Millisecond) {

@@ -18,7 +18,7 @@ func InScope(description string, line []string) []string {
 	// 253 it has no such setting for scopes, and does not.
 	scope := []string{runner, "--scope", "--quiet", "--collect", "--description=" + description, "--property=Delegate=yes", "--property=TasksMax=infinity"}
 	for _, options := range [][]string{slices.Concat(scope, []string{"--property=OOMPolicy=continue"}), scope} {
-		if _, err := run(slices.Concat(options, []string{"true"})...); err == nil {
+		if err := run(slices.Concat(options, []string{"true"})...); err == nil {
 			return slices.Concat(options, line)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -39,54 +38,17 @@ func Installed() bool {
 	})
 }
 
-func run(line ...string) (string, error) {
+func run(line ...string) error {
 	var complaint strings.Builder
 	command := exec.Command(line[0], line[1:]...)
 	command.Stderr = &complaint
-	out, err := command.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", strings.Join(line, " "), err, strings.TrimSpace(complaint.String()))
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("%s: %w: %s", strings.Join(line, " "), err, strings.TrimSpace(complaint.String()))
 	}
-	return string(out), err
-}
-
-// Do runs systemctl on the unit.
-func (u Unit) Do(verb ...string) error {
-	_, err := run(slices.Concat([]string{"systemctl", "--quiet"}, verb, []string{string(u)})...)
-	return err
-}
-
-// Status is what systemd says of a unit. It is zero if systemd does not answer.
-type Status struct {
-	// Active is false while it starts, stops or waits to be restarted, and so is Stopped.
-	Active, Stopped bool
-	Enabled         bool
-	PID             inventory.PID
-	// Text is its last word to Notify.
-	Text string
-}
-
-// Status needs no privilege.
-func (u Unit) Status() (status Status) {
-	out, _ := run("systemctl", "show", "--property=ActiveState,UnitFileState,MainPID,StatusText", string(u))
-	for line := range strings.Lines(out) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
-		case "ActiveState":
-			status.Active, status.Stopped = value == "active", value == "inactive" || value == "failed"
-		case "UnitFileState":
-			status.Enabled = value == "enabled"
-		case "MainPID":
-			pid, _ := strconv.Atoi(value)
-			status.PID = inventory.PID(pid)
-		case "StatusText":
-			status.Text = value
-		}
-	}
-	return status
+	return nil
 }
 
 // AddUser makes the controller's account, which unpacking the tarball does not.
 func AddUser() error {
-	_, err := run("systemd-sysusers", "tessel.conf")
-	return err
+	return run("systemd-sysusers", "tessel.conf")
 }
