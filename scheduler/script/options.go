@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/tessel-scheduler/tessel/scheduler/getopt"
 )
 
 // option is what a flag does with its value.
@@ -59,48 +61,32 @@ func (t table) add(names string, o option) {
 	}
 }
 
-// match is an option, with the value that was attached to it.
-type match struct {
-	name     string
-	value    string
-	attached bool
-	// rest is more single letters in the same word.
-	rest string
+func (t table) arity(name string) (getopt.Arity, bool) {
+	o, known := t[name]
+	return getopt.Arity{Words: o.words, Optional: o.optional}, known
 }
 
 // readOptions applies options until a word that is none, and gives the words from there.
 // With a set of those that were seen, the first of two that are the same wins.
-func (r *reader) readOptions(words []string, options table, find func(word string) (match, error), seen map[string]bool) ([]string, error) {
-	for len(words) > 0 && len(words[0]) > 1 && words[0][0] == '-' && words[0] != "--" {
-		r.text = words[0]
-		m, err := find(words[0])
+func (r *reader) readOptions(words []string, options table, find getopt.Finder, seen map[string]bool) ([]string, error) {
+	for len(words) > 0 && getopt.IsOption(words[0]) {
+		given, remaining, err := getopt.Lookup(options.arity).Next(words, find)
+		r.text, words = given.Text, remaining
 		if err != nil {
 			return nil, err
 		}
-		o, taken := options[m.name], 1
-		if m.attached && o.words == 0 && !o.optional {
-			return nil, errors.New("it takes no value; leave that out")
-		}
-		if !m.attached && o.words > 0 {
-			if taken += o.words; len(words) < taken {
-				return nil, errors.New("its value is missing; add one")
-			}
-			m.value = strings.Join(words[1:taken], " ")
-		}
-		if r.text, words = strings.Join(words[:taken], " "), words[taken:]; m.rest != "" {
-			words = append([]string{"-" + m.rest}, words...)
-		}
+		o := options[given.Name]
 		if o.loose && r.line > 0 {
 			words = r.skipStrays(words)
 		}
-		if seen[m.name] {
+		if seen[given.Name] {
 			r.ignore(earlier)
 			continue
 		}
-		if _, repeats := seen[m.name]; seen != nil && !repeats {
-			seen[m.name] = true
+		if _, repeats := seen[given.Name]; seen != nil && !repeats {
+			seen[given.Name] = true
 		}
-		if err := o.set(m.value); err != nil {
+		if err := o.set(given.Value); err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +105,7 @@ func (r *reader) skipStrays(words []string) []string {
 }
 
 // readLine is readOptions for a directive, which holds nothing else.
-func (r *reader) readLine(words []string, options table, find func(word string) (match, error), seen map[string]bool) error {
+func (r *reader) readLine(words []string, options table, find getopt.Finder, seen map[string]bool) error {
 	rest, err := r.readOptions(words, options, find, seen)
 	if err == nil && len(rest) > 0 {
 		r.text = strings.Join(words, " ")
@@ -137,30 +123,27 @@ func repeatable(names string) map[string]bool {
 	return seen
 }
 
-// letter finds an option as getopt does.
-func (t table) letter(word string) (match, error) {
-	name, rest := word[1:2], word[2:]
-	o, known := t[name]
-	switch {
-	case !known:
-		return match{}, t.unknown(strings.TrimLeft(word, "-"))
-	case o.words > 0 || o.optional:
-		return match{name: name, value: strings.TrimPrefix(rest, "="), attached: rest != ""}, nil
+// letter finds an option as getopt does, but drops an equals sign before its value.
+func (t table) letter(word string) (getopt.Match, error) {
+	match, err := getopt.Lookup(t.arity).Letter(word)
+	if err != nil {
+		return getopt.Match{}, t.unknown(strings.TrimLeft(word, "-"))
 	}
-	return match{name: name, rest: rest}, nil
+	match.Value = strings.TrimPrefix(match.Value, "=")
+	return match, nil
 }
 
 // word finds an option whose whole name follows one dash, or a single letter with its value attached.
 // Most letters also begin long names, so a value of letters would hide a slip.
-func (t table) word(word string) (match, error) {
+func (t table) word(word string) (getopt.Match, error) {
 	name := strings.TrimLeft(word, "-")
 	if _, known := t[name]; known {
-		return match{name: name}, nil
+		return getopt.Match{Name: name}, nil
 	}
 	if len(name) > 1 && t[name[:1]].words == 1 && (!isLetter(name[1]) || isOneOf(name[:1], "J P R q")) {
 		return t.letter("-" + name)
 	}
-	return match{}, t.unknown(name)
+	return getopt.Match{}, t.unknown(name)
 }
 
 func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/getopt"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -212,10 +213,10 @@ func (s *slurm) read(words []string) error {
 }
 
 // find also takes a long name after one dash, which is what a web page leaves of two.
-func (s *slurm) find(word string) (match, error) {
+func (s *slurm) find(word string) (getopt.Match, error) {
 	name, value, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
 	if _, known := s.options[name]; known && len(name) > 1 {
-		return match{name: name, value: value, attached: attached}, nil
+		return getopt.Match{Name: name, Value: value, Attached: attached}, nil
 	}
 	// Read as a letter and its value, a slip such as -memory=4G would pass for -m.
 	looksLong := attached && len(name) > 2 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz-") == ""
@@ -225,12 +226,12 @@ func (s *slurm) find(word string) (match, error) {
 	begun := slices.DeleteFunc(slices.Sorted(maps.Keys(s.options)), func(long string) bool { return len(long) == 1 || !strings.HasPrefix(long, name) })
 	switch {
 	case len(begun) == 0 || name == "":
-		return match{}, s.options.unknown(name)
+		return getopt.Match{}, s.options.unknown(name)
 	// Each of --ntask and --job means the shortest option that it begins.
 	case len(begun) == 1 || len(name) > 3 && !slices.ContainsFunc(begun, func(long string) bool { return !strings.HasPrefix(long, begun[0]) }):
-		return match{name: begun[0], value: value, attached: attached}, nil
+		return getopt.Match{Name: begun[0], Value: value, Attached: attached}, nil
 	}
-	return match{}, fmt.Errorf("it could be --%s; write it out", strings.Join(begun, " or --"))
+	return getopt.Match{}, fmt.Errorf("it could be --%s; write it out", strings.Join(begun, " or --"))
 }
 
 func (s *slurm) setDependencies(list string) error {

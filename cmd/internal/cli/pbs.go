@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
+	"github.com/tessel-scheduler/tessel/scheduler/getopt"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -79,32 +80,34 @@ func lettersOf(command string) string {
 	}[command]
 }
 
+func pbsArity(command string) getopt.Lookup {
+	letters := lettersOf(command)
+	return func(letter string) (getopt.Arity, bool) {
+		return getopt.Arity{Words: strings.Count(letters, letter+":")}, letter != ":" && strings.Contains(letters, letter)
+	}
+}
+
 // getopt lets options follow operands.
 func (a *app) getopt(args []string) (given options, operands []string, err error) {
-	given, letters := options{}, lettersOf(a.name)
-	for ; len(args) > 0; args = args[1:] {
-		if args[0] == "--" {
-			return given, append(operands, args[1:]...), nil
-		}
-		if len(args[0]) < 2 || args[0][0] != '-' {
-			operands = append(operands, args[0])
+	given, lookup := options{}, pbsArity(a.name)
+	var option getopt.Option
+	for len(args) > 0 {
+		// What is left of a bundle such as -f- is an option, although it reads "--".
+		if option.Rest == "" && !getopt.IsOption(args[0]) {
+			if args[0] == "--" {
+				return given, append(operands, args[1:]...), nil
+			}
+			operands, args = append(operands, args[0]), args[1:]
 			continue
 		}
-		for rest := []rune(args[0][1:]); len(rest) > 0; rest = rest[1:] {
-			letter := rest[0]
-			if letter == ':' || !strings.ContainsRune(letters, letter) {
-				return nil, nil, usagef("invalid option -- '%c'; `%s --help` lists the options", letter, a.name)
-			}
-			if given[letter] = ""; !strings.Contains(letters, string(letter)+":") {
-				continue
-			}
-			if given[letter] = string(rest[1:]); len(rest) == 1 && len(args) == 1 {
-				return nil, nil, usagef("option requires an argument -- '%c'", letter)
-			} else if len(rest) == 1 {
-				given[letter], args = args[1], args[1:]
-			}
-			break
+		option, args, err = lookup.Next(args, lookup.Letter)
+		letter := []rune(option.Name)[0]
+		if errors.Is(err, getopt.ErrMissingValue) {
+			return nil, nil, usagef("option requires an argument -- '%c'", letter)
+		} else if err != nil {
+			return nil, nil, usagef("invalid option -- '%c'; `%s --help` lists the options", letter, a.name)
 		}
+		given[letter] = option.Value
 	}
 	return given, operands, nil
 }
