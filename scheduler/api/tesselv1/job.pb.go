@@ -1382,9 +1382,11 @@ type Job struct {
 	Usage    []*UsageRecord `protobuf:"bytes,12,rep,name=usage,proto3" json:"usage,omitempty"`
 	Priority int64          `protobuf:"varint,13,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Members is set for an array, and covers for a member.
-	Members       *Members `protobuf:"bytes,14,opt,name=members,proto3" json:"members,omitempty"`
-	Covers        *Range   `protobuf:"bytes,15,opt,name=covers,proto3" json:"covers,omitempty"`
-	Retried       int32    `protobuf:"varint,16,opt,name=retried,proto3" json:"retried,omitempty"`
+	Members *Members `protobuf:"bytes,14,opt,name=members,proto3" json:"members,omitempty"`
+	Covers  *Range   `protobuf:"bytes,15,opt,name=covers,proto3" json:"covers,omitempty"`
+	Retried int32    `protobuf:"varint,16,opt,name=retried,proto3" json:"retried,omitempty"`
+	// The job named no queue, so the site's rules chose one. It is not in Request, since a client may not set it.
+	Routed        bool `protobuf:"varint,17,opt,name=routed,proto3" json:"routed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1529,6 +1531,13 @@ func (x *Job) GetRetried() int32 {
 		return x.Retried
 	}
 	return 0
+}
+
+func (x *Job) GetRouted() bool {
+	if x != nil {
+		return x.Routed
+	}
+	return false
 }
 
 type Event struct {
@@ -1754,7 +1763,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05notes\x18\a \x03(\tR\x05notes\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\x8c\x05\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xa4\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +
@@ -1772,7 +1781,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\bpriority\x18\r \x01(\x03R\bpriority\x12,\n" +
 	"\amembers\x18\x0e \x01(\v2\x12.tessel.v1.MembersR\amembers\x12(\n" +
 	"\x06covers\x18\x0f \x01(\v2\x10.tessel.v1.RangeR\x06covers\x12\x18\n" +
-	"\aretried\x18\x10 \x01(\x05R\aretried\"\xbe\x01\n" +
+	"\aretried\x18\x10 \x01(\x05R\aretried\x12\x16\n" +
+	"\x06routed\x18\x11 \x01(\bR\x06routed\"\xbe\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +

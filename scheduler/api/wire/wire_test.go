@@ -18,8 +18,8 @@ import (
 
 // notSent gives the reason for each field that is rightly left out of its message.
 var notSent = map[string]string{
-	"job.Request.Routed":   "the controller sets it, and a client may not",
-	"job.Origin.Singleton": "the controller derives it from AfterNames, and only the planner reads it",
+	"link.Start.Request.Routed": "a node needs only the queue",
+	"job.Origin.Singleton":      "the controller derives it from AfterNames, and only the planner reads it",
 
 	"job.Submission.Key":     controllerOnly,
 	"job.Submission.Digest":  controllerOnly,
@@ -137,7 +137,8 @@ func TestEveryFieldSurvivesItsMessage(t *testing.T) {
 	trips := append(orders(),
 		keeping(func(m *link.Message) { m.Status = nil }, wire.FromMessage, wire.ToMessage),
 		keeping(func(m *link.Message) { m.Report = nil }, wire.FromMessage, wire.ToMessage),
-		whole(byValue(wire.FromRequest), wire.ToRequest),
+		// The controller sets Routed, so it travels with a job and never in a client's request.
+		keeping(func(r *job.Request) { r.Routed = false }, byValue(wire.FromRequest), wire.ToRequest),
 		whole(wire.FromFiles, wire.ToFiles),
 		whole(byValue(wire.FromProgram), wire.ToProgram),
 		whole(wire.FromView, wire.ToView),
