@@ -4,8 +4,6 @@ import (
 	"embed"
 	"fmt"
 	"path"
-	"strconv"
-	"strings"
 )
 
 // Each file's name begins with the format that the file makes. A released file never changes.
@@ -27,19 +25,12 @@ type migrations struct {
 func sqliteMigrations() migrations   { return migrationsIn("migrations/sqlite", 3) }
 func postgresMigrations() migrations { return migrationsIn("migrations/postgres", 1) }
 
-// migrationsIn makes one step of all the files up to the baseline, since no database stops between them.
 func migrationsIn(folder string, baseline format) migrations {
-	m := migrations{baseline: baseline, steps: []string{""}}
+	m := migrations{baseline: baseline}
 	entries, _ := migrationFiles.ReadDir(folder) // Embedded, so reading cannot fail.
 	for _, entry := range entries {
 		text, _ := migrationFiles.ReadFile(path.Join(folder, entry.Name()))
-		prefix, _, _ := strings.Cut(entry.Name(), "_")
-		makes, _ := strconv.Atoi(prefix) // A test checks the names.
-		if format(makes) <= baseline {
-			m.steps[0] += string(text)
-		} else {
-			m.steps = append(m.steps, string(text))
-		}
+		m.steps = append(m.steps, string(text))
 	}
 	return m
 }

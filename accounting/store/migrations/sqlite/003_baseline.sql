@@ -1,3 +1,60 @@
+-- Times are milliseconds since 1970. A record is JSON; the columns beside it serve lookups.
+
+CREATE TABLE controller (
+    epoch INTEGER NOT NULL
+) STRICT;
+INSERT INTO controller VALUES (0);
+
+-- Rows are never deleted, so the highest number is the last one issued.
+CREATE TABLE jobs (
+    number      INTEGER NOT NULL,
+    array_index INTEGER NOT NULL, -- -1 for a job that is no member of an array
+    uid         INTEGER NOT NULL,
+    request_key TEXT,
+    live        INTEGER NOT NULL,
+    record      TEXT    NOT NULL,
+    PRIMARY KEY (number, array_index)
+) STRICT;
+CREATE INDEX live_jobs ON jobs (number, array_index) WHERE live;
+CREATE UNIQUE INDEX request_keys ON jobs (uid, request_key) WHERE request_key IS NOT NULL;
+
+-- AUTOINCREMENT keeps a sequence number from being used again after old events are dropped.
+CREATE TABLE events (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    at       INTEGER NOT NULL,
+    job      INTEGER,
+    record   TEXT    NOT NULL
+) STRICT;
+CREATE INDEX job_events ON events (job) WHERE job IS NOT NULL;
+
+CREATE TABLE nodes (
+    name   TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+) STRICT;
+
+-- Commands, environments and scripts. Users share none, so none can learn what another stored.
+CREATE TABLE blobs (
+    uid       INTEGER NOT NULL,
+    hash      TEXT    NOT NULL,
+    last_used INTEGER NOT NULL,
+    data      BLOB    NOT NULL,
+    PRIMARY KEY (uid, hash)
+) STRICT;
+
+CREATE TABLE blob_bytes (
+    uid   INTEGER PRIMARY KEY,
+    bytes INTEGER NOT NULL
+) STRICT;
+
+CREATE TRIGGER blob_added AFTER INSERT ON blobs BEGIN
+    INSERT INTO blob_bytes VALUES (new.uid, length(new.data))
+    ON CONFLICT (uid) DO UPDATE SET bytes = bytes + excluded.bytes;
+END;
+
+CREATE TRIGGER blob_dropped AFTER DELETE ON blobs BEGIN
+    UPDATE blob_bytes SET bytes = bytes - length(old.data) WHERE uid = old.uid;
+END;
+
 -- Spans run from began up to ended. One that is open has ended = 2^62.
 -- A job is its number and its array_index, which is -1 unless it is a member of an array.
 
@@ -18,15 +75,6 @@ CREATE TABLE holds (
     PRIMARY KEY (job, array_index, attempt, gpu)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX holds_by_end ON holds (long, ended, began);
-
--- Jobs that run through the upgrade would count as nothing until they ended. The divisor is a whole GPU.
-INSERT OR IGNORE INTO holds
-SELECT number, array_index, record ->> '$.attempts[#-1].number', device.value ->> 'gpu',
-       CAST(round(unixepoch(record ->> '$.attempts[#-1].assigned_at', 'subsec') * 1000) AS INTEGER), 1 << 62, 1,
-       (device.value ->> 'share') / 3212537328000.0, device.value ->> 'kind',
-       record ->> '$.owner.name', coalesce(record ->> '$.request.account', ''), record ->> '$.request.queue'
-FROM jobs, json_each(record, '$.attempts[#-1].parts') AS part, json_each(part.value, '$.devices') AS device
-WHERE live AND record ->> '$.attempts[#-1].exit' IS NULL;
 
 -- What a GPU counts as while it has no tenant: idle, planned or down.
 CREATE TABLE standings (
@@ -121,3 +169,30 @@ SELECT gpu AS gpu_uuid, nullif(job, 0) || iif(array_index < 0, '', '[' || array_
        began / 1000.0 AS began_at, ended / 1000.0 AS ended_at,
        100.0 * sm_busy / nullif(sm_known, 0) AS sm_util_pct, peak AS peak_memory_bytes, energy AS energy_j
 FROM history;
+
+-- Lists of jobs leave out the members of arrays, which can be most of the rows.
+CREATE INDEX listed_jobs ON jobs (number) WHERE array_index < 0;
+
+-- One row: the policy's overrides, the set-asides and their counters.
+CREATE TABLE site (
+    record TEXT NOT NULL
+) STRICT;
+INSERT INTO site VALUES ('{}');
+
+-- GPU-seconds for fair share, as they stood at a time. They fade from then.
+CREATE TABLE uses (
+    user    TEXT    NOT NULL,
+    account TEXT    NOT NULL,
+    amount  REAL    NOT NULL,
+    at      INTEGER NOT NULL,
+    PRIMARY KEY (user, account)
+) STRICT, WITHOUT ROWID;
+
+-- Changes to the order, for as long as events are kept.
+CREATE TABLE changes (
+    id     INTEGER PRIMARY KEY,
+    at     INTEGER NOT NULL,
+    uid    INTEGER NOT NULL,
+    record TEXT    NOT NULL
+) STRICT;
+CREATE INDEX changes_by_user ON changes (uid);
