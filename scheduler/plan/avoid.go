@@ -28,17 +28,17 @@ func (a *Avoidance) binds(j *job.Job, now time.Time) bool {
 	return a.Owner == j.Owner.UID && a.Array == array && a.Until.After(now)
 }
 
-// tellAvoidance names the nodes that a job keeps off, and is empty if there are none.
-func (p *pass) tellAvoidance(next entry) string {
+// describeAvoidance names the nodes that a job keeps off, and is empty if there are none.
+func (p *pass) describeAvoidance(next queueEntry) string {
 	if len(p.snapshot.Avoided) == 0 {
 		return ""
 	}
-	nodes := p.requestOf(next.job, next.kind).NotOn[len(next.job.Request.NotOn):]
+	nodes := p.requestOf(next.job, next.class).NotOn[len(next.job.Request.NotOn):]
 	if len(nodes) == 0 {
 		return ""
 	}
 	first := &p.snapshot.Avoided[slices.IndexFunc(p.snapshot.Avoided, func(a Avoidance) bool { return a.binds(next.job, p.now) })]
-	text := fmt.Sprintf("keeps off %s for %s more, where %s", first.Node, inWords(p.instantOf(first.Until)), first.Evidence)
+	text := fmt.Sprintf("keeps off %s for %s more, where %s", first.Node, formatLength(p.instantOf(first.Until)), first.Evidence)
 	if len(nodes) > 1 {
 		text += ", and off " + job.List(nodes[1:])
 	}
@@ -46,8 +46,8 @@ func (p *pass) tellAvoidance(next entry) string {
 }
 
 // withAvoidance begins a reason with the nodes that the job keeps off, since it may be waiting beside their free GPUs.
-func (p *pass) withAvoidance(next entry, reason job.Reason) job.Reason {
-	if text := p.tellAvoidance(next); text != "" {
+func (p *pass) withAvoidance(next queueEntry, reason job.Reason) job.Reason {
+	if text := p.describeAvoidance(next); text != "" {
 		reason.Text, reason.Node = text+"; "+reason.Text, p.avoidedBy(next.job)[0]
 	}
 	return reason
@@ -64,29 +64,29 @@ func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
 }
 
 // requestOf gives a job's request, less the nodes that it avoids.
-func (p *pass) requestOf(j *job.Job, k *kind) *job.Request {
-	return p.without(&j.Request, p.avoidedBy(j), k)
+func (p *pass) requestOf(j *job.Job, class *preemptionClass) *job.Request {
+	return p.excludeNodes(&j.Request, p.avoidedBy(j), class)
 }
 
-// without gives a request that keeps off some more nodes, unless that leaves too few in service.
-func (p *pass) without(request *job.Request, nodes []inventory.NodeName, k *kind) *job.Request {
+// excludeNodes gives a request that keeps off some more nodes, unless that leaves too few in service.
+func (p *pass) excludeNodes(request *job.Request, nodes []inventory.NodeName, class *preemptionClass) *job.Request {
 	if len(nodes) == 0 {
 		return request
 	}
 	narrowed := *request
 	narrowed.NotOn = slices.Concat(request.NotOn, nodes)
-	s, left := p.shapeOf(&narrowed, k, 0), 0
+	s, left := p.shapeOf(&narrowed, class, 0), 0
 	for i := range s.usable.all() {
-		if left += int(flag(len(p.needsOn(s.size, &p.nodes[i])) > 0)); left == s.nodeCount {
+		if left += int(oneIf(len(p.needsOn(s.resourceDemand, &p.nodes[i])) > 0)); left == s.nodeCount {
 			return &narrowed
 		}
 	}
 	return request
 }
 
-// startElsewhere starts a retry on a node where it has not failed, if one has room now.
-func (p *pass) startElsewhere(next entry) bool {
-	if len(next.job.Attempts) == 0 || p.knownToFail(next.shape, next.failed) {
+// startRetryElsewhere starts a retry on a node where it has not failed, if one has room now.
+func (p *pass) startRetryElsewhere(next queueEntry) bool {
+	if len(next.job.Attempts) == 0 || p.knownToFail(next.shape, next.failedStarts) {
 		return false
 	}
 	var failedOn []inventory.NodeName
@@ -96,6 +96,6 @@ func (p *pass) startElsewhere(next entry) bool {
 			failedOn = append(failedOn, attempt.Blamed())
 		}
 	}
-	next.shape = p.shapeOf(p.without(p.requestOf(next.job, next.kind), failedOn, next.kind), next.kind, next.mostEach)
+	next.shape = p.shapeOf(p.excludeNodes(p.requestOf(next.job, next.class), failedOn, next.class), next.class, next.maxShareEach)
 	return p.start(next)
 }

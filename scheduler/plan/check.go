@@ -14,7 +14,7 @@ import (
 // Check refuses a request that the nodes could not meet even if all were empty and in service. The
 // error gives the cause and the largest request that would fit.
 func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
-	models := newMatcher(rules, request.Models)
+	models := newModelMatcher(rules, request.Models)
 	// A model that some node fits is known, but a node's name may not be.
 	namesNodes := len(request.On)+len(request.NotOn) > 0
 	fitting := 0
@@ -41,18 +41,18 @@ func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
 	return tooLarge(request, nodes, models, rules)
 }
 
-func idealWays(n *Node, need *job.GPUNeed, models matcher, rules *policy.Policy) []way {
-	return waysOn(nil, n, models.among(n.GPUs), need, rules.ShardsOn(n.Name), true)
+func idealOptions(n *Node, need *job.GPUNeed, models modelMatcher, rules *policy.Policy) []deviceOption {
+	return appendDeviceOptions(nil, n, models.among(n.GPUs), need, rules.ShardsOn(n.Name), true)
 }
 
-func couldHold(n *Node, request *job.Request, models matcher, rules *policy.Policy) bool {
-	return allows(request, n.Name, rules) && n.CPUs >= request.CPUs && slices.ContainsFunc(idealWays(n, &request.GPUNeed, models, rules), func(w way) bool {
-		return w.hostMemory(n, request.Memory) <= n.Memory
+func couldHold(n *Node, request *job.Request, models modelMatcher, rules *policy.Policy) bool {
+	return allows(request, n.Name, rules) && n.CPUs >= request.CPUs && slices.ContainsFunc(idealOptions(n, &request.GPUNeed, models, rules), func(option deviceOption) bool {
+		return option.hostMemory(n, request.Memory) <= n.Memory
 	})
 }
 
 func describeRequest(request *job.Request) string {
-	if text := describe(request.Describe(), host{request.CPUs, request.Memory}); text != "" {
+	if text := describeAmounts(request.Describe(), host{request.CPUs, request.Memory}); text != "" {
 		return text
 	}
 	return "1 CPU"
@@ -72,7 +72,7 @@ func checkNames(request *job.Request, nodes []Node, rules *policy.Policy) error 
 	if len(request.Models) == 0 {
 		return nil
 	}
-	models := newMatcher(rules, request.Models)
+	models := newModelMatcher(rules, request.Models)
 	if slices.ContainsFunc(nodes, func(n Node) bool { return models.among(n.GPUs) != 0 }) {
 		return nil
 	}
@@ -94,7 +94,7 @@ func checkNames(request *job.Request, nodes []Node, rules *policy.Policy) error 
 var errNoGPUs = errors.New("no node has a GPU; `tessel nodes` says why, and `tessel up --simulate n=4xT4` adds simulated ones")
 
 // tooLarge narrows the nodes by each amount in turn, and names the first that leaves none.
-func tooLarge(request *job.Request, nodes []Node, models matcher, rules *policy.Policy) error {
+func tooLarge(request *job.Request, nodes []Node, models modelMatcher, rules *policy.Policy) error {
 	if request.Devices() > 0 && !slices.ContainsFunc(nodes, func(n Node) bool { return len(n.GPUs) > 0 }) {
 		return errNoGPUs
 	}
@@ -110,7 +110,7 @@ func tooLarge(request *job.Request, nodes []Node, models matcher, rules *policy.
 		which = "no node that it may use"
 	}
 	if request.Devices() > 0 {
-		able := slices.DeleteFunc(slices.Clone(left), func(n Node) bool { return len(idealWays(&n, &request.GPUNeed, models, rules)) == 0 })
+		able := slices.DeleteFunc(slices.Clone(left), func(n Node) bool { return len(idealOptions(&n, &request.GPUNeed, models, rules)) == 0 })
 		if len(able) == 0 {
 			return gpuShortfall{request, left, models, rules, which}.explain()
 		}

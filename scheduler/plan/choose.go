@@ -2,9 +2,9 @@ package plan
 
 import "slices"
 
-// gpuCost is the cost of one GPU, or the sum for a set. Less is better. first outweighs how close
+// gpuScore is the cost of one GPU, or the sum for a set. Less is better. first outweighs how close
 // the GPUs are to each other, and then breaks ties.
-type gpuCost struct {
+type gpuScore struct {
 	first     [3]int64
 	then      [6]int64
 	closeness int64
@@ -12,7 +12,7 @@ type gpuCost struct {
 	ties int64
 }
 
-func (c *gpuCost) add(other *gpuCost) {
+func (c *gpuScore) add(other *gpuScore) {
 	for i := range c.first {
 		c.first[i] += other.first[i]
 	}
@@ -23,7 +23,7 @@ func (c *gpuCost) add(other *gpuCost) {
 	c.ties += other.ties
 }
 
-func (c *gpuCost) less(other *gpuCost) bool {
+func (c *gpuScore) less(other *gpuScore) bool {
 	switch {
 	case c.first != other.first:
 		return slices.Compare(c.first[:], other.first[:]) < 0
@@ -43,7 +43,7 @@ func (n *node) layoutCost(gpu int, before cell, each portion) (stranded, rest in
 	if mig == nil {
 		return 0, 0
 	}
-	switches := flag(mig.Enabled != (each.positions != 0))
+	switches := oneIf(mig.Enabled != (each.positions != 0))
 	if each.positions == 0 || !mig.CanCarve() {
 		return 0, switches
 	}
@@ -52,28 +52,28 @@ func (n *node) layoutCost(gpu int, before cell, each portion) (stranded, rest in
 	return int64(computeBefore - compute), 2*int64(varietyBefore-variety) + switches
 }
 
-// sameModel outweighs any link: a job runs at the pace of its slowest GPU.
-const sameModel = 1 << 20
+// sameModelBonus outweighs any link: a job runs at the pace of its slowest GPU.
+const sameModelBonus = 1 << 20
 
 func (n *node) closeness(a, b int) (score int64) {
 	if links := n.GPUs[a].Closeness; b < len(links) {
 		score = int64(links[b])
 	}
 	if n.GPUs[a].Model == n.GPUs[b].Model {
-		score += sameModel
+		score += sameModelBonus
 	}
 	return score
 }
 
-// choose picks count of the candidates. It grows a set from each in turn, and keeps the best.
-func (n *node) choose(candidates gpuSet, count int, costOf func(gpu int) gpuCost) (best gpuSet, bestCost gpuCost) {
+// chooseGPUs picks count of the candidates. It grows a set from each in turn, and keeps the best.
+func (n *node) chooseGPUs(candidates gpuSet, count int, costOf func(gpu int) gpuScore) (best gpuSet, bestCost gpuScore) {
 	if count == 0 {
-		return 0, gpuCost{}
+		return 0, gpuScore{}
 	}
-	var usual [8]gpuCost
+	var usual [8]gpuScore
 	costs := usual[:]
 	if len(n.GPUs) > len(usual) {
-		costs = make([]gpuCost, len(n.GPUs))
+		costs = make([]gpuScore, len(n.GPUs))
 	}
 	for gpu := range candidates.all() {
 		costs[gpu] = costOf(gpu)
@@ -84,7 +84,7 @@ func (n *node) choose(candidates gpuSet, count int, costOf func(gpu int) gpuCost
 	for seed := range candidates.all() {
 		set, sum := only(seed), costs[seed]
 		for set.count() < count {
-			next, nextCost := -1, gpuCost{}
+			next, nextCost := -1, gpuScore{}
 			for gpu := range (candidates &^ set).all() {
 				added := costs[gpu]
 				for member := range set.all() {

@@ -10,30 +10,30 @@ import (
 // instant, so that nothing slips in as they go one by one, and keeps its devices from pass to pass.
 
 // claim books picks that are free once some jobs have stopped.
-func (p *pass) claim(next entry, picks []offer, victims []blocker) []job.Part {
-	claim := decision{job: next.job, start: lastToGo(victims), picks: picks, victims: victims}
-	for i := range picks {
-		b := picks[i].booking(next, claim.start)
+func (p *pass) claim(next queueEntry, placements []placement, victims []blocker) []job.Part {
+	claim := decision{job: next.job, start: lastStopAt(victims), placements: placements, victims: victims}
+	for i := range placements {
+		b := placements[i].booking(next, claim.start)
 		b.from = 1
-		p.book(&picks[i], b)
+		p.book(&placements[i], b)
 	}
-	parts := partsOf(next.job, picks)
-	p.charge(next.job, sharesOf(picks))
+	parts := partsOf(next.job, placements)
+	p.charge(next.job, totalShare(placements))
 	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Start: p.timeOf(claim.start)})
 	p.decided = append(p.decided, claim)
 	return parts
 }
 
-func lastToGo(victims []blocker) (at instant) {
+func lastStopAt(victims []blocker) (at instant) {
 	for i := range victims {
-		at = max(at, victims[i].gone())
+		at = max(at, victims[i].stopsAt())
 	}
 	return at
 }
 
 // honourClaims gives each job that has preempted others what they free, before any other job has its turn.
 func (p *pass) honourClaims() {
-	var left []*entry
+	var left []*queueEntry
 	for i := range p.queue {
 		if p.queue[i].claims {
 			left = append(left, &p.queue[i])
@@ -41,23 +41,23 @@ func (p *pass) honourClaims() {
 	}
 	// Those that lost their claim, as by a restart, come last, or they would take another's.
 	for _, try := range []struct {
-		honour func(entry) bool
+		honour func(queueEntry) bool
 		then   turn
-	}{{p.startOnClaim, taken}, {p.renewClaim, holdsClaim}, {p.place, taken}} {
-		left = slices.DeleteFunc(left, func(claimant *entry) bool {
+	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.place, turnTaken}} {
+		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
 			p.withdrawPromise(claimant.job.ID)
 			next, allowed := p.withinLimits(*claimant)
-			if claimant.turn = inOrder; allowed && try.honour(next) {
+			if claimant.turn = turnInOrder; allowed && try.honour(next) {
 				claimant.turn = try.then
 			}
-			return claimant.turn != inOrder
+			return claimant.turn != turnInOrder
 		})
 	}
 }
 
-// claimed gives the picks of a job's last reservation, or nil if it may no longer have them. What a node
+// claimedPlacements gives the picks of a job's last reservation, or nil if it may no longer have them. What a node
 // keeps from CPU-only jobs does not apply, since a victim that waits again must not undo its own eviction.
-func (p *pass) claimed(next entry) (picks []offer) {
+func (p *pass) claimedPlacements(next queueEntry) (placements []placement) {
 	before := p.promised[next.job.ID]
 	if before == nil {
 		return nil
@@ -68,71 +68,71 @@ func (p *pass) claimed(next entry) (picks []offer) {
 		if n == nil {
 			return nil
 		}
-		had, ways := n.bookingOf(part), next.waysOf(n)
-		same := slices.IndexFunc(ways, func(w way) bool {
-			return w.portion == had.portion && had.gpus&^w.among == 0 && (had.gpus == 0 || w.profile == part.Devices[0].Profile)
+		had, options := n.bookingOf(part), next.optionsOn(n)
+		same := slices.IndexFunc(options, func(option deviceOption) bool {
+			return option.portion == had.portion && had.gpus&^option.among == 0 && (had.gpus == 0 || option.profile == part.Devices[0].Profile)
 		})
 		if same < 0 || had.gpus.count() != next.devices {
 			return nil
 		}
-		picks = append(picks, offer{node: n, need: need{host: had.host, way: &way{ways[same].device, had.gpus}, count: next.devices}, gpus: had.gpus})
+		placements = append(placements, placement{node: n, need: need{host: had.host, deviceOption: &deviceOption{options[same].device, had.gpus}, count: next.devices}, gpus: had.gpus})
 	}
-	return picks
+	return placements
 }
 
 // fitUntil reports whether picks have room from now on, as a job sees their nodes.
-func (p *pass) fitUntil(end instant, next entry, picks []offer, s sight) bool {
-	return !slices.ContainsFunc(picks, func(pick offer) bool {
-		return !p.hasRoom(p.view(p.real(&pick), next.kind, s), &pick.need, next.length, end)
+func (p *pass) fitUntil(end instant, next queueEntry, placements []placement, mode viewMode) bool {
+	return !slices.ContainsFunc(placements, func(place placement) bool {
+		return !p.hasRoom(p.view(p.realNode(&place), next.class, mode), &place.need, next.length, end)
 	})
 }
 
-func (p *pass) startOnClaim(next entry) bool {
-	picks := p.claimed(next)
-	if picks == nil || !p.fitUntil(next.length, next, picks, asItIs) {
+func (p *pass) startOnClaim(next queueEntry) bool {
+	placements := p.claimedPlacements(next)
+	if placements == nil || !p.fitUntil(next.length, next, placements, viewActual) {
 		return false
 	}
-	p.charge(next.job, sharesOf(picks))
-	p.launch(next, picks)
+	p.charge(next.job, totalShare(placements))
+	p.launch(next, placements)
 	return true
 }
 
-func (p *pass) renewClaim(next entry) bool {
-	picks := p.claimed(next)
+func (p *pass) renewClaim(next queueEntry) bool {
+	placements := p.claimedPlacements(next)
 	var victims []blocker
-	for i := range picks {
-		victims = append(victims, picks[i].leavers()...)
+	for i := range placements {
+		victims = append(victims, placements[i].stoppingBlockers()...)
 	}
-	if victims == nil || !p.fitUntil(lastToGo(victims).after(next.length), next, picks, afterwards) {
+	if victims == nil || !p.fitUntil(lastStopAt(victims).after(next.length), next, placements, viewWithoutStopping) {
 		return false
 	}
-	p.claim(next, picks, victims)
+	p.claim(next, placements, victims)
 	return true
 }
 
-// leavers are the stopping jobs that a pick waits for.
-func (o *offer) leavers() (leavers []blocker) {
-	hostShort := !o.node.present.steps[0].covers(o.host)
-	for _, b := range o.node.bookings {
-		if b.going && (hostShort || b.gpus&o.gpus != 0 && b.competes(o.portion)) {
-			leavers = append(leavers, blocker{o.node, b})
+// stoppingBlockers are the stopping jobs that a pick waits for.
+func (place *placement) stoppingBlockers() (stopping []blocker) {
+	hostShort := !place.node.present.steps[0].covers(place.host)
+	for _, b := range place.node.bookings {
+		if b.stopping && (hostShort || b.gpus&place.gpus != 0 && b.competes(place.portion)) {
+			stopping = append(stopping, blocker{place.node, b})
 		}
 	}
-	return leavers
+	return stopping
 }
 
-// startInstead starts a job that holds a claim somewhere else, since a victim may take an hour to go.
-func (p *pass) startInstead(next entry) {
-	picks := p.fitNow(next)
-	if picks == nil {
+// startOutsideClaim starts a job that holds a claim somewhere else, since a victim may take an hour to go.
+func (p *pass) startOutsideClaim(next queueEntry) {
+	placements := p.fitNow(next)
+	if placements == nil {
 		return
 	}
 	own := slices.IndexFunc(p.decided, func(d decision) bool { return d.job == next.job })
 	// Its limits have been charged with the claim.
-	if next.budget != nil && sharesOf(picks) > sharesOf(p.decided[own].picks) {
+	if next.limits != nil && totalShare(placements) > totalShare(p.decided[own].placements) {
 		return
 	}
 	p.decided[own] = decision{job: next.job}
 	p.plan.Reservations = slices.DeleteFunc(p.plan.Reservations, func(r Reservation) bool { return r.Job == next.job.ID })
-	p.launch(next, picks)
+	p.launch(next, placements)
 }

@@ -16,7 +16,7 @@ type Cluster struct {
 
 // Models gives the canonical names that a request matches, and none if it names none.
 func (c Cluster) Models(request *job.Request) (names []string) {
-	models := newMatcher(c.Rules, request.Models)
+	models := newModelMatcher(c.Rules, request.Models)
 	for i := 0; i < len(c.Nodes) && len(request.Models) > 0; i++ {
 		for gpu := range models.among(c.Nodes[i].GPUs).all() {
 			if name := string(c.Nodes[i].GPUs[gpu].Model); !slices.Contains(names, name) {
@@ -32,11 +32,11 @@ func (c Cluster) LeastShare(request *job.Request) (least inventory.Share) {
 	if request.GPUs > 0 || request.Devices() == 0 {
 		return request.GPUs
 	}
-	models := newMatcher(c.Rules, request.Models)
+	models := newModelMatcher(c.Rules, request.Models)
 	for i := range c.Nodes {
-		for _, w := range idealWays(&c.Nodes[i], &request.GPUNeed, models, c.Rules) {
-			if (least == 0 || w.share < least) && allows(request, c.Nodes[i].Name, c.Rules) {
-				least = w.share
+		for _, option := range idealOptions(&c.Nodes[i], &request.GPUNeed, models, c.Rules) {
+			if (least == 0 || option.share < least) && allows(request, c.Nodes[i].Name, c.Rules) {
+				least = option.share
 			}
 		}
 	}
@@ -45,7 +45,7 @@ func (c Cluster) LeastShare(request *job.Request) (least inventory.Share) {
 
 // NamesModel reports whether a word picks out some of the GPUs that the cluster has.
 func NamesModel(word string, nodes []Node, rules *policy.Policy) bool {
-	models := newMatcher(rules, []string{word})
+	models := newModelMatcher(rules, []string{word})
 	// A site's feature such as "gpu" or "nvidia" can be a word of any product's name.
 	return !inventory.IsGeneric(word) && slices.ContainsFunc(nodes, func(n Node) bool { return models.among(n.GPUs) != 0 })
 }

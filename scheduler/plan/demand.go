@@ -13,42 +13,44 @@ import (
 // and what failed for one is not tried again for its like. From wide to narrow, requests share a
 // choice of nodes and models, then a count of GPUs and nodes, then a size, then a length.
 
-// choice is where a request may run.
-type choice struct {
+// eligibleNodes is where a request may run.
+type eligibleNodes struct {
 	number int
 	nodes  nodeSet
 	// gpus has, for each node, the GPUs in service whose model will do.
 	gpus []gpuSet
 }
 
-// class is a choice with its counts.
-type class struct {
-	classKey
-	// failed has the smallest requests that could not start now, and cannotEvict not even by preempting.
-	failed, cannotEvict []failure
+// gpuDemand is a choice with its counts.
+type gpuDemand struct {
+	gpuDemandKey
+	// failedStarts has the smallest requests that could not start now, and failedEvictions not even by preempting.
+	failedStarts, failedEvictions []failure
 	// usable has the nodes with a way to meet it. spans says where in ways each node has its own.
-	usable nodeSet
-	ways   []way
-	spans  []span
+	usable  nodeSet
+	options []deviceOption
+	spans   []span
 	// devices is how many it needs on each node, and cheapest the least price of any way.
 	devices  int
-	cheapest inventory.Bytes
-	// leastShare and mostShare are of one device, over all its ways.
-	leastShare, mostShare inventory.Share
-	anyInstance           bool
+	minPrice inventory.Bytes
+	// minShare and maxShare are of one device, over all its ways.
+	minShare, maxShare inventory.Share
+	anyInstance        bool
 }
 
 type span struct{ from, to int32 }
 
-func (c *class) waysOf(n *node) []way { return c.ways[c.spans[n.position].from:c.spans[n.position].to] }
+func (demand *gpuDemand) optionsOn(n *node) []deviceOption {
+	return demand.options[demand.spans[n.position].from:demand.spans[n.position].to]
+}
 
-type classKey struct {
-	*choice
-	kind      *kind
+type gpuDemandKey struct {
+	eligible  *eligibleNodes
+	class     *preemptionClass
 	nodeCount int
 	gpu       job.GPUNeed
-	// mostEach, unless 0, is what a limit leaves for each device.
-	mostEach inventory.Share
+	// maxShareEach, unless 0, is what a limit leaves for each device.
+	maxShareEach inventory.Share
 	// An amount that was not asked for differs from node to node, so it compares with no other.
 	asksCPUs, asksMemory bool
 }
@@ -58,36 +60,36 @@ type failure struct {
 	length instant
 }
 
-// size is a class with its CPUs and memory.
-type size struct {
-	*class
+// resourceDemand is a class with its CPUs and memory.
+type resourceDemand struct {
+	*gpuDemand
 	host
-	key sizeKey
-	// again is its like in the second try at a pass.
-	again *size
-	// open has the usable nodes that are not known to lack room at present. It is made on first use.
-	open nodeSet
+	key resourceDemandKey
+	// inRetry is its like in the second try at a pass.
+	inRetry *resourceDemand
+	// candidates has the usable nodes that are not known to lack room at present. It is made on first use.
+	candidates nodeSet
 	// impossible means that too few nodes could take it even when empty.
 	impossible bool
-	// floors are made on the first try at preemption.
-	floors []knownFloor
+	// costBounds are made on the first try at preemption.
+	costBounds []cachedBound
 }
 
-type sizeKey struct {
-	where     *choice
-	kind      *kind
-	nodeCount int
-	mostEach  inventory.Share
-	gpu       job.GPUNeed
+type resourceDemandKey struct {
+	eligible     *eligibleNodes
+	class        *preemptionClass
+	nodeCount    int
+	maxShareEach inventory.Share
+	gpu          job.GPUNeed
 	host
 }
 
 const slotBits = 11
 
 // slot is a hash of the amounts, much cheaper than a map's.
-func (k *sizeKey) slot() uint64 {
+func (k *resourceDemandKey) slot() uint64 {
 	const scatter = 0x9e3779b97f4a7c15
-	sum := uint64(k.where.number + k.nodeCount<<16 + k.kind.number<<32 + k.gpu.Shards<<48)
+	sum := uint64(k.eligible.number + k.nodeCount<<16 + k.class.number<<32 + k.gpu.Shards<<48)
 	for _, amount := range [...]int64{int64(k.gpu.GPUs), int64(k.gpu.GPUMemory), int64(k.cpus), int64(k.memory)} {
 		sum = (sum ^ sum>>32 + uint64(amount)) * scatter
 	}
@@ -96,112 +98,112 @@ func (k *sizeKey) slot() uint64 {
 
 // shape is all that the planner reads of a request.
 type shape struct {
-	*size
+	*resourceDemand
 	length instant
 }
 
-// catalogue is what follows from the nodes and the rules alone, and so holds from pass to pass.
-type catalogue struct {
-	anywhere *choice
-	choices  map[string]*choice
-	// plain has the classes of no kind, from which the others take their ways.
-	plain map[classKey]*class
+// demandCache is what follows from the nodes and the rules alone, and so holds from pass to pass.
+type demandCache struct {
+	allNodes      *eligibleNodes
+	eligibleByKey map[string]*eligibleNodes
+	// baseDemands has the classes of no kind, from which the others take their ways.
+	baseDemands map[gpuDemandKey]*gpuDemand
 }
 
 type demands struct {
-	catalogue
-	classes map[classKey]*class
-	sizes   map[sizeKey]*size
-	// recentSizes spares most jobs of a long queue the look into sizes.
-	recentSizes [1 << slotBits]*size
-	// leastUnkept is the smallest unkept part of a node on which a larger CPU-only job may run.
-	leastUnkept host
+	demandCache
+	gpuDemands      map[gpuDemandKey]*gpuDemand
+	resourceDemands map[resourceDemandKey]*resourceDemand
+	// recent spares most jobs of a long queue the look into sizes.
+	recent [1 << slotBits]*resourceDemand
+	// minUnkept is the smallest unkept part of a node on which a larger CPU-only job may run.
+	minUnkept host
 }
 
 // allCPUs stands for as many as a node has.
 const allCPUs inventory.MilliCPU = 1 << 50
 
-func (p *pass) shapeOf(request *job.Request, k *kind, mostEach inventory.Share) shape {
-	if p.classes == nil {
-		p.classes, p.sizes = map[classKey]*class{}, map[sizeKey]*size{}
+func (p *pass) shapeOf(request *job.Request, class *preemptionClass, maxShareEach inventory.Share) shape {
+	if p.gpuDemands == nil {
+		p.gpuDemands, p.resourceDemands = map[gpuDemandKey]*gpuDemand{}, map[resourceDemandKey]*resourceDemand{}
 	}
-	key := sizeKey{p.choiceOf(request, k.queue), k, request.Nodes, mostEach, request.GPUNeed, host{request.CPUs, request.Memory}}
+	key := resourceDemandKey{p.eligibleFor(request, class.queue), class, request.Nodes, maxShareEach, request.GPUNeed, host{request.CPUs, request.Memory}}
 	if request.Exclusive {
 		key.cpus = allCPUs
 	}
-	return shape{p.sizeOf(key), lengthOf(request)}
+	return shape{p.resourceDemandOf(key), lengthOf(request)}
 }
 
-func (p *pass) sizeOf(key sizeKey) *size {
-	recent := &p.recentSizes[key.slot()]
+func (p *pass) resourceDemandOf(key resourceDemandKey) *resourceDemand {
+	recent := &p.recent[key.slot()]
 	if *recent != nil && (*recent).key == key {
 		return *recent
 	}
-	s := p.sizes[key]
-	if s == nil {
-		s = &size{key: key, class: p.classOf(classKey{key.where, key.kind, key.nodeCount, key.gpu, key.mostEach, key.cpus > 0, key.memory > 0}), host: key.host}
-		p.sizes[key] = s
+	demand := p.resourceDemands[key]
+	if demand == nil {
+		demand = &resourceDemand{key: key, gpuDemand: p.gpuDemandOf(gpuDemandKey{key.eligible, key.class, key.nodeCount, key.gpu, key.maxShareEach, key.cpus > 0, key.memory > 0}), host: key.host}
+		p.resourceDemands[key] = demand
 	}
-	*recent = s
-	return s
+	*recent = demand
+	return demand
 }
 
-func (p *pass) classOf(key classKey) *class {
-	c := p.classes[key]
-	if c == nil {
-		c = new(*p.plainClass(classKey{choice: key.choice, gpu: key.gpu, mostEach: key.mostEach}))
-		c.classKey, p.classes[key] = key, c
+func (p *pass) gpuDemandOf(key gpuDemandKey) *gpuDemand {
+	demand := p.gpuDemands[key]
+	if demand == nil {
+		demand = new(*p.baseDemandOf(gpuDemandKey{eligible: key.eligible, gpu: key.gpu, maxShareEach: key.maxShareEach}))
+		demand.gpuDemandKey, p.gpuDemands[key] = key, demand
 	}
-	return c
+	return demand
 }
 
-// plainClass works out the ways, which depend on less than a class does.
-func (p *pass) plainClass(key classKey) *class {
-	c := p.plain[key]
-	if c != nil {
-		return c
+// baseDemandOf works out the ways, which depend on less than a class does.
+func (p *pass) baseDemandOf(key gpuDemandKey) *gpuDemand {
+	demand := p.baseDemands[key]
+	if demand != nil {
+		return demand
 	}
-	c = &class{
-		classKey: key, usable: newNodeSet(len(p.nodes)), devices: key.gpu.Devices(), cheapest: inventory.PiB, leastShare: inventory.WholeGPU,
+	demand = &gpuDemand{
+		gpuDemandKey: key, usable: newNodeSet(len(p.nodes)), devices: key.gpu.Devices(), minPrice: inventory.PiB, minShare: inventory.WholeGPU,
 		spans: make([]span, len(p.nodes)),
 	}
-	for i := range key.nodes.all() {
-		if n := &p.nodes[i]; n.twin != i && n.uniform && key.nodes.has(n.twin) && key.gpus[i] == key.gpus[n.twin] {
-			c.spans[i] = c.spans[n.twin]
+	for i := range key.eligible.nodes.all() {
+		if n := &p.nodes[i]; n.firstIdentical != i && n.uniform && key.eligible.nodes.has(n.firstIdentical) && key.eligible.gpus[i] == key.eligible.gpus[n.firstIdentical] {
+			demand.spans[i] = demand.spans[n.firstIdentical]
 		} else {
-			from := len(c.ways)
-			c.ways = waysOn(c.ways, n.Node, key.gpus[i], &key.gpu, p.rules.ShardsOn(n.Name), false)
-			if key.mostEach > 0 {
-				c.ways = c.ways[:from+len(slices.DeleteFunc(c.ways[from:], func(w way) bool { return w.share > key.mostEach }))]
+			from := len(demand.options)
+			demand.options = appendDeviceOptions(demand.options, n.Node, key.eligible.gpus[i], &key.gpu, p.rules.ShardsOn(n.Name), false)
+			if key.maxShareEach > 0 {
+				demand.options = demand.options[:from+len(slices.DeleteFunc(demand.options[from:], func(option deviceOption) bool { return option.share > key.maxShareEach }))]
 			}
-			c.spans[i] = span{int32(from), int32(len(c.ways))}
+			demand.spans[i] = span{int32(from), int32(len(demand.options))}
 		}
-		c.usable.put(i, c.spans[i].to > c.spans[i].from)
+		demand.usable.put(i, demand.spans[i].to > demand.spans[i].from)
 	}
-	for i := range c.ways {
-		c.cheapest, c.anyInstance = min(c.cheapest, c.ways[i].price), c.anyInstance || c.ways[i].positions != 0
-		c.leastShare, c.mostShare = min(c.leastShare, c.ways[i].share), max(c.mostShare, c.ways[i].share)
+	for i := range demand.options {
+		demand.minPrice, demand.anyInstance = min(demand.minPrice, demand.options[i].price), demand.anyInstance || demand.options[i].positions != 0
+		demand.minShare, demand.maxShare = min(demand.minShare, demand.options[i].share), max(demand.maxShare, demand.options[i].share)
 	}
-	p.plain[key] = c
-	return c
+	p.baseDemands[key] = demand
+	return demand
 }
 
-func (p *pass) choiceOf(request *job.Request, queue *policy.Queue) *choice {
-	if p.anywhere == nil {
-		p.catalogue = catalogue{p.newChoice(&job.Request{}), map[string]*choice{}, map[classKey]*class{}}
+func (p *pass) eligibleFor(request *job.Request, queue *policy.Queue) *eligibleNodes {
+	if p.allNodes == nil {
+		p.demandCache = demandCache{p.findEligible(&job.Request{}), map[string]*eligibleNodes{}, map[gpuDemandKey]*gpuDemand{}}
 	}
 	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes) == 0 {
-		return p.anywhere
+		return p.allNodes
 	}
 	var buffer [128]byte
 	key := appendNames(appendNames(appendNames(buffer[:0], request.Models), request.On), request.NotOn)
 	key = appendNames(key, queue.Nodes)
-	c := p.choices[string(key)]
-	if c == nil {
-		c = p.newChoice(request)
-		c.number, p.choices[string(key)] = len(p.choices)+1, c
+	eligible := p.eligibleByKey[string(key)]
+	if eligible == nil {
+		eligible = p.findEligible(request)
+		eligible.number, p.eligibleByKey[string(key)] = len(p.eligibleByKey)+1, eligible
 	}
-	return c
+	return eligible
 }
 
 func appendNames[T ~string](key []byte, names []T) []byte {
@@ -211,35 +213,35 @@ func appendNames[T ~string](key []byte, names []T) []byte {
 	return append(key, 1)
 }
 
-func (p *pass) newChoice(request *job.Request) *choice {
-	c := &choice{nodes: newNodeSet(len(p.nodes)), gpus: make([]gpuSet, len(p.nodes))}
-	models := newMatcher(p.rules, request.Models)
+func (p *pass) findEligible(request *job.Request) *eligibleNodes {
+	eligible := &eligibleNodes{nodes: newNodeSet(len(p.nodes)), gpus: make([]gpuSet, len(p.nodes))}
+	models := newModelMatcher(p.rules, request.Models)
 	for i := range p.nodes {
 		if n := &p.nodes[i]; n.Unavailable == "" && allows(request, n.Name, p.rules) {
-			c.nodes.put(i, true)
-			c.gpus[i] = n.sound & models.among(n.GPUs)
+			eligible.nodes.put(i, true)
+			eligible.gpus[i] = n.healthy & models.among(n.GPUs)
 		}
 	}
-	return c
+	return eligible
 }
 
 func allows(request *job.Request, node inventory.NodeName, rules *policy.Policy) bool {
 	return (len(request.On) == 0 || slices.Contains(request.On, node)) && !slices.Contains(request.NotOn, node) && rules.Queue(request.Queue).Uses(node)
 }
 
-// matcher finds the GPUs of the models that a request names.
-type matcher struct {
+// modelMatcher finds the GPUs of the models that a request names.
+type modelMatcher struct {
 	rules *policy.Policy
 	names []string
 	// known spares most of the matching, since a cluster has few products.
 	known map[string]bool
 }
 
-func newMatcher(rules *policy.Policy, names []string) matcher {
-	return matcher{rules, names, map[string]bool{}}
+func newModelMatcher(rules *policy.Policy, names []string) modelMatcher {
+	return modelMatcher{rules, names, map[string]bool{}}
 }
 
-func (m matcher) among(gpus []inventory.GPU) (matched gpuSet) {
+func (m modelMatcher) among(gpus []inventory.GPU) (matched gpuSet) {
 	if len(m.names) == 0 {
 		return only(len(gpus)) - 1
 	}
@@ -262,53 +264,53 @@ func (m matcher) among(gpus []inventory.GPU) (matched gpuSet) {
 
 // markWanted notes the nodes that waiting GPU jobs could use.
 func (p *pass) markWanted() {
-	for _, c := range p.classes {
-		if c.devices > 0 {
-			for i := range c.usable.all() {
-				p.nodes[i].wanted = true
+	for _, demand := range p.gpuDemands {
+		if demand.devices > 0 {
+			for i := range demand.usable.all() {
+				p.nodes[i].wantedByGPUJob = true
 			}
 		}
 	}
-	p.leastUnkept = boundless
+	p.minUnkept = boundless
 	for i := range p.nodes {
-		if n := &p.nodes[i]; !n.wanted && n.sound != 0 {
-			p.leastUnkept = p.leastUnkept.atMost(n.unkept())
+		if n := &p.nodes[i]; !n.wantedByGPUJob && n.healthy != 0 {
+			p.minUnkept = p.minUnkept.atMost(n.unkept())
 		}
 	}
 }
 
 // needsOn gives what a request would book on a node, for each way in which it may run there. The
 // list lasts until the next call.
-func (p *pass) needsOn(s *size, n *node) []need {
+func (p *pass) needsOn(demand *resourceDemand, n *node) []need {
 	p.needs = p.needs[:0]
-	ways := s.waysOf(n)
-	for i := range ways {
-		if want, allowed := s.needFor(n, &ways[i]); allowed {
+	options := demand.optionsOn(n)
+	for i := range options {
+		if want, allowed := demand.needFor(n, &options[i]); allowed {
 			p.needs = append(p.needs, want)
 		}
 	}
 	return p.needs
 }
 
-func (s *size) needFor(n *node, w *way) (need, bool) {
-	want := need{host: s.host, way: w, count: s.devices}
+func (demand *resourceDemand) needFor(n *node, option *deviceOption) (need, bool) {
+	want := need{host: demand.host, deviceOption: option, count: demand.devices}
 	usual := host{cpus: min(inventory.OneCPU, n.capacity.cpus)}
-	if want.count > 0 && (!s.asksCPUs || !s.asksMemory) {
-		usual = n.present.keep.times(w.share * inventory.Share(want.count))
+	if want.count > 0 && (!demand.asksCPUs || !demand.asksMemory) {
+		usual = n.present.keep.times(option.share * inventory.Share(want.count))
 	}
-	if !s.asksCPUs {
+	if !demand.asksCPUs {
 		want.cpus = usual.cpus
-	} else if s.cpus == allCPUs {
+	} else if demand.cpus == allCPUs {
 		want.cpus = n.capacity.cpus
 	}
-	if n.unified && w.among != 0 {
-		want.memory = w.hostMemory(n.Node, s.memory)
-	} else if !s.asksMemory {
+	if n.unified && option.among != 0 {
+		want.memory = option.hostMemory(n.Node, demand.memory)
+	} else if !demand.asksMemory {
 		want.memory = usual.memory
 	}
 	if want.count == 0 {
 		// A job that could never leave the kept amounts runs only while no GPU job wants the node.
-		if want.keeps = n.unkept().covers(want.host); !want.keeps && n.wanted {
+		if want.keeps = n.unkept().covers(want.host); !want.keeps && n.wantedByGPUJob {
 			return want, false
 		}
 	}
@@ -321,7 +323,7 @@ const maxFailures = 64
 // knownToFail reports whether a request that was no larger or longer could not start.
 func (p *pass) knownToFail(s shape, failed []failure) bool {
 	// A larger CPU-only job can start where a smaller one cannot, by being too large to keep anything.
-	exact := s.devices == 0 && !p.leastUnkept.covers(s.host)
+	exact := s.devices == 0 && !p.minUnkept.covers(s.host)
 	for _, f := range failed {
 		if f.length <= s.length && (f.host == s.host || !exact && s.covers(f.host)) {
 			return true
@@ -338,8 +340,8 @@ func (s shape) noteFailure(failed *[]failure) {
 	*failed = append(*failed, failure{s.host, s.length})
 }
 
-// describe gives a request's amounts for one node, such as "4 GPUs, 8 CPUs and 32G of memory".
-func describe(gpus string, amount host) string {
+// describeAmounts gives a request's amounts for one node, such as "4 GPUs, 8 CPUs and 32G of memory".
+func describeAmounts(gpus string, amount host) string {
 	var parts []string
 	if gpus != "" {
 		parts = append(parts, gpus)

@@ -15,36 +15,36 @@ type Eviction struct {
 }
 
 // These bound a pass. One that preempts is followed by another at once.
-const evictionsPerPass, nodesWeighed = 64, 16
+const evictionsPerPass, maxPreemptionNodes = 64, 16
 
 func (p *pass) mayEvict(s shape) bool {
-	return s.kind.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.knownToFail(s, s.cannotEvict)
+	return s.class.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.knownToFail(s, s.failedEvictions)
 }
 
 // evict claims a place for a job by the cheapest set of victims, if there is a set that lets it start.
-func (p *pass) evict(next entry) bool {
-	if next.atOnce || !p.mayEvict(next.shape) {
+func (p *pass) evict(next queueEntry) bool {
+	if next.immediate || !p.mayEvict(next.shape) {
 		return false
 	}
-	var picks []offer
+	var placements []placement
 	var victims []blocker
-	for _, o := range cheapestOf(p.oustings(next.shape), next.nodeCount) {
-		o.way = &way{o.device, o.gpus}
-		picks = append(picks, o.offer)
+	for _, o := range cheapestOptions(p.preemptionOptions(next.shape), next.nodeCount) {
+		o.deviceOption = &deviceOption{o.device, o.gpus}
+		placements = append(placements, o.placement)
 		for _, v := range o.victims {
-			victims = append(victims, blocker{p.real(&o.offer), *v.booking})
+			victims = append(victims, blocker{p.realNode(&o.placement), *v.booking})
 		}
 	}
 	// On each node it waits for the victims on all the others too.
-	if len(victims) == 0 || !p.fitUntil(lastToGo(victims).after(next.length), next, picks, evicting) {
-		next.noteFailure(&next.cannotEvict)
+	if len(victims) == 0 || !p.fitUntil(lastStopAt(victims).after(next.length), next, placements, viewWithoutVictims) {
+		next.noteFailure(&next.failedEvictions)
 		return false
 	}
-	eviction := Eviction{Job: next.job, Parts: p.claim(next, picks, victims)}
+	eviction := Eviction{Job: next.job, Parts: p.claim(next, placements, victims)}
 	for _, v := range victims {
-		if !v.going && !slices.Contains(eviction.Victims, v.job) {
+		if !v.stopping && !slices.Contains(eviction.Victims, v.job) {
 			eviction.Victims = append(eviction.Victims, v.job)
-			p.markGoing(v.job)
+			p.markStopping(v.job)
 		}
 	}
 	if len(eviction.Victims) > 0 {
@@ -53,141 +53,143 @@ func (p *pass) evict(next entry) bool {
 	return true
 }
 
-func (p *pass) markGoing(j *job.Job) {
+func (p *pass) markStopping(j *job.Job) {
 	for _, part := range j.Last().Holding() {
 		if n := p.byName[part.Node]; n != nil {
 			b := &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
-			b.to, b.going, n.hasGoing, n.full = b.gone(), true, true, nil
-			n.changed()
+			b.to, b.stopping, n.hasStopping, n.full = b.stopsAt(), true, true, nil
+			n.invalidate()
 		}
 	}
 }
 
-// cheapestOf takes some in the order of their nodes, or none if there are too few. A victim that spans
+// cheapestOptions takes some in the order of their nodes, or none if there are too few. A victim that spans
 // nodes is paid for once.
-func cheapestOf(oustings []ousting, count int) []ousting {
-	if len(oustings) < count {
+func cheapestOptions(options []preemptionOption, count int) []preemptionOption {
+	if len(options) < count {
 		return nil
 	}
 	paid := map[*job.Job]bool{}
 	for i, sorted := 0, false; i < count; i++ {
 		if !sorted {
-			slices.SortStableFunc(oustings[i:], func(a, b ousting) int { return cmp.Or(cmp.Compare(a.loss, b.loss), byCost(&a.offer, &b.offer)) })
+			slices.SortStableFunc(options[i:], func(a, b preemptionOption) int {
+				return cmp.Or(cmp.Compare(a.cost, b.cost), byScore(&a.placement, &b.placement))
+			})
 		}
 		sorted = true
-		for _, v := range oustings[i].victims {
+		for _, v := range options[i].victims {
 			if len(v.job.Last().Parts) == 1 || paid[v.job] {
 				continue
 			}
 			paid[v.job], sorted = true, false
-			for k := i + 1; k < len(oustings); k++ {
-				if slices.ContainsFunc(oustings[k].victims, func(other victim) bool { return other.job == v.job }) {
-					oustings[k].loss -= v.loss
+			for k := i + 1; k < len(options); k++ {
+				if slices.ContainsFunc(options[k].victims, func(other victim) bool { return other.job == v.job }) {
+					options[k].cost -= v.cost
 				}
 			}
 		}
 	}
-	slices.SortFunc(oustings[:count], func(a, b ousting) int { return a.node.position - b.node.position })
-	return oustings[:count]
+	slices.SortFunc(options[:count], func(a, b preemptionOption) int { return a.node.position - b.node.position })
+	return options[:count]
 }
 
-// prospect is a node, with a loss that no ousting there is below.
-type prospect struct {
+// candidateNode is a node, with a loss that no ousting there is below.
+type candidateNode struct {
 	position int
-	floor    loss
+	bound    preemptionCost
 }
 
-// oustings weighs the nodes that promise the least loss.
-func (p *pass) oustings(s shape) (oustings []ousting) {
-	p.prospects = p.prospects[:0]
+// preemptionOptions weighs the nodes that promise the least loss.
+func (p *pass) preemptionOptions(s shape) (options []preemptionOption) {
+	p.candidates = p.candidates[:0]
 	for i := range s.usable.all() {
-		floor := p.floorOn(s.size, &p.nodes[i])
+		lowest := p.costBoundOn(s.resourceDemand, &p.nodes[i])
 		// Nothing beats waiting for jobs that are stopping anyway, and a pass may do so thousands of times.
-		if floor == 0 && s.nodeCount == 1 {
-			if best := p.cheapestOusting(s, &p.nodes[i]); len(best.victims) > 0 && best.victims[0].going {
-				return []ousting{best}
+		if lowest == 0 && s.nodeCount == 1 {
+			if best := p.cheapestOptionOn(s, &p.nodes[i]); len(best.victims) > 0 && best.victims[0].stopping {
+				return []preemptionOption{best}
 			}
 		}
-		if floor < unpayable {
-			p.prospects = append(p.prospects, prospect{i, floor})
+		if lowest < infiniteCost {
+			p.candidates = append(p.candidates, candidateNode{i, lowest})
 		}
 	}
-	slices.SortFunc(p.prospects, func(a, b prospect) int { return cmp.Or(cmp.Compare(a.floor, b.floor), a.position-b.position) })
-	bound := unpayable
-	for _, next := range p.prospects {
-		if len(oustings) >= s.nodeCount+nodesWeighed || next.floor >= bound {
+	slices.SortFunc(p.candidates, func(a, b candidateNode) int { return cmp.Or(cmp.Compare(a.bound, b.bound), a.position-b.position) })
+	bound := infiniteCost
+	for _, next := range p.candidates {
+		if len(options) >= s.nodeCount+maxPreemptionNodes || next.bound >= bound {
 			break
 		}
-		if best := p.cheapestOusting(s, &p.nodes[next.position]); best.node != nil && (s.nodeCount > 1 || len(best.victims) > 0) {
-			if oustings = append(oustings, best); s.nodeCount == 1 {
-				bound = min(bound, best.loss)
+		if best := p.cheapestOptionOn(s, &p.nodes[next.position]); best.node != nil && (s.nodeCount > 1 || len(best.victims) > 0) {
+			if options = append(options, best); s.nodeCount == 1 {
+				bound = min(bound, best.cost)
 			}
 		}
 	}
-	return oustings
+	return options
 }
 
-// knownFloor holds until its node changes.
-type knownFloor struct {
-	loss
+// cachedBound holds until its node changes.
+type cachedBound struct {
+	bound   preemptionCost
 	version int
 }
 
-func (p *pass) floorOn(s *size, n *node) loss {
-	if s.floors == nil {
-		s.floors = make([]knownFloor, len(p.nodes))
+func (p *pass) costBoundOn(demand *resourceDemand, n *node) preemptionCost {
+	if demand.costBounds == nil {
+		demand.costBounds = make([]cachedBound, len(p.nodes))
 	}
-	known := &s.floors[n.position]
+	known := &demand.costBounds[n.position]
 	if known.version == n.version+1 {
-		return known.loss
+		return known.bound
 	}
-	fitsIn := func(seen sight) bool {
-		v := p.view(n, s.kind, seen)
-		return slices.ContainsFunc(p.needsOn(s, n), func(want need) bool { return p.hasRoom(v, &want, 1, 2) })
+	fitsIn := func(mode viewMode) bool {
+		v := p.view(n, demand.class, mode)
+		return slices.ContainsFunc(p.needsOn(demand, n), func(want need) bool { return p.hasRoom(v, &want, 1, 2) })
 	}
 	switch known.version = n.version + 1; {
-	case !n.hasPreemptible && s.nodeCount == 1 || !fitsIn(evicting):
-		known.loss = unpayable
-	case (n.hasGoing || s.nodeCount > 1) && fitsIn(afterwards):
-		known.loss = 0
+	case !n.hasPreemptible && demand.nodeCount == 1 || !fitsIn(viewWithoutVictims):
+		known.bound = infiniteCost
+	case (n.hasStopping || demand.nodeCount > 1) && fitsIn(viewWithoutStopping):
+		known.bound = 0
 	default:
-		known.loss = p.tollsOn(n, s.kind)[s.devices*int(flag(s.gpu.Whole()))]
+		known.bound = p.preemptionCostsOn(n, demand.class)[demand.devices*int(oneIf(demand.gpu.Whole()))]
 	}
-	return known.loss
+	return known.bound
 }
 
-// tollsOn gives, for each count of whole GPUs, a loss that no new victims who free those are below.
-func (p *pass) tollsOn(n *node, k *kind) []loss {
-	cleared := p.view(n, k, evicting)
-	if cleared.tolls != nil && cleared != n {
-		return cleared.tolls
+// preemptionCostsOn gives, for each count of whole GPUs, a loss that no new victims who free those are below.
+func (p *pass) preemptionCostsOn(n *node, class *preemptionClass) []preemptionCost {
+	cleared := p.view(n, class, viewWithoutVictims)
+	if cleared.preemptionCosts != nil && cleared != n {
+		return cleared.preemptionCosts
 	}
-	var least loss
-	each := make([]loss, len(n.GPUs))
-	for _, v := range p.victimsOn(n, k) {
-		if !v.going {
-			least = v.loss
+	var least preemptionCost
+	each := make([]preemptionCost, len(n.GPUs))
+	for _, v := range p.victimsOn(n, class) {
+		if !v.stopping {
+			least = v.cost
 			for gpu := range v.gpus.all() {
-				each[gpu] += v.loss / loss(v.gpus.count())
+				each[gpu] += v.cost / preemptionCost(v.gpus.count())
 			}
 		}
 	}
 	idle := cleared.present.steps[0].idle
 	if cleared.reserved {
-		idle &= cleared.detail().steps[cleared.detail().find(1)].idle
+		idle &= cleared.fullTimeline().steps[cleared.fullTimeline().find(1)].idle
 	}
-	tolls := make([]loss, 1, len(n.GPUs)+1)
+	costs := make([]preemptionCost, 1, len(n.GPUs)+1)
 	for gpu := range idle.all() {
-		tolls = append(tolls, each[gpu])
+		costs = append(costs, each[gpu])
 	}
-	slices.Sort(tolls)
-	var sum loss
-	for i, toll := range tolls {
-		sum += toll
-		tolls[i] = max(sum, least)
+	slices.Sort(costs)
+	var sum preemptionCost
+	for i, cost := range costs {
+		sum += cost
+		costs[i] = max(sum, least)
 	}
-	cleared.tolls = tolls
-	return tolls
+	cleared.preemptionCosts = costs
+	return costs
 }
 
 // hasRoom reports whether a need is met from now until an instant, for a job of some length.

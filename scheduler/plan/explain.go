@@ -13,12 +13,12 @@ import (
 
 // Explain answers for one queued job of the snapshot, by planning a pass.
 func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) job.Explanation {
-	if j = firstInLine(j); j.Blocked() {
+	if j = nextMember(j); j.Blocked() {
 		return job.Explanation{State: j.State, Reason: j.WithAllAwaits(snapshot.Jobs).AwaitReason()}
 	}
 	plan := Make(snapshot, rules, now)
-	if namesake := plan.pass.namesakeAhead(j); namesake != nil {
-		return job.Explanation{State: j.State, Reason: singletonReason(namesake)}
+	if other := plan.pass.singletonBlocker(j); other != nil {
+		return job.Explanation{State: j.State, Reason: singletonReason(other)}
 	}
 	if start := plan.startOf(j); start != nil {
 		return job.Explanation{State: j.State, StartsNow: true, ExpectedStart: now, Parts: start.Parts}
@@ -29,14 +29,14 @@ func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) 
 	explanation := job.Explanation{State: j.State, Reason: p.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart}
 	own := p.reservationOf(j)
 	if own != nil || !d.ExpectedStart.IsZero() {
-		explanation.Parts = partsOf(j, d.picks)
+		explanation.Parts = partsOf(j, d.placements)
 	}
 	if own != nil && own.victims != nil {
 		explanation.Details = []string{"It starts as soon as that has stopped. What is preempted waits again."}
 		return explanation
 	}
-	explanation.Details = slices.Concat(p.tellNeeds(next, d), p.tellBlockers(next.kind, d.blockers), p.tellProspects(next, d, own))
-	if throttle := p.throttleOf(j); throttle == nil || throttle.taken < throttle.most {
+	explanation.Details = slices.Concat(p.describeNeeds(next, d), p.describeBlockers(next.class, d.blockers), p.describeReservation(next, d, own))
+	if throttle := p.throttleOf(j); throttle == nil || throttle.used < throttle.limit {
 		explanation.Suggestions = p.suggest(j, d)
 	}
 	return explanation
@@ -49,17 +49,17 @@ func (plan *Plan) startOf(j *job.Job) *Start {
 	return nil
 }
 
-func (p *pass) tellNeeds(next entry, d diagnosis) (lines []string) {
+func (p *pass) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
 	request := &next.job.Request
 	if next.nodeCount > 1 {
 		lines = append(lines, fmt.Sprintf("It needs %s on each of %d nodes at once, and %d have that free.",
-			describeRequest(request), next.nodeCount, len(p.roomyNodes(next.shape))))
+			describeRequest(request), next.nodeCount, len(p.nodesWithRoom(next.shape))))
 	}
-	for i := range next.nodes.all() {
+	for i := range next.eligible.nodes.all() {
 		n := &p.nodes[i]
 		for gpu := range n.GPUs {
-			if trouble := troubleOf(&n.GPUs[gpu], &request.GPUNeed); trouble != "" && next.devices > 0 && d.Reason.Code == job.ReasonResources && len(lines) < 4 {
-				lines = append(lines, fmt.Sprintf("GPU %s:%d is not free, since %s.", n.Name, n.GPUs[gpu].Index, trouble))
+			if problem := gpuProblem(&n.GPUs[gpu], &request.GPUNeed); problem != "" && next.devices > 0 && d.Reason.Code == job.ReasonResources && len(lines) < 4 {
+				lines = append(lines, fmt.Sprintf("GPU %s:%d is not free, since %s.", n.Name, n.GPUs[gpu].Index, problem))
 			}
 		}
 	}
@@ -69,23 +69,23 @@ func (p *pass) tellNeeds(next entry, d diagnosis) (lines []string) {
 	if d.Reason.Code == job.ReasonLimit {
 		lines = append(lines, "It reserves nothing until the limit leaves room.")
 	}
-	if p.tellAvoidance(next) != "" {
+	if p.describeAvoidance(next) != "" {
 		lines = append(lines, "Such a node gets one job at a time, with a growing pause, until one does well there.")
 	}
-	if next.kind.outranked {
+	if next.class.outranked {
 		lines = append(lines, "It goes after the waiting jobs that it gives way to, whatever its priority.")
 	}
-	if len(d.picks) > 0 && next.devices > 0 && d.Reason.Code == job.ReasonResources {
-		pick := d.picks[0]
-		if unasked := pick.minus(next.host); !pick.node.GPUs[0].Unified && !pick.node.present.steps[0].covers(unasked) &&
-			pick.node.present.usable(0, pick.among, pick.portion).count() >= pick.count {
-			lines = append(lines, fmt.Sprintf("It did not name an amount, so it is booked at its GPUs' share of the node: %s.", describe("", unasked)))
+	if len(d.placements) > 0 && next.devices > 0 && d.Reason.Code == job.ReasonResources {
+		place := d.placements[0]
+		if unasked := place.minus(next.host); !place.node.GPUs[0].Unified && !place.node.present.steps[0].covers(unasked) &&
+			place.node.present.usable(0, place.among, place.portion).count() >= place.count {
+			lines = append(lines, fmt.Sprintf("It did not name an amount, so it is booked at its GPUs' share of the node: %s.", describeAmounts("", unasked)))
 		}
 	}
 	return lines
 }
 
-func (p *pass) tellBlockers(k *kind, blockers []blocker) (lines []string) {
+func (p *pass) describeBlockers(class *preemptionClass, blockers []blocker) (lines []string) {
 	const shown = 8
 	for _, b := range blockers[:min(len(blockers), shown)] {
 		who := fmt.Sprintf("Job %s (%s, %s)", b.job.ID, b.job.Owner.Name, b.job.Request.Name)
@@ -93,41 +93,41 @@ func (p *pass) tellBlockers(k *kind, blockers []blocker) (lines []string) {
 		if b.positions != 0 {
 			gpus = "an instance of " + gpus
 		}
-		what := describe(gpus, b.host) + " on " + string(b.node.Name)
+		what := describeAmounts(gpus, b.host) + " on " + string(b.node.Name)
 		switch {
-		case b.aside != nil:
-			lines = append(lines, fmt.Sprintf("Reservation %d has %s %s.", b.aside.ID, what, b.describeAside()))
-		case k.awaitsMinRun(&b.booking):
-			lines = append(lines, fmt.Sprintf("%s holds %s, and cannot be preempted for %s more.", who, what, inWords(b.protected)))
+		case b.setAside != nil:
+			lines = append(lines, fmt.Sprintf("Reservation %d has %s %s.", b.setAside.ID, what, b.describeSetAside()))
+		case class.awaitsMinRun(&b.booking):
+			lines = append(lines, fmt.Sprintf("%s holds %s, and cannot be preempted for %s more.", who, what, formatLength(b.protectedUntil)))
 		case b.from >= horizon:
 			lines = append(lines, fmt.Sprintf("%s has reserved %s, behind a job with no time limit.", who, what))
 		case b.reserved():
-			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, inWords(b.from)))
+			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.from)))
 		case b.to >= horizon:
 			lines = append(lines, fmt.Sprintf("%s holds %s, with no time limit.", who, what))
 		default:
-			lines = append(lines, fmt.Sprintf("%s holds %s, for up to %s more.", who, what, inWords(b.to)))
+			lines = append(lines, fmt.Sprintf("%s holds %s, for up to %s more.", who, what, formatLength(b.to)))
 		}
 	}
 	if len(blockers) > shown {
 		lines = append(lines, fmt.Sprintf("%d more bookings are in its way.", len(blockers)-shown))
 	}
 	if slices.ContainsFunc(blockers, func(b blocker) bool { return b.from >= horizon && b.node.isHeldFor(b.job) }) {
-		lines = append(lines, p.tellWayIn())
+		lines = append(lines, p.describeOpenBackfill())
 	}
 	return lines
 }
 
-func (p *pass) tellWayIn() string {
+func (p *pass) describeOpenBackfill() string {
 	if p.rules.OpenBackfill == 0 {
 		return "No other job may use them meanwhile."
 	}
 	return fmt.Sprintf("Meanwhile only jobs with --time %s or less may use what is reserved.", job.FormatDuration(time.Duration(p.rules.OpenBackfill)))
 }
 
-func (p *pass) tellProspects(next entry, d diagnosis, own *decision) []string {
+func (p *pass) describeReservation(next queueEntry, d diagnosis, own *decision) []string {
 	switch {
-	case d.picks == nil || d.Reason.Code == job.ReasonBegin:
+	case d.placements == nil || d.Reason.Code == job.ReasonBegin:
 		return nil
 	case next.job.Request.Now:
 		return []string{"With --now it would be refused."}
@@ -136,7 +136,7 @@ func (p *pass) tellProspects(next entry, d diagnosis, own *decision) []string {
 			job.Count(int(p.rules.Reservations), "waiting job"))}
 	}
 	var places []string
-	for _, part := range partsOf(next.job, own.picks) {
+	for _, part := range partsOf(next.job, own.placements) {
 		places = append(places, part.Place())
 	}
 	reserved := "This job has reserved " + job.List(places)
@@ -152,16 +152,16 @@ func (p *pass) tellProspects(next entry, d diagnosis, own *decision) []string {
 	case limited && !until.After(p.now):
 		return append(lines, "It has waited longer than max_hold, so other jobs may use what it reserved.")
 	case limited:
-		return append(lines, strings.TrimSuffix(p.tellWayIn(), ".")+", for "+inWords(p.instantOf(until))+" more.")
-	case slices.Contains(p.tellBlockers(next.kind, d.blockers), p.tellWayIn()):
+		return append(lines, strings.TrimSuffix(p.describeOpenBackfill(), ".")+", for "+formatLength(p.instantOf(until))+" more.")
+	case slices.Contains(p.describeBlockers(next.class, d.blockers), p.describeOpenBackfill()):
 		return lines
 	default:
-		return append(lines, p.tellWayIn())
+		return append(lines, p.describeOpenBackfill())
 	}
 }
 
-// inWords rounds up to a second, or past ten minutes to a minute.
-func inWords(length instant) string {
+// formatLength rounds up to a second, or past ten minutes to a minute.
+func formatLength(length instant) string {
 	unit := time.Second
 	if length.duration() > 10*time.Minute {
 		unit = time.Minute

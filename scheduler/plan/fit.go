@@ -8,62 +8,62 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// offer is what one node can give a job.
-type offer struct {
+// placement is what one node can give a job.
+type placement struct {
 	node *node
 	need
-	gpus gpuSet
-	cost cost
+	gpus  gpuSet
+	score score
 }
 
-// cost ranks offers: the first entry that differs decides, and less is better.
-type cost [12]int64
+// score ranks offers: the first entry that differs decides, and less is better.
+type score [12]int64
 
 // opensNode is the entry, in the cost of a start, that is 1 if packing would have it take an empty node.
 const opensNode = 6
 
-func byCost(a, b *offer) int {
-	for i := range a.cost {
-		if a.cost[i] != b.cost[i] {
-			return cmp.Compare(a.cost[i], b.cost[i])
+func byScore(a, b *placement) int {
+	for i := range a.score {
+		if a.score[i] != b.score[i] {
+			return cmp.Compare(a.score[i], b.score[i])
 		}
 	}
 	return a.node.position - b.node.position
 }
 
-func (o *offer) booking(next entry, at instant) booking {
+func (place *placement) booking(next queueEntry, at instant) booking {
 	// A job that starts in this pass cannot also be preempted in it.
 	return booking{
-		job: next.job, from: at, to: at.after(next.length), host: o.host, gpus: o.gpus, portion: o.portion, keeps: o.keeps,
-		kind: next.kind, protected: max(next.kind.minRun(), 1),
+		job: next.job, from: at, to: at.after(next.length), host: place.host, gpus: place.gpus, portion: place.portion, keeps: place.keeps,
+		class: next.class, protectedUntil: max(next.class.minRun(), 1),
 	}
 }
 
-// alternatives is how many more offers than it needs a job weighs from one group of nodes.
-const alternatives = 3
+// extraPlacements is how many more offers than it needs a job weighs from one group of nodes.
+const extraPlacements = 3
 
 // fitNow picks where a job starts now, or returns nil. The picks last until the next call.
-func (p *pass) fitNow(next entry) []offer {
-	if p.knownToFail(next.shape, next.failed) {
+func (p *pass) fitNow(next queueEntry) []placement {
+	if p.knownToFail(next.shape, next.failedStarts) {
 		return nil
 	}
-	if next.open == nil {
-		next.open = slices.Clone(next.usable)
+	if next.candidates == nil {
+		next.candidates = slices.Clone(next.usable)
 	}
-	p.offers = p.offers[:0]
+	p.placements = p.placements[:0]
 	// Groups go from the fullest to the emptiest, so that whole GPUs and whole nodes stay free.
-	p.gather(next.shape, p.index.reserved, true)
+	p.collect(next.shape, p.index.reserved, true)
 	found := 0
 	if next.devices == 0 {
-		found = p.gather(next.shape, p.index.withoutGPUs, false)
+		found = p.collect(next.shape, p.index.withoutGPUs, false)
 	} else if !next.gpu.Whole() {
-		found = p.gather(next.shape, p.index.shared, false)
+		found = p.collect(next.shape, p.index.shared, false)
 	}
 	for idle := next.devices; idle < len(p.index.byIdle) && found < next.nodeCount; idle++ {
-		found += p.gather(next.shape, p.index.byIdle[idle], false)
+		found += p.collect(next.shape, p.index.byIdle[idle], false)
 	}
-	if len(p.offers) < next.nodeCount {
-		next.noteFailure(&next.failed)
+	if len(p.placements) < next.nodeCount {
+		next.noteFailure(&next.failedStarts)
 		return nil
 	}
 	if p.packs(next.shape) {
@@ -73,121 +73,121 @@ func (p *pass) fitNow(next entry) []offer {
 }
 
 // cheapest gives some of the offers, in the order of their nodes: a job's nodes are ranked as they are listed.
-func (p *pass) cheapest(count int) []offer {
+func (p *pass) cheapest(count int) []placement {
 	if count == 1 {
-		p.offers[0] = *p.bestOffer()
-		return p.offers[:1]
+		p.placements[0] = *p.bestPlacement()
+		return p.placements[:1]
 	}
 	// Offers are large, so they are moved only once.
 	p.ranked, p.chosen = p.ranked[:0], p.chosen[:0]
-	for i := range p.offers {
-		p.ranked = append(p.ranked, &p.offers[i])
+	for i := range p.placements {
+		p.ranked = append(p.ranked, &p.placements[i])
 	}
-	if len(p.offers) > count {
-		slices.SortFunc(p.ranked, byCost)
+	if len(p.placements) > count {
+		slices.SortFunc(p.ranked, byScore)
 	}
-	slices.SortFunc(p.ranked[:count], func(a, b *offer) int { return a.node.position - b.node.position })
-	for _, o := range p.ranked[:count] {
-		p.chosen = append(p.chosen, *o)
+	slices.SortFunc(p.ranked[:count], func(a, b *placement) int { return a.node.position - b.node.position })
+	for _, place := range p.ranked[:count] {
+		p.chosen = append(p.chosen, *place)
 	}
 	return p.chosen
 }
 
-func (p *pass) bestOffer() *offer {
-	best := &p.offers[0]
-	for i := range p.offers {
-		if byCost(&p.offers[i], best) < 0 {
-			best = &p.offers[i]
+func (p *pass) bestPlacement() *placement {
+	best := &p.placements[0]
+	for i := range p.placements {
+		if byScore(&p.placements[i], best) < 0 {
+			best = &p.placements[i]
 		}
 	}
 	return best
 }
 
-// gather adds offers from a group: from all of the reserved nodes, or from a few of the others. It
+// collect adds offers from a group: from all of the reserved nodes, or from a few of the others. It
 // counts those that harm nobody and have the least price.
-func (p *pass) gather(s shape, group nodeSet, reserved bool) (found int) {
-	before := len(p.offers)
-	for i := range group.common(s.open) {
+func (p *pass) collect(s shape, group nodeSet, reserved bool) (found int) {
+	before := len(p.placements)
+	for i := range group.common(s.candidates) {
 		n := &p.nodes[i]
-		if n.reserved != reserved || s.ruleOut(n) || s.devices > 0 && !s.gpu.Whole() && p.offered(n, before) {
+		if n.reserved != reserved || s.dropIfFull(n) || s.devices > 0 && !s.gpu.Whole() && p.hasPlacementOn(n, before) {
 			continue
 		}
-		best, roomy := p.bestNow(s, n)
-		if s.open.put(i, roomy); best.node == nil {
+		best, hasRoom := p.bestNow(s, n)
+		if s.candidates.put(i, hasRoom); best.node == nil {
 			continue
 		}
-		p.offers = append(p.offers, best)
-		found += int(flag(best.cost[0] == 0 && best.price == s.cheapest))
+		p.placements = append(p.placements, best)
+		found += int(oneIf(best.score[0] == 0 && best.price == s.minPrice))
 		// One empty node is as good as another.
-		if !reserved && found >= s.nodeCount+alternatives*int(flag(len(n.bookings) > 0)) {
+		if !reserved && found >= s.nodeCount+extraPlacements*int(oneIf(len(n.bookings) > 0)) {
 			break
 		}
 	}
 	return found
 }
 
-// ruleOut closes a node to a size if it plainly has no room now. That is most nodes of a busy cluster.
-func (s *size) ruleOut(n *node) bool {
+// dropIfFull closes a node to a size if it plainly has no room now. That is most nodes of a busy cluster.
+func (demand *resourceDemand) dropIfFull(n *node) bool {
 	now := &n.present.steps[0]
-	short := s.devices > 0 && now.total < s.leastShare*inventory.Share(s.devices) || s.cpus != allCPUs && !now.covers(s.host)
+	short := demand.devices > 0 && now.total < demand.minShare*inventory.Share(demand.devices) || demand.cpus != allCPUs && !now.covers(demand.host)
 	if short {
-		s.open.put(n.position, false)
+		demand.candidates.put(n.position, false)
 	}
 	return short
 }
 
 // bestNow gives a node's best offer, if it has one, and whether it has room but for its reservations.
-func (p *pass) bestNow(s shape, n *node) (best offer, roomy bool) {
-	best, roomy = p.bestIn(s, p.view(n, s.kind, asItIs))
-	if best.node == nil && roomy && s.kind.preemptible {
-		best, _ = p.bestIn(s, p.view(n, s.kind, filling))
-		best.cost[0] += inventory.MaxGPUsPerNode // Anywhere else, it could stay.
+func (p *pass) bestNow(s shape, n *node) (best placement, hasRoom bool) {
+	best, hasRoom = p.bestIn(s, p.view(n, s.class, viewActual))
+	if best.node == nil && hasRoom && s.class.preemptible {
+		best, _ = p.bestIn(s, p.view(n, s.class, viewWithoutPreemptors))
+		best.score[0] += inventory.MaxGPUsPerNode // Anywhere else, it could stay.
 	}
-	return best, roomy
+	return best, hasRoom
 }
 
-func (p *pass) bestIn(s shape, n *node) (best offer, roomy bool) {
-	for _, want := range p.needsOn(s.size, n) {
+func (p *pass) bestIn(s shape, n *node) (best placement, hasRoom bool) {
+	for _, want := range p.needsOn(s.resourceDemand, n) {
 		gpus, fits := n.present.room(&want, 0, 1)
-		if roomy = roomy || fits; fits && n.reserved {
+		if hasRoom = hasRoom || fits; fits && n.reserved {
 			gpus, fits = p.timelineFor(n, s.length).room(&want, 0, s.length)
 		}
 		if !fits {
 			continue
 		}
-		if o := p.offerNow(n, &want, gpus, s.kind); best.node == nil || byCost(&o, &best) < 0 {
-			best = o
+		if place := p.placementNow(n, &want, gpus, s.class); best.node == nil || byScore(&place, &best) < 0 {
+			best = place
 		}
 	}
-	return best, roomy
+	return best, hasRoom
 }
 
-func (p *pass) offered(n *node, among int) bool {
-	return slices.ContainsFunc(p.offers[:among], func(o offer) bool { return o.node == n })
+func (p *pass) hasPlacementOn(n *node, among int) bool {
+	return slices.ContainsFunc(p.placements[:among], func(place placement) bool { return place.node == n })
 }
 
-// offerNow prefers, in turn: what is set aside for the job, and what neither an open reservation nor the node's GPUs count on; the least
+// placementNow prefers, in turn: what is set aside for the job, and what neither an open reservation nor the node's GPUs count on; the least
 // price; the hole that closes soonest, which fewer other jobs could use; the fullest GPU; the best
 // layout; the fullest node; the closest GPUs. While packing, any GPU in use is at first as good as the
 // fullest, and a node in use and then the least waste come after the layout.
-func (p *pass) offerNow(n *node, want *need, candidates gpuSet, k *kind) offer {
+func (p *pass) placementNow(n *node, want *need, candidates gpuSet, class *preemptionClass) placement {
 	holes := &n.present
 	if n.reserved {
 		holes = p.timelineFor(n, horizon)
 	}
 	left := n.present.row(0)
 	if p.packing {
-		p.weigh(n)
+		p.measureWaste(n)
 	}
-	gpus, set := n.choose(candidates, want.count, func(gpu int) gpuCost {
+	gpus, set := n.chooseGPUs(candidates, want.count, func(gpu int) gpuScore {
 		stranded, layout := n.layoutCost(gpu, left[gpu], want.portion)
 		free := int64(left[gpu].free)
 		roughlyFree, waste := free, int64(0)
 		if p.packing && want.share.Partial() {
-			roughlyFree, waste = flag(left[gpu].free == inventory.WholeGPU), p.wasteAdded(want, only(gpu))
+			roughlyFree, waste = oneIf(left[gpu].free == inventory.WholeGPU), p.wasteAdded(want, only(gpu))
 		}
-		return gpuCost{
-			first: [3]int64{flag(n.promised.has(gpu)) + flag(k.admitted != "" && !n.own.has(gpu))},
+		return gpuScore{
+			first: [3]int64{oneIf(n.promised.has(gpu)) + oneIf(class.admitted != "" && !n.setAsideGPUs.has(gpu))},
 			then:  [6]int64{int64(holes.freeUntil(gpu, want.portion)), roughlyFree, stranded, layout, waste, free},
 		}
 	})
@@ -196,50 +196,50 @@ func (p *pass) offerNow(n *node, want *need, candidates gpuSet, k *kind) offer {
 	if want.count == 0 && len(n.GPUs) == 0 {
 		fullness = -1
 	}
-	harm := set.first[0] + flag(want.count == 0 && !want.keeps)
+	harm := set.first[0] + oneIf(want.count == 0 && !want.keeps)
 	var opens, waste int64
 	if p.packing {
-		opens, waste = flag(len(n.GPUs) > 0 && n.isEmpty()), p.wasteAdded(want, gpus)
+		opens, waste = oneIf(len(n.GPUs) > 0 && n.isEmpty()), p.wasteAdded(want, gpus)
 	}
-	return offer{n, *want, gpus, cost{
+	return placement{n, *want, gpus, score{
 		harm, int64(want.price), set.then[0], set.then[1], set.then[2], set.then[3], opens, waste, set.then[5], fullness, -set.closeness, int64(now.cpus),
 	}}
 }
 
-func flag(set bool) int64 {
+func oneIf(set bool) int64 {
 	if set {
 		return 1
 	}
 	return 0
 }
 
-func partsOf(j *job.Job, picks []offer) []job.Part {
-	parts := make([]job.Part, len(picks))
-	for i, pick := range picks {
-		parts[i] = job.Part{Node: pick.node.Name, CPUs: pick.cpus, Memory: pick.memory}
-		for position := range pick.gpus.all() {
-			parts[i].Devices = append(slices.Grow(parts[i].Devices, pick.count-len(parts[i].Devices)), pick.deviceOn(position, &j.Request))
+func partsOf(j *job.Job, placements []placement) []job.Part {
+	parts := make([]job.Part, len(placements))
+	for i, place := range placements {
+		parts[i] = job.Part{Node: place.node.Name, CPUs: place.cpus, Memory: place.memory}
+		for position := range place.gpus.all() {
+			parts[i].Devices = append(slices.Grow(parts[i].Devices, place.count-len(parts[i].Devices)), place.deviceOn(position, &j.Request))
 		}
 	}
 	return parts
 }
 
-func (o *offer) deviceOn(position int, request *job.Request) job.Device {
-	gpu := &o.node.GPUs[position]
+func (place *placement) deviceOn(position int, request *job.Request) job.Device {
+	gpu := &place.node.GPUs[position]
 	d := job.Device{
-		Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: o.share,
-		Memory: o.memoryOn(gpu), Limit: job.LimitHard, Profile: o.profile, Positions: o.positions,
+		Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: place.share,
+		Memory: place.memoryOn(gpu), Limit: job.LimitHard, Profile: place.profile, Positions: place.positions,
 	}
-	if o.positions != 0 {
+	if place.positions != 0 {
 		d.Kind = job.KindMIG
-	} else if o.share.Partial() {
+	} else if place.share.Partial() {
 		d.Kind = job.KindShard
 	}
 	if gpu.Unified {
-		d.Memory = o.memory - request.Memory
+		d.Memory = place.memory - request.Memory
 	}
 	// Whether a shard is also capped shows when its node tries.
-	if d.Kind == job.KindShard || o.sharesMemory || gpu.Unified {
+	if d.Kind == job.KindShard || place.sharesMemory || gpu.Unified {
 		d.Limit = job.LimitWatched
 	}
 	return d

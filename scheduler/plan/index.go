@@ -16,7 +16,7 @@ func (x *nodeIndex) build(nodes []node) {
 		x.shared, x.reserved, x.withoutGPUs = newNodeSet(len(nodes)), newNodeSet(len(nodes)), newNodeSet(len(nodes))
 	}
 	for i := range nodes {
-		if nodes[i].carried {
+		if nodes[i].carriedOver {
 			continue
 		}
 		for len(x.byIdle) <= len(nodes[i].GPUs) {

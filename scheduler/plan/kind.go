@@ -8,16 +8,16 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// longestFill is the most notice that a job may need and still fill reserved GPUs, since the
+// maxBackfillNotice is the most notice that a job may need and still fill reserved GPUs, since the
 // reservation waits for that long.
-const longestFill = 5 * time.Minute
+const maxBackfillNotice = 5 * time.Minute
 
-// kind is all that decides whom a job may preempt, who may preempt it, and which set-asides it may use.
-type kind struct {
-	kindKey
+// preemptionClass is all that decides whom a job may preempt, who may preempt it, and which set-asides it may use.
+type preemptionClass struct {
+	preemptionClassKey
 	number int
 	queue  *policy.Queue
-	yield  job.Preemptible
+	yields job.Preemptible
 	// preemptible means that a job of some kind could preempt it.
 	preemptible bool
 	// placed counts the parts of its jobs that were placed before the pass.
@@ -26,21 +26,21 @@ type kind struct {
 	hasVictims bool
 	// outranked means that a job which it gives way to is waiting.
 	outranked bool
-	// unwalked counts its waiting jobs, while they are put in order.
-	unwalked int
+	// unordered counts its waiting jobs, while they are put in order.
+	unordered int
 }
 
-type kindKey struct {
-	name  job.QueueName
-	asked job.Preemptible
-	// slow jobs need too much notice to fill reserved GPUs, and resumed ones were themselves preempted.
-	slow, resumed bool
+type preemptionClassKey struct {
+	queueName job.QueueName
+	asked     job.Preemptible
+	// longNotice jobs need too much notice to fill reserved GPUs, and resumed ones were themselves preempted.
+	longNotice, resumed bool
 	// admitted has a byte for each set-aside, which is 1 if the job may use it. It is empty if it may use none.
 	admitted string
 }
 
-func (p *pass) kindOf(j *job.Job) *kind {
-	key := kindKey{name: j.Request.Queue, asked: j.Request.Preemptible, slow: j.Request.Notice() > longestFill}
+func (p *pass) classOf(j *job.Job) *preemptionClass {
+	key := preemptionClassKey{queueName: j.Request.Queue, asked: j.Request.Preemptible, longNotice: j.Request.Notice() > maxBackfillNotice}
 	if last := j.Last(); last != nil && last.Exit != nil {
 		key.resumed = last.Exit.Reason.Code == job.ReasonPreempted
 	}
@@ -51,72 +51,76 @@ func (p *pass) kindOf(j *job.Job) *kind {
 		}
 	}
 	key.admitted = string(admitted)
-	if i := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.kindKey == key }); i >= 0 {
-		return p.kinds[i]
+	if i := slices.IndexFunc(p.classes, func(class *preemptionClass) bool { return class.preemptionClassKey == key }); i >= 0 {
+		return p.classes[i]
 	}
-	k := &kind{kindKey: key, number: len(p.kinds), queue: p.rules.Queue(key.name)}
-	k.yield = k.queue.Yield(&j.Request)
-	k.preemptible = k.yield == job.PreemptNow ||
-		slices.ContainsFunc(p.rules.Queues, func(q policy.Queue) bool { return slices.Contains(q.Preempts, key.name) })
-	p.kinds = append(p.kinds, k)
-	p.noteVictims(k)
-	return k
+	class := &preemptionClass{preemptionClassKey: key, number: len(p.classes), queue: p.rules.Queue(key.queueName)}
+	class.yields = class.queue.Yield(&j.Request)
+	class.preemptible = class.yields == job.PreemptNow ||
+		slices.ContainsFunc(p.rules.Queues, func(q policy.Queue) bool { return slices.Contains(q.Preempts, key.queueName) })
+	p.classes = append(p.classes, class)
+	p.noteVictims(class)
+	return class
 }
 
-func (k *kind) names(other *kind) bool { return slices.Contains(k.queue.Preempts, other.name) }
+func (class *preemptionClass) listsQueueOf(other *preemptionClass) bool {
+	return slices.Contains(class.queue.Preempts, other.queueName)
+}
 
 // outranks reports whether the other kind gives way to this one, at once or between members.
-func (k *kind) outranks(other *kind) bool {
-	return k.names(other) || other.yield != "" && k.yield == "" && !other.names(k)
+func (class *preemptionClass) outranks(other *preemptionClass) bool {
+	return class.listsQueueOf(other) || other.yields != "" && class.yields == "" && !other.listsQueueOf(class)
 }
 
 // preempts reports whether a job of this kind may stop one of the other.
-func (k *kind) preempts(other *kind) bool {
-	if !k.names(other) {
-		return other.yield == job.PreemptNow && k.outranks(other)
+func (class *preemptionClass) preempts(other *preemptionClass) bool {
+	if !class.listsQueueOf(other) {
+		return other.yields == job.PreemptNow && class.outranks(other)
 	}
 	// Without the second half, queues and flags together could make jobs preempt each other in a ring.
-	spared := other.yield == job.PreemptBetween && other.queue.Preemptible == job.PreemptBetween
-	return !spared && (!k.resumed || k.yield == "" || other.yield != "")
+	spared := other.yields == job.PreemptBetween && other.queue.Preemptible == job.PreemptBetween
+	return !spared && (!class.resumed || class.yields == "" || other.yields != "")
 }
 
-func (k *kind) admits(aside int) bool { return aside < len(k.admitted) && k.admitted[aside] == 1 }
+func (class *preemptionClass) admits(setAside int) bool {
+	return setAside < len(class.admitted) && class.admitted[setAside] == 1
+}
 
-func (k *kind) minRun() instant { return instantsIn(time.Duration(k.queue.MinRun)) }
+func (class *preemptionClass) minRun() instant { return instantsIn(time.Duration(class.queue.MinRun)) }
 
 // awaitsMinRun reports whether only its min_run keeps a running job from being preempted by this kind.
-func (k *kind) awaitsMinRun(b *booking) bool {
-	return !b.reserved() && b.protected > 1 && b.protected < b.to && k.preempts(b.kind)
+func (class *preemptionClass) awaitsMinRun(b *booking) bool {
+	return !b.reserved() && b.protectedUntil > 1 && b.protectedUntil < b.to && class.preempts(b.class)
 }
 
-func (p *pass) noteVictims(k *kind) {
-	k.hasVictims = slices.ContainsFunc(p.kinds, func(other *kind) bool { return other.placed > 0 && k.preempts(other) })
+func (p *pass) noteVictims(class *preemptionClass) {
+	class.hasVictims = slices.ContainsFunc(p.classes, func(other *preemptionClass) bool { return other.placed > 0 && class.preempts(other) })
 }
 
-// putYieldersLast holds each job back until all that it gives way to have gone ahead. Otherwise it would
+// putOutrankedLast holds each job back until all that it gives way to have gone ahead. Otherwise it would
 // take, or reserve, what they could at once take from it.
-func (p *pass) putYieldersLast() {
-	behind := func(k *kind) bool {
-		return slices.ContainsFunc(p.kinds, func(other *kind) bool { return other.unwalked > 0 && other.outranks(k) })
+func (p *pass) putOutrankedLast() {
+	behind := func(class *preemptionClass) bool {
+		return slices.ContainsFunc(p.classes, func(other *preemptionClass) bool { return other.unordered > 0 && other.outranks(class) })
 	}
-	for _, k := range p.kinds {
-		k.outranked = k.unwalked > 0 && behind(k)
-		p.anyOutranked = p.anyOutranked || k.outranked
+	for _, class := range p.classes {
+		class.outranked = class.unordered > 0 && behind(class)
+		p.anyOutranked = p.anyOutranked || class.outranked
 	}
 	if !p.anyOutranked {
 		return
 	}
-	var walk func(entries []entry)
-	var held []entry
+	var walk func(entries []queueEntry)
+	var held []queueEntry
 	ordered := p.queue[:0] // It never gets ahead of the walk.
-	walk = func(entries []entry) {
+	walk = func(entries []queueEntry) {
 		for _, e := range entries {
-			if e.kind.outranked && behind(e.kind) {
+			if e.class.outranked && behind(e.class) {
 				held = append(held, e)
 				continue
 			}
 			ordered = append(ordered, e)
-			if e.kind.unwalked--; e.kind.unwalked == 0 {
+			if e.class.unordered--; e.class.unordered == 0 {
 				again := held
 				held = nil
 				walk(again)

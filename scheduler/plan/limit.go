@@ -13,104 +13,104 @@ import (
 // A limit counts reservations as well as what runs. If it did not, a later job could use up the limit
 // and so take the reservation from an earlier one.
 
-// gauge is how much of a limit on GPUs, or of an array's throttle, is taken.
-type gauge struct {
+// limitCounter is how much of a limit on GPUs, or of an array's throttle, is taken.
+type limitCounter struct {
 	scope       policy.Scope
-	taken, most inventory.Share
+	used, limit inventory.Share
 	// holders are the first few jobs that count.
 	holders []job.ID
 }
 
-func (g *gauge) left() inventory.Share { return g.most - g.taken }
+func (counter *limitCounter) left() inventory.Share { return counter.limit - counter.used }
 
-func (g *gauge) take(id job.ID, amount inventory.Share) {
-	if g.taken += amount; len(g.holders) < maxBlockers && amount > 0 {
-		g.holders = append(g.holders, id)
+func (counter *limitCounter) take(id job.ID, amount inventory.Share) {
+	if counter.used += amount; len(counter.holders) < maxBlockers && amount > 0 {
+		counter.holders = append(counter.holders, id)
 	}
 }
 
-// budget is the limits on GPUs that a user's jobs in one account and queue count against.
-type budget struct {
-	account string
-	queue   job.QueueName
-	gauges  []*gauge
-	// again is its like in the second try at a pass.
-	again *budget
+// limitSet is the limits on GPUs that a user's jobs in one account and queue count against.
+type limitSet struct {
+	account  string
+	queue    job.QueueName
+	counters []*limitCounter
+	// inRetry is its like in the second try at a pass.
+	inRetry *limitSet
 }
 
 type limits struct {
 	// anyLimit is false if the site has no limit on GPUs.
 	anyLimit bool
-	byScope  map[policy.Scope]*gauge
-	// latestBudgets has each user's, which spares most jobs the look into budgets.
-	latestBudgets map[string]*budget
-	budgets       map[policy.Scope]*budget
+	byScope  map[policy.Scope]*limitCounter
+	// latestByUser has each user's, which spares most jobs the look into budgets.
+	latestByUser map[string]*limitSet
+	sets         map[policy.Scope]*limitSet
 	// throttles count members, and are only for the arrays that have one.
-	throttles map[job.Number]*gauge
+	throttles map[job.Number]*limitCounter
 }
 
 func newLimits(site *policy.Site) limits {
 	return limits{
-		anyLimit: site.LimitsGPUs(), byScope: map[policy.Scope]*gauge{}, throttles: map[job.Number]*gauge{},
-		latestBudgets: map[string]*budget{}, budgets: map[policy.Scope]*budget{},
+		anyLimit: site.LimitsGPUs(), byScope: map[policy.Scope]*limitCounter{}, throttles: map[job.Number]*limitCounter{},
+		latestByUser: map[string]*limitSet{}, sets: map[policy.Scope]*limitSet{},
 	}
 }
 
-func (l *limits) anyGauge() bool { return l.anyLimit || len(l.throttles) > 0 }
+func (l *limits) anyCounter() bool { return l.anyLimit || len(l.throttles) > 0 }
 
-// budgetOf is nil if no limit on GPUs applies.
-func (p *pass) budgetOf(j *job.Job) *budget {
+// limitSetOf is nil if no limit on GPUs applies.
+func (p *pass) limitSetOf(j *job.Job) *limitSet {
 	if !p.anyLimit || j.Request.Devices() == 0 {
 		return nil
 	}
-	b := p.latestBudgets[j.Owner.Name]
-	if b == nil || b.account != j.Request.Account || b.queue != j.Request.Queue {
+	set := p.latestByUser[j.Owner.Name]
+	if set == nil || set.account != j.Request.Account || set.queue != j.Request.Queue {
 		key := policy.Scope{User: j.Owner.Name, Account: j.Request.Account, Queue: j.Request.Queue}
-		if b = p.budgets[key]; b == nil {
-			b = p.newBudget(j)
-			p.budgets[key] = b
+		if set = p.sets[key]; set == nil {
+			set = p.newLimitSet(j)
+			p.sets[key] = set
 		}
-		p.latestBudgets[key.User] = b
+		p.latestByUser[key.User] = set
 	}
-	if len(b.gauges) == 0 {
+	if len(set.counters) == 0 {
 		return nil
 	}
-	return b
+	return set
 }
 
-func (p *pass) newBudget(j *job.Job) *budget {
-	b := &budget{account: j.Request.Account, queue: j.Request.Queue}
+func (p *pass) newLimitSet(j *job.Job) *limitSet {
+	set := &limitSet{account: j.Request.Account, queue: j.Request.Queue}
 	for _, ceiling := range p.rules.Ceilings(j.Owner.Name, &j.Request) {
 		if ceiling.GPUs == nil {
 			continue
 		}
 		if p.byScope[ceiling.Scope] == nil {
-			p.byScope[ceiling.Scope] = &gauge{scope: ceiling.Scope, most: inventory.Share(*ceiling.GPUs)}
+			p.byScope[ceiling.Scope] = &limitCounter{scope: ceiling.Scope, limit: inventory.Share(*ceiling.GPUs)}
 		}
-		b.gauges = append(b.gauges, p.byScope[ceiling.Scope])
+		set.counters = append(set.counters, p.byScope[ceiling.Scope])
 	}
-	return b
+	return set
 }
 
-func (b *budget) tightest() *gauge {
-	return slices.MinFunc(b.gauges, func(a, b *gauge) int { return cmp.Compare(a.left(), b.left()) })
+func (set *limitSet) tightest() *limitCounter {
+	return slices.MinFunc(set.counters, func(a, b *limitCounter) int { return cmp.Compare(a.left(), b.left()) })
 }
 
-// overBudget reports whether a limit leaves too little for any way to run a job. It does not read the job.
-func (e *entry) overBudget() bool {
-	if e.budget == nil {
+// overLimit reports whether a limit leaves too little for any way to run a job. It does not read the job.
+func (e *queueEntry) overLimit() bool {
+	if e.limits == nil {
 		return false
 	}
-	each := e.leftForEach()
-	return each < e.leastShare && each < e.mostShare
+	each := e.shareLeftPerDevice()
+	return each < e.minShare && each < e.maxShare
 }
 
-// leftForEach is what the tightest limit leaves for each of a job's devices.
-func (e *entry) leftForEach() inventory.Share {
-	return e.budget.tightest().left() / inventory.Share(e.devices*e.nodeCount)
+// shareLeftPerDevice is what the tightest limit leaves for each of a job's devices.
+func (e *queueEntry) shareLeftPerDevice() inventory.Share {
+	return e.limits.tightest().left() / inventory.Share(e.devices*e.nodeCount)
 }
 
-func (p *pass) throttleOf(j *job.Job) *gauge {
+func (p *pass) throttleOf(j *job.Job) *limitCounter {
 	if !j.ID.Member {
 		return nil
 	}
@@ -118,9 +118,9 @@ func (p *pass) throttleOf(j *job.Job) *gauge {
 }
 
 func (p *pass) charge(j *job.Job, gpus inventory.Share) {
-	if b := p.budgetOf(j); b != nil {
-		for _, g := range b.gauges {
-			g.take(j.ID, gpus)
+	if set := p.limitSetOf(j); set != nil {
+		for _, counter := range set.counters {
+			counter.take(j.ID, gpus)
 		}
 	}
 	if throttle := p.throttleOf(j); throttle != nil {
@@ -128,38 +128,38 @@ func (p *pass) charge(j *job.Job, gpus inventory.Share) {
 	}
 }
 
-func sharesOf(picks []offer) (total inventory.Share) {
-	for i := range picks {
-		total += picks[i].share * inventory.Share(picks[i].count)
+func totalShare(placements []placement) (total inventory.Share) {
+	for i := range placements {
+		total += placements[i].share * inventory.Share(placements[i].count)
 	}
 	return total
 }
 
 // withinLimits reports whether a job may go ahead, and takes away the ways that are too large for it.
-func (p *pass) withinLimits(next entry) (entry, bool) {
-	if throttle := p.throttleOf(next.job); throttle != nil && throttle.taken >= throttle.most {
+func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
+	if throttle := p.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
 		return next, false
 	}
-	if next.budget == nil || next.overBudget() {
-		return next, next.budget == nil
+	if next.limits == nil || next.overLimit() {
+		return next, next.limits == nil
 	}
-	if each := next.leftForEach(); each < next.mostShare {
-		next.size = p.sizeOf(sizeKey{next.choice, next.kind, next.nodeCount, each, next.gpu, next.host})
+	if each := next.shareLeftPerDevice(); each < next.maxShare {
+		next.resourceDemand = p.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.host})
 	}
 	return next, true
 }
 
 // limitReason is for a job that withinLimits holds back.
-func (p *pass) limitReason(next entry) job.Reason {
-	if throttle := p.throttleOf(next.job); throttle != nil && throttle.taken >= throttle.most {
+func (p *pass) limitReason(next queueEntry) job.Reason {
+	if throttle := p.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
 		return job.Reason{
 			Code: job.ReasonLimit, BlockedBy: throttle.holders,
-			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.most), "member")),
+			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.limit), "member")),
 		}
 	}
-	g := next.budget.tightest()
+	counter := next.limits.tightest()
 	return job.Reason{
-		Code: job.ReasonLimit, BlockedBy: g.holders,
-		Text: fmt.Sprintf("would pass the limit of %s for %s, with %s held or reserved", job.GPUCount(g.most), g.scope, g.taken),
+		Code: job.ReasonLimit, BlockedBy: counter.holders,
+		Text: fmt.Sprintf("would pass the limit of %s for %s, with %s held or reserved", job.GPUCount(counter.limit), counter.scope, counter.used),
 	}
 }

@@ -11,51 +11,51 @@ import (
 // The mix is read from the jobs that have not ended. So it needs no record of its own, outlasts a
 // restart, and is the same in a replay.
 const (
-	mixJobs, mixShapes = 1024, 32
+	mixJobs, mixProfiles = 1024, 32
 	// mixStep is how many jobs a full window moves by at once, so that a series need seldom read it again.
 	mixStep = 64
 )
 
-// milli counts thousandths of a GPU, which is fine enough for a forecast.
-type milli int32
+// milliGPU counts thousandths of a GPU, which is fine enough for a forecast.
+type milliGPU int32
 
-const wholeMilli milli = 1000
+const milliPerGPU milliGPU = 1000
 
-func milliOf(share inventory.Share) milli { return milli(share / (inventory.WholeGPU / 1000)) }
+func toMilliGPU(share inventory.Share) milliGPU { return milliGPU(share / (inventory.WholeGPU / 1000)) }
 
-// mix is what the jobs to come are expected to ask for: the same as the latest did.
-type mix struct {
+// workloadMix is what the jobs to come are expected to ask for: the same as the latest did.
+type workloadMix struct {
 	// jobs are those that it was read from.
 	jobs []*job.Job
 	// common are the commonest shapes of GPU job. Their weights add up to 1.
-	common []commonShape
+	common []weightedProfile
 	// gpusPerCPU and gpusPerByte are the thousandths of a GPU that a unit of each has gone with.
 	gpusPerCPU, gpusPerByte float64
 	// shares has each size of shard, the least first, with its part of all jobs.
-	shares []commonShare
+	shares []weightedShare
 	// leftovers has what leftover has worked out so far.
-	leftovers [wholeMilli + 1]float64
+	leftovers [milliPerGPU + 1]float64
 }
 
-type footprint struct {
-	where *choice
-	count int
-	each  milli
+type requestProfile struct {
+	eligible *eligibleNodes
+	count    int
+	each     milliGPU
 	host
 }
 
-type commonShape struct {
-	footprint
+type weightedProfile struct {
+	requestProfile
 	weight float64
 }
 
-type commonShare struct {
-	each   milli
+type weightedShare struct {
+	each   milliGPU
 	weight float64
 }
 
 // readMix gives the mix of the pass before, if that was read from the same jobs.
-func (p *pass) readMix() *mix {
+func (p *pass) readMix() *workloadMix {
 	latest := p.snapshot.Jobs
 	if older := len(latest) - mixJobs; older > 0 {
 		latest = latest[older-older%mixStep:][:mixJobs]
@@ -63,10 +63,10 @@ func (p *pass) readMix() *mix {
 	if p.lastMix != nil && slices.Equal(p.lastMix.jobs, latest) {
 		return p.lastMix
 	}
-	m, places := &mix{jobs: slices.Clone(latest)}, make(map[footprint]int, 4*mixShapes)
+	m, places := &workloadMix{jobs: slices.Clone(latest)}, make(map[requestProfile]int, 4*mixProfiles)
 	var cpus, memory, gpus float64
 	for _, j := range latest {
-		f, known := p.footprintOf(j)
+		f, known := p.profileOf(j)
 		if !known {
 			continue
 		}
@@ -76,7 +76,7 @@ func (p *pass) readMix() *mix {
 		}
 		place, seen := places[f]
 		if !seen {
-			place, places[f], m.common = len(m.common), len(m.common), append(m.common, commonShape{footprint: f})
+			place, places[f], m.common = len(m.common), len(m.common), append(m.common, weightedProfile{requestProfile: f})
 		}
 		m.common[place].weight++
 	}
@@ -86,42 +86,42 @@ func (p *pass) readMix() *mix {
 	return m
 }
 
-// footprintOf goes by what a placed job was given. For one that waits it goes by the request, and
+// profileOf goes by what a placed job was given. For one that waits it goes by the request, and
 // reports false where that leaves the share to the node. Instances have a layout in place of slivers.
-func (p *pass) footprintOf(j *job.Job) (f footprint, known bool) {
+func (p *pass) profileOf(j *job.Job) (f requestProfile, known bool) {
 	r := &j.Request
 	if j.State.Placed() {
 		part := &j.Last().Parts[0]
 		if f.host, f.count = (host{part.CPUs, part.Memory}), len(part.Devices); f.count > 0 {
-			f.each = milliOf(part.Devices[0].Share)
+			f.each = toMilliGPU(part.Devices[0].Share)
 		}
 		known = f.count == 0 || part.Devices[0].Positions == 0
 	} else {
-		f.host, f.count, f.each = host{r.CPUs, r.Memory}, r.Devices(), milliOf(r.GPUs.Each())
+		f.host, f.count, f.each = host{r.CPUs, r.Memory}, r.Devices(), toMilliGPU(r.GPUs.Each())
 		known = f.count == 0 || r.GPUs > 0
 	}
 	if known && f.count > 0 {
-		f.where = p.choiceOf(r, p.rules.Queue(r.Queue))
+		f.eligible = p.eligibleFor(r, p.rules.Queue(r.Queue))
 	}
 	return f, known
 }
 
-func (m *mix) countShares(jobs int) {
+func (m *workloadMix) countShares(jobs int) {
 	for _, s := range m.common {
-		if s.each == 0 || s.each == wholeMilli {
+		if s.each == 0 || s.each == milliPerGPU {
 			continue
 		}
-		i, seen := slices.BinarySearchFunc(m.shares, s.each, func(other commonShare, each milli) int { return int(other.each - each) })
+		i, seen := slices.BinarySearchFunc(m.shares, s.each, func(other weightedShare, each milliGPU) int { return int(other.each - each) })
 		if !seen {
-			m.shares = slices.Insert(m.shares, i, commonShare{each: s.each})
+			m.shares = slices.Insert(m.shares, i, weightedShare{each: s.each})
 		}
 		m.shares[i].weight += s.weight / float64(jobs)
 	}
 }
 
-func (m *mix) keepCommonest() {
-	slices.SortStableFunc(m.common, func(a, b commonShape) int { return cmp.Compare(b.weight, a.weight) })
-	m.common = m.common[:min(len(m.common), mixShapes)]
+func (m *workloadMix) keepCommonest() {
+	slices.SortStableFunc(m.common, func(a, b weightedProfile) int { return cmp.Compare(b.weight, a.weight) })
+	m.common = m.common[:min(len(m.common), mixProfiles)]
 	var total float64
 	for _, s := range m.common {
 		total += s.weight

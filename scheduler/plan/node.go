@@ -12,9 +12,9 @@ import (
 type node struct {
 	*Node
 	position int
-	traits
-	// sound are the GPUs that are in service.
-	sound    gpuSet
+	nodeTraits
+	// healthy are the GPUs that are in service.
+	healthy  gpuSet
 	bookings []booking
 	// holds are the open reservations, in their order. Each also has a booking, from its start.
 	holds []hold
@@ -24,31 +24,31 @@ type node struct {
 	// full and held are made when first needed. held is full less the holds.
 	full, held *timeline
 	reserved   bool
-	// wanted means that a waiting GPU job could use this node.
-	wanted bool
+	// wantedByGPUJob means that a waiting GPU job could use this node.
+	wantedByGPUJob bool
 	// promised are the GPUs of the last pass's open reservations that this one has yet to reach.
 	promised gpuSet
 	// idleGPUs is the node's place in the index.
 	idleGPUs int
 	// hasPreemptible means that some kind of job could preempt one that was placed here before the pass.
-	hasPreemptible, hasGoing bool
+	hasPreemptible, hasStopping bool
 	// views last until the bookings change, which version counts.
 	views   []view
 	version int
-	// readVersion is the version with only the placed jobs booked. carried means that the pass before booked those.
-	readVersion int
-	carried     bool
-	// timed means that a placed job has an end, and unsettled that time may do more than bring that nearer.
-	timed, unsettled bool
-	// twin is the position of the first node that is like this one when both are empty.
-	twin int
+	// placedVersion is the version with only the placed jobs booked. carried means that the pass before booked those.
+	placedVersion int
+	carriedOver   bool
+	// hasTimeLimit means that a placed job has an end, and unsettled that time may do more than bring that nearer.
+	hasTimeLimit, needsRebooking bool
+	// firstIdentical is the position of the first node that is like this one when both are empty.
+	firstIdentical int
 	// waste holds under one mix, until the bookings change.
-	waste      float64
-	wasteUnder *mix
-	// tolls is set only on a view.
-	tolls []loss
-	// own is, in a view, the GPUs that are now set aside for its kind.
-	own gpuSet
+	waste    float64
+	wasteMix *workloadMix
+	// preemptionCosts is set only on a view.
+	preemptionCosts []preemptionCost
+	// setAsideGPUs is, in a view, the GPUs that are now set aside for its kind.
+	setAsideGPUs gpuSet
 }
 
 // hold keeps what an open reservation has booked from long jobs, until its booking starts.
@@ -67,11 +67,11 @@ func (n *node) hold(open booking) {
 		}
 	}
 	n.holds = append(n.holds, h)
-	n.changed()
+	n.invalidate()
 }
 
-// changed drops what was worked out from the bookings.
-func (n *node) changed() { n.held, n.views, n.wasteUnder, n.version = nil, nil, nil, n.version+1 }
+// invalidate drops what was worked out from the bookings.
+func (n *node) invalidate() { n.held, n.views, n.wasteMix, n.version = nil, nil, nil, n.version+1 }
 
 func (p *pass) layOutNodes() {
 	all := p.snapshot.Nodes
@@ -82,62 +82,62 @@ func (p *pass) layOutNodes() {
 	}
 	// One allocation of each kind serves all nodes. Most have about a job for each GPU.
 	steps, cells, bookings := make([]step, len(all)), make([]cell, gpus), make([]booking, gpus)
-	twins := map[build]int{}
+	firstWith := map[nodeSignature]int{}
 	for i := range all {
 		n, count := &p.nodes[i], len(all[i].GPUs)
 		n.Node, n.position, p.byName[all[i].Name] = &all[i], i, n
-		n.traits = traits{capacity: host{n.CPUs, n.Memory}, unified: count > 0 && n.GPUs[0].Unified, uniform: true}
+		n.nodeTraits = nodeTraits{capacity: host{n.CPUs, n.Memory}, unified: count > 0 && n.GPUs[0].Unified, uniform: true}
 		for gpu := range n.GPUs {
 			if n.GPUs[gpu].Problem == "" {
-				n.sound |= only(gpu)
+				n.healthy |= only(gpu)
 			}
 			if n.GPUs[gpu].ExclusiveMode {
-				n.unshared |= only(gpu)
+				n.exclusiveMode |= only(gpu)
 			}
 			n.uniform = n.uniform && n.GPUs[gpu].MIG == nil && n.GPUs[gpu].Memory == n.GPUs[0].Memory
 		}
 		n.present = timeline{steps: steps[i : i+1 : i+1], cells: cells[:count:count], gpus: count}
 		n.present.keep.cpus, n.present.keep.memory = p.rules.Keep(&n.Hardware)
 		n.bookings, cells, bookings = bookings[:0:count], cells[count:], bookings[count:]
-		n.empty(&n.present)
-		like := p.buildOf(n)
-		if _, seen := twins[like]; !seen {
-			twins[like] = i
+		n.resetTimeline(&n.present)
+		signature := p.signatureOf(n)
+		if _, seen := firstWith[signature]; !seen {
+			firstWith[signature] = i
 		}
-		n.twin = twins[like]
+		n.firstIdentical = firstWith[signature]
 	}
 }
 
-// build is what tells one empty node from another.
-type build struct {
-	traits
+// nodeSignature is what tells one empty node from another.
+type nodeSignature struct {
+	nodeTraits
 	sound       gpuSet
 	first, last inventory.Model
 	gpuMemory   inventory.Bytes
 	shards      policy.Shards
 }
 
-// traits are kept in the node, since its hardware is far away in memory.
-type traits struct {
+// nodeTraits are kept in the node, since its hardware is far away in memory.
+type nodeTraits struct {
 	capacity host
 	// uniform means that its GPUs all have the same memory, and that none can be partitioned.
 	unified, uniform bool
-	// unshared are the GPUs whose compute mode rules out shards.
-	unshared gpuSet
+	// exclusiveMode are the GPUs whose compute mode rules out shards.
+	exclusiveMode gpuSet
 }
 
-func (p *pass) buildOf(n *node) build {
-	b := build{traits: n.traits, sound: n.sound, shards: p.rules.ShardsOn(n.Name)}
+func (p *pass) signatureOf(n *node) nodeSignature {
+	b := nodeSignature{nodeTraits: n.nodeTraits, sound: n.healthy, shards: p.rules.ShardsOn(n.Name)}
 	if len(n.GPUs) > 0 {
 		b.first, b.last, b.gpuMemory = n.GPUs[0].Model, n.GPUs[len(n.GPUs)-1].Model, n.GPUs[0].Memory
 	}
 	return b
 }
 
-// empty sets a timeline of one step to the node with no jobs.
-func (n *node) empty(t *timeline) {
-	t.steps[0] = step{host: n.capacity, idle: n.sound, total: inventory.GPUs(n.sound.count()), slack: boundless}
-	for gpu := range n.sound.all() {
+// resetTimeline sets a timeline of one step to the node with no jobs.
+func (n *node) resetTimeline(t *timeline) {
+	t.steps[0] = step{host: n.capacity, idle: n.healthy, total: inventory.GPUs(n.healthy.count()), slack: boundless}
+	for gpu := range n.healthy.all() {
 		if t.cells[gpu].free = inventory.WholeGPU; n.GPUs[gpu].MIG == nil {
 			continue
 		}
@@ -152,12 +152,12 @@ func (n *node) empty(t *timeline) {
 // isEmpty reports whether nothing runs on the node now.
 func (n *node) isEmpty() bool {
 	now := &n.present.steps[0]
-	return now.idle == n.sound && now.host == n.capacity
+	return now.idle == n.healthy && now.host == n.capacity
 }
 
 // unkept is what CPU-only jobs may take of the node when it is empty.
 func (n *node) unkept() host {
-	return n.capacity.minus(n.present.keep.times(inventory.GPUs(n.sound.count())))
+	return n.capacity.minus(n.present.keep.times(inventory.GPUs(n.healthy.count())))
 }
 
 // overrun is how much longer a job that is past its end is taken to hold its devices.
@@ -172,32 +172,32 @@ func (p *pass) bookPlaced(j *job.Job) {
 		}
 		end = p.instantOf(began.Add(j.Request.Time + extraGrace(&j.Request)))
 	}
-	k, protected := p.kindOf(j), instant(0)
+	class, protected := p.classOf(j), instant(0)
 	switch {
 	case j.State == job.Stopping && j.Reason.Code == job.ReasonPreempted:
 		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Notice()))
 	case j.State == job.Stopping:
 		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Grace))
-	case k.preemptible && k.minRun() > 0:
-		if protected = k.minRun(); !attempt.StartedAt.IsZero() {
+	case class.preemptible && class.minRun() > 0:
+		if protected = class.minRun(); !attempt.StartedAt.IsZero() {
 			protected += p.instantOf(attempt.StartedAt)
 		}
 		if protected > 0 {
 			p.wakeAt(p.timeOf(protected))
 		}
 	}
-	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!k.preemptible || k.minRun() == 0)
+	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!class.preemptible || class.minRun() == 0)
 	if end <= 0 {
 		end = overrun
 	}
 	holding := attempt.Holding()
 	for i := range holding {
-		if n := p.byName[holding[i].Node]; n != nil && !n.carried {
+		if n := p.byName[holding[i].Node]; n != nil && !n.carriedOver {
 			b := n.bookingOf(&holding[i])
-			b.job, b.to, b.kind, b.protected, b.going = j, end, k, protected, j.State == job.Stopping
-			n.timed, n.unsettled = n.timed || end < horizon, n.unsettled || !settled
-			k.placed++
-			n.hasPreemptible, n.hasGoing = n.hasPreemptible || k.preemptible, n.hasGoing || b.going
+			b.job, b.to, b.class, b.protectedUntil, b.stopping = j, end, class, protected, j.State == job.Stopping
+			n.hasTimeLimit, n.needsRebooking = n.hasTimeLimit || end < horizon, n.needsRebooking || !settled
+			class.placed++
+			n.hasPreemptible, n.hasStopping = n.hasPreemptible || class.preemptible, n.hasStopping || b.stopping
 			n.book(b)
 		}
 	}
@@ -232,7 +232,7 @@ func (p *pass) timeOf(at instant) time.Time {
 
 func (n *node) book(b booking) {
 	if b.reserved() {
-		n.detail()
+		n.fullTimeline()
 		n.reserved = true
 	} else {
 		n.present.take(0, b.host, b.gpus, b.portion)
@@ -241,15 +241,15 @@ func (n *node) book(b booking) {
 		n.full.book(&b, b.to)
 	}
 	n.bookings = append(n.bookings, b)
-	n.changed()
+	n.invalidate()
 }
 
-// detail gives the timeline with all bookings on it.
-func (n *node) detail() *timeline {
+// fullTimeline gives the timeline with all bookings on it.
+func (n *node) fullTimeline() *timeline {
 	if n.full == nil {
 		steps, gpus := len(n.bookings)+1, len(n.GPUs)
 		n.full = &timeline{make([]step, 1, steps), make([]cell, gpus, gpus*steps), gpus, n.present.keep}
-		n.empty(n.full)
+		n.resetTimeline(n.full)
 		for i := range n.bookings {
 			n.full.book(&n.bookings[i], n.bookings[i].to)
 		}
@@ -260,7 +260,7 @@ func (n *node) detail() *timeline {
 // timelineFor gives the timeline that a job of some length must fit.
 func (p *pass) timelineFor(n *node, length instant) *timeline {
 	if len(n.holds) == 0 || length.duration() <= time.Duration(p.rules.OpenBackfill) {
-		return n.detail()
+		return n.fullTimeline()
 	}
 	if n.held == nil {
 		n.held = n.withHolds()
@@ -271,7 +271,7 @@ func (p *pass) timelineFor(n *node, length instant) *timeline {
 // withHolds takes each open reservation's GPUs until its start, and as much of its CPUs and
 // memory as will not come back with those GPUs.
 func (n *node) withHolds() *timeline {
-	t := n.detail().clone()
+	t := n.fullTimeline().clone()
 	taken := make([]host, len(n.holds))
 	for i := range t.steps {
 		at := t.steps[i].at

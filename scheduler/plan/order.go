@@ -7,7 +7,7 @@ import (
 
 // shortFirst gives the queue by time limit, and keeps the order of equals. It is a radix sort, so that
 // a pass grows no faster than the queue; and moves no pointers, which the collector would have to follow.
-func shortFirst(queue []entry) iter.Seq[*entry] {
+func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 	const digitBits = 11
 	type key struct {
 		length   instant
@@ -35,13 +35,13 @@ func shortFirst(queue []entry) iter.Seq[*entry] {
 		}
 		from, to = to, from
 	}
-	return func(yield func(*entry) bool) {
-		for batch := range slices.Chunk(from, fetchAhead) {
+	return func(yield func(*queueEntry) bool) {
+		for batch := range slices.Chunk(from, prefetchBatch) {
 			// As in fetch, the processor waits for the entries of a batch all at once.
-			var entries [fetchAhead]*entry
+			var entries [prefetchBatch]*queueEntry
 			count := 0
 			for _, k := range batch {
-				if e := &queue[k.position]; e.turn != taken {
+				if e := &queue[k.position]; e.turn != turnTaken {
 					entries[count], count = e, count+1
 				}
 			}
@@ -54,8 +54,8 @@ func shortFirst(queue []entry) iter.Seq[*entry] {
 	}
 }
 
-func asQueued(queue []entry) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
+func asQueued(queue []queueEntry) iter.Seq[*queueEntry] {
+	return func(yield func(*queueEntry) bool) {
 		for i := range queue {
 			if !yield(&queue[i]) {
 				return

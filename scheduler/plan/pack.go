@@ -7,58 +7,58 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// weighingsPerPass bounds the nodes that a pass looks at for their waste. The starts past it take the fullest
+// wasteChecksPerPass bounds the nodes that a pass looks at for their waste. The starts past it take the fullest
 // node that fits, and a pass that starts so many has a queue to fill the gaps from.
-const weighingsPerPass = 50_000
+const wasteChecksPerPass = 50_000
 
 // packer puts a job where it adds the least waste.
 type packer struct {
 	// mix is read on first use, and lastMix is from an earlier pass of a series.
-	mix, lastMix *mix
-	weighings    int
+	mix, lastMix *workloadMix
+	wasteChecks  int
 	// packing is set while the offers for one job are weighed by their waste.
 	packing bool
 	// before and after are scratch space.
-	before, after vacancy
+	before, after freeCapacity
 	wasteBefore   float64
 }
 
 // packs is false for a job on several nodes, which needs whole ones kept, and where it may get an instance.
 func (p *pass) packs(s shape) bool {
-	return s.nodeCount == 1 && !s.anyInstance && p.weighings < weighingsPerPass
+	return s.nodeCount == 1 && !s.anyInstance && p.wasteChecks < wasteChecksPerPass
 }
 
 // pack picks among the offers for a job, and the nodes where it would add the least waste.
-func (p *pass) pack(s shape) []offer {
+func (p *pass) pack(s shape) []placement {
 	if p.mix == nil {
 		p.mix = p.readMix()
 	}
 	p.packing = true
 	defer func() { p.packing = false }()
-	for i := range p.offers {
-		p.offers[i], _ = p.bestNow(s, p.real(&p.offers[i]))
+	for i := range p.placements {
+		p.placements[i], _ = p.bestNow(s, p.realNode(&p.placements[i]))
 	}
 	for _, n := range p.leastWasteful(s) {
 		if n == nil {
 			continue
 		}
-		if o, _ := p.bestNow(s, n); o.node != nil {
-			p.offers = append(p.offers, o)
+		if place, _ := p.bestNow(s, n); place.node != nil {
+			p.placements = append(p.placements, place)
 		}
 	}
 	// An empty node is kept so, unless the job would leave the best of the others short for its free GPUs.
-	if p.starves(p.bestOffer()) {
-		for i := range p.offers {
-			p.offers[i].cost[opensNode] = 0
+	if p.strandsGPUs(p.bestPlacement()) {
+		for i := range p.placements {
+			p.placements[i].score[opensNode] = 0
 		}
 	}
 	return p.cheapest(1)
 }
 
-func (p *pass) starves(o *offer) bool {
-	p.before.read(o.node)
-	p.after.setAfter(&p.before, &o.need, o.gpus)
-	return math.Ceil(p.mix.fed(&p.after)) < float64(p.after.total)
+func (p *pass) strandsGPUs(place *placement) bool {
+	p.before.read(place.node)
+	p.after.setAfter(&p.before, &place.need, place.gpus)
+	return math.Ceil(p.mix.supportedGPUs(&p.after)) < float64(p.after.total)
 }
 
 // leastWasteful gives the best node that is in use and the best that is empty, or nil. It ranks them as
@@ -66,24 +66,24 @@ func (p *pass) starves(o *offer) bool {
 func (p *pass) leastWasteful(s shape) (best [2]*node) {
 	var least [2][5]int64
 	seenEmpty := newNodeSet(len(p.nodes))
-	for i := range s.open.all() {
-		p.weighings++
+	for i := range s.candidates.all() {
+		p.wasteChecks++
 		n := &p.nodes[i]
-		now, empty := &n.present.steps[0], flag(len(n.bookings) == 0)
-		if n.reserved || empty == 1 && seenEmpty.has(n.twin) || s.ruleOut(n) {
+		now, empty := &n.present.steps[0], oneIf(len(n.bookings) == 0)
+		if n.reserved || empty == 1 && seenEmpty.has(n.firstIdentical) || s.dropIfFull(n) {
 			continue
 		}
 		if empty == 1 && n.promised == 0 {
-			seenEmpty.put(n.twin, true)
+			seenEmpty.put(n.firstIdentical, true)
 		}
-		for _, want := range p.needsOn(s.size, n) {
+		for _, want := range p.needsOn(s.resourceDemand, n) {
 			candidates, fits := n.present.room(&want, 0, 1)
 			if candidates &^= n.promised; !fits || candidates.count() < want.count || want.count == 0 && !want.keeps {
 				continue
 			}
-			p.weigh(n)
+			p.measureWaste(n)
 			consider := func(gpus gpuSet, free inventory.Share) {
-				rank := [5]int64{flag(free == inventory.WholeGPU), p.wasteAdded(&want, gpus), int64(free), int64(now.total), int64(now.cpus)}
+				rank := [5]int64{oneIf(free == inventory.WholeGPU), p.wasteAdded(&want, gpus), int64(free), int64(now.total), int64(now.cpus)}
 				if best[empty] == nil || slices.Compare(rank[:], least[empty][:]) < 0 {
 					best[empty], least[empty] = n, rank
 				}
@@ -100,15 +100,15 @@ func (p *pass) leastWasteful(s shape) (best [2]*node) {
 	return best
 }
 
-// weigh names the node that wasteAdded answers for.
-func (p *pass) weigh(n *node) {
-	if p.before.read(n); n.wasteUnder != p.mix {
-		n.waste, n.wasteUnder = p.mix.waste(&p.before), p.mix
+// measureWaste names the node that wasteAdded answers for.
+func (p *pass) measureWaste(n *node) {
+	if p.before.read(n); n.wasteMix != p.mix {
+		n.waste, n.wasteMix = p.mix.waste(&p.before), p.mix
 	}
 	p.wasteBefore = n.waste
 }
 
 func (p *pass) wasteAdded(want *need, gpus gpuSet) int64 {
 	p.after.setAfter(&p.before, want, gpus)
-	return rise(p.wasteBefore, p.mix.waste(&p.after))
+	return roundedIncrease(p.wasteBefore, p.mix.waste(&p.after))
 }

@@ -84,13 +84,13 @@ func (p *pass) decide() *pass {
 	if len(p.plan.Evictions) < evictionsPerPass && p.brokePromise() {
 		// Picking devices afresh frees the most for backfill, but an early job's new pick can take
 		// what a later one was counting on. Then the old picks stand, if they do better.
-		steady := newPass(p.snapshot, p.rules, p.now)
-		steady.keepPicks, steady.catalogue, steady.scratch, steady.mix = true, p.catalogue, p.scratch, p.mix
-		steady.layOutNodes()
-		steady.readAgain(p)
-		steady.prepare()
-		if steadyRest := steady.reserveInOrder(); steady.soonerThan(p) {
-			p, rest = steady, steadyRest
+		retry := newPass(p.snapshot, p.rules, p.now)
+		retry.keepDevices, retry.demandCache, retry.scratch, retry.mix = true, p.demandCache, p.scratch, p.mix
+		retry.layOutNodes()
+		retry.readJobsForRetry(p)
+		retry.prepare()
+		if retryRest := retry.reserveInOrder(); retry.soonerThan(p) {
+			p, rest = retry, retryRest
 		}
 	}
 	p.backfill(rest)
@@ -116,21 +116,21 @@ type pass struct {
 	placed []*job.Job
 	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
 	nextBegin time.Time
-	// namesakes is nil until a singleton needs it.
-	namesakes    map[ownedName]namesakes
-	kinds        []*kind
+	// sameName is nil until a singleton needs it.
+	sameName     map[ownedName]sameNameJobs
+	classes      []*preemptionClass
 	anyOutranked bool
-	// fetched only keeps the compiler from dropping fetch.
-	fetched int
+	// prefetchSum only keeps the compiler from dropping fetch.
+	prefetchSum int
 	// queue has the jobs that may start now, best first.
-	queue []entry
+	queue []queueEntry
 	// decided has the start of each job that the walk in order started or reserved for.
 	decided []decision
 	// promised maps a job to its reservation in the pass before.
 	promised map[job.ID]*Reservation
 	// marked has those whose GPUs are marked as promised, until their job has its turn.
-	marked    map[job.ID]bool
-	keepPicks bool
+	marked      map[job.ID]bool
+	keepDevices bool
 	scratch
 	// waits and reserved serve explanations, after the pass.
 	waits    map[shape]Wait
@@ -139,19 +139,19 @@ type pass struct {
 
 // scratch is memory that one step after another uses.
 type scratch struct {
-	prospects      []prospect
-	offers, chosen []offer
-	ranked         []*offer
-	needs          []need
-	spared         []*timeline
+	candidates         []candidateNode
+	placements, chosen []placement
+	ranked             []*placement
+	needs              []need
+	spared             []*timeline
 }
 
 type decision struct {
 	job   *job.Job
 	start instant
-	// picks is set for a reservation, and victims for one that waits only for jobs that are preempted.
-	picks   []offer
-	victims []blocker
+	// placements is set for a reservation, and victims for one that waits only for jobs that are preempted.
+	placements []placement
+	victims    []blocker
 }
 
 func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
@@ -163,7 +163,7 @@ func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 // prepare does all that comes between reading the jobs and walking the queue.
 func (p *pass) prepare() {
 	for i := range p.nodes {
-		p.nodes[i].readVersion = p.nodes[i].version
+		p.nodes[i].placedVersion = p.nodes[i].version
 	}
 	if p.bookSetAsides(); !p.nextBegin.IsZero() {
 		p.wakeAt(p.nextBegin)
@@ -173,10 +173,10 @@ func (p *pass) prepare() {
 			p.wakeAt(avoided.Until)
 		}
 	}
-	for _, k := range p.kinds {
-		p.noteVictims(k)
+	for _, class := range p.classes {
+		p.noteVictims(class)
 	}
-	p.putYieldersLast()
+	p.putOutrankedLast()
 	p.index.build(p.nodes)
 	p.markWanted()
 	p.notePromises()
@@ -184,16 +184,16 @@ func (p *pass) prepare() {
 }
 
 // reserveInOrder walks the queue until the reservations are used up, and returns the rest of it.
-func (p *pass) reserveInOrder() []entry {
+func (p *pass) reserveInOrder() []queueEntry {
 	left := int(p.rules.Reservations)
 	for i := range p.queue {
 		if left == 0 {
 			return p.queue[i:]
 		}
-		if e := &p.queue[i]; e.turn == inOrder && !e.atOnce && len(p.marked) == 0 && e.overBudget() {
+		if e := &p.queue[i]; e.turn == turnInOrder && !e.immediate && len(p.marked) == 0 && e.overLimit() {
 			continue
 		}
-		p.each(&p.queue[i], func(next entry) bool {
+		p.takeTurn(&p.queue[i], func(next queueEntry) bool {
 			if left == 0 {
 				return false
 			}
@@ -204,7 +204,7 @@ func (p *pass) reserveInOrder() []entry {
 				if len(p.plan.Starts) > starts {
 					p.decided = append(p.decided, decision{job: next.job})
 				}
-			case allowed && !next.atOnce && p.reserve(next):
+			case allowed && !next.immediate && p.reserve(next):
 				left--
 			default:
 				p.refuse(next)
@@ -220,8 +220,8 @@ func (p *pass) reserveInOrder() []entry {
 }
 
 // backfill starts whatever fits around the reservations, however far down the queue it is.
-func (p *pass) backfill(rest []entry) {
-	try := func(next entry) bool {
+func (p *pass) backfill(rest []queueEntry) {
+	try := func(next queueEntry) bool {
 		next, allowed := p.withinLimits(next)
 		placed := allowed && p.place(next)
 		if !placed {
@@ -234,59 +234,59 @@ func (p *pass) backfill(rest []entry) {
 		order = asQueued
 	}
 	for next := range order(rest) {
-		if !next.kind.outranked && !p.isHopeless(next) {
-			p.each(next, try)
+		if !next.class.outranked && !p.cannotPlace(next) {
+			p.takeTurn(next, try)
 		}
 	}
 	for i := 0; i < len(rest) && p.anyOutranked; i++ {
-		if next := &rest[i]; next.kind.outranked && !p.isHopeless(next) {
-			p.each(next, try)
+		if next := &rest[i]; next.class.outranked && !p.cannotPlace(next) {
+			p.takeTurn(next, try)
 		}
 	}
 }
 
-// isHopeless answers for most of a long queue, without the cost of reading each job.
-func (p *pass) isHopeless(next *entry) bool {
-	return !next.atOnce && (next.turn == inOrder && next.overBudget() || p.knownToFail(next.shape, next.failed) && !p.mayEvict(next.shape))
+// cannotPlace answers for most of a long queue, without the cost of reading each job.
+func (p *pass) cannotPlace(next *queueEntry) bool {
+	return !next.immediate && (next.turn == turnInOrder && next.overLimit() || p.knownToFail(next.shape, next.failedStarts) && !p.mayEvict(next.shape))
 }
 
-func (p *pass) refuse(next entry) {
-	if next.atOnce {
+func (p *pass) refuse(next queueEntry) {
+	if next.immediate {
 		p.plan.Refused = append(p.plan.Refused, next.job)
 	}
 }
 
 // place starts a job, or else has it preempt others.
-func (p *pass) place(next entry) bool {
+func (p *pass) place(next queueEntry) bool {
 	// The next pass has more to preempt, and might begin with this job.
-	if next.kind.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.atOnce {
+	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
 		return false
 	}
-	return p.startElsewhere(next) || p.start(next) || p.evict(next)
+	return p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
 }
 
 // start starts a job if it fits now.
-func (p *pass) start(next entry) bool {
-	picks := p.fitNow(next)
-	if picks != nil {
-		p.charge(next.job, sharesOf(picks))
-		p.launch(next, picks)
+func (p *pass) start(next queueEntry) bool {
+	placements := p.fitNow(next)
+	if placements != nil {
+		p.charge(next.job, totalShare(placements))
+		p.launch(next, placements)
 	}
-	return picks != nil
+	return placements != nil
 }
 
-func (p *pass) launch(next entry, picks []offer) {
-	for i := range picks {
-		p.book(&picks[i], picks[i].booking(next, 0))
+func (p *pass) launch(next queueEntry, placements []placement) {
+	for i := range placements {
+		p.book(&placements[i], placements[i].booking(next, 0))
 	}
-	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, picks)})
+	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements)})
 }
 
 // book also has the pick name the node itself, in place of a view of it.
-func (p *pass) book(pick *offer, b booking) {
-	pick.node = p.real(pick)
-	pick.node.book(b)
-	p.index.update(pick.node)
+func (p *pass) book(place *placement, b booking) {
+	place.node = p.realNode(place)
+	place.node.book(b)
+	p.index.update(place.node)
 }
 
 func (p *pass) wakeAt(when time.Time) {

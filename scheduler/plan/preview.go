@@ -12,16 +12,16 @@ import (
 // previewDepth is how many jobs a preview gives a start time, as if they all held reservations.
 const previewDepth policy.Depth = 200
 
-// outlook is what the planner expects of a snapshot.
-type outlook struct {
+// forecast is what the planner expects of a snapshot.
+type forecast struct {
 	order     []*job.Job
 	prospects map[job.ID]rank.Prospect
 	victims   []job.ID
 }
 
-func outlookOf(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
+func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecast {
 	made := Make(snapshot, rules, now)
-	o := outlook{order: made.pass.ranking().Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
+	o := forecast{order: made.pass.ranking().Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
 	starts := map[job.ID]time.Time{}
 	note := func(id job.ID, start time.Time) {
 		// An array starts with its first member.
@@ -52,7 +52,7 @@ func outlookOf(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
 // Preview plans with and without a change, and gives the jobs whose position or start it moves.
 func Preview(before, after Snapshot, rulesBefore, rulesAfter policy.Policy, now time.Time) (preview rank.Preview) {
 	const mostListed = 500
-	old, changed := outlookOf(before, rulesBefore, now), outlookOf(after, rulesAfter, now)
+	old, changed := makeForecast(before, rulesBefore, now), makeForecast(after, rulesAfter, now)
 	preview.At = now
 	for _, j := range changed.order {
 		from, to := old.prospects[j.ID], changed.prospects[j.ID]

@@ -28,14 +28,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// mix says what a random workload may hold.
-type mix struct{ unlimited, tightHosts bool }
+// workload says what a random workload may hold.
+type workload struct{ unlimited, tightHosts bool }
 
-func drawWorld(t *rapid.T, kind mix) *world {
+func drawWorld(t *rapid.T, load workload) *world {
 	w := newWorld()
 	for i := range rapid.IntRange(1, 3).Draw(t, "nodes") {
 		node := newNode(fmt.Sprint("n", i), rapid.SampledFrom([]int{1, 2, 4}).Draw(t, "gpus"), rapid.SampledFrom([]string{"T4", "H100"}).Draw(t, "model"))
-		if node.CPUs, node.Memory = 4096*inventory.OneCPU, 64*inventory.TiB; kind.tightHosts {
+		if node.CPUs, node.Memory = 4096*inventory.OneCPU, 64*inventory.TiB; load.tightHosts {
 			node.CPUs, node.Memory = rapid.SampledFrom([]inventory.MilliCPU{8000, 16000}).Draw(t, "cpus"), 32*inventory.GiB
 		}
 		w.Nodes = append(w.Nodes, node)
@@ -45,7 +45,7 @@ func drawWorld(t *rapid.T, kind mix) *world {
 	return w
 }
 
-func drawRequest(t *rapid.T, kind mix) job.Request {
+func drawRequest(t *rapid.T, load workload) job.Request {
 	one := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) + " " }
 	flags := one("gpus", "-g 1", "-g 2", "-g 4", "-g 0.5", "-g 0.25", "-g 0", "-g 0") +
 		one("nodes", "", "", "", "--nodes 2", "--on n0", "--not-on n0") +
@@ -54,24 +54,24 @@ func drawRequest(t *rapid.T, kind mix) job.Request {
 	if r.GPUs > 0 && rapid.IntRange(0, 4).Draw(t, "picky") == 0 {
 		r.Models = []string{"T4"}
 	}
-	if !kind.unlimited || rapid.Bool().Draw(t, "limited") {
+	if !load.unlimited || rapid.Bool().Draw(t, "limited") {
 		r.Time = 10 * time.Minute * time.Duration(rapid.IntRange(1, 12).Draw(t, "time"))
 	}
 	return r
 }
 
-// live runs a random history, and calls judge before each pass is adopted.
-func live(t *rapid.T, kind mix, judge func(w *world, made *plan.Plan)) {
-	w := drawWorld(t, kind)
+// runHistory runs a random history, and calls check before each pass is adopted.
+func runHistory(t *rapid.T, load workload, check func(w *world, made *plan.Plan)) {
+	w := drawWorld(t, load)
 	for range rapid.IntRange(1, 8).Draw(t, "steps") {
 		for range rapid.IntRange(0, 5).Draw(t, "arrivals") {
-			if r := drawRequest(t, kind); plan.Check(&r, w.Nodes, &w.rules) == nil {
+			if r := drawRequest(t, load); plan.Check(&r, w.Nodes, &w.rules) == nil {
 				w.add(r)
 			}
 		}
 		for settled := false; !settled; {
 			made := w.plan()
-			judge(w, made)
+			check(w, made)
 			w.adopt(made)
 			settled = len(made.Starts) == 0
 		}
@@ -84,22 +84,22 @@ func live(t *rapid.T, kind mix, judge func(w *world, made *plan.Plan)) {
 	}
 }
 
-func forEach(t *testing.T, kinds []mix, judge func(t *rapid.T, w *world, made *plan.Plan)) {
-	for _, kind := range kinds {
-		t.Run(fmt.Sprintf("%+v", kind), rapid.MakeCheck(func(t *rapid.T) {
-			live(t, kind, func(w *world, made *plan.Plan) { judge(t, w, made) })
+func forEach(t *testing.T, loads []workload, check func(t *rapid.T, w *world, made *plan.Plan)) {
+	for _, load := range loads {
+		t.Run(fmt.Sprintf("%+v", load), rapid.MakeCheck(func(t *rapid.T) {
+			runHistory(t, load, func(w *world, made *plan.Plan) { check(t, w, made) })
 		}))
 	}
 }
 
 var (
-	everyMix = []mix{{false, true}, {true, false}, {true, true}}
+	allWorkloads = []workload{{false, true}, {true, false}, {true, true}}
 	// The model has no opinion on how many CPUs an open reservation should hold.
-	exactMixes = everyMix[:2]
+	exactWorkloads = allWorkloads[:2]
 )
 
 func TestNothingIsOverbooked(t *testing.T) {
-	forEach(t, everyMix, func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, allWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		m := w.model()
 		for _, start := range made.Starts {
 			if r := &start.Job.Request; len(start.Parts) != r.Nodes || len(start.Parts[0].Devices) != r.GPUs.Devices() ||
@@ -122,7 +122,7 @@ func TestNothingIsOverbooked(t *testing.T) {
 // Each reservation must be the earliest that the jobs ahead of it allow: the model has not yet seen
 // any job behind it, so none of those can have delayed it.
 func TestReservationsAreEarliestAndBackfillRespectsThem(t *testing.T) {
-	forEach(t, exactMixes, func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, exactWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		m := w.model()
 		for _, j := range w.Jobs {
 			if i := slices.IndexFunc(made.Reservations, func(r plan.Reservation) bool { return r.Job == j.ID }); i >= 0 {
@@ -147,7 +147,7 @@ func TestReservationsAreEarliestAndBackfillRespectsThem(t *testing.T) {
 }
 
 func TestBackfillDelaysNoReservationInTheNextPass(t *testing.T) {
-	forEach(t, exactMixes, func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, exactWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		after := *w
 		after.Jobs = slices.Clone(w.Jobs)
 		after.adopt(made)
@@ -169,7 +169,7 @@ func TestBackfillDelaysNoReservationInTheNextPass(t *testing.T) {
 }
 
 func TestNoJobThatCouldStartIsLeftWaiting(t *testing.T) {
-	forEach(t, exactMixes, func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, exactWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		m := w.model()
 		for _, j := range w.Jobs {
 			if j.State != job.Queued || len(made.Starts) > 0 {
@@ -186,7 +186,7 @@ func TestNoJobThatCouldStartIsLeftWaiting(t *testing.T) {
 }
 
 func TestEveryWaitingJobIsToldWhoBlocksIt(t *testing.T) {
-	forEach(t, everyMix, func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, allWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		for _, j := range w.Jobs {
 			if j.State == job.Queued && len(made.Starts) == 0 {
 				if reason := made.Wait(j).Reason; len(reason.BlockedBy) == 0 || slices.Contains(reason.BlockedBy, j.ID) {
@@ -198,7 +198,7 @@ func TestEveryWaitingJobIsToldWhoBlocksIt(t *testing.T) {
 }
 
 func TestTheSameInputGivesTheSamePlan(t *testing.T) {
-	forEach(t, everyMix[2:], func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, allWorkloads[2:], func(t *rapid.T, w *world, made *plan.Plan) {
 		if diff := cmp.Diff(made, w.plan(), cmpopts.IgnoreUnexported(plan.Plan{}), cmp.Comparer(func(a, b *job.Job) bool { return a == b })); diff != "" {
 			t.Fatal(diff)
 		}

@@ -9,51 +9,51 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-// entry is a waiting job with what the pass needs of it close at hand. It is small, since a queue is long.
-type entry struct {
+// queueEntry is a waiting job with what the pass needs of it close at hand. It is small, since a queue is long.
+type queueEntry struct {
 	job *job.Job
 	shape
-	// budget is nil if no limit on GPUs applies.
-	budget *budget
-	// from is the first of an array's members that the pass has yet to place.
-	from   job.Ordinal
-	atOnce bool
-	array  bool
-	claims bool
-	turn   turn
+	// limits is nil if no limit on GPUs applies.
+	limits *limitSet
+	// nextOrdinal is the first of an array's members that the pass has yet to place.
+	nextOrdinal job.Ordinal
+	immediate   bool
+	array       bool
+	claims      bool
+	turn        turn
 }
 
 // turn is when a job is placed.
 type turn uint8
 
 const (
-	inOrder turn = iota
+	turnInOrder turn = iota
 	// A job that has preempted others goes before the rest. It then holds its claim, or has taken its turn.
-	holdsClaim
-	taken
+	turnHoldsClaim
+	turnTaken
 )
 
-func (p *pass) entryOf(j *job.Job) entry {
-	k := p.kindOf(j)
-	return entry{
-		job: j, shape: p.shapeOf(p.requestOf(j, k), k, 0), budget: p.budgetOf(j), array: j.Members != nil, claims: j.Claims,
-		atOnce: j.Request.Now && (j.Last() == nil || j.Last().StartedAt.IsZero()),
+func (p *pass) entryOf(j *job.Job) queueEntry {
+	class := p.classOf(j)
+	return queueEntry{
+		job: j, shape: p.shapeOf(p.requestOf(j, class), class, 0), limits: p.limitSetOf(j), array: j.Members != nil, claims: j.Claims,
+		immediate: j.Request.Now && (j.Last() == nil || j.Last().StartedAt.IsZero()),
 	}
 }
 
-// unranked lends the memory for a queue that is yet to be put in order. It spares the collector.
-var unranked = sync.Pool{New: func() any { return new([]entry) }}
+// unrankedPool lends the memory for a queue that is yet to be put in order. It spares the collector.
+var unrankedPool = sync.Pool{New: func() any { return new([]queueEntry) }}
 
 // readJobs books the jobs that are placed, and queues those that may start now.
 func (p *pass) readJobs(jobs []*job.Job) {
 	carried := p.placed
 	lineup := rank.NewLineup(p.rules, p.now, len(jobs))
-	lent, _ := unranked.Get().(*[]entry)
-	defer unranked.Put(lent)
+	lent, _ := unrankedPool.Get().(*[]queueEntry)
+	defer unrankedPool.Put(lent)
 	queue := slices.Grow((*lent)[:0], len(jobs))
 	for i, j := range jobs {
-		if i%fetchAhead == 0 {
-			p.fetched += fetch(jobs[i:min(i+fetchAhead, len(jobs))])
+		if i%prefetchBatch == 0 {
+			p.prefetchSum += prefetch(jobs[i:min(i+prefetchBatch, len(jobs))])
 		}
 		switch {
 		case j.State.Placed():
@@ -63,14 +63,14 @@ func (p *pass) readJobs(jobs []*job.Job) {
 			lineup.Count(j)
 		case p.mayStart(j):
 			queue = append(queue, p.entryOf(j))
-			queue[len(queue)-1].kind.unwalked++
+			queue[len(queue)-1].class.unordered++
 			lineup.Add(j)
 		default:
 			lineup.Count(j)
 		}
 	}
 	// A series has booked the placed jobs already. It reads them only for limits, or to rank several that wait.
-	for i := 0; i < len(carried) && (len(queue) > 1 || p.anyGauge()); i++ {
+	for i := 0; i < len(carried) && (len(queue) > 1 || p.anyCounter()); i++ {
 		p.chargePlaced(carried[i])
 		lineup.Count(carried[i])
 	}
@@ -78,21 +78,21 @@ func (p *pass) readJobs(jobs []*job.Job) {
 	if len(queue) > 1 {
 		p.ranker = ranker
 	}
-	p.queue, *lent = make([]entry, len(queue)), queue
+	p.queue, *lent = make([]queueEntry, len(queue)), queue
 	for place, i := range order {
 		p.queue[place] = queue[i]
 	}
 }
 
-// readAgain is readJobs for a second try at a pass. It reads one waiting job of each size, and no more.
-func (p *pass) readAgain(first *pass) {
+// readJobsForRetry is readJobs for a second try at a pass. It reads one waiting job of each size, and no more.
+func (p *pass) readJobsForRetry(first *pass) {
 	p.ranker, p.placed, p.nextBegin = first.ranker, first.placed, first.nextBegin
 	for array, throttle := range first.throttles {
-		p.throttles[array] = &gauge{most: throttle.most}
+		p.throttles[array] = &limitCounter{limit: throttle.limit}
 	}
 	for i, j := range p.placed {
-		if i%fetchAhead == 0 {
-			p.fetched += fetch(p.placed[i:min(i+fetchAhead, len(p.placed))])
+		if i%prefetchBatch == 0 {
+			p.prefetchSum += prefetch(p.placed[i:min(i+prefetchBatch, len(p.placed))])
 		}
 		p.bookPlaced(j)
 		p.chargePlaced(j)
@@ -100,22 +100,22 @@ func (p *pass) readAgain(first *pass) {
 	p.queue = slices.Clone(first.queue)
 	for i := range p.queue {
 		e := &p.queue[i]
-		if e.again == nil {
-			e.again = p.entryOf(e.job).size
+		if e.inRetry == nil {
+			e.inRetry = p.entryOf(e.job).resourceDemand
 		}
-		if e.budget != nil {
-			if e.budget.again == nil {
-				e.budget.again = p.budgetOf(e.job)
+		if e.limits != nil {
+			if e.limits.inRetry == nil {
+				e.limits.inRetry = p.limitSetOf(e.job)
 			}
-			e.budget = e.budget.again
+			e.limits = e.limits.inRetry
 		}
-		e.size, e.from, e.turn = e.again, 0, inOrder
-		e.kind.unwalked++
+		e.resourceDemand, e.nextOrdinal, e.turn = e.inRetry, 0, turnInOrder
+		e.class.unordered++
 	}
 }
 
 func (p *pass) chargePlaced(j *job.Job) {
-	if p.anyGauge() {
+	if p.anyCounter() {
 		p.charge(j, rank.Held(j.Last().Parts))
 	}
 }
@@ -127,15 +127,15 @@ func (p *pass) ranking() *rank.Ranker {
 	return p.ranker
 }
 
-const fetchAhead = 32
+const prefetchBatch = 32
 
-// fetch touches the parts of some jobs that a pass reads. A long queue fits no cache, and in so tight a
+// prefetch touches the parts of some jobs that a pass reads. A long queue fits no cache, and in so tight a
 // loop the processor waits for many at once. The sum means nothing.
-func fetch(jobs []*job.Job) (sum int) {
+func prefetch(jobs []*job.Job) (sum int) {
 	for _, j := range jobs {
 		r := &j.Request
 		sum += int(j.ID.Number) + len(j.Owner.Name) + len(r.Queue) + r.Nodes + int(r.Time) + len(r.NotOn) + int(r.Grace) + len(r.Preemptible) +
-			len(j.State) + j.SubmittedAt.Nanosecond() + len(j.Attempts) + int(j.Place.Own) + len(j.Awaits) + int(flag(j.Members != nil))
+			len(j.State) + j.SubmittedAt.Nanosecond() + len(j.Attempts) + int(j.Place.Own) + len(j.Awaits) + int(oneIf(j.Members != nil))
 	}
 	// What the jobs point to comes second, or each would hold up the loop above.
 	for _, j := range jobs {
@@ -155,11 +155,11 @@ func fetch(jobs []*job.Job) (sum int) {
 // mayStart takes a job that is not placed. It notes an array's throttle, and the next --begin.
 func (p *pass) mayStart(j *job.Job) bool {
 	if j.Members != nil && j.Request.Array.Throttle > 0 {
-		p.throttles[j.ID.Number] = &gauge{most: inventory.Share(j.Request.Array.Throttle)}
+		p.throttles[j.ID.Number] = &limitCounter{limit: inventory.Share(j.Request.Array.Throttle)}
 	}
 	switch begin := j.Request.Begin; {
 	case j.State != job.Queued || j.Blocked() || j.Members != nil && len(j.Members.Unstarted) == 0:
-	case p.namesakeAhead(j) != nil:
+	case p.singletonBlocker(j) != nil:
 	case begin.IsZero() || !begin.After(p.now):
 		return true
 	case p.nextBegin.IsZero() || begin.Before(p.nextBegin):
@@ -168,21 +168,21 @@ func (p *pass) mayStart(j *job.Job) bool {
 	return false
 }
 
-// each gives a job its turn, or an array's members theirs until one fails.
-func (p *pass) each(e *entry, try func(entry) bool) {
+// takeTurn gives a job its turn, or an array's members theirs until one fails.
+func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
 	switch {
-	case e.turn == taken:
-	case e.turn == holdsClaim:
-		p.startInstead(*e)
+	case e.turn == turnTaken:
+	case e.turn == turnHoldsClaim:
+		p.startOutsideClaim(*e)
 	case !e.array:
 		try(*e)
 	default:
 		member := *e
-		for ordinal := range e.job.Ready().Minus(job.Run(0, e.from)).All() {
+		for ordinal := range e.job.Ready().Minus(job.Run(0, e.nextOrdinal)).All() {
 			if member.job = e.job.Member(ordinal); !try(member) {
 				return
 			}
-			e.from = ordinal + 1
+			e.nextOrdinal = ordinal + 1
 		}
 	}
 }

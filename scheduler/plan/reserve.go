@@ -8,23 +8,23 @@ import (
 )
 
 // reserve books a job's earliest fit, if the nodes in service have one.
-func (p *pass) reserve(next entry) bool {
+func (p *pass) reserve(next queueEntry) bool {
 	if next.impossible {
 		return false
 	}
 	// Not at 0: a job that the keep rule held back a moment ago starts in the next pass.
-	at, picks := p.fitLater(next, 1)
-	if picks == nil {
+	at, placements := p.fitLater(next, 1)
+	if placements == nil {
 		next.impossible = true
 		return false
 	}
-	picks = p.onRealNodes(picks)
-	reservation := Reservation{Job: next.job.ID, Parts: partsOf(next.job, picks), Start: p.timeOf(at)}
+	placements = p.onRealNodes(placements)
+	reservation := Reservation{Job: next.job.ID, Parts: partsOf(next.job, placements), Start: p.timeOf(at)}
 	holding := at >= horizon
 	if holding {
 		if before := p.promised[next.job.ID]; before != nil && !before.IdleSince.IsZero() {
 			reservation.IdleSince = before.IdleSince
-		} else if slices.ContainsFunc(picks, keepsIdle) {
+		} else if slices.ContainsFunc(placements, holdsIdleCapacity) {
 			reservation.IdleSince = p.now
 		}
 		if until, limited := p.holdEnds(&reservation); limited {
@@ -33,25 +33,25 @@ func (p *pass) reserve(next entry) bool {
 			}
 		}
 	}
-	for i := range picks {
-		b := picks[i].booking(next, at)
-		if p.book(&picks[i], b); holding {
-			picks[i].node.hold(b)
+	for i := range placements {
+		b := placements[i].booking(next, at)
+		if p.book(&placements[i], b); holding {
+			placements[i].node.hold(b)
 		}
 	}
-	p.charge(next.job, sharesOf(picks))
+	p.charge(next.job, totalShare(placements))
 	p.plan.Reservations = append(p.plan.Reservations, reservation)
-	p.decided = append(p.decided, decision{job: next.job, start: at, picks: picks})
+	p.decided = append(p.decided, decision{job: next.job, start: at, placements: placements})
 	return true
 }
 
-func keepsIdle(pick offer) bool {
-	for gpu := range pick.gpus.all() {
-		if pick.node.present.row(0)[gpu].free > 0 {
+func holdsIdleCapacity(place placement) bool {
+	for gpu := range place.gpus.all() {
+		if place.node.present.row(0)[gpu].free > 0 {
 			return true
 		}
 	}
-	return pick.count == 0
+	return place.count == 0
 }
 
 // holdEnds is when an open reservation stops keeping its GPUs idle, if that is known.
@@ -64,14 +64,14 @@ func (p *pass) holdEnds(open *Reservation) (time.Time, bool) {
 
 // fitLater finds the first instant, from a given one, at which enough nodes have room together, and
 // picks among them. The picks last until the next call.
-func (p *pass) fitLater(next entry, from instant) (instant, []offer) {
-	p.offers = slices.Grow(p.offers[:0], len(p.nodes))
+func (p *pass) fitLater(next queueEntry, from instant) (instant, []placement) {
+	p.placements = slices.Grow(p.placements[:0], len(p.nodes))
 	for i := range next.usable.all() {
-		if len(p.needsOn(next.size, &p.nodes[i])) > 0 {
-			p.offers = append(p.offers, offer{node: p.view(&p.nodes[i], next.kind, evicting)})
+		if len(p.needsOn(next.resourceDemand, &p.nodes[i])) > 0 {
+			p.placements = append(p.placements, placement{node: p.view(&p.nodes[i], next.class, viewWithoutVictims)})
 		}
 	}
-	if len(p.offers) < next.nodeCount {
+	if len(p.placements) < next.nodeCount {
 		return forever, nil
 	}
 	at, ready := p.earliestTogether(next.shape, from)
@@ -79,45 +79,45 @@ func (p *pass) fitLater(next entry, from instant) (instant, []offer) {
 		return forever, nil
 	}
 	before := p.promised[next.job.ID]
-	if at < horizon && !p.keepPicks {
+	if at < horizon && !p.keepDevices {
 		before = nil
 	}
-	kept := p.offers[:0]
-	for i := range p.offers {
+	kept := p.placements[:0]
+	for i := range p.placements {
 		if ready[i] != at {
 			continue
 		}
-		n := p.offers[i].node
+		n := p.placements[i].node
 		// Where all that it lacks is its turn to preempt, every node may be ready, and any will do.
-		if at == 1 && next.kind.hasVictims && len(kept) == next.nodeCount+nodesWeighed {
+		if at == 1 && next.class.hasVictims && len(kept) == next.nodeCount+maxPreemptionNodes {
 			break
 		}
-		var best offer
-		for _, want := range p.needsOn(next.size, n) {
-			if one, fits := p.offerLater(offer{node: n, need: want}, next.length, at, before); fits && (best.node == nil || byCost(&one, &best) < 0) {
+		var best placement
+		for _, want := range p.needsOn(next.resourceDemand, n) {
+			if one, fits := p.placementLater(placement{node: n, need: want}, next.length, at, before); fits && (best.node == nil || byScore(&one, &best) < 0) {
 				best = one
 			}
 		}
 		kept = append(kept, best)
 	}
-	p.offers = kept
+	p.placements = kept
 	return at, p.cheapest(next.nodeCount)
 }
 
 // earliestTogether also gives each offered node's own earliest instant, where that is no later.
 func (p *pass) earliestTogether(s shape, at instant) (instant, []instant) {
-	ready, sorted := make([]instant, len(p.offers)), make([]instant, 0, len(p.offers))
+	ready, sorted := make([]instant, len(p.placements)), make([]instant, 0, len(p.placements))
 	for {
 		soonest := forever
-		for i := range p.offers {
-			if o := &p.offers[i]; ready[i] < at {
+		for i := range p.placements {
+			if place := &p.placements[i]; ready[i] < at {
 				upTo := forever
 				if s.nodeCount == 1 {
 					upTo = soonest
 				}
 				ready[i] = forever
-				for _, want := range p.needsOn(s.size, o.node) {
-					ready[i] = min(ready[i], p.timelineFor(o.node, s.length).earliest(&want, s.length, at, min(upTo, ready[i])))
+				for _, want := range p.needsOn(s.resourceDemand, place.node) {
+					ready[i] = min(ready[i], p.timelineFor(place.node, s.length).earliest(&want, s.length, at, min(upTo, ready[i])))
 				}
 			}
 			soonest = min(soonest, ready[i])
@@ -134,37 +134,37 @@ func (p *pass) earliestTogether(s shape, at instant) (instant, []instant) {
 	}
 }
 
-// offerLater prefers, in turn: the devices that the job had before; those that no open reservation
+// placementLater prefers, in turn: the devices that the job had before; those that no open reservation
 // counts on; the least price; for part of a GPU, one that is in use then anyway; those that free up
 // last, which leaves idle ones to other jobs; the fullest GPU; the best layout; the fullest node.
-func (p *pass) offerLater(o offer, length, at instant, before *Reservation) (offer, bool) {
-	n, t := o.node, p.timelineFor(o.node, length)
-	candidates, fits := t.room(&o.need, at, at.after(length))
+func (p *pass) placementLater(place placement, length, at instant, before *Reservation) (placement, bool) {
+	n, t := place.node, p.timelineFor(place.node, length)
+	candidates, fits := t.room(&place.need, at, at.after(length))
 	if !fits {
-		return o, false
+		return place, false
 	}
 	var own gpuSet
 	moved := before != nil
 	if before != nil {
 		if i := slices.IndexFunc(before.Parts, func(part job.Part) bool { return part.Node == n.Name }); i >= 0 {
 			had := n.bookingOf(&before.Parts[i])
-			own, moved = had.gpus, had.positions != o.positions
+			own, moved = had.gpus, had.positions != place.positions
 		}
 	}
 	then := t.find(at)
-	gpus, set := n.choose(candidates, o.count, func(gpu int) gpuCost {
-		claim := 2*flag(before != nil && !own.has(gpu)) + flag(n.promised.has(gpu) && !own.has(gpu))
-		stranded, layout := n.layoutCost(gpu, t.row(then)[gpu], o.portion)
-		return gpuCost{
-			first: [3]int64{claim, flag(t.steps[then].idle.has(gpu)), int64(at - t.freeSince(gpu, o.portion, at))},
+	gpus, set := n.chooseGPUs(candidates, place.count, func(gpu int) gpuScore {
+		claim := 2*oneIf(before != nil && !own.has(gpu)) + oneIf(n.promised.has(gpu) && !own.has(gpu))
+		stranded, layout := n.layoutCost(gpu, t.row(then)[gpu], place.portion)
+		return gpuScore{
+			first: [3]int64{claim, oneIf(t.steps[then].idle.has(gpu)), int64(at - t.freeSince(gpu, place.portion, at))},
 			then:  [6]int64{int64(t.row(then)[gpu].free), stranded, layout},
 		}
 	})
-	o.gpus, o.cost = gpus, cost{
-		set.first[0] + flag(moved), int64(o.price), set.first[1], set.first[2], set.then[0], set.then[1], set.then[2],
-		int64(at - t.hostFreeSince(o.host, at)), int64(t.steps[then].total), -set.closeness,
+	place.gpus, place.score = gpus, score{
+		set.first[0] + oneIf(moved), int64(place.price), set.first[1], set.first[2], set.then[0], set.then[1], set.then[2],
+		int64(at - t.hostFreeSince(place.host, at)), int64(t.steps[then].total), -set.closeness,
 	}
-	return o, true
+	return place, true
 }
 
 func (p *pass) notePromises() {
@@ -191,7 +191,7 @@ func (p *pass) withdrawPromise(id job.ID) {
 
 // markPromised steers jobs that outrank a reservation to other GPUs, where they have the choice.
 func (p *pass) markPromised(before *Reservation, promised bool) {
-	if !before.Start.IsZero() && !p.keepPicks {
+	if !before.Start.IsZero() && !p.keepDevices {
 		return
 	}
 	if delete(p.marked, before.Job); promised {

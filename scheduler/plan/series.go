@@ -23,48 +23,48 @@ type Series struct {
 // NewSeries takes what all its passes share.
 func NewSeries(nodes []Node, rules policy.Policy) *Series { return &Series{nodes: nodes, rules: rules} }
 
-// mostRemembered bounds the lists of ways and of nodes that a series keeps.
-const mostRemembered = 1024
+// maxCachedDemands bounds the lists of ways and of nodes that a series keeps.
+const maxCachedDemands = 1024
 
 // Make plans the next pass, on the series' own nodes in place of the snapshot's.
 func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	snapshot.Nodes = s.nodes
 	p := newPass(snapshot, &s.rules, now)
 	// Set-asides tell kinds of job apart, so with them no booking can be kept.
-	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.plain)+len(last.choices) > mostRemembered {
+	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.baseDemands)+len(last.eligibleByKey) > maxCachedDemands {
 		p.layOutNodes()
 		p.readJobs(snapshot.Jobs)
 	} else {
 		p.placed, s.spare = s.spare[:0], last.placed
-		p.carryOn(last)
+		p.continueFrom(last)
 	}
 	s.last = p.decide()
 	return s.last.plan
 }
 
-// carryOn reads a snapshot by how it differs from that of the pass before.
-func (p *pass) carryOn(last *pass) {
-	p.nodes, p.byName, p.kinds, p.catalogue = last.nodes, last.byName, last.kinds, last.catalogue
+// continueFrom reads a snapshot by how it differs from that of the pass before.
+func (p *pass) continueFrom(last *pass) {
+	p.nodes, p.byName, p.classes, p.demandCache = last.nodes, last.byName, last.classes, last.demandCache
 	p.index, p.scratch, p.lastMix = last.index, last.scratch, cmp.Or(last.mix, last.lastMix)
-	for _, k := range p.kinds {
-		k.unwalked = 0
+	for _, class := range p.classes {
+		class.unordered = 0
 	}
 	unplaced, toBook := p.compareJobs(last.placed)
 	elapsed := -p.instantOf(last.now)
 	for i := range p.nodes {
 		n := &p.nodes[i]
-		n.wanted, n.promised, n.full, n.views = false, 0, nil, nil
-		if n.carried = n.version == n.readVersion && !n.unsettled && n.advance(elapsed); n.carried {
+		n.wantedByGPUJob, n.promised, n.full, n.views = false, 0, nil, nil
+		if n.carriedOver = n.version == n.placedVersion && !n.needsRebooking && n.advance(elapsed); n.carriedOver {
 			continue
 		}
 		for b := range n.bookings {
 			if j := n.bookings[b].job; j.State.Placed() {
-				if n.bookings[b].kind.placed--; p.isCurrent(j) {
+				if n.bookings[b].class.placed--; p.isCurrent(j) {
 					toBook = append(toBook, j)
 				}
 			}
 		}
-		n.vacate()
+		n.clearBookings()
 	}
 	slices.SortFunc(toBook, func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
 	for _, j := range slices.Compact(toBook) {
@@ -100,7 +100,7 @@ func (p *pass) compareJobs(before []*job.Job) (unplaced, arrived []*job.Job) {
 func (p *pass) markChanged(j *job.Job) {
 	for i := range j.Last().Parts {
 		if n := p.byName[j.Last().Parts[i].Node]; n != nil {
-			n.changed()
+			n.invalidate()
 		}
 	}
 }
@@ -112,7 +112,7 @@ func (p *pass) isCurrent(j *job.Job) bool {
 
 // advance brings the ends of a node's jobs nearer. It reports false if one of them has passed.
 func (n *node) advance(elapsed instant) bool {
-	for i := 0; n.timed && i < len(n.bookings); i++ {
+	for i := 0; n.hasTimeLimit && i < len(n.bookings); i++ {
 		if b := &n.bookings[i]; b.to < horizon {
 			if b.to -= elapsed; b.to <= 0 {
 				return false
@@ -122,10 +122,10 @@ func (n *node) advance(elapsed instant) bool {
 	return true
 }
 
-func (n *node) vacate() {
-	n.bookings, n.holds, n.reserved, n.hasPreemptible, n.hasGoing = n.bookings[:0], nil, false, false, false
-	n.timed, n.unsettled = false, false
+func (n *node) clearBookings() {
+	n.bookings, n.holds, n.reserved, n.hasPreemptible, n.hasStopping = n.bookings[:0], nil, false, false, false
+	n.hasTimeLimit, n.needsRebooking = false, false
 	clear(n.present.cells)
-	n.empty(&n.present)
-	n.changed()
+	n.resetTimeline(&n.present)
+	n.invalidate()
 }

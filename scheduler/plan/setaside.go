@@ -11,19 +11,19 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// aside is a set-aside with its position in the snapshot.
-type aside struct {
+// indexedSetAside is a set-aside with its position in the snapshot.
+type indexedSetAside struct {
 	*job.SetAside
 	position int
 }
 
-// nobody stands for the job of a booking that is a set-aside.
-var nobody = &job.Job{}
+// noJob stands for the job of a booking that is a set-aside.
+var noJob = &job.Job{}
 
 // bookSetAsides books each as a reservation, even once it has begun, since jobs may be running there.
 func (p *pass) bookSetAsides() {
 	for i := range p.snapshot.SetAsides {
-		s := &aside{&p.snapshot.SetAsides[i], i}
+		s := &indexedSetAside{&p.snapshot.SetAsides[i], i}
 		if p.instantOf(s.To) <= 1 {
 			continue
 		}
@@ -33,18 +33,18 @@ func (p *pass) bookSetAsides() {
 		for k := range s.Parts {
 			if n := p.byName[s.Parts[k].Node]; n != nil {
 				b := n.bookingOf(&s.Parts[k])
-				b.job, b.aside, b.from, b.to = nobody, s, max(p.instantOf(s.From), 1), p.instantOf(s.To)
+				b.job, b.setAside, b.from, b.to = noJob, s, max(p.instantOf(s.From), 1), p.instantOf(s.To)
 				n.book(b)
 			}
 		}
 	}
 }
 
-func (b *booking) describeAside() string {
+func (b *booking) describeSetAside() string {
 	if b.from > 1 {
-		return fmt.Sprintf("reserved for %s in %s, for %s", b.aside.Purpose(), inWords(b.from), inWords(b.to-b.from))
+		return fmt.Sprintf("reserved for %s in %s, for %s", b.setAside.Purpose(), formatLength(b.from), formatLength(b.to-b.from))
 	}
-	return fmt.Sprintf("reserved for %s, for %s more", b.aside.Purpose(), inWords(b.to))
+	return fmt.Sprintf("reserved for %s, for %s more", b.setAside.Purpose(), formatLength(b.to))
 }
 
 // SetAside fills in a set-aside's parts, with the GPUs that free up first. It gives the jobs that may
@@ -63,7 +63,7 @@ func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []
 		if n == nil {
 			return nil, fmt.Errorf("there is no node named %.80s; `tessel nodes` lists them", name)
 		}
-		part, late, err := n.setAside(s, gpus, max(p.instantOf(s.From), 0), p.instantOf(s.To))
+		part, late, err := n.pickSetAside(s, gpus, max(p.instantOf(s.From), 0), p.instantOf(s.To))
 		if err != nil {
 			return nil, err
 		}
@@ -73,11 +73,11 @@ func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []
 	return slices.Compact(inTheWay), nil
 }
 
-func (n *node) setAside(s *job.SetAside, count int, from, to instant) (part job.Part, late []job.ID, err error) {
+func (n *node) pickSetAside(s *job.SetAside, count int, from, to instant) (part job.Part, late []job.ID, err error) {
 	free, busyUntil := only(len(n.GPUs))-1, make([]instant, len(n.GPUs))
 	for _, b := range n.bookings {
 		for gpu := range b.gpus.all() {
-			if b.aside == nil {
+			if b.setAside == nil {
 				busyUntil[gpu] = max(busyUntil[gpu], b.to)
 			} else if b.from < to && from < b.to {
 				free &^= only(gpu)
@@ -85,10 +85,12 @@ func (n *node) setAside(s *job.SetAside, count int, from, to instant) (part job.
 		}
 	}
 	picks := slices.Collect(free.all())
-	forOthers := slices.IndexFunc(n.bookings, func(b booking) bool { return b.aside != nil && !b.aside.Maintenance() && b.from < to && from < b.to })
+	forOthers := slices.IndexFunc(n.bookings, func(b booking) bool {
+		return b.setAside != nil && !b.setAside.Maintenance() && b.from < to && from < b.to
+	})
 	switch part.Node = n.Name; {
 	case count == 0 && !s.Maintenance() && forOthers >= 0: // Each would keep the other's jobs out.
-		return part, nil, fmt.Errorf("reservation %d has GPUs of node %s in that period; give -g, or another period", n.bookings[forOthers].aside.ID, n.Name)
+		return part, nil, fmt.Errorf("reservation %d has GPUs of node %s in that period; give -g, or another period", n.bookings[forOthers].setAside.ID, n.Name)
 	case count == 0:
 		part.CPUs, part.Memory, picks = n.CPUs, n.Memory, slices.Collect((only(len(n.GPUs)) - 1).all())
 	case count > len(n.GPUs):
@@ -98,7 +100,7 @@ func (n *node) setAside(s *job.SetAside, count int, from, to instant) (part job.
 			n.Name, job.Count(len(picks), "GPU"))
 	default:
 		slices.SortStableFunc(picks, func(a, b int) int {
-			return cmp.Or(cmp.Compare(flag(n.sound.has(b)), flag(n.sound.has(a))), cmp.Compare(max(busyUntil[a], from), max(busyUntil[b], from)))
+			return cmp.Or(cmp.Compare(oneIf(n.healthy.has(b)), oneIf(n.healthy.has(a))), cmp.Compare(max(busyUntil[a], from), max(busyUntil[b], from)))
 		})
 		picks = picks[:count]
 		slices.Sort(picks)
@@ -110,7 +112,7 @@ func (n *node) setAside(s *job.SetAside, count int, from, to instant) (part job.
 		part.Devices = append(part.Devices, job.Device{Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: inventory.WholeGPU, Memory: gpu.Memory, Limit: job.LimitHard})
 	}
 	for _, b := range n.bookings {
-		if b.aside == nil && b.to > from && (count == 0 || b.gpus&taken != 0) {
+		if b.setAside == nil && b.to > from && (count == 0 || b.gpus&taken != 0) {
 			late = append(late, b.job.ID)
 		}
 	}

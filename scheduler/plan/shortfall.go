@@ -16,40 +16,40 @@ import (
 type gpuShortfall struct {
 	request *job.Request
 	nodes   []Node
-	models  matcher
+	models  modelMatcher
 	rules   *policy.Policy
 	// which is "no node", or a narrower phrase.
 	which string
 }
 
 func (s gpuShortfall) explain() error {
-	need, kind := s.request.GPUNeed, "GPU"
+	need, gpuName := s.request.GPUNeed, "GPU"
 	if len(s.request.Models) > 0 {
-		kind = strings.Join(s.request.Models, " or ") + " GPU"
+		gpuName = strings.Join(s.request.Models, " or ") + " GPU"
 	}
 	cards := largest(s.nodes, func(n Node) int { return s.models.among(n.GPUs).count() })
 	whole := s.mostWhole()
 	shards := largest(s.nodes, func(n Node) int {
-		if len(idealWays(&n, &job.GPUNeed{Shards: 1}, s.models, s.rules)) == 0 {
+		if len(idealOptions(&n, &job.GPUNeed{Shards: 1}, s.models, s.rules)) == 0 {
 			return 0
 		}
 		return int(s.rules.ShardsOn(n.Name))
 	})
 	switch most := s.mostMemory(); {
 	case cards == 0:
-		return fmt.Errorf("the job asks for a %s, but %s has one; change --on or --not-on", kind, s.which)
+		return fmt.Errorf("the job asks for a %s, but %s has one; change --on or --not-on", gpuName, s.which)
 	case most > 0:
 		return s.tooMuchMemory(most)
 	case need.MIG != "":
 		return s.unknownProfile()
 	case whole == 0:
-		return fmt.Errorf("the job asks for %s, but each %s that it may use is in MIG mode; %s", need.Describe(), kind, s.listProfiles())
+		return fmt.Errorf("the job asks for %s, but each %s that it may use is in MIG mode; %s", need.Describe(), gpuName, s.listProfiles())
 	case need.Whole() && s.request.Nodes == 1 && need.Devices()%whole == 0 && need.Devices()/whole <= len(s.nodes):
 		return fmt.Errorf("the job asks for %s on a node, but %s has more than %d; ask for --gpus %[3]d or fewer, or for --nodes %d --gpus %[3]d",
-			job.Count(need.Devices(), kind), s.which, whole, need.Devices()/whole)
+			job.Count(need.Devices(), gpuName), s.which, whole, need.Devices()/whole)
 	case need.Whole():
 		return fmt.Errorf("the job asks for %s on a node, but %s has more than %d; ask for --gpus %[3]d or fewer",
-			job.Count(need.Devices(), kind), s.which, whole)
+			job.Count(need.Devices(), gpuName), s.which, whole)
 	case shards == 0:
 		return fmt.Errorf("the job asks for a shard, but %s shares its GPUs, since shards_per_gpu is 0; ask for --gpus 1", s.which)
 	default:
@@ -59,8 +59,8 @@ func (s gpuShortfall) explain() error {
 
 func (s gpuShortfall) mostWhole() int {
 	return largest(s.nodes, func(n Node) (count int) {
-		for _, w := range idealWays(&n, &job.GPUNeed{GPUs: inventory.WholeGPU}, s.models, s.rules) {
-			count = max(count, w.among.count())
+		for _, option := range idealOptions(&n, &job.GPUNeed{GPUs: inventory.WholeGPU}, s.models, s.rules) {
+			count = max(count, option.among.count())
 		}
 		return count
 	})
@@ -71,7 +71,7 @@ func (s gpuShortfall) mostMemory() inventory.Bytes {
 	need := s.request.GPUNeed
 	fitsWith := func(memory inventory.Bytes) bool {
 		need.GPUMemory = memory
-		return slices.ContainsFunc(s.nodes, func(n Node) bool { return len(idealWays(&n, &need, s.models, s.rules)) > 0 })
+		return slices.ContainsFunc(s.nodes, func(n Node) bool { return len(idealOptions(&n, &need, s.models, s.rules)) > 0 })
 	}
 	return inventory.MiB * inventory.Bytes(sort.Search(int(s.request.GPUMemory/inventory.MiB), func(less int) bool {
 		return !fitsWith(inventory.Bytes(less+1) * inventory.MiB)

@@ -63,15 +63,15 @@ func TestVictimsAreTheCheapestSet(t *testing.T) {
 type simulation struct {
 	*world
 	t *rapid.T
-	// owed are the jobs that have preempted others, and have yet to start.
-	owed map[job.ID]bool
+	// preemptors are the jobs that have preempted others, and have yet to start.
+	preemptors map[job.ID]bool
 }
 
 func (s *simulation) arrive() {
 	one := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(s.t, label) + " " }
-	r := drawRequest(s.t, mix{unlimited: true})
+	r := drawRequest(s.t, workload{unlimited: true})
 	more := request(one("queue", "", "", "-q urgent", "-q high", "-q low", "-q spot", "-q capped") + one("user", "-u ann", "-u bob") +
-		one("way", "", "", "--yield now", "--yield now --grace 10m", "--array 1-3%2", "--array 1-4 --yield between", "--array 1-3 --yield now"))
+		one("flags", "", "", "--yield now", "--yield now --grace 10m", "--array 1-3%2", "--array 1-4 --yield between", "--array 1-3 --yield now"))
 	r.Queue, r.Name, r.Preemptible, r.Grace, r.Array = more.Queue, more.Name, more.Preemptible, more.Grace, more.Array
 	if r.GPUs*inventory.Share(r.Nodes) <= inventory.GPUs(map[bool]int{true: 2, false: 6}[r.Queue == "capped"]) && plan.Check(&r, s.Nodes, &s.rules) == nil {
 		s.add(r)
@@ -82,10 +82,10 @@ func (s *simulation) settle() {
 	for passes := 0; ; passes++ {
 		made := s.plan()
 		for _, eviction := range made.Evictions {
-			if s.owed[eviction.Job.ID] {
+			if s.preemptors[eviction.Job.ID] {
 				s.t.Fatalf("job %s preempts again before it has started", eviction.Job.ID)
 			}
-			s.owed[eviction.Job.ID] = true
+			s.preemptors[eviction.Job.ID] = true
 			for _, v := range eviction.Victims {
 				r, age := v.Request, s.now.Sub(v.Last().StartedAt)
 				if r.Preemptible != job.PreemptNow && r.Queue != "spot" && r.Queue != "low" || r.Queue == "spot" && age < 20*time.Minute {
@@ -94,21 +94,21 @@ func (s *simulation) settle() {
 			}
 		}
 		for _, start := range made.Starts {
-			delete(s.owed, start.Job.ID)
+			delete(s.preemptors, start.Job.ID)
 		}
 		if s.adopt(made); passes > 50 {
 			s.t.Fatal("it does not settle")
 		}
-		if s.checkBooks(); len(made.Starts)+len(made.Evictions) == 0 {
+		if s.checkCapacity(); len(made.Starts)+len(made.Evictions) == 0 {
 			break
 		}
 	}
-	if len(s.owed) > 0 && !slices.ContainsFunc(s.Jobs, func(j *job.Job) bool { return j.State == job.Stopping }) {
-		s.t.Fatalf("the victims are gone, and %v have not started", s.owed)
+	if len(s.preemptors) > 0 && !slices.ContainsFunc(s.Jobs, func(j *job.Job) bool { return j.State == job.Stopping }) {
+		s.t.Fatalf("the victims are gone, and %v have not started", s.preemptors)
 	}
 }
 
-func (s *simulation) checkBooks() {
+func (s *simulation) checkCapacity() {
 	taken := map[string]int64{}
 	take := func(what string, amount, most int64) {
 		if taken[what] += amount; taken[what] > most {
@@ -152,9 +152,9 @@ func (s *simulation) move() {
 	}
 }
 
-func TestPreemptionKeepsTheBooksAndEveryJobEnds(t *testing.T) {
+func TestPreemptionNeverOverbooksAndEveryJobEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := simulation{drawWorld(t, mix{tightHosts: rapid.Bool().Draw(t, "tight")}), t, map[job.ID]bool{}}
+		s := simulation{drawWorld(t, workload{tightHosts: rapid.Bool().Draw(t, "tight")}), t, map[job.ID]bool{}}
 		s.rules.Queues, s.rules.Limits.GPUsPerUser = someQueues(), gpus(6)
 		for range 20 {
 			if s.arrive(); rapid.IntRange(0, 2).Draw(t, "moves") == 2 {
@@ -174,10 +174,10 @@ func TestPreemptionKeepsTheBooksAndEveryJobEnds(t *testing.T) {
 // Each arrival ranks below the jobs of its own user, whose use does not change while no time passes.
 func TestALaterJobDelaysNoEarlierOneOfItsUserAndQueue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t, mix{})
+		w := drawWorld(t, workload{})
 		w.rules.Order, w.rules.Limits.GPUsPerUser = "priority", gpus(8)
 		for i := range 14 {
-			r := drawRequest(t, mix{})
+			r := drawRequest(t, workload{})
 			if i < 4 && rapid.Bool().Draw(t, "yields") {
 				r.Preemptible, r.Name = job.PreemptNow, "bob"
 			}

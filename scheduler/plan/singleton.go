@@ -11,18 +11,18 @@ type ownedName struct {
 	name  string
 }
 
-// namesakes are some of one user's live jobs of one name: the earliest, and up to two with different ids that are placed.
-type namesakes struct{ earliest, placed, alsoPlaced *job.Job }
+// sameNameJobs are some of one user's live jobs of one name: the earliest, and up to two with different ids that are placed.
+type sameNameJobs struct{ earliest, placed, alsoPlaced *job.Job }
 
-// namesakeAhead gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.
-func (p *pass) namesakeAhead(j *job.Job) *job.Job {
+// singletonBlocker gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.
+func (p *pass) singletonBlocker(j *job.Job) *job.Job {
 	if !j.Request.Origin.Singleton {
 		return nil
 	}
-	if p.namesakes == nil {
-		p.namesakes = groupByName(p.snapshot.Jobs)
+	if p.sameName == nil {
+		p.sameName = groupByName(p.snapshot.Jobs)
 	}
-	switch group := p.namesakes[ownedName{j.Owner.UID, j.Request.Name}]; {
+	switch group := p.sameName[ownedName{j.Owner.UID, j.Request.Name}]; {
 	case group.placed != nil && group.placed.ID.Number != j.ID.Number:
 		return group.placed
 	case group.earliest != nil && group.earliest.ID.Number < j.ID.Number:
@@ -32,8 +32,8 @@ func (p *pass) namesakeAhead(j *job.Job) *job.Job {
 	}
 }
 
-func groupByName(jobs []*job.Job) map[ownedName]namesakes {
-	groups := map[ownedName]namesakes{}
+func groupByName(jobs []*job.Job) map[ownedName]sameNameJobs {
+	groups := map[ownedName]sameNameJobs{}
 	for _, j := range jobs {
 		key := ownedName{j.Owner.UID, j.Request.Name}
 		group := groups[key]
@@ -52,7 +52,7 @@ func groupByName(jobs []*job.Job) map[ownedName]namesakes {
 	return groups
 }
 
-func singletonReason(namesake *job.Job) job.Reason {
-	id := namesake.ID.Array()
+func singletonReason(other *job.Job) job.Reason {
+	id := other.ID.Array()
 	return job.Reason{Code: job.ReasonDependency, Text: fmt.Sprintf("needs job %s to end, which has the same name", id), BlockedBy: []job.ID{id}}
 }

@@ -22,15 +22,15 @@ func Proposed(snapshot Snapshot, owner job.User, request job.Request, now time.T
 	return snapshot, j
 }
 
-// change alters one thing in a request, and gives the flags that would.
-type change func(*job.Request) string
+// requestChange alters one thing in a request, and gives the flags that would.
+type requestChange func(*job.Request) string
 
 // suggest tries changes to a request with the planner itself. Each is tried as a new submission in
 // place of the job, since that is how a user would make it.
 func (p *pass) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggestion) {
 	without := p.snapshot
 	without.Jobs = slices.DeleteFunc(slices.Clone(without.Jobs), func(other *job.Job) bool { return other.ID == j.ID || other.ID == j.ID.Array() })
-	try := func(apply change) job.Suggestion {
+	try := func(apply requestChange) job.Suggestion {
 		request := j.Request
 		request.Now, request.Warning = false, job.Warning{}
 		suggestion := job.Suggestion{Flags: apply(&request)}
@@ -50,102 +50,104 @@ func (p *pass) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggestion) {
 	sooner := func(s job.Suggestion) bool {
 		return !s.Start.IsZero() && (unchanged.IsZero() || s.Start.Before(unchanged.Add(-time.Minute)))
 	}
-	for _, ladder := range p.ladders(j, d) {
-		if len(ladder.rungs) == 0 {
+	for _, adjust := range p.adjustments(j, d) {
+		if len(adjust.values) == 0 {
 			continue
 		}
-		at := func(i int) change { return func(r *job.Request) string { return ladder.apply(r, ladder.rungs[i]) } }
+		at := func(i int) requestChange {
+			return func(r *job.Request) string { return adjust.apply(r, adjust.values[i]) }
+		}
 		// The rungs go from the least change to the most, so the last decides whether any helps.
-		best := try(at(len(ladder.rungs) - 1))
+		best := try(at(len(adjust.values) - 1))
 		helps := func(s job.Suggestion) bool { return s.Now || !best.Now && sooner(s) }
 		if helps(best) {
-			least := sort.Search(len(ladder.rungs)-1, func(i int) bool { return helps(try(at(i))) })
+			least := sort.Search(len(adjust.values)-1, func(i int) bool { return helps(try(at(i))) })
 			suggestions = append(suggestions, try(at(least)))
 		}
 	}
-	slices.SortStableFunc(suggestions, func(a, b job.Suggestion) int { return int(flag(b.Now) - flag(a.Now)) })
+	slices.SortStableFunc(suggestions, func(a, b job.Suggestion) int { return int(oneIf(b.Now) - oneIf(a.Now)) })
 	return suggestions
 }
 
-// ladder is one kind of change, in growing amounts.
-type ladder struct {
-	rungs []int64
-	apply func(request *job.Request, rung int64) string
+// adjustment is one kind of change, in growing amounts.
+type adjustment struct {
+	values []int64
+	apply  func(request *job.Request, value int64) string
 }
 
-func (p *pass) ladders(j *job.Job, d diagnosis) []ladder {
+func (p *pass) adjustments(j *job.Job, d diagnosis) []adjustment {
 	request := &j.Request
 	booked := host{request.CPUs, request.Memory}
-	if len(d.picks) > 0 {
-		booked = d.picks[0].host
+	if len(d.placements) > 0 {
+		booked = d.placements[0].host
 	}
 	gpuStep := inventory.WholeGPU
 	if request.GPUs.Partial() {
 		gpuStep /= 20
 	}
-	return []ladder{
-		{p.holeLengths(request), func(r *job.Request, length int64) string {
+	return []adjustment{
+		{p.backfillLimits(request), func(r *job.Request, length int64) string {
 			r.Time = time.Duration(length)
 			return "with --time " + job.FormatDuration(r.Time)
 		}},
-		{below(request.GPUs, gpuStep), func(r *job.Request, gpus int64) string {
+		{multiplesBelow(request.GPUs, gpuStep), func(r *job.Request, gpus int64) string {
 			r.GPUs = inventory.Share(gpus)
 			return fmt.Sprint("with --gpus ", r.GPUs)
 		}},
-		{below(request.Shards, 1), func(r *job.Request, shards int64) string {
+		{multiplesBelow(request.Shards, 1), func(r *job.Request, shards int64) string {
 			r.Shards = int(shards)
 			return fmt.Sprint("with --shards ", shards)
 		}},
-		{below(request.GPUMemory, inventory.GiB), func(r *job.Request, memory int64) string {
+		{multiplesBelow(request.GPUMemory, inventory.GiB), func(r *job.Request, memory int64) string {
 			r.GPUMemory = inventory.Bytes(memory)
 			return fmt.Sprintf("with --gpu-mem %dG", r.GPUMemory/inventory.GiB)
 		}},
-		{below(request.Nodes, 1), func(r *job.Request, nodes int64) string {
+		{multiplesBelow(request.Nodes, 1), func(r *job.Request, nodes int64) string {
 			r.Nodes = int(nodes)
 			return fmt.Sprint("with --nodes ", nodes)
 		}},
-		{below(booked.cpus, inventory.OneCPU), func(r *job.Request, cpus int64) string {
+		{multiplesBelow(booked.cpus, inventory.OneCPU), func(r *job.Request, cpus int64) string {
 			r.CPUs = inventory.MilliCPU(cpus)
 			return fmt.Sprint("with --cpus ", r.CPUs)
 		}},
-		{below(booked.memory, inventory.GiB), func(r *job.Request, memory int64) string {
+		{multiplesBelow(booked.memory, inventory.GiB), func(r *job.Request, memory int64) string {
 			r.Memory = inventory.Bytes(memory)
 			return fmt.Sprintf("with --mem %dG", r.Memory/inventory.GiB)
 		}},
-		dropping(len(request.Models) > 0, "--model", func(r *job.Request) { r.Models = nil }),
-		dropping(request.Hard, "--isolation hard", func(r *job.Request) { r.Hard = false }),
-		dropping(len(request.On) > 0, "--on", func(r *job.Request) { r.On = nil }),
-		dropping(len(request.NotOn) > 0, "--not-on", func(r *job.Request) { r.NotOn = nil }),
-		{make([]int64, flag(request.Preemptible == "" && d.Reason.Code == job.ReasonReservation)), func(r *job.Request, _ int64) string {
+		dropFlag(len(request.Models) > 0, "--model", func(r *job.Request) { r.Models = nil }),
+		dropFlag(request.Hard, "--isolation hard", func(r *job.Request) { r.Hard = false }),
+		dropFlag(len(request.On) > 0, "--on", func(r *job.Request) { r.On = nil }),
+		dropFlag(len(request.NotOn) > 0, "--not-on", func(r *job.Request) { r.NotOn = nil }),
+		{make([]int64, oneIf(request.Preemptible == "" && d.Reason.Code == job.ReasonReservation)), func(r *job.Request, _ int64) string {
 			r.Preemptible = job.PreemptNow
 			return "with --preemptible"
 		}},
-		dropping(request.Begin.After(p.now), "--begin", func(r *job.Request) { r.Begin = time.Time{} }),
+		dropFlag(request.Begin.After(p.now), "--begin", func(r *job.Request) { r.Begin = time.Time{} }),
 	}
 }
 
-func dropping(given bool, name string, drop func(*job.Request)) ladder {
-	return ladder{make([]int64, flag(given)), func(r *job.Request, _ int64) string {
+func dropFlag(given bool, name string, drop func(*job.Request)) adjustment {
+	return adjustment{make([]int64, oneIf(given)), func(r *job.Request, _ int64) string {
 		drop(r)
 		return "without " + name
 	}}
 }
 
-// below lists the multiples of a step that are less than an amount, from the largest.
-func below[T ~int | ~int64](amount, step T) (rungs []int64) {
+// multiplesBelow lists the multiples of a step that are less than an amount, from the largest.
+func multiplesBelow[T ~int | ~int64](amount, step T) (values []int64) {
 	for rung := (amount - 1) / step * step; rung > 0; rung -= step {
-		rungs = append(rungs, int64(rung))
+		values = append(values, int64(rung))
 	}
-	return rungs
+	return values
 }
 
-// holeLengths lists the time limits that end just before a reservation starts, from the longest.
-func (p *pass) holeLengths(request *job.Request) (rungs []int64) {
+// backfillLimits lists the time limits that end just before a reservation starts, from the longest.
+func (p *pass) backfillLimits(request *job.Request) (values []int64) {
 	add := func(length time.Duration) {
 		// A length is offered as it is printed, so that the user can type it.
 		if printed, err := job.ParseDuration(job.FormatDuration(length - extraGrace(request))); err == nil &&
 			printed > 0 && (request.Time == 0 || printed < request.Time) {
-			rungs = append(rungs, int64(printed))
+			values = append(values, int64(printed))
 		}
 	}
 	starts := slices.Clone(p.decided)
@@ -163,7 +165,7 @@ func (p *pass) holeLengths(request *job.Request) (rungs []int64) {
 			add((hole - 10*time.Second).Truncate(5 * time.Second))
 		}
 	}
-	slices.Sort(rungs)
-	slices.Reverse(rungs)
-	return slices.Compact(rungs)
+	slices.Sort(values)
+	slices.Reverse(values)
+	return slices.Compact(values)
 }

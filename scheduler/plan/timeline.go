@@ -78,12 +78,12 @@ type booking struct {
 	portion
 	// keeps marks a CPU-only job, which starts only where it leaves enough for the free GPUs.
 	keeps bool
-	kind  *kind
-	// aside is set where the booking is no job's.
-	aside *aside
-	// protected is when a running job's min_run ends. going means that it is stopping.
-	protected instant
-	going     bool
+	class *preemptionClass
+	// setAside is set where the booking is no job's.
+	setAside *indexedSetAside
+	// protectedUntil is when a running job's min_run ends. going means that it is stopping.
+	protectedUntil instant
+	stopping       bool
 }
 
 func (b *booking) reserved() bool { return b.from > 0 }
@@ -203,7 +203,7 @@ func (t *timeline) take(i int, amount host, gpus gpuSet, each portion) {
 type need struct {
 	host
 	// count of the way's GPUs must each admit its portion.
-	*way
+	*deviceOption
 	count int
 	keeps bool
 }

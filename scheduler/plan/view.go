@@ -7,63 +7,63 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// sight is which of a node's bookings a job takes no notice of. With each, it overlooks the set-asides
+// viewMode is which of a node's bookings a job takes no notice of. With each, it overlooks the set-asides
 // that it may use.
-type sight int
+type viewMode int
 
 const (
-	asItIs sight = iota
-	// filling overlooks the reservations of jobs that could preempt it.
-	filling
-	// evicting overlooks the jobs that it could preempt, from the end of their min_run.
-	evicting
-	// afterwards overlooks the jobs that are stopping.
-	afterwards
+	viewActual viewMode = iota
+	// viewWithoutPreemptors overlooks the reservations of jobs that could preempt it.
+	viewWithoutPreemptors
+	// viewWithoutVictims overlooks the jobs that it could preempt, from the end of their min_run.
+	viewWithoutVictims
+	// viewWithoutStopping overlooks the jobs that are stopping.
+	viewWithoutStopping
 )
 
 type view struct {
-	*kind
-	sight
-	node *node
+	class *preemptionClass
+	mode  viewMode
+	node  *node
 }
 
 // view gives a node as a kind of job sees it: the node itself, or a copy that must never be booked on.
-func (p *pass) view(n *node, k *kind, s sight) *node {
-	differs := n.reserved && (k.admitted != "" || s == filling) || s == evicting && n.hasPreemptible && k.hasVictims || s == afterwards && n.hasGoing
+func (p *pass) view(n *node, class *preemptionClass, mode viewMode) *node {
+	differs := n.reserved && (class.admitted != "" || mode == viewWithoutPreemptors) || mode == viewWithoutVictims && n.hasPreemptible && class.hasVictims || mode == viewWithoutStopping && n.hasStopping
 	if !differs {
 		return n
 	}
-	i := slices.IndexFunc(n.views, func(v view) bool { return v.kind == k && v.sight == s })
+	i := slices.IndexFunc(n.views, func(v view) bool { return v.class == class && v.mode == mode })
 	if i < 0 {
-		i, n.views = len(n.views), append(n.views, view{k, s, p.makeView(n, k, s)})
+		i, n.views = len(n.views), append(n.views, view{class, mode, p.makeView(n, class, mode)})
 	}
 	n.views[i].node.promised = n.promised
 	return n.views[i].node
 }
 
-func (p *pass) makeView(n *node, k *kind, s sight) *node {
-	v := &node{Node: n.Node, position: n.position, traits: n.traits, sound: n.sound, wanted: n.wanted, bookings: make([]booking, 0, len(n.bookings))}
+func (p *pass) makeView(n *node, class *preemptionClass, mode viewMode) *node {
+	v := &node{Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob, bookings: make([]booking, 0, len(n.bookings))}
 	v.present = timeline{make([]step, 1), make([]cell, len(n.GPUs)), len(n.GPUs), n.present.keep}
-	v.empty(&v.present)
+	v.resetTimeline(&v.present)
 	changed := false
 	for _, b := range n.bookings {
 		until := b.to
 		switch {
-		case b.aside != nil && k.admits(b.aside.position):
+		case b.setAside != nil && class.admits(b.setAside.position):
 			if until = 0; b.from == 1 {
-				v.own |= b.gpus
+				v.setAsideGPUs |= b.gpus
 			}
-		case s == filling && k.fills(&b), s == afterwards && b.going, v.putsOff(&b):
+		case mode == viewWithoutPreemptors && class.mayBorrow(&b), mode == viewWithoutStopping && b.stopping, v.overridesReservation(&b):
 			until = 0
-		case s == evicting && !b.reserved() && k.preempts(b.kind):
-			until = min(b.to, b.protected)
+		case mode == viewWithoutVictims && !b.reserved() && class.preempts(b.class):
+			until = min(b.to, b.protectedUntil)
 		}
 		if changed, b.to = changed || until != b.to, until; until > 0 {
 			v.book(b)
 		}
 	}
 	v.holds = slices.DeleteFunc(slices.Clone(n.holds), func(h hold) bool {
-		return v.putsOff(&h.booking) || s == filling && k.fills(&h.booking) && k.minRun().duration() <= time.Duration(p.rules.OpenBackfill)
+		return v.overridesReservation(&h.booking) || mode == viewWithoutPreemptors && class.mayBorrow(&h.booking) && class.minRun().duration() <= time.Duration(p.rules.OpenBackfill)
 	})
 	if !changed {
 		return n
@@ -71,32 +71,32 @@ func (p *pass) makeView(n *node, k *kind, s sight) *node {
 	return v
 }
 
-// putsOff reports whether a view overlooks a reservation of GPUs that are now set aside for its kind.
+// overridesReservation reports whether a view overlooks a reservation of GPUs that are now set aside for its kind.
 // Otherwise any waiting job would keep out each of its jobs that has no time limit.
-func (n *node) putsOff(b *booking) bool {
-	return b.aside == nil && b.from > 1 && b.gpus&n.own != 0 && b.kind.admitted == ""
+func (n *node) overridesReservation(b *booking) bool {
+	return b.setAside == nil && b.from > 1 && b.gpus&n.setAsideGPUs != 0 && b.class.admitted == ""
 }
 
-// fills reports whether a job of this kind may start in the way of a booking, to be preempted in time.
-func (k *kind) fills(b *booking) bool {
-	if !b.reserved() || k.slow || k.yield == job.PreemptBetween || b.from < k.minRun() {
+// mayBorrow reports whether a job of this kind may start in the way of a booking, to be preempted in time.
+func (class *preemptionClass) mayBorrow(b *booking) bool {
+	if !b.reserved() || class.longNotice || class.yields == job.PreemptBetween || b.from < class.minRun() {
 		return false
 	}
-	if b.aside != nil {
+	if b.setAside != nil {
 		// The jobs of a queue that it preempts could not have their GPUs back.
-		return !b.aside.Maintenance() && k.yield == job.PreemptNow && len(k.queue.Preempts) == 0
+		return !b.setAside.Maintenance() && class.yields == job.PreemptNow && len(class.queue.Preempts) == 0
 	}
 	// A job that is booked from the next instant waits only for its victims.
-	return b.from > 1 && b.kind.preempts(k)
+	return b.from > 1 && b.class.preempts(class)
 }
 
-// real gives the node that an offer's may be a view of.
-func (p *pass) real(o *offer) *node { return &p.nodes[o.node.position] }
+// realNode gives the node that an offer's may be a view of.
+func (p *pass) realNode(place *placement) *node { return &p.nodes[place.node.position] }
 
-func (p *pass) onRealNodes(picks []offer) []offer {
-	picks = slices.Clone(picks)
-	for i := range picks {
-		picks[i].node = p.real(&picks[i])
+func (p *pass) onRealNodes(placements []placement) []placement {
+	placements = slices.Clone(placements)
+	for i := range placements {
+		placements[i].node = p.realNode(&placements[i])
 	}
-	return picks
+	return placements
 }

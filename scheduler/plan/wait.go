@@ -30,13 +30,13 @@ func (plan *Plan) wait(j *job.Job, bounded bool) Wait {
 	plan.mutex.Lock()
 	defer plan.mutex.Unlock()
 	p := plan.pass
-	if j = firstInLine(j); j.Blocked() {
+	if j = nextMember(j); j.Blocked() {
 		return Wait{Reason: j.AwaitReason()}
 	} else if j.Members != nil {
 		return Wait{}
 	}
-	if namesake := p.namesakeAhead(j); namesake != nil {
-		return Wait{Reason: singletonReason(namesake)}
+	if other := p.singletonBlocker(j); other != nil {
+		return Wait{Reason: singletonReason(other)}
 	}
 	next := p.entryOf(j)
 	wait := p.waitOf(next, bounded)
@@ -44,7 +44,7 @@ func (plan *Plan) wait(j *job.Job, bounded bool) Wait {
 	return wait
 }
 
-func (p *pass) waitOf(next entry, bounded bool) Wait {
+func (p *pass) waitOf(next queueEntry, bounded bool) Wait {
 	j := next.job
 	if _, allowed := p.withinLimits(next); !allowed || p.reservationOf(j) != nil || j.Request.Begin.After(p.now) {
 		return p.diagnose(next).Wait
@@ -63,8 +63,8 @@ func (p *pass) waitOf(next entry, bounded bool) Wait {
 	return wait
 }
 
-// firstInLine gives the next member of an array that has one ready, and otherwise the job itself.
-func firstInLine(j *job.Job) *job.Job {
+// nextMember gives the next member of an array that has one ready, and otherwise the job itself.
+func nextMember(j *job.Job) *job.Job {
 	if j.Members != nil {
 		if ready := j.Ready(); len(ready) > 0 {
 			return j.Member(ready[0])
@@ -80,15 +80,15 @@ func (plan *Plan) Waiter(running *job.Job) (job.ID, bool) {
 	p := plan.pass
 	for _, part := range running.Last().Holding() {
 		n := p.byName[part.Node]
-		if n == nil || !n.wanted {
+		if n == nil || !n.wantedByGPUJob {
 			continue
 		}
 		gpus := n.bookingOf(&part).gpus
 		for _, next := range p.queue {
-			if next.impossible || !slices.ContainsFunc(p.needsOn(next.size, n), func(want need) bool { return want.among&gpus != 0 }) {
+			if next.impossible || !slices.ContainsFunc(p.needsOn(next.resourceDemand, n), func(want need) bool { return want.among&gpus != 0 }) {
 				continue
 			}
-			next.job = firstInLine(next.job)
+			next.job = nextMember(next.job)
 			own := p.reservationOf(next.job)
 			// One that waits only for its victims has no use for more.
 			if _, allowed := p.withinLimits(next); (own == nil && allowed || own != nil && own.victims == nil) && plan.startOf(next.job) == nil {
@@ -103,7 +103,7 @@ func (p *pass) reservationOf(j *job.Job) *decision {
 	if p.reserved == nil {
 		p.reserved = map[job.ID]*decision{}
 		for i, d := range p.decided {
-			if d.picks != nil {
+			if d.placements != nil {
 				p.reserved[d.job.ID] = &p.decided[i]
 			}
 		}
@@ -114,9 +114,9 @@ func (p *pass) reservationOf(j *job.Job) *decision {
 // diagnosis is a Wait with the evidence for it.
 type diagnosis struct {
 	Wait
-	// picks is where the job has its reservation, or else where it would fit first.
-	picks    []offer
-	blockers []blocker
+	// placements is where the job has its reservation, or else where it would fit first.
+	placements []placement
+	blockers   []blocker
 }
 
 // blocker is another job's booking that stands in the way.
@@ -125,7 +125,7 @@ type blocker struct {
 	booking
 }
 
-func (p *pass) diagnose(next entry) diagnosis {
+func (p *pass) diagnose(next queueEntry) diagnosis {
 	var d diagnosis
 	begin := max(0, p.instantOf(next.job.Request.Begin))
 	var at instant
@@ -135,73 +135,73 @@ func (p *pass) diagnose(next entry) diagnosis {
 		return d
 	}
 	if own != nil {
-		at, d.picks, d.ExpectedStart = own.start, own.picks, p.timeOf(own.start)
+		at, d.placements, d.ExpectedStart = own.start, own.placements, p.timeOf(own.start)
 	} else {
-		at, d.picks = p.fitLater(next, max(begin, 1))
-		d.picks = p.onRealNodes(d.picks)
+		at, d.placements = p.fitLater(next, max(begin, 1))
+		d.placements = p.onRealNodes(d.placements)
 	}
-	switch roomy := p.roomyNodes(next.shape); {
+	switch withRoom := p.nodesWithRoom(next.shape); {
 	case own != nil && own.victims != nil:
 		d.blockers = own.victims
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: "preempts " + nameJobs(jobsOf(d.blockers)), BlockedBy: jobsOf(d.blockers)}
 	case begin > 0:
 		d.ExpectedStart = p.timeOf(at)
-		if d.Reason = (job.Reason{Code: job.ReasonBegin, Text: "asked not to start for another " + inWords(begin)}); at > begin {
-			d.blockers = holdersOf(next, d.picks, at)
+		if d.Reason = (job.Reason{Code: job.ReasonBegin, Text: "asked not to start for another " + formatLength(begin)}); at > begin {
+			d.blockers = findHolders(next, d.placements, at)
 		}
-	case d.picks == nil:
-		d.Reason = p.whyNowhere(next)
-	case len(roomy) >= next.nodeCount:
-		d.blockers = p.reservationsAgainst(next, roomy)
+	case d.placements == nil:
+		d.Reason = p.noNodeReason(next)
+	case len(withRoom) >= next.nodeCount:
+		d.blockers = p.reservationsAgainst(next, withRoom)
 		d.Reason = job.Reason{Code: job.ReasonReservation, BlockedBy: jobsOf(d.blockers)}
 		if d.Reason.Text = "would delay " + nameJobs(d.Reason.BlockedBy); len(d.blockers) == 0 {
 			d.Reason = job.Reason{Code: job.ReasonResources, Text: "is about to start"}
-		} else if i := slices.IndexFunc(d.blockers, func(b blocker) bool { return b.aside != nil }); i >= 0 {
-			d.Reason.Text = "needs what is " + d.blockers[i].describeAside()
+		} else if i := slices.IndexFunc(d.blockers, func(b blocker) bool { return b.setAside != nil }); i >= 0 {
+			d.Reason.Text = "needs what is " + d.blockers[i].describeSetAside()
 		}
 	default:
 		// What lets it in need not be an end: a GPU job that starts can free some of what was kept.
-		if d.blockers = holdersOf(next, d.picks, at); len(d.blockers) == 0 {
-			d.blockers = holdersOf(next, d.picks, horizon)
+		if d.blockers = findHolders(next, d.placements, at); len(d.blockers) == 0 {
+			d.blockers = findHolders(next, d.placements, horizon)
 		}
-		d.Reason = job.Reason{Code: job.ReasonResources, Text: shortage(&next.gpu, d.picks), BlockedBy: jobsOf(d.blockers)}
+		d.Reason = job.Reason{Code: job.ReasonResources, Text: describeShortage(&next.gpu, d.placements), BlockedBy: jobsOf(d.blockers)}
 	}
 	return d
 }
 
-// roomyNodes are those that would take the job now, were it not for reservations.
-func (p *pass) roomyNodes(s shape) (roomy []offer) {
+// nodesWithRoom are those that would take the job now, were it not for reservations.
+func (p *pass) nodesWithRoom(s shape) (withRoom []placement) {
 	for i := range s.usable.all() {
-		n := p.view(&p.nodes[i], s.kind, asItIs)
-		for _, want := range p.needsOn(s.size, n) {
+		n := p.view(&p.nodes[i], s.class, viewActual)
+		for _, want := range p.needsOn(s.resourceDemand, n) {
 			if gpus, fits := n.present.room(&want, 0, 1); fits {
-				roomy = append(roomy, offer{node: n, need: want, gpus: gpus})
+				withRoom = append(withRoom, placement{node: n, need: want, gpus: gpus})
 				break
 			}
 		}
 	}
-	return roomy
+	return withRoom
 }
 
 // reservationsAgainst finds the reservations ahead of a job that it would run into.
-func (p *pass) reservationsAgainst(next entry, roomy []offer) (blockers []blocker) {
+func (p *pass) reservationsAgainst(next queueEntry, withRoom []placement) (blockers []blocker) {
 	long := next.length.duration() > time.Duration(p.rules.OpenBackfill)
-	for _, o := range roomy {
-		if _, fits := p.timelineFor(o.node, next.length).room(&o.need, 0, next.length); fits {
+	for _, place := range withRoom {
+		if _, fits := p.timelineFor(place.node, next.length).room(&place.need, 0, next.length); fits {
 			continue
 		}
 		var onGPUs, others []blocker
-		for _, b := range o.node.bookings {
+		for _, b := range place.node.bookings {
 			if b.job.ID == next.job.ID {
 				break // Those after it rank below it.
 			}
-			if !b.reserved() || b.from >= next.length && (!long || !o.node.isHeldFor(b.job)) {
+			if !b.reserved() || b.from >= next.length && (!long || !place.node.isHeldFor(b.job)) {
 				continue
 			}
-			if b.gpus&o.gpus != 0 && b.competes(o.portion) {
-				onGPUs = append(onGPUs, blocker{o.node, b})
+			if b.gpus&place.gpus != 0 && b.competes(place.portion) {
+				onGPUs = append(onGPUs, blocker{place.node, b})
 			} else {
-				others = append(others, blocker{o.node, b})
+				others = append(others, blocker{place.node, b})
 			}
 		}
 		if len(onGPUs) == 0 {
@@ -222,61 +222,61 @@ func (n *node) isHeldFor(j *job.Job) bool {
 	return slices.ContainsFunc(n.holds, func(h hold) bool { return h.job == j })
 }
 
-// holdersOf finds the jobs that must end before a job can have its picks at an instant.
-func holdersOf(next entry, picks []offer, at instant) (blockers []blocker) {
-	for _, pick := range picks {
-		n := pick.node
+// findHolders finds the jobs that must end before a job can have its picks at an instant.
+func findHolders(next queueEntry, placements []placement, at instant) (blockers []blocker) {
+	for _, place := range placements {
+		n := place.node
 		free := n.present.steps[0].host
-		if pick.keeps {
+		if place.keeps {
 			free = n.present.unkept(0)
 		}
-		gpusShort := n.present.usable(0, pick.gpus, pick.portion) != pick.gpus
+		gpusShort := n.present.usable(0, place.gpus, place.portion) != place.gpus
 		for _, b := range n.bookings {
-			onGPUs := b.gpus&pick.gpus != 0 && b.competes(pick.portion) && (gpusShort || b.reserved())
-			onHost := !free.covers(host{cpus: pick.cpus}) && b.cpus > 0 || !free.covers(host{memory: pick.memory}) && b.memory > 0
-			ends := b.to <= at || next.kind.awaitsMinRun(&b) && b.protected <= at
-			if b.job.ID != next.job.ID && ends && (onGPUs || onHost) && (b.aside == nil || !next.kind.admits(b.aside.position)) {
+			onGPUs := b.gpus&place.gpus != 0 && b.competes(place.portion) && (gpusShort || b.reserved())
+			onHost := !free.covers(host{cpus: place.cpus}) && b.cpus > 0 || !free.covers(host{memory: place.memory}) && b.memory > 0
+			ends := b.to <= at || next.class.awaitsMinRun(&b) && b.protectedUntil <= at
+			if b.job.ID != next.job.ID && ends && (onGPUs || onHost) && (b.setAside == nil || !next.class.admits(b.setAside.position)) {
 				blockers = append(blockers, blocker{n, b})
 			}
 		}
 	}
-	slices.SortStableFunc(blockers, func(a, b blocker) int { return int(flag(a.reserved()) - flag(b.reserved())) })
+	slices.SortStableFunc(blockers, func(a, b blocker) int { return int(oneIf(a.reserved()) - oneIf(b.reserved())) })
 	return blockers
 }
 
-// shortage names what is lacking on the first of the picks that has no room now.
-func shortage(asked *job.GPUNeed, picks []offer) string {
-	for _, pick := range picks {
-		t, where := &pick.node.present, pick.node.Name
+// describeShortage names what is lacking on the first of the picks that has no room now.
+func describeShortage(asked *job.GPUNeed, placements []placement) string {
+	for _, place := range placements {
+		t, where := &place.node.present, place.node.Name
 		now := t.steps[0]
-		switch gpus := t.usable(0, pick.among, pick.portion).count(); {
-		case gpus < pick.count && asked.Whole():
+		switch gpus := t.usable(0, place.among, place.portion).count(); {
+		case gpus < place.count && asked.Whole():
 			return fmt.Sprintf("needs %s; %s has %d free", asked.Describe(), where, gpus)
-		case gpus < pick.count && asked.GPUs > 0:
+		case gpus < place.count && asked.GPUs > 0:
 			var most inventory.Share
-			for gpu := range t.usable(0, pick.among, portion{}).all() {
+			for gpu := range t.usable(0, place.among, portion{}).all() {
 				most = max(most, t.row(0)[gpu].free)
 			}
 			return fmt.Sprintf("needs %s; %s has %s free", asked.Describe(), where, most)
-		case gpus < pick.count:
+		case gpus < place.count:
 			return fmt.Sprintf("needs %s; %s has no room for that", asked.Describe(), where)
-		case !now.covers(host{cpus: pick.cpus}):
-			return fmt.Sprintf("needs %s; %s has %s free", describeCPUs(pick.cpus), where, now.orZero().cpus)
-		case !now.covers(host{memory: pick.memory}):
-			return fmt.Sprintf("needs %s of memory; %s has %s free", pick.memory, where, now.orZero().memory)
-		case pick.keeps && !t.unkept(0).covers(host{cpus: pick.cpus}):
-			return fmt.Sprintf("needs %s; %s keeps %s for its free GPUs", describeCPUs(pick.cpus), where, t.keep.times(now.total).cpus)
-		case pick.keeps && !t.unkept(0).covers(host{memory: pick.memory}):
-			return fmt.Sprintf("needs %s of memory; %s keeps %s for its free GPUs", pick.memory, where, t.keep.times(now.total).memory)
+		case !now.covers(host{cpus: place.cpus}):
+			return fmt.Sprintf("needs %s; %s has %s free", describeCPUs(place.cpus), where, now.orZero().cpus)
+		case !now.covers(host{memory: place.memory}):
+			return fmt.Sprintf("needs %s of memory; %s has %s free", place.memory, where, now.orZero().memory)
+		case place.keeps && !t.unkept(0).covers(host{cpus: place.cpus}):
+			return fmt.Sprintf("needs %s; %s keeps %s for its free GPUs", describeCPUs(place.cpus), where, t.keep.times(now.total).cpus)
+		case place.keeps && !t.unkept(0).covers(host{memory: place.memory}):
+			return fmt.Sprintf("needs %s of memory; %s keeps %s for its free GPUs", place.memory, where, t.keep.times(now.total).memory)
 		}
 	}
-	return "needs room on " + job.Count(len(picks), "node") + " at once"
+	return "needs room on " + job.Count(len(placements), "node") + " at once"
 }
 
-// whyNowhere explains a job that too few nodes could take, even when empty.
-func (p *pass) whyNowhere(next entry) job.Reason {
+// noNodeReason explains a job that too few nodes could take, even when empty.
+func (p *pass) noNodeReason(next queueEntry) job.Reason {
 	request := &next.job.Request
-	models := newMatcher(p.rules, request.Models)
+	models := newModelMatcher(p.rules, request.Models)
 	for i := range p.nodes {
 		n := &p.nodes[i]
 		if !couldHold(n.Node, request, models, p.rules) {
@@ -286,14 +286,14 @@ func (p *pass) whyNowhere(next entry) job.Reason {
 			return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs node %s, but %s", n.Name, n.Unavailable)}
 		}
 		for gpu := range models.among(n.GPUs).all() {
-			if trouble := troubleOf(&n.GPUs[gpu], &request.GPUNeed); trouble != "" && next.devices > 0 {
-				return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs GPU %s:%d, but %s", n.Name, n.GPUs[gpu].Index, trouble)}
+			if problem := gpuProblem(&n.GPUs[gpu], &request.GPUNeed); problem != "" && next.devices > 0 {
+				return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs GPU %s:%d, but %s", n.Name, n.GPUs[gpu].Index, problem)}
 			}
 		}
-		if next.devices == 0 && len(p.needsOn(next.size, n)) == 0 {
+		if next.devices == 0 && len(p.needsOn(next.resourceDemand, n)) == 0 {
 			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but while a GPU job waits, %s gives CPU-only jobs at most %s",
-				describeRequest(request), n.Name, cmp.Or(describe("", n.unkept()), "nothing"))}
-			if first := slices.IndexFunc(p.queue, func(e entry) bool { return e.devices > 0 && e.usable.has(i) }); first >= 0 {
+				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept()), "nothing"))}
+			if first := slices.IndexFunc(p.queue, func(e queueEntry) bool { return e.devices > 0 && e.usable.has(i) }); first >= 0 {
 				reason.BlockedBy = []job.ID{p.queue[first].job.ID}
 			}
 			return reason
@@ -302,21 +302,21 @@ func (p *pass) whyNowhere(next entry) job.Reason {
 	return job.Reason{Code: job.ReasonUnavailable, Text: "needs " + describeRequest(request) + ", which no node has any more"}
 }
 
-// troubleOf says why some or all of a GPU cannot be had, and is empty if nothing is amiss.
-func troubleOf(gpu *inventory.GPU, need *job.GPUNeed) string {
-	var modeTrouble string
+// gpuProblem says why some or all of a GPU cannot be had, and is empty if nothing is amiss.
+func gpuProblem(gpu *inventory.GPU, need *job.GPUNeed) string {
+	var modeProblem string
 	if gpu.ExclusiveMode && !need.Whole() && need.MIG == "" {
-		modeTrouble = "its compute mode is exclusive, so it takes no shards; ask for --gpus 1, or have root run `nvidia-smi -c DEFAULT`"
+		modeProblem = "its compute mode is exclusive, so it takes no shards; ask for --gpus 1, or have root run `nvidia-smi -c DEFAULT`"
 	}
 	if gpu.Problem != "" || gpu.MIG == nil {
-		return cmp.Or(gpu.Problem, modeTrouble)
+		return cmp.Or(gpu.Problem, modeProblem)
 	}
 	for _, instance := range gpu.MIG.Instances {
 		if instance.Problem != "" {
 			return instance.Problem
 		}
 	}
-	return cmp.Or(gpu.MIG.Stuck, modeTrouble)
+	return cmp.Or(gpu.MIG.Stuck, modeProblem)
 }
 
 // maxBlockers bounds a reason's list, which a listing repeats for each job.
@@ -324,7 +324,7 @@ const maxBlockers = 32
 
 func jobsOf(blockers []blocker) (ids []job.ID) {
 	for _, b := range blockers {
-		if len(ids) < maxBlockers && b.aside == nil && !slices.Contains(ids, b.job.ID) {
+		if len(ids) < maxBlockers && b.setAside == nil && !slices.Contains(ids, b.job.ID) {
 			ids = append(ids, b.job.ID)
 		}
 	}

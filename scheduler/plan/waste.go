@@ -5,54 +5,54 @@ import "math"
 // A node's waste is how much of its free GPU capacity the jobs to come are expected to leave unused, in
 // thousandths of a GPU. It is the sum of three forecasts: unusable, starved and leftover.
 
-// vacancy is what a node has free now.
-type vacancy struct {
+// freeCapacity is what a node has free now.
+type freeCapacity struct {
 	position int
 	host
 	idle  gpuSet
-	total milli
-	// slivers are the free parts of the GPUs that are in use.
-	slivers []sliver
+	total milliGPU
+	// fragments are the free parts of the GPUs that are in use.
+	fragments []fragment
 }
 
-type sliver struct {
+type fragment struct {
 	gpu  gpuSet
-	free milli
+	free milliGPU
 }
 
 // read reuses the vacancy's memory.
-func (v *vacancy) read(n *node) {
+func (v *freeCapacity) read(n *node) {
 	now := &n.present.steps[0]
-	v.position, v.host, v.idle, v.total, v.slivers = n.position, now.host, now.idle, wholeMilli*milli(now.idle.count()), v.slivers[:0]
-	for gpu := range (n.sound &^ now.idle).all() {
+	v.position, v.host, v.idle, v.total, v.fragments = n.position, now.host, now.idle, milliPerGPU*milliGPU(now.idle.count()), v.fragments[:0]
+	for gpu := range (n.healthy &^ now.idle).all() {
 		if c := n.present.cells[gpu]; c.free > 0 && c.taken == unpartitioned {
-			v.slivers, v.total = append(v.slivers, sliver{only(gpu), milliOf(c.free)}), v.total+milliOf(c.free)
+			v.fragments, v.total = append(v.fragments, fragment{only(gpu), toMilliGPU(c.free)}), v.total+toMilliGPU(c.free)
 		}
 	}
 }
 
 // setAfter makes the vacancy what another would be, with a need met on some of its GPUs.
-func (v *vacancy) setAfter(before *vacancy, want *need, gpus gpuSet) {
-	each := milliOf(want.share)
+func (v *freeCapacity) setAfter(before *freeCapacity, want *need, gpus gpuSet) {
+	each := toMilliGPU(want.share)
 	v.position, v.host, v.idle = before.position, before.minus(want.host), before.idle&^gpus
-	v.total, v.slivers = before.total-each*milli(gpus.count()), v.slivers[:0]
-	for _, s := range before.slivers {
+	v.total, v.fragments = before.total-each*milliGPU(gpus.count()), v.fragments[:0]
+	for _, s := range before.fragments {
 		if s.gpu&gpus != 0 {
 			s.free -= each
 		}
-		v.slivers = append(v.slivers, s)
+		v.fragments = append(v.fragments, s)
 	}
-	if each < wholeMilli && gpus&before.idle != 0 {
-		v.slivers = append(v.slivers, sliver{gpus, wholeMilli - each})
+	if each < milliPerGPU && gpus&before.idle != 0 {
+		v.fragments = append(v.fragments, fragment{gpus, milliPerGPU - each})
 	}
 }
 
-func (m *mix) waste(v *vacancy) float64 {
+func (m *workloadMix) waste(v *freeCapacity) float64 {
 	if v.total <= 0 {
 		return 0
 	}
-	waste := m.unusable(v) + m.starved(v)
-	for _, s := range v.slivers {
+	waste := m.unusable(v) + m.stranded(v)
+	for _, s := range v.fragments {
 		waste += m.leftover(s.free)
 	}
 	return waste
@@ -60,18 +60,18 @@ func (m *mix) waste(v *vacancy) float64 {
 
 // unusable is what the next job could not use: the slivers that are too small for it, or all that is
 // free if it does not fit. This is the measure of Fragmentation Gradient Descent.
-func (m *mix) unusable(v *vacancy) float64 {
+func (m *workloadMix) unusable(v *freeCapacity) float64 {
 	unusable := float64(v.total)
 	for i := range m.common {
 		s := &m.common[i]
 		if s.cpus > v.cpus || s.memory > v.memory {
 			continue
 		}
-		among := s.where.gpus[v.position]
+		among := s.eligible.gpus[v.position]
 		count := (among & v.idle).count()
-		usable := wholeMilli * milli(count)
-		if s.each < wholeMilli {
-			for _, other := range v.slivers {
+		usable := milliPerGPU * milliGPU(count)
+		if s.each < milliPerGPU {
+			for _, other := range v.fragments {
 				if other.free >= s.each && other.gpu&among != 0 {
 					count, usable = count+1, usable+other.free
 				}
@@ -84,15 +84,15 @@ func (m *mix) unusable(v *vacancy) float64 {
 	return unusable
 }
 
-// starved is what would still be free when the CPUs or the memory ran out, at the rate of the mix.
-func (m *mix) starved(v *vacancy) float64 {
+// stranded is what would still be free when the CPUs or the memory ran out, at the rate of the mix.
+func (m *workloadMix) stranded(v *freeCapacity) float64 {
 	// Jobs come in lumps, so the last of the CPUs and memory seldom finds a taker.
 	const taken = 0.9
-	return max(float64(v.total)-taken*m.fed(v), 0)
+	return max(float64(v.total)-taken*m.supportedGPUs(v), 0)
 }
 
-// fed is how much GPU the free CPUs and memory are enough for.
-func (m *mix) fed(v *vacancy) float64 {
+// supportedGPUs is how much GPU the free CPUs and memory are enough for.
+func (m *workloadMix) supportedGPUs(v *freeCapacity) float64 {
 	if len(m.common) == 0 {
 		return math.Inf(1)
 	}
@@ -100,7 +100,7 @@ func (m *mix) fed(v *vacancy) float64 {
 }
 
 // leftover is what a sliver is expected to end as, if it takes each shard that comes and fits.
-func (m *mix) leftover(free milli) float64 {
+func (m *workloadMix) leftover(free milliGPU) float64 {
 	// noMore weighs the chance that none comes, so that a rare size of shard does not count as sure.
 	const noMore = 0.02
 	if free <= 0 {
@@ -119,5 +119,5 @@ func (m *mix) leftover(free milli) float64 {
 	return m.leftovers[free]
 }
 
-// rise is rounded, so that placements which are as good as each other tie.
-func rise(before, after float64) int64 { return int64(math.RoundToEven(after - before)) }
+// roundedIncrease is rounded, so that placements which are as good as each other tie.
+func roundedIncrease(before, after float64) int64 { return int64(math.RoundToEven(after - before)) }

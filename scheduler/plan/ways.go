@@ -25,28 +25,28 @@ type device struct {
 	sharesMemory bool
 	// price ranks the ways to meet a need for GPU memory alone. A shard is cut to size, and has none.
 	price inventory.Bytes
-	// least is the GPU memory that a whole GPU was asked to have.
-	least inventory.Bytes
+	// minMemory is the GPU memory that a whole GPU was asked to have.
+	minMemory inventory.Bytes
 }
 
-// way is one way for a node to meet a need: as whole GPUs, a shard, or an instance at some position.
-type way struct {
+// deviceOption is one way for a node to meet a need: as whole GPUs, a shard, or an instance at some position.
+type deviceOption struct {
 	device
 	among gpuSet
 }
 
-// waysOn appends a node's ways to meet a need with some of its GPUs. ideal takes the node as it
+// appendDeviceOptions appends a node's ways to meet a need with some of its GPUs. ideal takes the node as it
 // would be with nothing amiss.
-func waysOn(ways []way, n *Node, among gpuSet, need *job.GPUNeed, shards policy.Shards, ideal bool) []way {
+func appendDeviceOptions(options []deviceOption, n *Node, among gpuSet, need *job.GPUNeed, shards policy.Shards, ideal bool) []deviceOption {
 	if need.Devices() == 0 {
-		return append(ways, way{})
+		return append(options, deviceOption{})
 	}
-	first := len(ways)
+	first := len(options)
 	add := func(gpu int, d device) {
-		if i := slices.IndexFunc(ways[first:], func(w way) bool { return w.device == d }); i >= 0 {
-			ways[first+i].among |= only(gpu)
+		if i := slices.IndexFunc(options[first:], func(option deviceOption) bool { return option.device == d }); i >= 0 {
+			options[first+i].among |= only(gpu)
 		} else {
-			ways = append(ways, way{d, only(gpu)})
+			options = append(options, deviceOption{d, only(gpu)})
 		}
 	}
 	for i := range among.all() {
@@ -68,13 +68,13 @@ func waysOn(ways []way, n *Node, among gpuSet, need *job.GPUNeed, shards policy.
 			}
 		}
 	}
-	return ways[:first+len(slices.DeleteFunc(ways[first:], func(w way) bool { return w.among.count() < need.Devices() }))]
+	return options[:first+len(slices.DeleteFunc(options[first:], func(option deviceOption) bool { return option.among.count() < need.Devices() }))]
 }
 
 // plainDevice gives the whole GPU or the shard that meets a need.
 func plainDevice(gpu *inventory.GPU, need *job.GPUNeed, shards policy.Shards) (d device, fits bool) {
 	const thousandth = inventory.WholeGPU / 1000
-	d.least = need.GPUMemory
+	d.minMemory = need.GPUMemory
 	switch {
 	case need.MIG != "" || need.Shards > int(shards) || need.GPUMemory > gpu.Memory:
 		return d, false
@@ -138,13 +138,13 @@ func (d *device) memoryOn(gpu *inventory.GPU) inventory.Bytes {
 
 // hostMemory is what a job needs of a node that has unified memory: its own, and its GPU's. A whole GPU
 // gets whatever the job's own leaves.
-func (w *way) hostMemory(n *Node, asked inventory.Bytes) inventory.Bytes {
-	if w.among == 0 || !n.GPUs[0].Unified {
+func (option *deviceOption) hostMemory(n *Node, asked inventory.Bytes) inventory.Bytes {
+	if option.among == 0 || !n.GPUs[0].Unified {
 		return asked
 	}
-	total := asked + w.memoryOn(&n.GPUs[0])
-	if !w.share.Partial() && asked < n.Memory {
-		total = max(min(total, n.Memory), asked+w.least)
+	total := asked + option.memoryOn(&n.GPUs[0])
+	if !option.share.Partial() && asked < n.Memory {
+		total = max(min(total, n.Memory), asked+option.minMemory)
 	}
 	return total
 }
