@@ -8,6 +8,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -52,7 +53,7 @@ func couldHold(n *Node, request *job.Request, models modelMatcher, rules *policy
 }
 
 func describeRequest(request *job.Request) string {
-	if text := describeAmounts(request.Describe(), host{request.CPUs, request.Memory}); text != "" {
+	if text := describeAmounts(request.Describe(), timeline.Host(request.CPUs, request.Memory)); text != "" {
 		return text
 	}
 	return "1 CPU"

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
 
 // gpuScore is the cost of one GPU, or the sum for a set. Less is better. first outweighs how close
 // the GPUs are to each other, and then breaks ties.
@@ -38,17 +42,17 @@ func (c *gpuScore) less(other *gpuScore) bool {
 
 // layoutCost is what a portion does to a card's MIG layout. First comes how many compute slices it
 // takes or strands; then how few choices it leaves; then whether the card must change its mode.
-func (n *node) layoutCost(gpu int, before cell, each portion) (stranded, rest int64) {
+func (n *node) layoutCost(gpu int, before timeline.Cell, each timeline.Portion) (stranded, rest int64) {
 	mig := n.GPUs[gpu].MIG
 	if mig == nil {
 		return 0, 0
 	}
-	switches := oneIf(mig.Enabled != (each.positions != 0))
-	if each.positions == 0 || !mig.CanCarve() {
+	switches := oneIf(mig.Enabled != (each.Positions != 0))
+	if each.Positions == 0 || !mig.CanCarve() {
 		return 0, switches
 	}
-	computeBefore, varietyBefore := mig.Room(before.taken)
-	compute, variety := mig.Room(before.taken | each.positions)
+	computeBefore, varietyBefore := mig.Room(before.Taken)
+	compute, variety := mig.Room(before.Taken | each.Positions)
 	return int64(computeBefore - compute), 2*int64(varietyBefore-variety) + switches
 }
 
@@ -66,7 +70,7 @@ func (n *node) closeness(a, b int) (score int64) {
 }
 
 // chooseGPUs picks count of the candidates. It grows a set from each in turn, and keeps the best.
-func (n *node) chooseGPUs(candidates gpuSet, count int, costOf func(gpu int) gpuScore) (best gpuSet, bestCost gpuScore) {
+func (n *node) chooseGPUs(candidates timeline.GPUSet, count int, costOf func(gpu int) gpuScore) (best timeline.GPUSet, bestCost gpuScore) {
 	if count == 0 {
 		return 0, gpuScore{}
 	}
@@ -75,26 +79,26 @@ func (n *node) chooseGPUs(candidates gpuSet, count int, costOf func(gpu int) gpu
 	if len(n.GPUs) > len(usual) {
 		costs = make([]gpuScore, len(n.GPUs))
 	}
-	for gpu := range candidates.all() {
+	for gpu := range candidates.All() {
 		costs[gpu] = costOf(gpu)
-		for other := range (candidates & n.present.steps[0].idle &^ only(gpu)).all() {
+		for other := range (candidates & n.present.Now().Idle &^ timeline.OneGPU(gpu)).All() {
 			costs[gpu].ties += n.closeness(gpu, other)
 		}
 	}
-	for seed := range candidates.all() {
-		set, sum := only(seed), costs[seed]
-		for set.count() < count {
+	for seed := range candidates.All() {
+		set, sum := timeline.OneGPU(seed), costs[seed]
+		for set.Count() < count {
 			next, nextCost := -1, gpuScore{}
-			for gpu := range (candidates &^ set).all() {
+			for gpu := range (candidates &^ set).All() {
 				added := costs[gpu]
-				for member := range set.all() {
+				for member := range set.All() {
 					added.closeness += n.closeness(gpu, member)
 				}
 				if next < 0 || added.less(&nextCost) {
 					next, nextCost = gpu, added
 				}
 			}
-			set |= only(next)
+			set |= timeline.OneGPU(next)
 			sum.add(&nextCost)
 		}
 		if best == 0 || sum.less(&bestCost) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // A claim is the reservation of a job that waits only for its victims to go. It is booked from the next
@@ -14,7 +15,7 @@ func (p *pass) claim(next queueEntry, placements []placement, victims []blocker)
 	claim := decision{job: next.job, start: lastStopAt(victims), placements: placements, victims: victims}
 	for i := range placements {
 		b := placements[i].booking(next, claim.start)
-		b.from = 1
+		b.From = 1
 		p.book(&placements[i], b)
 	}
 	parts := partsOf(next.job, placements)
@@ -24,7 +25,7 @@ func (p *pass) claim(next queueEntry, placements []placement, victims []blocker)
 	return parts
 }
 
-func lastStopAt(victims []blocker) (at instant) {
+func lastStopAt(victims []blocker) (at timeline.Instant) {
 	for i := range victims {
 		at = max(at, victims[i].stopsAt())
 	}
@@ -70,18 +71,19 @@ func (p *pass) claimedPlacements(next queueEntry) (placements []placement) {
 		}
 		had, options := n.bookingOf(part), next.optionsOn(n)
 		same := slices.IndexFunc(options, func(option deviceOption) bool {
-			return option.portion == had.portion && had.gpus&^option.among == 0 && (had.gpus == 0 || option.profile == part.Devices[0].Profile)
+			return option.Portion == had.Portion && had.GPUs&^option.Among == 0 && (had.GPUs == 0 || option.profile == part.Devices[0].Profile)
 		})
-		if same < 0 || had.gpus.count() != next.devices {
+		if same < 0 || had.GPUs.Count() != next.devices {
 			return nil
 		}
-		placements = append(placements, placement{node: n, need: need{host: had.host, deviceOption: &deviceOption{options[same].device, had.gpus}, count: next.devices}, gpus: had.gpus})
+		want := timeline.Need{Resources: had.Resources, Portion: had.Portion, Among: had.GPUs, Count: next.devices}
+		placements = append(placements, placement{node: n, need: need{want, &options[same].device}, gpus: had.GPUs})
 	}
 	return placements
 }
 
 // fitUntil reports whether picks have room from now on, as a job sees their nodes.
-func (p *pass) fitUntil(end instant, next queueEntry, placements []placement, mode viewMode) bool {
+func (p *pass) fitUntil(end timeline.Instant, next queueEntry, placements []placement, mode viewMode) bool {
 	return !slices.ContainsFunc(placements, func(place placement) bool {
 		return !p.hasRoom(p.view(p.realNode(&place), next.class, mode), &place.need, next.length, end)
 	})
@@ -103,7 +105,7 @@ func (p *pass) renewClaim(next queueEntry) bool {
 	for i := range placements {
 		victims = append(victims, placements[i].stoppingBlockers()...)
 	}
-	if victims == nil || !p.fitUntil(lastStopAt(victims).after(next.length), next, placements, viewWithoutStopping) {
+	if victims == nil || !p.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutStopping) {
 		return false
 	}
 	p.claim(next, placements, victims)
@@ -112,9 +114,9 @@ func (p *pass) renewClaim(next queueEntry) bool {
 
 // stoppingBlockers are the stopping jobs that a pick waits for.
 func (place *placement) stoppingBlockers() (stopping []blocker) {
-	hostShort := !place.node.present.steps[0].covers(place.host)
+	hostShort := !place.node.present.Now().Covers(&place.Resources)
 	for _, b := range place.node.bookings {
-		if b.stopping && (hostShort || b.gpus&place.gpus != 0 && b.competes(place.portion)) {
+		if b.stopping && (hostShort || b.Overlaps(place.gpus, place.Portion)) {
 			stopping = append(stopping, blocker{place.node, b})
 		}
 	}

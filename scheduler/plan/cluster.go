@@ -18,7 +18,7 @@ type Cluster struct {
 func (c Cluster) Models(request *job.Request) (names []string) {
 	models := newModelMatcher(c.Rules, request.Models)
 	for i := 0; i < len(c.Nodes) && len(request.Models) > 0; i++ {
-		for gpu := range models.among(c.Nodes[i].GPUs).all() {
+		for gpu := range models.among(c.Nodes[i].GPUs).All() {
 			if name := string(c.Nodes[i].GPUs[gpu].Model); !slices.Contains(names, name) {
 				names = append(names, name)
 			}
@@ -35,8 +35,8 @@ func (c Cluster) LeastShare(request *job.Request) (least inventory.Share) {
 	models := newModelMatcher(c.Rules, request.Models)
 	for i := range c.Nodes {
 		for _, option := range idealOptions(&c.Nodes[i], &request.GPUNeed, models, c.Rules) {
-			if (least == 0 || option.share < least) && allows(request, c.Nodes[i].Name, c.Rules) {
-				least = option.share
+			if (least == 0 || option.Share < least) && allows(request, c.Nodes[i].Name, c.Rules) {
+				least = option.Share
 			}
 		}
 	}

@@ -3,9 +3,11 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -18,7 +20,7 @@ type eligibleNodes struct {
 	number int
 	nodes  nodeSet
 	// gpus has, for each node, the GPUs in service whose model will do.
-	gpus []gpuSet
+	gpus []timeline.GPUSet
 }
 
 // gpuDemand is a choice with its counts.
@@ -56,14 +58,14 @@ type gpuDemandKey struct {
 }
 
 type failure struct {
-	host
-	length instant
+	timeline.Resources
+	length timeline.Instant
 }
 
 // resourceDemand is a class with its CPUs and memory.
 type resourceDemand struct {
 	*gpuDemand
-	host
+	timeline.Resources
 	key resourceDemandKey
 	// inRetry is its like in the second try at a pass.
 	inRetry *resourceDemand
@@ -81,7 +83,7 @@ type resourceDemandKey struct {
 	nodeCount    int
 	maxShareEach inventory.Share
 	gpu          job.GPUNeed
-	host
+	timeline.Resources
 }
 
 const slotBits = 11
@@ -90,8 +92,11 @@ const slotBits = 11
 func (k *resourceDemandKey) slot() uint64 {
 	const scatter = 0x9e3779b97f4a7c15
 	sum := uint64(k.eligible.number + k.nodeCount<<16 + k.class.number<<32 + k.gpu.Shards<<48)
-	for _, amount := range [...]int64{int64(k.gpu.GPUs), int64(k.gpu.GPUMemory), int64(k.cpus), int64(k.memory)} {
-		sum = (sum ^ sum>>32 + uint64(amount)) * scatter
+	mixIn := func(amount int64) { sum = (sum ^ sum>>32 + uint64(amount)) * scatter }
+	mixIn(int64(k.gpu.GPUs))
+	mixIn(int64(k.gpu.GPUMemory))
+	for resource := range k.Resources {
+		mixIn(k.Resources[resource])
 	}
 	return sum >> (64 - slotBits)
 }
@@ -99,7 +104,7 @@ func (k *resourceDemandKey) slot() uint64 {
 // shape is all that the planner reads of a request.
 type shape struct {
 	*resourceDemand
-	length instant
+	length timeline.Instant
 }
 
 // demandCache is what follows from the nodes and the rules alone, and so holds from pass to pass.
@@ -117,7 +122,7 @@ type demands struct {
 	// recent spares most jobs of a long queue the look into sizes.
 	recent [1 << slotBits]*resourceDemand
 	// minUnkept is the smallest unkept part of a node on which a larger CPU-only job may run.
-	minUnkept host
+	minUnkept timeline.Resources
 }
 
 // allCPUs stands for as many as a node has.
@@ -127,9 +132,9 @@ func (p *pass) shapeOf(request *job.Request, class *preemptionClass, maxShareEac
 	if p.gpuDemands == nil {
 		p.gpuDemands, p.resourceDemands = map[gpuDemandKey]*gpuDemand{}, map[resourceDemandKey]*resourceDemand{}
 	}
-	key := resourceDemandKey{p.eligibleFor(request, class.queue), class, request.Nodes, maxShareEach, request.GPUNeed, host{request.CPUs, request.Memory}}
+	key := resourceDemandKey{p.eligibleFor(request, class.queue), class, request.Nodes, maxShareEach, request.GPUNeed, timeline.Host(request.CPUs, request.Memory)}
 	if request.Exclusive {
-		key.cpus = allCPUs
+		key.Resources[timeline.CPU] = int64(allCPUs)
 	}
 	return shape{p.resourceDemandOf(key), lengthOf(request)}
 }
@@ -141,7 +146,7 @@ func (p *pass) resourceDemandOf(key resourceDemandKey) *resourceDemand {
 	}
 	demand := p.resourceDemands[key]
 	if demand == nil {
-		demand = &resourceDemand{key: key, gpuDemand: p.gpuDemandOf(gpuDemandKey{key.eligible, key.class, key.nodeCount, key.gpu, key.maxShareEach, key.cpus > 0, key.memory > 0}), host: key.host}
+		demand = &resourceDemand{key: key, gpuDemand: p.gpuDemandOf(gpuDemandKey{key.eligible, key.class, key.nodeCount, key.gpu, key.maxShareEach, key.CPUs() > 0, key.Memory() > 0}), Resources: key.Resources}
 		p.resourceDemands[key] = demand
 	}
 	*recent = demand
@@ -174,15 +179,15 @@ func (p *pass) baseDemandOf(key gpuDemandKey) *gpuDemand {
 			from := len(demand.options)
 			demand.options = appendDeviceOptions(demand.options, n.Node, key.eligible.gpus[i], &key.gpu, p.rules.ShardsOn(n.Name), false)
 			if key.maxShareEach > 0 {
-				demand.options = demand.options[:from+len(slices.DeleteFunc(demand.options[from:], func(option deviceOption) bool { return option.share > key.maxShareEach }))]
+				demand.options = demand.options[:from+len(slices.DeleteFunc(demand.options[from:], func(option deviceOption) bool { return option.Share > key.maxShareEach }))]
 			}
 			demand.spans[i] = span{int32(from), int32(len(demand.options))}
 		}
 		demand.usable.put(i, demand.spans[i].to > demand.spans[i].from)
 	}
 	for i := range demand.options {
-		demand.minPrice, demand.anyInstance = min(demand.minPrice, demand.options[i].price), demand.anyInstance || demand.options[i].positions != 0
-		demand.minShare, demand.maxShare = min(demand.minShare, demand.options[i].share), max(demand.maxShare, demand.options[i].share)
+		demand.minPrice, demand.anyInstance = min(demand.minPrice, demand.options[i].price), demand.anyInstance || demand.options[i].Positions != 0
+		demand.minShare, demand.maxShare = min(demand.minShare, demand.options[i].Share), max(demand.maxShare, demand.options[i].Share)
 	}
 	p.baseDemands[key] = demand
 	return demand
@@ -214,7 +219,7 @@ func appendNames[T ~string](key []byte, names []T) []byte {
 }
 
 func (p *pass) findEligible(request *job.Request) *eligibleNodes {
-	eligible := &eligibleNodes{nodes: newNodeSet(len(p.nodes)), gpus: make([]gpuSet, len(p.nodes))}
+	eligible := &eligibleNodes{nodes: newNodeSet(len(p.nodes)), gpus: make([]timeline.GPUSet, len(p.nodes))}
 	models := newModelMatcher(p.rules, request.Models)
 	for i := range p.nodes {
 		if n := &p.nodes[i]; n.Unavailable == "" && allows(request, n.Name, p.rules) {
@@ -241,13 +246,13 @@ func newModelMatcher(rules *policy.Policy, names []string) modelMatcher {
 	return modelMatcher{rules, names, map[string]bool{}}
 }
 
-func (m modelMatcher) among(gpus []inventory.GPU) (matched gpuSet) {
+func (m modelMatcher) among(gpus []inventory.GPU) (matched timeline.GPUSet) {
 	if len(m.names) == 0 {
-		return only(len(gpus)) - 1
+		return timeline.AllGPUs(len(gpus))
 	}
 	for i := range gpus {
 		if i > 0 && gpus[i].Product == gpus[i-1].Product {
-			matched |= (matched & only(i-1)) << 1
+			matched |= (matched & timeline.OneGPU(i-1)) << 1
 			continue
 		}
 		matches, seen := m.known[gpus[i].Product]
@@ -256,7 +261,7 @@ func (m modelMatcher) among(gpus []inventory.GPU) (matched gpuSet) {
 			m.known[gpus[i].Product] = matches
 		}
 		if matches {
-			matched |= only(i)
+			matched |= timeline.OneGPU(i)
 		}
 	}
 	return matched
@@ -271,10 +276,10 @@ func (p *pass) markWanted() {
 			}
 		}
 	}
-	p.minUnkept = boundless
+	p.minUnkept = timeline.Unlimited()
 	for i := range p.nodes {
 		if n := &p.nodes[i]; !n.wantedByGPUJob && n.healthy != 0 {
-			p.minUnkept = p.minUnkept.atMost(n.unkept())
+			p.minUnkept = p.minUnkept.Min(n.unkept)
 		}
 	}
 }
@@ -285,36 +290,43 @@ func (p *pass) needsOn(demand *resourceDemand, n *node) []need {
 	p.needs = p.needs[:0]
 	options := demand.optionsOn(n)
 	for i := range options {
-		if want, allowed := demand.needFor(n, &options[i]); allowed {
-			p.needs = append(p.needs, want)
+		// The need is built in place, because this runs for each job and node.
+		last := len(p.needs)
+		p.needs = slices.Grow(p.needs, 1)[:last+1]
+		if allowed := demand.needFor(n, &options[i], &p.needs[last]); !allowed {
+			p.needs = p.needs[:last]
 		}
 	}
 	return p.needs
 }
 
-func (demand *resourceDemand) needFor(n *node, option *deviceOption) (need, bool) {
-	want := need{host: demand.host, deviceOption: option, count: demand.devices}
-	usual := host{cpus: min(inventory.OneCPU, n.capacity.cpus)}
-	if want.count > 0 && (!demand.asksCPUs || !demand.asksMemory) {
-		usual = n.present.keep.times(option.share * inventory.Share(want.count))
+// needFor fills in the amounts that a request leaves to the node, and reports whether the node may take it.
+func (demand *resourceDemand) needFor(n *node, option *deviceOption, want *need) bool {
+	*want = need{timeline.Need{Resources: demand.Resources, Portion: option.Portion, Among: option.Among, Count: demand.devices}, &option.device}
+	shareOfNode := func(resource timeline.Resource) int64 {
+		return inventory.Scale(n.present.KeptPerGPU[resource], option.Share*inventory.Share(want.Count))
 	}
-	if !demand.asksCPUs {
-		want.cpus = usual.cpus
-	} else if demand.cpus == allCPUs {
-		want.cpus = n.capacity.cpus
+	switch {
+	case demand.CPUs() == allCPUs:
+		want.Resources[timeline.CPU] = n.capacity[timeline.CPU]
+	case !demand.asksCPUs && want.Count > 0:
+		want.Resources[timeline.CPU] = shareOfNode(timeline.CPU)
+	case !demand.asksCPUs:
+		want.Resources[timeline.CPU] = int64(min(inventory.OneCPU, n.capacity.CPUs()))
 	}
-	if n.unified && option.among != 0 {
-		want.memory = option.hostMemory(n.Node, demand.memory)
+	if n.unified && option.Among != 0 {
+		want.Resources[timeline.Memory] = int64(option.hostMemory(n.Node, demand.Memory()))
 	} else if !demand.asksMemory {
-		want.memory = usual.memory
+		want.Resources[timeline.Memory] = shareOfNode(timeline.Memory)
 	}
-	if want.count == 0 {
+	if want.Count == 0 {
 		// A job that could never leave the kept amounts runs only while no GPU job wants the node.
-		if want.keeps = n.unkept().covers(want.host); !want.keeps && n.wantedByGPUJob {
-			return want, false
+		want.MustLeaveKept = n.unkept.Covers(&want.Resources)
+		if !want.MustLeaveKept && n.wantedByGPUJob {
+			return false
 		}
 	}
-	return want, want.cpus <= n.capacity.cpus && want.memory <= n.capacity.memory
+	return !want.Exceeds(&n.capacity)
 }
 
 // maxFailures bounds the search for a smaller request that failed.
@@ -323,9 +335,9 @@ const maxFailures = 64
 // knownToFail reports whether a request that was no larger or longer could not start.
 func (p *pass) knownToFail(s shape, failed []failure) bool {
 	// A larger CPU-only job can start where a smaller one cannot, by being too large to keep anything.
-	exact := s.devices == 0 && !p.minUnkept.covers(s.host)
+	exact := s.devices == 0 && !p.minUnkept.Covers(&s.Resources)
 	for _, f := range failed {
-		if f.length <= s.length && (f.host == s.host || !exact && s.covers(f.host)) {
+		if f.length <= s.length && (f.Resources == s.Resources || !exact && s.Covers(&f.Resources)) {
 			return true
 		}
 	}
@@ -333,24 +345,24 @@ func (p *pass) knownToFail(s shape, failed []failure) bool {
 }
 
 func (s shape) noteFailure(failed *[]failure) {
-	*failed = slices.DeleteFunc(*failed, func(f failure) bool { return s.length <= f.length && f.covers(s.host) && s.devices > 0 })
+	*failed = slices.DeleteFunc(*failed, func(f failure) bool { return s.length <= f.length && f.Covers(&s.Resources) && s.devices > 0 })
 	if len(*failed) == maxFailures {
 		*failed = (*failed)[1:]
 	}
-	*failed = append(*failed, failure{s.host, s.length})
+	*failed = append(*failed, failure{s.Resources, s.length})
 }
 
 // describeAmounts gives a request's amounts for one node, such as "4 GPUs, 8 CPUs and 32G of memory".
-func describeAmounts(gpus string, amount host) string {
+func describeAmounts(gpus string, amount timeline.Resources) string {
 	var parts []string
 	if gpus != "" {
 		parts = append(parts, gpus)
 	}
-	if amount.cpus > 0 {
-		parts = append(parts, describeCPUs(amount.cpus))
+	if amount.CPUs() > 0 {
+		parts = append(parts, describeCPUs(amount.CPUs()))
 	}
-	if amount.memory > 0 {
-		parts = append(parts, fmt.Sprint(amount.memory, " of memory"))
+	if amount.Memory() > 0 {
+		parts = append(parts, fmt.Sprint(amount.Memory(), " of memory"))
 	}
 	return job.List(parts)
 }
@@ -360,4 +372,21 @@ func describeCPUs(cpus inventory.MilliCPU) string {
 		return "1 CPU"
 	}
 	return fmt.Sprint(cpus, " CPUs")
+}
+
+// lengthOf is how long a job is booked for, or horizon if it has no time limit.
+func lengthOf(request *job.Request) timeline.Instant {
+	if request.Time == 0 {
+		return timeline.Horizon
+	}
+	return timeline.Length(request.Time + extraGrace(request))
+}
+
+// extraGrace is booked with the time limit, or a long grace would be a way to delay a reservation.
+func extraGrace(request *job.Request) time.Duration { return max(request.Grace-job.DefaultGrace, 0) }
+
+// need is what one job needs of one node, with the device that it would get on each GPU.
+type need struct {
+	timeline.Need
+	device *device
 }

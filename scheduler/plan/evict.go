@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // Eviction has some jobs stopped, so that another can start once they are gone.
@@ -29,14 +30,14 @@ func (p *pass) evict(next queueEntry) bool {
 	var placements []placement
 	var victims []blocker
 	for _, o := range cheapestOptions(p.preemptionOptions(next.shape), next.nodeCount) {
-		o.deviceOption = &deviceOption{o.device, o.gpus}
+		o.Among = o.gpus
 		placements = append(placements, o.placement)
 		for _, v := range o.victims {
 			victims = append(victims, blocker{p.realNode(&o.placement), *v.booking})
 		}
 	}
 	// On each node it waits for the victims on all the others too.
-	if len(victims) == 0 || !p.fitUntil(lastStopAt(victims).after(next.length), next, placements, viewWithoutVictims) {
+	if len(victims) == 0 || !p.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
 		next.noteFailure(&next.failedEvictions)
 		return false
 	}
@@ -57,7 +58,7 @@ func (p *pass) markStopping(j *job.Job) {
 	for _, part := range j.Last().Holding() {
 		if n := p.byName[part.Node]; n != nil {
 			b := &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
-			b.to, b.stopping, n.hasStopping, n.full = b.stopsAt(), true, true, nil
+			b.To, b.stopping, n.hasStopping, n.full = b.stopsAt(), true, true, nil
 			n.invalidate()
 		}
 	}
@@ -169,17 +170,18 @@ func (p *pass) preemptionCostsOn(n *node, class *preemptionClass) []preemptionCo
 	for _, v := range p.victimsOn(n, class) {
 		if !v.stopping {
 			least = v.cost
-			for gpu := range v.gpus.all() {
-				each[gpu] += v.cost / preemptionCost(v.gpus.count())
+			for gpu := range v.GPUs.All() {
+				each[gpu] += v.cost / preemptionCost(v.GPUs.Count())
 			}
 		}
 	}
-	idle := cleared.present.steps[0].idle
+	idle := cleared.present.Now().Idle
 	if cleared.reserved {
-		idle &= cleared.fullTimeline().steps[cleared.fullTimeline().find(1)].idle
+		full := cleared.fullTimeline()
+		idle &= full.Step(full.Find(1)).Idle
 	}
 	costs := make([]preemptionCost, 1, len(n.GPUs)+1)
-	for gpu := range idle.all() {
+	for gpu := range idle.All() {
 		costs = append(costs, each[gpu])
 	}
 	slices.Sort(costs)
@@ -193,10 +195,10 @@ func (p *pass) preemptionCostsOn(n *node, class *preemptionClass) []preemptionCo
 }
 
 // hasRoom reports whether a need is met from now until an instant, for a job of some length.
-func (p *pass) hasRoom(n *node, want *need, length, until instant) bool {
-	_, fits := n.present.room(want, 0, 1)
+func (p *pass) hasRoom(n *node, want *need, length, until timeline.Instant) bool {
+	_, fits := n.present.FitNow(&want.Need)
 	if fits && n.reserved {
-		_, fits = p.timelineFor(n, length).room(want, 0, until)
+		_, fits = p.timelineFor(n, length).Fit(&want.Need, 0, until)
 	}
 	return fits
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -77,8 +78,8 @@ func (p *pass) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
 	}
 	if len(d.placements) > 0 && next.devices > 0 && d.Reason.Code == job.ReasonResources {
 		place := d.placements[0]
-		if unasked := place.minus(next.host); !place.node.GPUs[0].Unified && !place.node.present.steps[0].covers(unasked) &&
-			place.node.present.usable(0, place.among, place.portion).count() >= place.count {
+		if unasked := place.Minus(next.Resources); !place.node.GPUs[0].Unified && !place.node.present.Now().Covers(&unasked) &&
+			place.node.present.Usable(0, place.Among, place.Portion).Count() >= place.Count {
 			lines = append(lines, fmt.Sprintf("It did not name an amount, so it is booked at its GPUs' share of the node: %s.", describeAmounts("", unasked)))
 		}
 	}
@@ -89,30 +90,30 @@ func (p *pass) describeBlockers(class *preemptionClass, blockers []blocker) (lin
 	const shown = 8
 	for _, b := range blockers[:min(len(blockers), shown)] {
 		who := fmt.Sprintf("Job %s (%s, %s)", b.job.ID, b.job.Owner.Name, b.job.Request.Name)
-		gpus := job.GPUNeed{GPUs: b.share * inventory.Share(b.gpus.count())}.Describe()
-		if b.positions != 0 {
+		gpus := job.GPUNeed{GPUs: b.Share * inventory.Share(b.GPUs.Count())}.Describe()
+		if b.Positions != 0 {
 			gpus = "an instance of " + gpus
 		}
-		what := describeAmounts(gpus, b.host) + " on " + string(b.node.Name)
+		what := describeAmounts(gpus, b.Resources) + " on " + string(b.node.Name)
 		switch {
 		case b.setAside != nil:
 			lines = append(lines, fmt.Sprintf("Reservation %d has %s %s.", b.setAside.ID, what, b.describeSetAside()))
 		case class.awaitsMinRun(&b.booking):
 			lines = append(lines, fmt.Sprintf("%s holds %s, and cannot be preempted for %s more.", who, what, formatLength(b.protectedUntil)))
-		case b.from >= horizon:
+		case b.From >= timeline.Horizon:
 			lines = append(lines, fmt.Sprintf("%s has reserved %s, behind a job with no time limit.", who, what))
-		case b.reserved():
-			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.from)))
-		case b.to >= horizon:
+		case b.Reserved():
+			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.From)))
+		case b.To >= timeline.Horizon:
 			lines = append(lines, fmt.Sprintf("%s holds %s, with no time limit.", who, what))
 		default:
-			lines = append(lines, fmt.Sprintf("%s holds %s, for up to %s more.", who, what, formatLength(b.to)))
+			lines = append(lines, fmt.Sprintf("%s holds %s, for up to %s more.", who, what, formatLength(b.To)))
 		}
 	}
 	if len(blockers) > shown {
 		lines = append(lines, fmt.Sprintf("%d more bookings are in its way.", len(blockers)-shown))
 	}
-	if slices.ContainsFunc(blockers, func(b blocker) bool { return b.from >= horizon && b.node.isHeldFor(b.job) }) {
+	if slices.ContainsFunc(blockers, func(b blocker) bool { return b.From >= timeline.Horizon && b.node.isHeldFor(b.job) }) {
 		lines = append(lines, p.describeOpenBackfill())
 	}
 	return lines
@@ -143,7 +144,7 @@ func (p *pass) describeReservation(next queueEntry, d diagnosis, own *decision) 
 	if next.job.ID == proposedID {
 		reserved = "This job would reserve " + job.List(places)
 	}
-	if own.start < horizon {
+	if own.start < timeline.Horizon {
 		return []string{reserved + ". Its start moves up if the jobs there end early."}
 	}
 	lines := []string{reserved + ". Its start is unknown, because a job ahead of it has no time limit."}
@@ -161,10 +162,10 @@ func (p *pass) describeReservation(next queueEntry, d diagnosis, own *decision) 
 }
 
 // formatLength rounds up to a second, or past ten minutes to a minute.
-func formatLength(length instant) string {
+func formatLength(length timeline.Instant) string {
 	unit := time.Second
-	if length.duration() > 10*time.Minute {
+	if length.Duration() > 10*time.Minute {
 		unit = time.Minute
 	}
-	return job.FormatDuration((length.duration() + unit - 1).Truncate(unit))
+	return job.FormatDuration((length.Duration() + unit - 1).Truncate(unit))
 }

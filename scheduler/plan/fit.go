@@ -6,13 +6,14 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // placement is what one node can give a job.
 type placement struct {
 	node *node
 	need
-	gpus  gpuSet
+	gpus  timeline.GPUSet
 	score score
 }
 
@@ -31,11 +32,14 @@ func byScore(a, b *placement) int {
 	return a.node.position - b.node.position
 }
 
-func (place *placement) booking(next queueEntry, at instant) booking {
-	// A job that starts in this pass cannot also be preempted in it.
+func (place *placement) booking(next queueEntry, at timeline.Instant) booking {
 	return booking{
-		job: next.job, from: at, to: at.after(next.length), host: place.host, gpus: place.gpus, portion: place.portion, keeps: place.keeps,
-		class: next.class, protectedUntil: max(next.class.minRun(), 1),
+		Booking: timeline.Booking{
+			From: at, To: at.After(next.length), Resources: place.Resources, GPUs: place.gpus, Portion: place.Portion, MustLeaveKept: place.MustLeaveKept,
+		},
+		job: next.job, class: next.class,
+		// A job that starts in this pass cannot also be preempted in it.
+		protectedUntil: max(next.class.minRun(), 1),
 	}
 }
 
@@ -117,7 +121,7 @@ func (p *pass) collect(s shape, group nodeSet, reserved bool) (found int) {
 			continue
 		}
 		p.placements = append(p.placements, best)
-		found += int(oneIf(best.score[0] == 0 && best.price == s.minPrice))
+		found += int(oneIf(best.score[0] == 0 && best.device.price == s.minPrice))
 		// One empty node is as good as another.
 		if !reserved && found >= s.nodeCount+extraPlacements*int(oneIf(len(n.bookings) > 0)) {
 			break
@@ -128,8 +132,8 @@ func (p *pass) collect(s shape, group nodeSet, reserved bool) (found int) {
 
 // dropIfFull closes a node to a size if it plainly has no room now. That is most nodes of a busy cluster.
 func (demand *resourceDemand) dropIfFull(n *node) bool {
-	now := &n.present.steps[0]
-	short := demand.devices > 0 && now.total < demand.minShare*inventory.Share(demand.devices) || demand.cpus != allCPUs && !now.covers(demand.host)
+	now := n.present.Now()
+	short := demand.devices > 0 && now.FreeShare < demand.minShare*inventory.Share(demand.devices) || demand.CPUs() != allCPUs && !now.Covers(&demand.Resources)
 	if short {
 		demand.candidates.put(n.position, false)
 	}
@@ -148,9 +152,9 @@ func (p *pass) bestNow(s shape, n *node) (best placement, hasRoom bool) {
 
 func (p *pass) bestIn(s shape, n *node) (best placement, hasRoom bool) {
 	for _, want := range p.needsOn(s.resourceDemand, n) {
-		gpus, fits := n.present.room(&want, 0, 1)
+		gpus, fits := n.present.FitNow(&want.Need)
 		if hasRoom = hasRoom || fits; fits && n.reserved {
-			gpus, fits = p.timelineFor(n, s.length).room(&want, 0, s.length)
+			gpus, fits = p.timelineFor(n, s.length).Fit(&want.Need, 0, s.length)
 		}
 		if !fits {
 			continue
@@ -170,39 +174,39 @@ func (p *pass) hasPlacementOn(n *node, among int) bool {
 // price; the hole that closes soonest, which fewer other jobs could use; the fullest GPU; the best
 // layout; the fullest node; the closest GPUs. While packing, any GPU in use is at first as good as the
 // fullest, and a node in use and then the least waste come after the layout.
-func (p *pass) placementNow(n *node, want *need, candidates gpuSet, class *preemptionClass) placement {
+func (p *pass) placementNow(n *node, want *need, candidates timeline.GPUSet, class *preemptionClass) placement {
 	holes := &n.present
 	if n.reserved {
-		holes = p.timelineFor(n, horizon)
+		holes = p.timelineFor(n, timeline.Horizon)
 	}
-	left := n.present.row(0)
+	left := n.present.Cells(0)
 	if p.packing {
 		p.measureWaste(n)
 	}
-	gpus, set := n.chooseGPUs(candidates, want.count, func(gpu int) gpuScore {
-		stranded, layout := n.layoutCost(gpu, left[gpu], want.portion)
-		free := int64(left[gpu].free)
+	gpus, set := n.chooseGPUs(candidates, want.Count, func(gpu int) gpuScore {
+		stranded, layout := n.layoutCost(gpu, left[gpu], want.Portion)
+		free := int64(left[gpu].Free)
 		roughlyFree, waste := free, int64(0)
-		if p.packing && want.share.Partial() {
-			roughlyFree, waste = oneIf(left[gpu].free == inventory.WholeGPU), p.wasteAdded(want, only(gpu))
+		if p.packing && want.Share.Partial() {
+			roughlyFree, waste = oneIf(left[gpu].Free == inventory.WholeGPU), p.wasteAdded(want, timeline.OneGPU(gpu))
 		}
 		return gpuScore{
-			first: [3]int64{oneIf(n.promised.has(gpu)) + oneIf(class.admitted != "" && !n.setAsideGPUs.has(gpu))},
-			then:  [6]int64{int64(holes.freeUntil(gpu, want.portion)), roughlyFree, stranded, layout, waste, free},
+			first: [3]int64{oneIf(n.promised.Has(gpu)) + oneIf(class.admitted != "" && !n.setAsideGPUs.Has(gpu))},
+			then:  [6]int64{int64(holes.GPUFreeUntil(gpu, want.Portion)), roughlyFree, stranded, layout, waste, free},
 		}
 	})
-	now := &n.present.steps[0]
-	fullness := int64(now.total)
-	if want.count == 0 && len(n.GPUs) == 0 {
+	now := n.present.Now()
+	fullness := int64(now.FreeShare)
+	if want.Count == 0 && len(n.GPUs) == 0 {
 		fullness = -1
 	}
-	harm := set.first[0] + oneIf(want.count == 0 && !want.keeps)
+	harm := set.first[0] + oneIf(want.Count == 0 && !want.MustLeaveKept)
 	var opens, waste int64
 	if p.packing {
 		opens, waste = oneIf(len(n.GPUs) > 0 && n.isEmpty()), p.wasteAdded(want, gpus)
 	}
 	return placement{n, *want, gpus, score{
-		harm, int64(want.price), set.then[0], set.then[1], set.then[2], set.then[3], opens, waste, set.then[5], fullness, -set.closeness, int64(now.cpus),
+		harm, int64(want.device.price), set.then[0], set.then[1], set.then[2], set.then[3], opens, waste, set.then[5], fullness, -set.closeness, int64(now.CPUs()),
 	}}
 }
 
@@ -216,9 +220,9 @@ func oneIf(set bool) int64 {
 func partsOf(j *job.Job, placements []placement) []job.Part {
 	parts := make([]job.Part, len(placements))
 	for i, place := range placements {
-		parts[i] = job.Part{Node: place.node.Name, CPUs: place.cpus, Memory: place.memory}
-		for position := range place.gpus.all() {
-			parts[i].Devices = append(slices.Grow(parts[i].Devices, place.count-len(parts[i].Devices)), place.deviceOn(position, &j.Request))
+		parts[i] = job.Part{Node: place.node.Name, CPUs: place.CPUs(), Memory: place.Memory()}
+		for position := range place.gpus.All() {
+			parts[i].Devices = append(slices.Grow(parts[i].Devices, place.Count-len(parts[i].Devices)), place.deviceOn(position, &j.Request))
 		}
 	}
 	return parts
@@ -227,19 +231,19 @@ func partsOf(j *job.Job, placements []placement) []job.Part {
 func (place *placement) deviceOn(position int, request *job.Request) job.Device {
 	gpu := &place.node.GPUs[position]
 	d := job.Device{
-		Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: place.share,
-		Memory: place.memoryOn(gpu), Limit: job.LimitHard, Profile: place.profile, Positions: place.positions,
+		Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: place.Share,
+		Memory: place.device.memoryOn(gpu), Limit: job.LimitHard, Profile: place.device.profile, Positions: place.Positions,
 	}
-	if place.positions != 0 {
+	if place.Positions != 0 {
 		d.Kind = job.KindMIG
-	} else if place.share.Partial() {
+	} else if place.Share.Partial() {
 		d.Kind = job.KindShard
 	}
 	if gpu.Unified {
-		d.Memory = place.memory - request.Memory
+		d.Memory = place.Memory() - request.Memory
 	}
 	// Whether a shard is also capped shows when its node tries.
-	if d.Kind == job.KindShard || place.sharesMemory || gpu.Unified {
+	if d.Kind == job.KindShard || place.device.sharesMemory || gpu.Unified {
 		d.Limit = job.LimitWatched
 	}
 	return d

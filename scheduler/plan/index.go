@@ -28,10 +28,10 @@ func (x *nodeIndex) build(nodes []node) {
 }
 
 func (x *nodeIndex) update(n *node) {
-	now := &n.present.steps[0]
+	now := n.present.Now()
 	x.byIdle[n.idleGPUs].put(n.position, false)
-	n.idleGPUs = now.idle.count()
+	n.idleGPUs = now.Idle.Count()
 	x.byIdle[n.idleGPUs].put(n.position, len(n.GPUs) > 0)
-	x.shared.put(n.position, now.total > inventory.GPUs(n.idleGPUs))
+	x.shared.put(n.position, now.FreeShare > inventory.GPUs(n.idleGPUs))
 	x.reserved.put(n.position, n.reserved)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -86,11 +87,13 @@ func (class *preemptionClass) admits(setAside int) bool {
 	return setAside < len(class.admitted) && class.admitted[setAside] == 1
 }
 
-func (class *preemptionClass) minRun() instant { return instantsIn(time.Duration(class.queue.MinRun)) }
+func (class *preemptionClass) minRun() timeline.Instant {
+	return timeline.Length(time.Duration(class.queue.MinRun))
+}
 
 // awaitsMinRun reports whether only its min_run keeps a running job from being preempted by this kind.
 func (class *preemptionClass) awaitsMinRun(b *booking) bool {
-	return !b.reserved() && b.protectedUntil > 1 && b.protectedUntil < b.to && class.preempts(b.class)
+	return !b.Reserved() && b.protectedUntil > 1 && b.protectedUntil < b.To && class.preempts(b.class)
 }
 
 func (p *pass) noteVictims(class *preemptionClass) {

@@ -130,7 +130,7 @@ func (p *pass) charge(j *job.Job, gpus inventory.Share) {
 
 func totalShare(placements []placement) (total inventory.Share) {
 	for i := range placements {
-		total += placements[i].share * inventory.Share(placements[i].count)
+		total += placements[i].Share * inventory.Share(placements[i].Count)
 	}
 	return total
 }
@@ -144,7 +144,7 @@ func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
 		return next, next.limits == nil
 	}
 	if each := next.shareLeftPerDevice(); each < next.maxShare {
-		next.resourceDemand = p.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.host})
+		next.resourceDemand = p.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.Resources})
 	}
 	return next, true
 }

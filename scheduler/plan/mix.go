@@ -6,6 +6,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // The mix is read from the jobs that have not ended. So it needs no record of its own, outlasts a
@@ -41,7 +42,7 @@ type requestProfile struct {
 	eligible *eligibleNodes
 	count    int
 	each     milliGPU
-	host
+	timeline.Resources
 }
 
 type weightedProfile struct {
@@ -70,7 +71,7 @@ func (p *pass) readMix() *workloadMix {
 		if !known {
 			continue
 		}
-		cpus, memory, gpus = cpus+float64(f.cpus), memory+float64(f.memory), gpus+float64(f.count)*float64(f.each)
+		cpus, memory, gpus = cpus+float64(f.CPUs()), memory+float64(f.Memory()), gpus+float64(f.count)*float64(f.each)
 		if f.count == 0 {
 			continue
 		}
@@ -92,12 +93,12 @@ func (p *pass) profileOf(j *job.Job) (f requestProfile, known bool) {
 	r := &j.Request
 	if j.State.Placed() {
 		part := &j.Last().Parts[0]
-		if f.host, f.count = (host{part.CPUs, part.Memory}), len(part.Devices); f.count > 0 {
+		if f.Resources, f.count = timeline.Host(part.CPUs, part.Memory), len(part.Devices); f.count > 0 {
 			f.each = toMilliGPU(part.Devices[0].Share)
 		}
 		known = f.count == 0 || part.Devices[0].Positions == 0
 	} else {
-		f.host, f.count, f.each = host{r.CPUs, r.Memory}, r.Devices(), toMilliGPU(r.GPUs.Each())
+		f.Resources, f.count, f.each = timeline.Host(r.CPUs, r.Memory), r.Devices(), toMilliGPU(r.GPUs.Each())
 		known = f.count == 0 || r.GPUs > 0
 	}
 	if known && f.count > 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -14,20 +15,20 @@ type node struct {
 	position int
 	nodeTraits
 	// healthy are the GPUs that are in service.
-	healthy  gpuSet
+	healthy  timeline.GPUSet
 	bookings []booking
 	// holds are the open reservations, in their order. Each also has a booking, from its start.
 	holds []hold
 	// present has one step, for what runs now. With no reservation, what is free only grows, so
 	// most nodes need nothing more.
-	present timeline
+	present timeline.Timeline
 	// full and held are made when first needed. held is full less the holds.
-	full, held *timeline
+	full, held *timeline.Timeline
 	reserved   bool
 	// wantedByGPUJob means that a waiting GPU job could use this node.
 	wantedByGPUJob bool
 	// promised are the GPUs of the last pass's open reservations that this one has yet to reach.
-	promised gpuSet
+	promised timeline.GPUSet
 	// idleGPUs is the node's place in the index.
 	idleGPUs int
 	// hasPreemptible means that some kind of job could preempt one that was placed here before the pass.
@@ -48,7 +49,7 @@ type node struct {
 	// preemptionCosts is set only on a view.
 	preemptionCosts []preemptionCost
 	// setAsideGPUs is, in a view, the GPUs that are now set aside for its kind.
-	setAsideGPUs gpuSet
+	setAsideGPUs timeline.GPUSet
 }
 
 // hold keeps what an open reservation has booked from long jobs, until its booking starts.
@@ -56,14 +57,14 @@ type hold struct {
 	booking
 	// begins is later than now where a reservation ahead takes the GPUs first, since a job that ends
 	// before that one starts harms neither.
-	begins instant
+	begins timeline.Instant
 }
 
 func (n *node) hold(open booking) {
 	h := hold{booking: open}
 	for _, ahead := range n.bookings {
-		if ahead.from < horizon && ahead.gpus&open.gpus != 0 && ahead.competes(open.portion) {
-			h.begins = max(h.begins, ahead.from)
+		if ahead.From < timeline.Horizon && ahead.Overlaps(open.GPUs, open.Portion) {
+			h.begins = max(h.begins, ahead.From)
 		}
 	}
 	n.holds = append(n.holds, h)
@@ -80,25 +81,25 @@ func (p *pass) layOutNodes() {
 	for i := range all {
 		gpus += len(all[i].GPUs)
 	}
-	// One allocation of each kind serves all nodes. Most have about a job for each GPU.
-	steps, cells, bookings := make([]step, len(all)), make([]cell, gpus), make([]booking, gpus)
+	// One allocation serves all nodes. Most have about a job for each GPU.
+	arena, bookings := timeline.NewArena(len(all), gpus), make([]booking, gpus)
 	firstWith := map[nodeSignature]int{}
 	for i := range all {
 		n, count := &p.nodes[i], len(all[i].GPUs)
 		n.Node, n.position, p.byName[all[i].Name] = &all[i], i, n
-		n.nodeTraits = nodeTraits{capacity: host{n.CPUs, n.Memory}, unified: count > 0 && n.GPUs[0].Unified, uniform: true}
+		n.nodeTraits = nodeTraits{capacity: timeline.Host(n.CPUs, n.Memory), unified: count > 0 && n.GPUs[0].Unified, uniform: true}
 		for gpu := range n.GPUs {
 			if n.GPUs[gpu].Problem == "" {
-				n.healthy |= only(gpu)
+				n.healthy |= timeline.OneGPU(gpu)
 			}
 			if n.GPUs[gpu].ExclusiveMode {
-				n.exclusiveMode |= only(gpu)
+				n.exclusiveMode |= timeline.OneGPU(gpu)
 			}
 			n.uniform = n.uniform && n.GPUs[gpu].MIG == nil && n.GPUs[gpu].Memory == n.GPUs[0].Memory
 		}
-		n.present = timeline{steps: steps[i : i+1 : i+1], cells: cells[:count:count], gpus: count}
-		n.present.keep.cpus, n.present.keep.memory = p.rules.Keep(&n.Hardware)
-		n.bookings, cells, bookings = bookings[:0:count], cells[count:], bookings[count:]
+		n.present = arena.New(count, timeline.Host(p.rules.Keep(&n.Hardware)))
+		n.bookings, bookings = bookings[:0:count], bookings[count:]
+		n.unkept = n.capacity.Minus(n.present.KeptPerGPU.Scale(inventory.GPUs(n.healthy.Count())))
 		n.resetTimeline(&n.present)
 		signature := p.signatureOf(n)
 		if _, seen := firstWith[signature]; !seen {
@@ -111,7 +112,7 @@ func (p *pass) layOutNodes() {
 // nodeSignature is what tells one empty node from another.
 type nodeSignature struct {
 	nodeTraits
-	sound       gpuSet
+	sound       timeline.GPUSet
 	first, last inventory.Model
 	gpuMemory   inventory.Bytes
 	shards      policy.Shards
@@ -119,11 +120,12 @@ type nodeSignature struct {
 
 // nodeTraits are kept in the node, since its hardware is far away in memory.
 type nodeTraits struct {
-	capacity host
+	// unkept is what CPU-only jobs may take of the node when it is empty.
+	capacity, unkept timeline.Resources
 	// uniform means that its GPUs all have the same memory, and that none can be partitioned.
 	unified, uniform bool
 	// exclusiveMode are the GPUs whose compute mode rules out shards.
-	exclusiveMode gpuSet
+	exclusiveMode timeline.GPUSet
 }
 
 func (p *pass) signatureOf(n *node) nodeSignature {
@@ -135,15 +137,15 @@ func (p *pass) signatureOf(n *node) nodeSignature {
 }
 
 // resetTimeline sets a timeline of one step to the node with no jobs.
-func (n *node) resetTimeline(t *timeline) {
-	t.steps[0] = step{host: n.capacity, idle: n.healthy, total: inventory.GPUs(n.healthy.count()), slack: boundless}
-	for gpu := range n.healthy.all() {
-		if t.cells[gpu].free = inventory.WholeGPU; n.GPUs[gpu].MIG == nil {
+func (n *node) resetTimeline(t *timeline.Timeline) {
+	t.Reset(n.capacity, n.healthy)
+	for gpu := range n.healthy.All() {
+		if n.GPUs[gpu].MIG == nil {
 			continue
 		}
 		for _, instance := range n.GPUs[gpu].MIG.Instances {
 			if instance.Problem != "" { // It can be neither used nor destroyed.
-				t.take(0, host{}, only(gpu), portion{positions: instance.Positions})
+				t.Take(0, &timeline.Resources{}, timeline.OneGPU(gpu), timeline.Portion{Positions: instance.Positions})
 			}
 		}
 	}
@@ -151,20 +153,15 @@ func (n *node) resetTimeline(t *timeline) {
 
 // isEmpty reports whether nothing runs on the node now.
 func (n *node) isEmpty() bool {
-	now := &n.present.steps[0]
-	return now.idle == n.healthy && now.host == n.capacity
-}
-
-// unkept is what CPU-only jobs may take of the node when it is empty.
-func (n *node) unkept() host {
-	return n.capacity.minus(n.present.keep.times(inventory.GPUs(n.healthy.count())))
+	now := n.present.Now()
+	return now.Idle == n.healthy && now.Resources == n.capacity
 }
 
 // overrun is how much longer a job that is past its end is taken to hold its devices.
-const overrun = instant(time.Second / time.Millisecond)
+const overrun = timeline.Instant(time.Second / time.Millisecond)
 
 func (p *pass) bookPlaced(j *job.Job) {
-	attempt, end := j.Last(), horizon
+	attempt, end := j.Last(), timeline.Horizon
 	if j.Request.Time > 0 {
 		began := attempt.StartedAt
 		if began.IsZero() {
@@ -172,7 +169,7 @@ func (p *pass) bookPlaced(j *job.Job) {
 		}
 		end = p.instantOf(began.Add(j.Request.Time + extraGrace(&j.Request)))
 	}
-	class, protected := p.classOf(j), instant(0)
+	class, protected := p.classOf(j), timeline.Instant(0)
 	switch {
 	case j.State == job.Stopping && j.Reason.Code == job.ReasonPreempted:
 		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Notice()))
@@ -194,8 +191,8 @@ func (p *pass) bookPlaced(j *job.Job) {
 	for i := range holding {
 		if n := p.byName[holding[i].Node]; n != nil && !n.carriedOver {
 			b := n.bookingOf(&holding[i])
-			b.job, b.to, b.class, b.protectedUntil, b.stopping = j, end, class, protected, j.State == job.Stopping
-			n.hasTimeLimit, n.needsRebooking = n.hasTimeLimit || end < horizon, n.needsRebooking || !settled
+			b.job, b.To, b.class, b.protectedUntil, b.stopping = j, end, class, protected, j.State == job.Stopping
+			n.hasTimeLimit, n.needsRebooking = n.hasTimeLimit || end < timeline.Horizon, n.needsRebooking || !settled
 			class.placed++
 			n.hasPreemptible, n.hasStopping = n.hasPreemptible || class.preemptible, n.hasStopping || b.stopping
 			n.book(b)
@@ -204,7 +201,8 @@ func (p *pass) bookPlaced(j *job.Job) {
 }
 
 func (n *node) bookingOf(part *job.Part) booking {
-	b := booking{host: host{part.CPUs, part.Memory}}
+	var b booking
+	b.Resources = timeline.Host(part.CPUs, part.Memory)
 	for i := range part.Devices {
 		device := &part.Devices[i]
 		gpu := device.Index
@@ -212,54 +210,53 @@ func (n *node) bookingOf(part *job.Part) booking {
 			gpu = n.Find(device.GPU)
 		}
 		if gpu >= 0 {
-			b.gpus, b.portion = b.gpus|only(gpu), portion{device.Share, device.Positions}
+			b.GPUs, b.Portion = b.GPUs|timeline.OneGPU(gpu), timeline.Portion{Share: device.Share, Positions: device.Positions}
 		}
 	}
 	return b
 }
 
-func (p *pass) instantOf(when time.Time) instant {
-	return instant(when.UnixMilli() - p.now.UnixMilli())
+func (p *pass) instantOf(when time.Time) timeline.Instant {
+	return timeline.Instant(when.UnixMilli() - p.now.UnixMilli())
 }
 
 // timeOf is zero for what is at or past the horizon.
-func (p *pass) timeOf(at instant) time.Time {
-	if at >= horizon {
+func (p *pass) timeOf(at timeline.Instant) time.Time {
+	if at >= timeline.Horizon {
 		return time.Time{}
 	}
-	return p.now.Add(at.duration())
+	return p.now.Add(at.Duration())
 }
 
 func (n *node) book(b booking) {
-	if b.reserved() {
+	if b.Reserved() {
 		n.fullTimeline()
 		n.reserved = true
 	} else {
-		n.present.take(0, b.host, b.gpus, b.portion)
+		n.present.Take(0, &b.Resources, b.GPUs, b.Portion)
 	}
 	if n.full != nil {
-		n.full.book(&b, b.to)
+		n.full.Book(&b.Booking)
 	}
 	n.bookings = append(n.bookings, b)
 	n.invalidate()
 }
 
 // fullTimeline gives the timeline with all bookings on it.
-func (n *node) fullTimeline() *timeline {
+func (n *node) fullTimeline() *timeline.Timeline {
 	if n.full == nil {
-		steps, gpus := len(n.bookings)+1, len(n.GPUs)
-		n.full = &timeline{make([]step, 1, steps), make([]cell, gpus, gpus*steps), gpus, n.present.keep}
+		n.full = new(timeline.New(len(n.GPUs), n.present.KeptPerGPU, len(n.bookings)+1))
 		n.resetTimeline(n.full)
 		for i := range n.bookings {
-			n.full.book(&n.bookings[i], n.bookings[i].to)
+			n.full.Book(&n.bookings[i].Booking)
 		}
 	}
 	return n.full
 }
 
 // timelineFor gives the timeline that a job of some length must fit.
-func (p *pass) timelineFor(n *node, length instant) *timeline {
-	if len(n.holds) == 0 || length.duration() <= time.Duration(p.rules.OpenBackfill) {
+func (p *pass) timelineFor(n *node, length timeline.Instant) *timeline.Timeline {
+	if len(n.holds) == 0 || length.Duration() <= time.Duration(p.rules.OpenBackfill) {
 		return n.fullTimeline()
 	}
 	if n.held == nil {
@@ -270,35 +267,32 @@ func (p *pass) timelineFor(n *node, length instant) *timeline {
 
 // withHolds takes each open reservation's GPUs until its start, and as much of its CPUs and
 // memory as will not come back with those GPUs.
-func (n *node) withHolds() *timeline {
-	t := n.fullTimeline().clone()
-	taken := make([]host, len(n.holds))
-	for i := range t.steps {
-		at := t.steps[i].at
+func (n *node) withHolds() *timeline.Timeline {
+	t := n.fullTimeline().Clone()
+	taken := make([]timeline.Resources, len(n.holds))
+	for i := range t.Len() {
+		at := t.Step(i).At
 		clear(taken)
 		for h, hold := range n.holds {
-			if at < hold.begins || at >= hold.from {
+			if at < hold.begins || at >= hold.From {
 				continue
 			}
-			amount := hold.host
+			amount := hold.Resources
 			for _, b := range n.bookings {
-				if b.gpus&hold.gpus != 0 && b.from <= at && at < b.to {
-					amount = amount.minus(b.host)
+				if b.GPUs&hold.GPUs != 0 && b.From <= at && at < b.To {
+					amount = amount.Minus(b.Resources)
 				}
 			}
 			for earlier := range h {
-				if n.holds[earlier].gpus&hold.gpus != 0 {
-					amount = amount.minus(taken[earlier])
+				if n.holds[earlier].GPUs&hold.GPUs != 0 {
+					amount = amount.Minus(taken[earlier])
 				}
 			}
-			if hold.keeps {
-				amount = amount.atMost(t.unkept(i))
+			if hold.MustLeaveKept {
+				amount = amount.Min(t.Unkept(i))
 			}
-			taken[h] = amount.orZero()
-			unkept := t.unkept(i)
-			t.take(i, taken[h], hold.gpus, hold.portion)
-			// Short jobs may still use those GPUs, so a hold must free nothing for CPU-only jobs.
-			t.steps[i].keptAside = t.steps[i].keptAside.minus(unkept.minus(t.unkept(i)).atMost(host{}))
+			taken[h] = amount.NonNegative()
+			t.Hold(i, &taken[h], hold.GPUs, hold.Portion)
 		}
 	}
 	return t

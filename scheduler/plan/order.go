@@ -3,6 +3,8 @@ package plan
 import (
 	"iter"
 	"slices"
+
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // shortFirst gives the queue by time limit, and keeps the order of equals. It is a radix sort, so that
@@ -10,18 +12,18 @@ import (
 func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 	const digitBits = 11
 	type key struct {
-		length   instant
+		length   timeline.Instant
 		position int
 	}
 	from, to := make([]key, len(queue)), make([]key, len(queue))
-	var longest instant
+	var longest timeline.Instant
 	for i := range queue {
-		if from[i] = (key{queue[i].length, i}); from[i].length < horizon {
+		if from[i] = (key{queue[i].length, i}); from[i].length < timeline.Horizon {
 			longest = max(longest, from[i].length)
 		}
 	}
 	for shift := 0; (longest+1)>>shift > 0 && len(queue) > 1; shift += digitBits {
-		digit := func(k key) instant { return min(k.length, longest+1) >> shift % (1 << digitBits) }
+		digit := func(k key) timeline.Instant { return min(k.length, longest+1) >> shift % (1 << digitBits) }
 		var place [1<<digitBits + 1]int32
 		for _, k := range from {
 			place[digit(k)+1]++

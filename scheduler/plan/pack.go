@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // wasteChecksPerPass bounds the nodes that a pass looks at for their waste. The starts past it take the fullest
@@ -69,7 +70,7 @@ func (p *pass) leastWasteful(s shape) (best [2]*node) {
 	for i := range s.candidates.all() {
 		p.wasteChecks++
 		n := &p.nodes[i]
-		now, empty := &n.present.steps[0], oneIf(len(n.bookings) == 0)
+		now, empty := n.present.Now(), oneIf(len(n.bookings) == 0)
 		if n.reserved || empty == 1 && seenEmpty.has(n.firstIdentical) || s.dropIfFull(n) {
 			continue
 		}
@@ -77,23 +78,23 @@ func (p *pass) leastWasteful(s shape) (best [2]*node) {
 			seenEmpty.put(n.firstIdentical, true)
 		}
 		for _, want := range p.needsOn(s.resourceDemand, n) {
-			candidates, fits := n.present.room(&want, 0, 1)
-			if candidates &^= n.promised; !fits || candidates.count() < want.count || want.count == 0 && !want.keeps {
+			candidates, fits := n.present.FitNow(&want.Need)
+			if candidates &^= n.promised; !fits || candidates.Count() < want.Count || want.Count == 0 && !want.MustLeaveKept {
 				continue
 			}
 			p.measureWaste(n)
-			consider := func(gpus gpuSet, free inventory.Share) {
-				rank := [5]int64{oneIf(free == inventory.WholeGPU), p.wasteAdded(&want, gpus), int64(free), int64(now.total), int64(now.cpus)}
+			consider := func(gpus timeline.GPUSet, free inventory.Share) {
+				rank := [5]int64{oneIf(free == inventory.WholeGPU), p.wasteAdded(&want, gpus), int64(free), int64(now.FreeShare), int64(now.CPUs())}
 				if best[empty] == nil || slices.Compare(rank[:], least[empty][:]) < 0 {
 					best[empty], least[empty] = n, rank
 				}
 			}
-			if inUse := candidates &^ now.idle; inUse != 0 {
-				for gpu := range inUse.all() {
-					consider(only(gpu), n.present.cells[gpu].free)
+			if inUse := candidates &^ now.Idle; inUse != 0 {
+				for gpu := range inUse.All() {
+					consider(timeline.OneGPU(gpu), n.present.Cells(0)[gpu].Free)
 				}
 			} else {
-				consider(candidates.first(want.count), inventory.WholeGPU)
+				consider(candidates.Lowest(want.Count), inventory.WholeGPU)
 			}
 		}
 	}
@@ -108,7 +109,7 @@ func (p *pass) measureWaste(n *node) {
 	p.wasteBefore = n.waste
 }
 
-func (p *pass) wasteAdded(want *need, gpus gpuSet) int64 {
+func (p *pass) wasteAdded(want *need, gpus timeline.GPUSet) int64 {
 	p.after.setAfter(&p.before, want, gpus)
 	return roundedIncrease(p.wasteBefore, p.mix.waste(&p.after))
 }

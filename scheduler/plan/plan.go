@@ -14,6 +14,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
@@ -143,12 +144,12 @@ type scratch struct {
 	placements, chosen []placement
 	ranked             []*placement
 	needs              []need
-	spared             []*timeline
+	spared             []*timeline.Timeline
 }
 
 type decision struct {
 	job   *job.Job
-	start instant
+	start timeline.Instant
 	// placements is set for a reservation, and victims for one that waits only for jobs that are preempted.
 	placements []placement
 	victims    []blocker

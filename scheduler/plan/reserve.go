@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // reserve books a job's earliest fit, if the nodes in service have one.
@@ -20,7 +21,7 @@ func (p *pass) reserve(next queueEntry) bool {
 	}
 	placements = p.onRealNodes(placements)
 	reservation := Reservation{Job: next.job.ID, Parts: partsOf(next.job, placements), Start: p.timeOf(at)}
-	holding := at >= horizon
+	holding := at >= timeline.Horizon
 	if holding {
 		if before := p.promised[next.job.ID]; before != nil && !before.IdleSince.IsZero() {
 			reservation.IdleSince = before.IdleSince
@@ -46,12 +47,12 @@ func (p *pass) reserve(next queueEntry) bool {
 }
 
 func holdsIdleCapacity(place placement) bool {
-	for gpu := range place.gpus.all() {
-		if place.node.present.row(0)[gpu].free > 0 {
+	for gpu := range place.gpus.All() {
+		if place.node.present.Cells(0)[gpu].Free > 0 {
 			return true
 		}
 	}
-	return place.count == 0
+	return place.Count == 0
 }
 
 // holdEnds is when an open reservation stops keeping its GPUs idle, if that is known.
@@ -64,7 +65,7 @@ func (p *pass) holdEnds(open *Reservation) (time.Time, bool) {
 
 // fitLater finds the first instant, from a given one, at which enough nodes have room together, and
 // picks among them. The picks last until the next call.
-func (p *pass) fitLater(next queueEntry, from instant) (instant, []placement) {
+func (p *pass) fitLater(next queueEntry, from timeline.Instant) (timeline.Instant, []placement) {
 	p.placements = slices.Grow(p.placements[:0], len(p.nodes))
 	for i := range next.usable.all() {
 		if len(p.needsOn(next.resourceDemand, &p.nodes[i])) > 0 {
@@ -72,14 +73,14 @@ func (p *pass) fitLater(next queueEntry, from instant) (instant, []placement) {
 		}
 	}
 	if len(p.placements) < next.nodeCount {
-		return forever, nil
+		return timeline.Forever, nil
 	}
 	at, ready := p.earliestTogether(next.shape, from)
-	if at == forever {
-		return forever, nil
+	if at == timeline.Forever {
+		return timeline.Forever, nil
 	}
 	before := p.promised[next.job.ID]
-	if at < horizon && !p.keepDevices {
+	if at < timeline.Horizon && !p.keepDevices {
 		before = nil
 	}
 	kept := p.placements[:0]
@@ -105,19 +106,19 @@ func (p *pass) fitLater(next queueEntry, from instant) (instant, []placement) {
 }
 
 // earliestTogether also gives each offered node's own earliest instant, where that is no later.
-func (p *pass) earliestTogether(s shape, at instant) (instant, []instant) {
-	ready, sorted := make([]instant, len(p.placements)), make([]instant, 0, len(p.placements))
+func (p *pass) earliestTogether(s shape, at timeline.Instant) (timeline.Instant, []timeline.Instant) {
+	ready, sorted := make([]timeline.Instant, len(p.placements)), make([]timeline.Instant, 0, len(p.placements))
 	for {
-		soonest := forever
+		soonest := timeline.Forever
 		for i := range p.placements {
 			if place := &p.placements[i]; ready[i] < at {
-				upTo := forever
+				upTo := timeline.Forever
 				if s.nodeCount == 1 {
 					upTo = soonest
 				}
-				ready[i] = forever
+				ready[i] = timeline.Forever
 				for _, want := range p.needsOn(s.resourceDemand, place.node) {
-					ready[i] = min(ready[i], p.timelineFor(place.node, s.length).earliest(&want, s.length, at, min(upTo, ready[i])))
+					ready[i] = min(ready[i], p.timelineFor(place.node, s.length).EarliestFit(&want.Need, s.length, at, min(upTo, ready[i])))
 				}
 			}
 			soonest = min(soonest, ready[i])
@@ -128,7 +129,7 @@ func (p *pass) earliestTogether(s shape, at instant) (instant, []instant) {
 		// Nodes that are ready before the last one needed may no longer be by then, so look again.
 		sorted = append(sorted[:0], ready...)
 		slices.Sort(sorted)
-		if at = sorted[s.nodeCount-1]; at == soonest || at == forever {
+		if at = sorted[s.nodeCount-1]; at == soonest || at == timeline.Forever {
 			return at, ready
 		}
 	}
@@ -137,32 +138,32 @@ func (p *pass) earliestTogether(s shape, at instant) (instant, []instant) {
 // placementLater prefers, in turn: the devices that the job had before; those that no open reservation
 // counts on; the least price; for part of a GPU, one that is in use then anyway; those that free up
 // last, which leaves idle ones to other jobs; the fullest GPU; the best layout; the fullest node.
-func (p *pass) placementLater(place placement, length, at instant, before *Reservation) (placement, bool) {
+func (p *pass) placementLater(place placement, length, at timeline.Instant, before *Reservation) (placement, bool) {
 	n, t := place.node, p.timelineFor(place.node, length)
-	candidates, fits := t.room(&place.need, at, at.after(length))
+	candidates, fits := t.Fit(&place.Need, at, at.After(length))
 	if !fits {
 		return place, false
 	}
-	var own gpuSet
+	var own timeline.GPUSet
 	moved := before != nil
 	if before != nil {
 		if i := slices.IndexFunc(before.Parts, func(part job.Part) bool { return part.Node == n.Name }); i >= 0 {
 			had := n.bookingOf(&before.Parts[i])
-			own, moved = had.gpus, had.positions != place.positions
+			own, moved = had.GPUs, had.Positions != place.Positions
 		}
 	}
-	then := t.find(at)
-	gpus, set := n.chooseGPUs(candidates, place.count, func(gpu int) gpuScore {
-		claim := 2*oneIf(before != nil && !own.has(gpu)) + oneIf(n.promised.has(gpu) && !own.has(gpu))
-		stranded, layout := n.layoutCost(gpu, t.row(then)[gpu], place.portion)
+	then := t.Find(at)
+	gpus, set := n.chooseGPUs(candidates, place.Count, func(gpu int) gpuScore {
+		claim := 2*oneIf(before != nil && !own.Has(gpu)) + oneIf(n.promised.Has(gpu) && !own.Has(gpu))
+		stranded, layout := n.layoutCost(gpu, t.Cells(then)[gpu], place.Portion)
 		return gpuScore{
-			first: [3]int64{claim, oneIf(t.steps[then].idle.has(gpu)), int64(at - t.freeSince(gpu, place.portion, at))},
-			then:  [6]int64{int64(t.row(then)[gpu].free), stranded, layout},
+			first: [3]int64{claim, oneIf(t.Step(then).Idle.Has(gpu)), int64(at - t.GPUFreeSince(gpu, place.Portion, at))},
+			then:  [6]int64{int64(t.Cells(then)[gpu].Free), stranded, layout},
 		}
 	})
 	place.gpus, place.score = gpus, score{
-		set.first[0] + oneIf(moved), int64(place.price), set.first[1], set.first[2], set.then[0], set.then[1], set.then[2],
-		int64(at - t.hostFreeSince(place.host, at)), int64(t.steps[then].total), -set.closeness,
+		set.first[0] + oneIf(moved), int64(place.device.price), set.first[1], set.first[2], set.then[0], set.then[1], set.then[2],
+		int64(at - t.ResourcesFreeSince(&place.Resources, at)), int64(t.Step(then).FreeShare), -set.closeness,
 	}
 	return place, true
 }
@@ -199,9 +200,9 @@ func (p *pass) markPromised(before *Reservation, promised bool) {
 	}
 	for i := range before.Parts {
 		if n := p.byName[before.Parts[i].Node]; n != nil && promised {
-			n.promised |= n.bookingOf(&before.Parts[i]).gpus
+			n.promised |= n.bookingOf(&before.Parts[i]).GPUs
 		} else if n != nil {
-			n.promised &^= n.bookingOf(&before.Parts[i]).gpus
+			n.promised &^= n.bookingOf(&before.Parts[i]).GPUs
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -111,10 +112,10 @@ func (p *pass) isCurrent(j *job.Job) bool {
 }
 
 // advance brings the ends of a node's jobs nearer. It reports false if one of them has passed.
-func (n *node) advance(elapsed instant) bool {
+func (n *node) advance(elapsed timeline.Instant) bool {
 	for i := 0; n.hasTimeLimit && i < len(n.bookings); i++ {
-		if b := &n.bookings[i]; b.to < horizon {
-			if b.to -= elapsed; b.to <= 0 {
+		if b := &n.bookings[i]; b.To < timeline.Horizon {
+			if b.To -= elapsed; b.To <= 0 {
 				return false
 			}
 		}
@@ -125,7 +126,6 @@ func (n *node) advance(elapsed instant) bool {
 func (n *node) clearBookings() {
 	n.bookings, n.holds, n.reserved, n.hasPreemptible, n.hasStopping = n.bookings[:0], nil, false, false, false
 	n.hasTimeLimit, n.needsRebooking = false, false
-	clear(n.present.cells)
 	n.resetTimeline(&n.present)
 	n.invalidate()
 }

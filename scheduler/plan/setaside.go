@@ -8,6 +8,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -33,7 +34,7 @@ func (p *pass) bookSetAsides() {
 		for k := range s.Parts {
 			if n := p.byName[s.Parts[k].Node]; n != nil {
 				b := n.bookingOf(&s.Parts[k])
-				b.job, b.setAside, b.from, b.to = noJob, s, max(p.instantOf(s.From), 1), p.instantOf(s.To)
+				b.job, b.setAside, b.From, b.To = noJob, s, max(p.instantOf(s.From), 1), p.instantOf(s.To)
 				n.book(b)
 			}
 		}
@@ -41,10 +42,10 @@ func (p *pass) bookSetAsides() {
 }
 
 func (b *booking) describeSetAside() string {
-	if b.from > 1 {
-		return fmt.Sprintf("reserved for %s in %s, for %s", b.setAside.Purpose(), formatLength(b.from), formatLength(b.to-b.from))
+	if b.From > 1 {
+		return fmt.Sprintf("reserved for %s in %s, for %s", b.setAside.Purpose(), formatLength(b.From), formatLength(b.To-b.From))
 	}
-	return fmt.Sprintf("reserved for %s, for %s more", b.setAside.Purpose(), formatLength(b.to))
+	return fmt.Sprintf("reserved for %s, for %s more", b.setAside.Purpose(), formatLength(b.To))
 }
 
 // SetAside fills in a set-aside's parts, with the GPUs that free up first. It gives the jobs that may
@@ -73,26 +74,26 @@ func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []
 	return slices.Compact(inTheWay), nil
 }
 
-func (n *node) pickSetAside(s *job.SetAside, count int, from, to instant) (part job.Part, late []job.ID, err error) {
-	free, busyUntil := only(len(n.GPUs))-1, make([]instant, len(n.GPUs))
+func (n *node) pickSetAside(s *job.SetAside, count int, from, to timeline.Instant) (part job.Part, late []job.ID, err error) {
+	free, busyUntil := timeline.AllGPUs(len(n.GPUs)), make([]timeline.Instant, len(n.GPUs))
 	for _, b := range n.bookings {
-		for gpu := range b.gpus.all() {
+		for gpu := range b.GPUs.All() {
 			if b.setAside == nil {
-				busyUntil[gpu] = max(busyUntil[gpu], b.to)
-			} else if b.from < to && from < b.to {
-				free &^= only(gpu)
+				busyUntil[gpu] = max(busyUntil[gpu], b.To)
+			} else if b.From < to && from < b.To {
+				free &^= timeline.OneGPU(gpu)
 			}
 		}
 	}
-	picks := slices.Collect(free.all())
+	picks := slices.Collect(free.All())
 	forOthers := slices.IndexFunc(n.bookings, func(b booking) bool {
-		return b.setAside != nil && !b.setAside.Maintenance() && b.from < to && from < b.to
+		return b.setAside != nil && !b.setAside.Maintenance() && b.From < to && from < b.To
 	})
 	switch part.Node = n.Name; {
 	case count == 0 && !s.Maintenance() && forOthers >= 0: // Each would keep the other's jobs out.
 		return part, nil, fmt.Errorf("reservation %d has GPUs of node %s in that period; give -g, or another period", n.bookings[forOthers].setAside.ID, n.Name)
 	case count == 0:
-		part.CPUs, part.Memory, picks = n.CPUs, n.Memory, slices.Collect((only(len(n.GPUs)) - 1).all())
+		part.CPUs, part.Memory, picks = n.CPUs, n.Memory, slices.Collect(timeline.AllGPUs(len(n.GPUs)).All())
 	case count > len(n.GPUs):
 		return part, nil, fmt.Errorf("node %s has only %s; ask for fewer", n.Name, job.Count(len(n.GPUs), "GPU"))
 	case count > len(picks):
@@ -100,19 +101,19 @@ func (n *node) pickSetAside(s *job.SetAside, count int, from, to instant) (part 
 			n.Name, job.Count(len(picks), "GPU"))
 	default:
 		slices.SortStableFunc(picks, func(a, b int) int {
-			return cmp.Or(cmp.Compare(oneIf(n.healthy.has(b)), oneIf(n.healthy.has(a))), cmp.Compare(max(busyUntil[a], from), max(busyUntil[b], from)))
+			return cmp.Or(cmp.Compare(oneIf(n.healthy.Has(b)), oneIf(n.healthy.Has(a))), cmp.Compare(max(busyUntil[a], from), max(busyUntil[b], from)))
 		})
 		picks = picks[:count]
 		slices.Sort(picks)
 	}
-	var taken gpuSet
+	var taken timeline.GPUSet
 	for _, i := range picks {
 		gpu := &n.GPUs[i]
-		taken |= only(i)
+		taken |= timeline.OneGPU(i)
 		part.Devices = append(part.Devices, job.Device{Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: inventory.WholeGPU, Memory: gpu.Memory, Limit: job.LimitHard})
 	}
 	for _, b := range n.bookings {
-		if b.setAside == nil && b.to > from && (count == 0 || b.gpus&taken != 0) {
+		if b.setAside == nil && b.To > from && (count == 0 || b.GPUs&taken != 0) {
 			late = append(late, b.job.ID)
 		}
 	}

@@ -27,7 +27,7 @@ func (s gpuShortfall) explain() error {
 	if len(s.request.Models) > 0 {
 		gpuName = strings.Join(s.request.Models, " or ") + " GPU"
 	}
-	cards := largest(s.nodes, func(n Node) int { return s.models.among(n.GPUs).count() })
+	cards := largest(s.nodes, func(n Node) int { return s.models.among(n.GPUs).Count() })
 	whole := s.mostWhole()
 	shards := largest(s.nodes, func(n Node) int {
 		if len(idealOptions(&n, &job.GPUNeed{Shards: 1}, s.models, s.rules)) == 0 {
@@ -60,7 +60,7 @@ func (s gpuShortfall) explain() error {
 func (s gpuShortfall) mostWhole() int {
 	return largest(s.nodes, func(n Node) (count int) {
 		for _, option := range idealOptions(&n, &job.GPUNeed{GPUs: inventory.WholeGPU}, s.models, s.rules) {
-			count = max(count, option.among.count())
+			count = max(count, option.Among.Count())
 		}
 		return count
 	})
@@ -114,7 +114,7 @@ func (s gpuShortfall) listProfiles() string {
 	var names []string
 	capable := false
 	for _, n := range s.nodes {
-		for i := range s.models.among(n.GPUs).all() {
+		for i := range s.models.among(n.GPUs).All() {
 			mig := n.GPUs[i].MIG.Clone()
 			if mig == nil {
 				continue

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 var proposedID = job.ID{Number: math.MaxInt64}
@@ -77,9 +78,9 @@ type adjustment struct {
 
 func (p *pass) adjustments(j *job.Job, d diagnosis) []adjustment {
 	request := &j.Request
-	booked := host{request.CPUs, request.Memory}
+	booked := timeline.Host(request.CPUs, request.Memory)
 	if len(d.placements) > 0 {
-		booked = d.placements[0].host
+		booked = d.placements[0].Resources
 	}
 	gpuStep := inventory.WholeGPU
 	if request.GPUs.Partial() {
@@ -106,11 +107,11 @@ func (p *pass) adjustments(j *job.Job, d diagnosis) []adjustment {
 			r.Nodes = int(nodes)
 			return fmt.Sprint("with --nodes ", nodes)
 		}},
-		{multiplesBelow(booked.cpus, inventory.OneCPU), func(r *job.Request, cpus int64) string {
+		{multiplesBelow(booked.CPUs(), inventory.OneCPU), func(r *job.Request, cpus int64) string {
 			r.CPUs = inventory.MilliCPU(cpus)
 			return fmt.Sprint("with --cpus ", r.CPUs)
 		}},
-		{multiplesBelow(booked.memory, inventory.GiB), func(r *job.Request, memory int64) string {
+		{multiplesBelow(booked.Memory(), inventory.GiB), func(r *job.Request, memory int64) string {
 			r.Memory = inventory.Bytes(memory)
 			return fmt.Sprintf("with --mem %dG", r.Memory/inventory.GiB)
 		}},
@@ -156,8 +157,8 @@ func (p *pass) backfillLimits(request *job.Request) (values []int64) {
 	}
 	for _, d := range starts {
 		// Holes shrink as the user reads, so leave some seconds.
-		switch hole := d.start.duration(); {
-		case d.start >= horizon:
+		switch hole := d.start.Duration(); {
+		case d.start >= timeline.Horizon:
 			add(time.Duration(p.rules.OpenBackfill))
 		case hole > 2*time.Minute:
 			add((hole - 10*time.Second).Truncate(time.Minute))

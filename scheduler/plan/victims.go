@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
@@ -31,17 +32,17 @@ func (p *pass) costOf(b *booking) preemptionCost {
 	attempt := b.job.Last()
 	width := rank.Held(attempt.Parts).Float()
 	if width == 0 {
-		width = max(b.cpus, inventory.OneCPU).Float() / 8
+		width = max(b.CPUs(), inventory.OneCPU).Float() / 8
 	}
 	return preemptionCost(width * (max(p.now.Sub(attempt.AssignedAt), 0) + restartCost).Seconds())
 }
 
 // stopsAt is when a job that is told to stop now will have.
-func (b *booking) stopsAt() instant {
+func (b *booking) stopsAt() timeline.Instant {
 	if b.stopping {
-		return b.to
+		return b.To
 	}
-	return min(b.to, max(instantsIn(b.job.Request.Notice()), overrun))
+	return min(b.To, max(timeline.Length(b.job.Request.Notice()), overrun))
 }
 
 type victim struct {
@@ -53,7 +54,7 @@ type victim struct {
 func (p *pass) victimsOn(n *node, class *preemptionClass) []victim {
 	victims := make([]victim, 0, len(n.bookings))
 	for i := range n.bookings {
-		if b := &n.bookings[i]; !b.reserved() && b.protectedUntil <= 0 && class.preempts(b.class) {
+		if b := &n.bookings[i]; !b.Reserved() && b.protectedUntil <= 0 && class.preempts(b.class) {
 			victims = append(victims, victim{b, p.costOf(b)})
 		}
 	}
@@ -74,11 +75,11 @@ func (p *pass) cheapestOptionOn(s shape, n *node) preemptionOption {
 	empty := p.timelineFor(cleared, s.length)
 	for {
 		// It starts only when they are gone, and must end in time even then. Failing that, the slowest stay.
-		var wait instant
+		var wait timeline.Instant
 		for _, v := range victims {
 			wait = max(wait, v.stopsAt())
 		}
-		search := victimSearch{length: wait.after(s.length), best: preemptionOption{cost: infiniteCost}, spared: p.spared}
+		search := victimSearch{length: wait.After(s.length), best: preemptionOption{cost: infiniteCost}, spared: p.spared}
 		search.searchNeeds(p.needsOn(s.resourceDemand, n), cleared, empty, victims)
 		p.spared = search.spared
 		if best := &search.best; best.node != nil {
@@ -88,10 +89,10 @@ func (p *pass) cheapestOptionOn(s shape, n *node) preemptionOption {
 		if len(victims) == 0 || !n.reserved {
 			return search.best
 		}
-		empty = empty.clone()
+		empty = empty.Clone()
 		victims = slices.DeleteFunc(victims, func(v victim) bool {
 			if v.stopsAt() == wait {
-				empty.book(v.booking, v.to)
+				empty.Book(&v.Booking)
 			}
 			return v.stopsAt() == wait
 		})
@@ -101,7 +102,7 @@ func (p *pass) cheapestOptionOn(s shape, n *node) preemptionOption {
 // victimSearch finds the dearest jobs to spare. Its first descent spares greedily, and the rest of its
 // steps look for better.
 type victimSearch struct {
-	length instant
+	length timeline.Instant
 	best   preemptionOption
 
 	placement
@@ -111,39 +112,39 @@ type victimSearch struct {
 	byCostPerGPU []int
 	steps        int
 	// spared has a timeline for each depth of the search, whose memory is used again.
-	spared []*timeline
+	spared []*timeline.Timeline
 }
 
-func (s *victimSearch) searchNeeds(needs []need, cleared *node, empty *timeline, victims []victim) {
-	full := empty.clone()
+func (s *victimSearch) searchNeeds(needs []need, cleared *node, empty *timeline.Timeline, victims []victim) {
+	full := empty.Clone()
 	for _, v := range victims {
-		full.book(v.booking, v.to)
+		full.Book(&v.Booking)
 	}
 	for _, want := range needs {
-		gpus, fits := empty.room(&want, 0, s.length)
+		gpus, fits := empty.Fit(&want.Need, 0, s.length)
 		if !fits {
 			continue
 		}
-		_, hostSuffices := full.room(&need{host: want.host, deviceOption: &deviceOption{}, keeps: want.keeps}, 0, s.length)
-		if want.count != 1 || !hostSuffices && want.share == inventory.WholeGPU {
+		_, hostSuffices := full.Fit(&timeline.Need{Resources: want.Resources, MustLeaveKept: want.MustLeaveKept}, 0, s.length)
+		if want.Count != 1 || !hostSuffices && want.Share == inventory.WholeGPU {
 			s.searchGPUs(placement{node: cleared, need: want}, gpus, empty, victims, hostSuffices)
 			continue
 		}
-		for gpu := range gpus.all() { // Card by card, a search among many shards stays small.
-			s.searchGPUs(placement{node: cleared, need: want}, only(gpu), empty, victims, hostSuffices)
+		for gpu := range gpus.All() { // Card by card, a search among many shards stays small.
+			s.searchGPUs(placement{node: cleared, need: want}, timeline.OneGPU(gpu), empty, victims, hostSuffices)
 		}
 	}
 }
 
-func (s *victimSearch) searchGPUs(place placement, among gpuSet, empty *timeline, victims []victim, hostSuffices bool) {
+func (s *victimSearch) searchGPUs(place placement, among timeline.GPUSet, empty *timeline.Timeline, victims []victim, hostSuffices bool) {
 	s.placement, s.want, s.victims, s.byCostPerGPU, s.steps = place, place.need, s.victims[:0], s.byCostPerGPU[:0], 0
-	s.want.deviceOption = &deviceOption{place.device, among}
+	s.want.Among = among
 	if !hostSuffices {
 		s.victims = append(s.victims, victims...)
 	} else {
 		// The others matter neither by their GPUs nor by their CPUs and memory.
 		for _, v := range victims {
-			if v.gpus&among != 0 && v.competes(place.portion) {
+			if v.Overlaps(among, place.Portion) {
 				s.victims = append(s.victims, v)
 			}
 		}
@@ -152,20 +153,20 @@ func (s *victimSearch) searchGPUs(place placement, among gpuSet, empty *timeline
 		s.byCostPerGPU = append(s.byCostPerGPU, i)
 	}
 	costPerGPU := func(i int) preemptionCost {
-		return s.victims[i].cost / preemptionCost(max((s.victims[i].gpus&among).count(), 1))
+		return s.victims[i].cost / preemptionCost(max((s.victims[i].GPUs&among).Count(), 1))
 	}
 	slices.SortFunc(s.byCostPerGPU, func(a, b int) int { return cmp.Compare(costPerGPU(b), costPerGPU(a)) })
-	if gpus, fits := empty.room(&s.want, 0, s.length); fits {
+	if gpus, fits := empty.Fit(&s.want.Need, 0, s.length); fits {
 		s.descend(0, empty, gpus, 0)
 	}
 }
 
 // lowerBound is what the victims from one on must lose, even if a job could be spared GPU by GPU.
-func (s *victimSearch) lowerBound(from int, gpus gpuSet) (lost preemptionCost) {
-	spare := gpus.count() - s.want.count
+func (s *victimSearch) lowerBound(from int, gpus timeline.GPUSet) (lost preemptionCost) {
+	spare := gpus.Count() - s.want.Count
 	for _, i := range s.byCostPerGPU {
-		if v := s.victims[i]; i >= from && v.share == inventory.WholeGPU {
-			held := (v.gpus & gpus).count()
+		if v := s.victims[i]; i >= from && v.Share == inventory.WholeGPU {
+			held := (v.GPUs & gpus).Count()
 			if held > spare {
 				lost += v.cost * preemptionCost(held-spare) / preemptionCost(held)
 			}
@@ -176,7 +177,7 @@ func (s *victimSearch) lowerBound(from int, gpus gpuSet) (lost preemptionCost) {
 }
 
 // descend takes a timeline that has room on some GPUs, with the victims from one on yet to be put back.
-func (s *victimSearch) descend(from int, t *timeline, gpus gpuSet, lost preemptionCost) {
+func (s *victimSearch) descend(from int, t *timeline.Timeline, gpus timeline.GPUSet, lost preemptionCost) {
 	if s.steps++; lost+s.lowerBound(from, gpus) >= s.best.cost {
 		return
 	}
@@ -186,12 +187,12 @@ func (s *victimSearch) descend(from int, t *timeline, gpus gpuSet, lost preempti
 		return
 	}
 	for len(s.spared) <= from {
-		s.spared = append(s.spared, &timeline{})
+		s.spared = append(s.spared, &timeline.Timeline{})
 	}
 	v, spared := s.victims[from], s.spared[from]
-	spared.copyFrom(t)
-	spared.book(v.booking, v.to)
-	if left, fits := spared.room(&s.want, 0, s.length); fits {
+	spared.CopyFrom(t)
+	spared.Book(&v.Booking)
+	if left, fits := spared.Fit(&s.want.Need, 0, s.length); fits {
 		if s.descend(from+1, spared, left, lost); s.steps > maxSearchSteps {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // viewMode is which of a node's bookings a job takes no notice of. With each, it overlooks the set-asides
@@ -43,27 +44,27 @@ func (p *pass) view(n *node, class *preemptionClass, mode viewMode) *node {
 
 func (p *pass) makeView(n *node, class *preemptionClass, mode viewMode) *node {
 	v := &node{Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob, bookings: make([]booking, 0, len(n.bookings))}
-	v.present = timeline{make([]step, 1), make([]cell, len(n.GPUs)), len(n.GPUs), n.present.keep}
+	v.present = timeline.New(len(n.GPUs), n.present.KeptPerGPU, 1)
 	v.resetTimeline(&v.present)
 	changed := false
 	for _, b := range n.bookings {
-		until := b.to
+		until := b.To
 		switch {
 		case b.setAside != nil && class.admits(b.setAside.position):
-			if until = 0; b.from == 1 {
-				v.setAsideGPUs |= b.gpus
+			if until = 0; b.From == 1 {
+				v.setAsideGPUs |= b.GPUs
 			}
 		case mode == viewWithoutPreemptors && class.mayBorrow(&b), mode == viewWithoutStopping && b.stopping, v.overridesReservation(&b):
 			until = 0
-		case mode == viewWithoutVictims && !b.reserved() && class.preempts(b.class):
-			until = min(b.to, b.protectedUntil)
+		case mode == viewWithoutVictims && !b.Reserved() && class.preempts(b.class):
+			until = min(b.To, b.protectedUntil)
 		}
-		if changed, b.to = changed || until != b.to, until; until > 0 {
+		if changed, b.To = changed || until != b.To, until; until > 0 {
 			v.book(b)
 		}
 	}
 	v.holds = slices.DeleteFunc(slices.Clone(n.holds), func(h hold) bool {
-		return v.overridesReservation(&h.booking) || mode == viewWithoutPreemptors && class.mayBorrow(&h.booking) && class.minRun().duration() <= time.Duration(p.rules.OpenBackfill)
+		return v.overridesReservation(&h.booking) || mode == viewWithoutPreemptors && class.mayBorrow(&h.booking) && class.minRun().Duration() <= time.Duration(p.rules.OpenBackfill)
 	})
 	if !changed {
 		return n
@@ -74,12 +75,12 @@ func (p *pass) makeView(n *node, class *preemptionClass, mode viewMode) *node {
 // overridesReservation reports whether a view overlooks a reservation of GPUs that are now set aside for its kind.
 // Otherwise any waiting job would keep out each of its jobs that has no time limit.
 func (n *node) overridesReservation(b *booking) bool {
-	return b.setAside == nil && b.from > 1 && b.gpus&n.setAsideGPUs != 0 && b.class.admitted == ""
+	return b.setAside == nil && b.From > 1 && b.GPUs&n.setAsideGPUs != 0 && b.class.admitted == ""
 }
 
 // mayBorrow reports whether a job of this kind may start in the way of a booking, to be preempted in time.
 func (class *preemptionClass) mayBorrow(b *booking) bool {
-	if !b.reserved() || class.longNotice || class.yields == job.PreemptBetween || b.from < class.minRun() {
+	if !b.Reserved() || class.longNotice || class.yields == job.PreemptBetween || b.From < class.minRun() {
 		return false
 	}
 	if b.setAside != nil {
@@ -87,7 +88,7 @@ func (class *preemptionClass) mayBorrow(b *booking) bool {
 		return !b.setAside.Maintenance() && class.yields == job.PreemptNow && len(class.queue.Preempts) == 0
 	}
 	// A job that is booked from the next instant waits only for its victims.
-	return b.from > 1 && b.class.preempts(class)
+	return b.From > 1 && b.class.preempts(class)
 }
 
 // realNode gives the node that an offer's may be a view of.

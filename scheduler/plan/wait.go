@@ -8,6 +8,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
 // Wait is why a queued job has not started, and when it should.
@@ -83,9 +84,9 @@ func (plan *Plan) Waiter(running *job.Job) (job.ID, bool) {
 		if n == nil || !n.wantedByGPUJob {
 			continue
 		}
-		gpus := n.bookingOf(&part).gpus
+		gpus := n.bookingOf(&part).GPUs
 		for _, next := range p.queue {
-			if next.impossible || !slices.ContainsFunc(p.needsOn(next.resourceDemand, n), func(want need) bool { return want.among&gpus != 0 }) {
+			if next.impossible || !slices.ContainsFunc(p.needsOn(next.resourceDemand, n), func(want need) bool { return want.Among&gpus != 0 }) {
 				continue
 			}
 			next.job = nextMember(next.job)
@@ -128,7 +129,7 @@ type blocker struct {
 func (p *pass) diagnose(next queueEntry) diagnosis {
 	var d diagnosis
 	begin := max(0, p.instantOf(next.job.Request.Begin))
-	var at instant
+	var at timeline.Instant
 	own := p.reservationOf(next.job)
 	if _, allowed := p.withinLimits(next); own == nil && !allowed && begin == 0 {
 		d.Reason = p.limitReason(next)
@@ -162,7 +163,7 @@ func (p *pass) diagnose(next queueEntry) diagnosis {
 	default:
 		// What lets it in need not be an end: a GPU job that starts can free some of what was kept.
 		if d.blockers = findHolders(next, d.placements, at); len(d.blockers) == 0 {
-			d.blockers = findHolders(next, d.placements, horizon)
+			d.blockers = findHolders(next, d.placements, timeline.Horizon)
 		}
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: describeShortage(&next.gpu, d.placements), BlockedBy: jobsOf(d.blockers)}
 	}
@@ -174,7 +175,7 @@ func (p *pass) nodesWithRoom(s shape) (withRoom []placement) {
 	for i := range s.usable.all() {
 		n := p.view(&p.nodes[i], s.class, viewActual)
 		for _, want := range p.needsOn(s.resourceDemand, n) {
-			if gpus, fits := n.present.room(&want, 0, 1); fits {
+			if gpus, fits := n.present.FitNow(&want.Need); fits {
 				withRoom = append(withRoom, placement{node: n, need: want, gpus: gpus})
 				break
 			}
@@ -185,9 +186,9 @@ func (p *pass) nodesWithRoom(s shape) (withRoom []placement) {
 
 // reservationsAgainst finds the reservations ahead of a job that it would run into.
 func (p *pass) reservationsAgainst(next queueEntry, withRoom []placement) (blockers []blocker) {
-	long := next.length.duration() > time.Duration(p.rules.OpenBackfill)
+	long := next.length.Duration() > time.Duration(p.rules.OpenBackfill)
 	for _, place := range withRoom {
-		if _, fits := p.timelineFor(place.node, next.length).room(&place.need, 0, next.length); fits {
+		if _, fits := p.timelineFor(place.node, next.length).Fit(&place.Need, 0, next.length); fits {
 			continue
 		}
 		var onGPUs, others []blocker
@@ -195,10 +196,10 @@ func (p *pass) reservationsAgainst(next queueEntry, withRoom []placement) (block
 			if b.job.ID == next.job.ID {
 				break // Those after it rank below it.
 			}
-			if !b.reserved() || b.from >= next.length && (!long || !place.node.isHeldFor(b.job)) {
+			if !b.Reserved() || b.From >= next.length && (!long || !place.node.isHeldFor(b.job)) {
 				continue
 			}
-			if b.gpus&place.gpus != 0 && b.competes(place.portion) {
+			if b.Overlaps(place.gpus, place.Portion) {
 				onGPUs = append(onGPUs, blocker{place.node, b})
 			} else {
 				others = append(others, blocker{place.node, b})
@@ -208,11 +209,11 @@ func (p *pass) reservationsAgainst(next queueEntry, withRoom []placement) (block
 			onGPUs = others
 		}
 		// Those that start later it would delay only by way of the first.
-		first := forever
+		first := timeline.Forever
 		for _, b := range onGPUs {
-			first = min(first, b.from)
+			first = min(first, b.From)
 		}
-		blockers = append(blockers, slices.DeleteFunc(onGPUs, func(b blocker) bool { return b.from > first })...)
+		blockers = append(blockers, slices.DeleteFunc(onGPUs, func(b blocker) bool { return b.From > first })...)
 	}
 	slices.SortStableFunc(blockers, func(a, b blocker) int { return p.ranking().Compare(a.job, b.job) })
 	return blockers
@@ -223,24 +224,27 @@ func (n *node) isHeldFor(j *job.Job) bool {
 }
 
 // findHolders finds the jobs that must end before a job can have its picks at an instant.
-func findHolders(next queueEntry, placements []placement, at instant) (blockers []blocker) {
+func findHolders(next queueEntry, placements []placement, at timeline.Instant) (blockers []blocker) {
 	for _, place := range placements {
 		n := place.node
-		free := n.present.steps[0].host
-		if place.keeps {
-			free = n.present.unkept(0)
+		free := n.present.Now().Resources
+		if place.MustLeaveKept {
+			free = n.present.Unkept(0)
 		}
-		gpusShort := n.present.usable(0, place.gpus, place.portion) != place.gpus
+		gpusShort := n.present.Usable(0, place.gpus, place.Portion) != place.gpus
 		for _, b := range n.bookings {
-			onGPUs := b.gpus&place.gpus != 0 && b.competes(place.portion) && (gpusShort || b.reserved())
-			onHost := !free.covers(host{cpus: place.cpus}) && b.cpus > 0 || !free.covers(host{memory: place.memory}) && b.memory > 0
-			ends := b.to <= at || next.class.awaitsMinRun(&b) && b.protectedUntil <= at
+			onGPUs := b.Overlaps(place.gpus, place.Portion) && (gpusShort || b.Reserved())
+			onHost := false
+			for resource, amount := range b.Resources {
+				onHost = onHost || amount > 0 && free.Lacks(&place.Resources, timeline.Resource(resource))
+			}
+			ends := b.To <= at || next.class.awaitsMinRun(&b) && b.protectedUntil <= at
 			if b.job.ID != next.job.ID && ends && (onGPUs || onHost) && (b.setAside == nil || !next.class.admits(b.setAside.position)) {
 				blockers = append(blockers, blocker{n, b})
 			}
 		}
 	}
-	slices.SortStableFunc(blockers, func(a, b blocker) int { return int(oneIf(a.reserved()) - oneIf(b.reserved())) })
+	slices.SortStableFunc(blockers, func(a, b blocker) int { return int(oneIf(a.Reserved()) - oneIf(b.Reserved())) })
 	return blockers
 }
 
@@ -248,26 +252,27 @@ func findHolders(next queueEntry, placements []placement, at instant) (blockers 
 func describeShortage(asked *job.GPUNeed, placements []placement) string {
 	for _, place := range placements {
 		t, where := &place.node.present, place.node.Name
-		now := t.steps[0]
-		switch gpus := t.usable(0, place.among, place.portion).count(); {
-		case gpus < place.count && asked.Whole():
+		now, unkept := t.Now(), t.Unkept(0)
+		free, kept := now.NonNegative(), t.KeptPerGPU.Scale(now.FreeShare)
+		switch gpus := t.Usable(0, place.Among, place.Portion).Count(); {
+		case gpus < place.Count && asked.Whole():
 			return fmt.Sprintf("needs %s; %s has %d free", asked.Describe(), where, gpus)
-		case gpus < place.count && asked.GPUs > 0:
+		case gpus < place.Count && asked.GPUs > 0:
 			var most inventory.Share
-			for gpu := range t.usable(0, place.among, portion{}).all() {
-				most = max(most, t.row(0)[gpu].free)
+			for gpu := range t.Usable(0, place.Among, timeline.Portion{}).All() {
+				most = max(most, t.Cells(0)[gpu].Free)
 			}
 			return fmt.Sprintf("needs %s; %s has %s free", asked.Describe(), where, most)
-		case gpus < place.count:
+		case gpus < place.Count:
 			return fmt.Sprintf("needs %s; %s has no room for that", asked.Describe(), where)
-		case !now.covers(host{cpus: place.cpus}):
-			return fmt.Sprintf("needs %s; %s has %s free", describeCPUs(place.cpus), where, now.orZero().cpus)
-		case !now.covers(host{memory: place.memory}):
-			return fmt.Sprintf("needs %s of memory; %s has %s free", place.memory, where, now.orZero().memory)
-		case place.keeps && !t.unkept(0).covers(host{cpus: place.cpus}):
-			return fmt.Sprintf("needs %s; %s keeps %s for its free GPUs", describeCPUs(place.cpus), where, t.keep.times(now.total).cpus)
-		case place.keeps && !t.unkept(0).covers(host{memory: place.memory}):
-			return fmt.Sprintf("needs %s of memory; %s keeps %s for its free GPUs", place.memory, where, t.keep.times(now.total).memory)
+		case now.Lacks(&place.Resources, timeline.CPU):
+			return fmt.Sprintf("needs %s; %s has %s free", describeCPUs(place.CPUs()), where, free.CPUs())
+		case now.Lacks(&place.Resources, timeline.Memory):
+			return fmt.Sprintf("needs %s of memory; %s has %s free", place.Memory(), where, free.Memory())
+		case place.MustLeaveKept && unkept.Lacks(&place.Resources, timeline.CPU):
+			return fmt.Sprintf("needs %s; %s keeps %s for its free GPUs", describeCPUs(place.CPUs()), where, kept.CPUs())
+		case place.MustLeaveKept && unkept.Lacks(&place.Resources, timeline.Memory):
+			return fmt.Sprintf("needs %s of memory; %s keeps %s for its free GPUs", place.Memory(), where, kept.Memory())
 		}
 	}
 	return "needs room on " + job.Count(len(placements), "node") + " at once"
@@ -285,14 +290,14 @@ func (p *pass) noNodeReason(next queueEntry) job.Reason {
 		if n.Unavailable != "" {
 			return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs node %s, but %s", n.Name, n.Unavailable)}
 		}
-		for gpu := range models.among(n.GPUs).all() {
+		for gpu := range models.among(n.GPUs).All() {
 			if problem := gpuProblem(&n.GPUs[gpu], &request.GPUNeed); problem != "" && next.devices > 0 {
 				return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs GPU %s:%d, but %s", n.Name, n.GPUs[gpu].Index, problem)}
 			}
 		}
 		if next.devices == 0 && len(p.needsOn(next.resourceDemand, n)) == 0 {
 			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but while a GPU job waits, %s gives CPU-only jobs at most %s",
-				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept()), "nothing"))}
+				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept), "nothing"))}
 			if first := slices.IndexFunc(p.queue, func(e queueEntry) bool { return e.devices > 0 && e.usable.has(i) }); first >= 0 {
 				reason.BlockedBy = []job.ID{p.queue[first].job.ID}
 			}

@@ -1,6 +1,10 @@
 package plan
 
-import "math"
+import (
+	"math"
+
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
 
 // A node's waste is how much of its free GPU capacity the jobs to come are expected to leave unused, in
 // thousandths of a GPU. It is the sum of three forecasts: unusable, starved and leftover.
@@ -8,34 +12,34 @@ import "math"
 // freeCapacity is what a node has free now.
 type freeCapacity struct {
 	position int
-	host
-	idle  gpuSet
+	timeline.Resources
+	idle  timeline.GPUSet
 	total milliGPU
 	// fragments are the free parts of the GPUs that are in use.
 	fragments []fragment
 }
 
 type fragment struct {
-	gpu  gpuSet
+	gpu  timeline.GPUSet
 	free milliGPU
 }
 
 // read reuses the vacancy's memory.
 func (v *freeCapacity) read(n *node) {
-	now := &n.present.steps[0]
-	v.position, v.host, v.idle, v.total, v.fragments = n.position, now.host, now.idle, milliPerGPU*milliGPU(now.idle.count()), v.fragments[:0]
-	for gpu := range (n.healthy &^ now.idle).all() {
-		if c := n.present.cells[gpu]; c.free > 0 && c.taken == unpartitioned {
-			v.fragments, v.total = append(v.fragments, fragment{only(gpu), toMilliGPU(c.free)}), v.total+toMilliGPU(c.free)
+	now := n.present.Now()
+	v.position, v.Resources, v.idle, v.total, v.fragments = n.position, now.Resources, now.Idle, milliPerGPU*milliGPU(now.Idle.Count()), v.fragments[:0]
+	for gpu := range (n.healthy &^ now.Idle).All() {
+		if c := n.present.Cells(0)[gpu]; c.Free > 0 && c.Taken == timeline.Unpartitioned {
+			v.fragments, v.total = append(v.fragments, fragment{timeline.OneGPU(gpu), toMilliGPU(c.Free)}), v.total+toMilliGPU(c.Free)
 		}
 	}
 }
 
 // setAfter makes the vacancy what another would be, with a need met on some of its GPUs.
-func (v *freeCapacity) setAfter(before *freeCapacity, want *need, gpus gpuSet) {
-	each := toMilliGPU(want.share)
-	v.position, v.host, v.idle = before.position, before.minus(want.host), before.idle&^gpus
-	v.total, v.fragments = before.total-each*milliGPU(gpus.count()), v.fragments[:0]
+func (v *freeCapacity) setAfter(before *freeCapacity, want *need, gpus timeline.GPUSet) {
+	each := toMilliGPU(want.Share)
+	v.position, v.Resources, v.idle = before.position, before.Minus(want.Resources), before.idle&^gpus
+	v.total, v.fragments = before.total-each*milliGPU(gpus.Count()), v.fragments[:0]
 	for _, s := range before.fragments {
 		if s.gpu&gpus != 0 {
 			s.free -= each
@@ -64,11 +68,11 @@ func (m *workloadMix) unusable(v *freeCapacity) float64 {
 	unusable := float64(v.total)
 	for i := range m.common {
 		s := &m.common[i]
-		if s.cpus > v.cpus || s.memory > v.memory {
+		if s.Exceeds(&v.Resources) {
 			continue
 		}
 		among := s.eligible.gpus[v.position]
-		count := (among & v.idle).count()
+		count := (among & v.idle).Count()
 		usable := milliPerGPU * milliGPU(count)
 		if s.each < milliPerGPU {
 			for _, other := range v.fragments {
@@ -96,7 +100,7 @@ func (m *workloadMix) supportedGPUs(v *freeCapacity) float64 {
 	if len(m.common) == 0 {
 		return math.Inf(1)
 	}
-	return max(min(float64(v.cpus)*m.gpusPerCPU, float64(v.memory)*m.gpusPerByte), 0)
+	return max(min(float64(v.CPUs())*m.gpusPerCPU, float64(v.Memory())*m.gpusPerByte), 0)
 }
 
 // leftover is what a sliver is expected to end as, if it takes each shard that comes and fits.

@@ -6,19 +6,13 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// portion is what a job takes of each of its GPUs.
-type portion struct {
-	share inventory.Share
-	// positions is set for an instance.
-	positions inventory.Positions
-}
-
 // device is what a job would get on any of some GPUs.
 type device struct {
-	portion
+	timeline.Portion
 	profile inventory.ProfileName
 	// memory is set where the share does not give it.
 	memory       inventory.Bytes
@@ -32,24 +26,24 @@ type device struct {
 // deviceOption is one way for a node to meet a need: as whole GPUs, a shard, or an instance at some position.
 type deviceOption struct {
 	device
-	among gpuSet
+	Among timeline.GPUSet
 }
 
 // appendDeviceOptions appends a node's ways to meet a need with some of its GPUs. ideal takes the node as it
 // would be with nothing amiss.
-func appendDeviceOptions(options []deviceOption, n *Node, among gpuSet, need *job.GPUNeed, shards policy.Shards, ideal bool) []deviceOption {
+func appendDeviceOptions(options []deviceOption, n *Node, among timeline.GPUSet, need *job.GPUNeed, shards policy.Shards, ideal bool) []deviceOption {
 	if need.Devices() == 0 {
 		return append(options, deviceOption{})
 	}
 	first := len(options)
 	add := func(gpu int, d device) {
 		if i := slices.IndexFunc(options[first:], func(option deviceOption) bool { return option.device == d }); i >= 0 {
-			options[first+i].among |= only(gpu)
+			options[first+i].Among |= timeline.OneGPU(gpu)
 		} else {
-			options = append(options, deviceOption{d, only(gpu)})
+			options = append(options, deviceOption{d, timeline.OneGPU(gpu)})
 		}
 	}
-	for i := range among.all() {
+	for i := range among.All() {
 		gpu, mig := &n.GPUs[i], n.GPUs[i].MIG
 		if ideal && mig != nil && mig.Stuck != "" {
 			mig = mig.Clone()
@@ -68,7 +62,7 @@ func appendDeviceOptions(options []deviceOption, n *Node, among gpuSet, need *jo
 			}
 		}
 	}
-	return options[:first+len(slices.DeleteFunc(options[first:], func(option deviceOption) bool { return option.among.count() < need.Devices() }))]
+	return options[:first+len(slices.DeleteFunc(options[first:], func(option deviceOption) bool { return option.Among.Count() < need.Devices() }))]
 }
 
 // plainDevice gives the whole GPU or the shard that meets a need.
@@ -79,21 +73,21 @@ func plainDevice(gpu *inventory.GPU, need *job.GPUNeed, shards policy.Shards) (d
 	case need.MIG != "" || need.Shards > int(shards) || need.GPUMemory > gpu.Memory:
 		return d, false
 	case need.GPUs > 0:
-		d.share = need.GPUs.Each()
+		d.Share = need.GPUs.Each()
 	case need.Shards > 0:
-		d.share = inventory.WholeGPU / inventory.Share(shards) * inventory.Share(need.Shards)
+		d.Share = inventory.WholeGPU / inventory.Share(shards) * inventory.Share(need.Shards)
 	case need.Hard || shards == 0:
-		d.share, d.price = inventory.WholeGPU, gpu.Memory
+		d.Share, d.price = inventory.WholeGPU, gpu.Memory
 	default:
-		d.share = thousandth * inventory.Share((need.GPUMemory*1000+gpu.Memory-1)/gpu.Memory)
+		d.Share = thousandth * inventory.Share((need.GPUMemory*1000+gpu.Memory-1)/gpu.Memory)
 	}
-	return d, (shards > 0 || !d.share.Partial()) && (need.GPUMemory == 0 || inventory.Scale(gpu.Memory, d.share) >= need.GPUMemory)
+	return d, (shards > 0 || !d.Share.Partial()) && (need.GPUMemory == 0 || inventory.Scale(gpu.Memory, d.Share) >= need.GPUMemory)
 }
 
 // instanceDevices gives the instances that meet a need: all that could be made, or else those that exist.
 func instanceDevices(mig *inventory.MIG, need *job.GPUNeed, ideal bool) (devices []device) {
 	add := func(name inventory.ProfileName, compute int, memory inventory.Bytes, place inventory.Positions, sharesMemory bool) {
-		d := device{portion: portion{mig.ShareOf(compute), place}, profile: name, memory: memory, sharesMemory: sharesMemory}
+		d := device{Portion: timeline.Portion{Share: mig.ShareOf(compute), Positions: place}, profile: name, memory: memory, sharesMemory: sharesMemory}
 		exact := strings.EqualFold(string(need.MIG), string(name))
 		if !exact {
 			d.price = memory
@@ -130,20 +124,20 @@ func instanceDevices(mig *inventory.MIG, need *job.GPUNeed, ideal bool) (devices
 
 // memoryOn is what the device has on one of its GPUs.
 func (d *device) memoryOn(gpu *inventory.GPU) inventory.Bytes {
-	if d.positions != 0 {
+	if d.Positions != 0 {
 		return d.memory
 	}
-	return inventory.Scale(gpu.Memory, d.share)
+	return inventory.Scale(gpu.Memory, d.Share)
 }
 
 // hostMemory is what a job needs of a node that has unified memory: its own, and its GPU's. A whole GPU
 // gets whatever the job's own leaves.
 func (option *deviceOption) hostMemory(n *Node, asked inventory.Bytes) inventory.Bytes {
-	if option.among == 0 || !n.GPUs[0].Unified {
+	if option.Among == 0 || !n.GPUs[0].Unified {
 		return asked
 	}
 	total := asked + option.memoryOn(&n.GPUs[0])
-	if !option.share.Partial() && asked < n.Memory {
+	if !option.Share.Partial() && asked < n.Memory {
 		total = max(min(total, n.Memory), asked+option.minMemory)
 	}
 	return total

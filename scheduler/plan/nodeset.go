@@ -5,32 +5,6 @@ import (
 	"math/bits"
 )
 
-// gpuSet has a bit for each GPU of one node, by its position in the node's hardware.
-type gpuSet uint64
-
-func only(gpu int) gpuSet         { return 1 << gpu }
-func (s gpuSet) has(gpu int) bool { return s&only(gpu) != 0 }
-func (s gpuSet) count() int       { return bits.OnesCount64(uint64(s)) }
-
-// first gives the lowest few.
-func (s gpuSet) first(count int) gpuSet {
-	rest := s
-	for range count {
-		rest &= rest - 1
-	}
-	return s &^ rest
-}
-
-func (s gpuSet) all() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for rest := uint64(s); rest != 0; rest &= rest - 1 {
-			if !yield(bits.TrailingZeros64(rest)) {
-				return
-			}
-		}
-	}
-}
-
 // nodeSet has a bit for each node, by its position in the snapshot.
 type nodeSet []uint64
 

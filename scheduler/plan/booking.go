@@ -1,0 +1,18 @@
+package plan
+
+import (
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
+
+// booking is what one job or set-aside takes of one node.
+type booking struct {
+	timeline.Booking
+	job   *job.Job
+	class *preemptionClass
+	// setAside is nil for a job's booking.
+	setAside *indexedSetAside
+	// protectedUntil is when a running job's min_run ends.
+	protectedUntil timeline.Instant
+	stopping       bool
+}
