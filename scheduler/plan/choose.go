@@ -1,44 +1,6 @@
 package plan
 
-import (
-	"slices"
-
-	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
-)
-
-// gpuScore is the cost of one GPU, or the sum for a set. Less is better. first outweighs how close
-// the GPUs are to each other, and then breaks ties.
-type gpuScore struct {
-	first     [3]int64
-	then      [6]int64
-	closeness int64
-	// ties is how close the set is to the idle GPUs that it leaves. Taking loners keeps pairs whole.
-	ties int64
-}
-
-func (c *gpuScore) add(other *gpuScore) {
-	for i := range c.first {
-		c.first[i] += other.first[i]
-	}
-	for i := range c.then {
-		c.then[i] += other.then[i]
-	}
-	c.closeness += other.closeness
-	c.ties += other.ties
-}
-
-func (c *gpuScore) less(other *gpuScore) bool {
-	switch {
-	case c.first != other.first:
-		return slices.Compare(c.first[:], other.first[:]) < 0
-	case c.closeness != other.closeness:
-		return c.closeness > other.closeness
-	case c.then != other.then:
-		return slices.Compare(c.then[:], other.then[:]) < 0
-	default:
-		return c.ties < other.ties
-	}
-}
+import "github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 
 // layoutCost is what a portion does to a card's MIG layout. First comes how many compute slices it
 // takes or strands; then how few choices it leaves; then whether the card must change its mode.
@@ -70,43 +32,43 @@ func (n *node) closeness(a, b int) (score int64) {
 }
 
 // chooseGPUs picks count of the candidates. It grows a set from each in turn, and keeps the best.
-func (n *node) chooseGPUs(candidates timeline.GPUSet, count int, costOf func(gpu int) gpuScore) (best timeline.GPUSet, bestCost gpuScore) {
+func (n *node) chooseGPUs(candidates timeline.GPUSet, count int, scoreOf func(gpu int) gpuScore) (best timeline.GPUSet, bestScore gpuScore) {
 	if count == 0 {
 		return 0, gpuScore{}
 	}
 	var usual [8]gpuScore
-	costs := usual[:]
+	scores := usual[:]
 	if len(n.GPUs) > len(usual) {
-		costs = make([]gpuScore, len(n.GPUs))
+		scores = make([]gpuScore, len(n.GPUs))
 	}
 	for gpu := range candidates.All() {
-		costs[gpu] = costOf(gpu)
+		scores[gpu] = scoreOf(gpu)
 		for other := range (candidates & n.present.Now().Idle &^ timeline.OneGPU(gpu)).All() {
-			costs[gpu].ties += n.closeness(gpu, other)
+			scores[gpu][perGPUIdleNeighbours] += n.closeness(gpu, other)
 		}
 	}
 	for seed := range candidates.All() {
-		set, sum := timeline.OneGPU(seed), costs[seed]
+		set, sum := timeline.OneGPU(seed), scores[seed]
 		for set.Count() < count {
-			next, nextCost := -1, gpuScore{}
+			next, nextScore := -1, gpuScore{}
 			for gpu := range (candidates &^ set).All() {
-				added := costs[gpu]
+				added := scores[gpu]
 				for member := range set.All() {
-					added.closeness += n.closeness(gpu, member)
+					added[perGPUDistance] -= n.closeness(gpu, member)
 				}
-				if next < 0 || added.less(&nextCost) {
-					next, nextCost = gpu, added
+				if next < 0 || added.less(&nextScore) {
+					next, nextScore = gpu, added
 				}
 			}
 			set |= timeline.OneGPU(next)
-			sum.add(&nextCost)
+			sum.add(&nextScore)
 		}
-		if best == 0 || sum.less(&bestCost) {
-			best, bestCost = set, sum
+		if best == 0 || sum.less(&bestScore) {
+			best, bestScore = set, sum
 		}
 		if set == candidates {
 			break
 		}
 	}
-	return best, bestCost
+	return best, bestScore
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -15,21 +14,6 @@ type placement struct {
 	need
 	gpus  timeline.GPUSet
 	score score
-}
-
-// score ranks offers: the first entry that differs decides, and less is better.
-type score [12]int64
-
-// opensNode is the entry, in the cost of a start, that is 1 if packing would have it take an empty node.
-const opensNode = 6
-
-func byScore(a, b *placement) int {
-	for i := range a.score {
-		if a.score[i] != b.score[i] {
-			return cmp.Compare(a.score[i], b.score[i])
-		}
-	}
-	return a.node.position - b.node.position
 }
 
 func (place *placement) booking(next queueEntry, at timeline.Instant) booking {
@@ -121,7 +105,7 @@ func (p *pass) collect(s shape, group nodeSet, reserved bool) (found int) {
 			continue
 		}
 		p.placements = append(p.placements, best)
-		found += int(oneIf(best.score[0] == 0 && best.device.price == s.minPrice))
+		found += int(oneIf(best.score[conflicts] == 0 && best.device.price == s.minPrice))
 		// One empty node is as good as another.
 		if !reserved && found >= s.nodeCount+extraPlacements*int(oneIf(len(n.bookings) > 0)) {
 			break
@@ -145,7 +129,7 @@ func (p *pass) bestNow(s shape, n *node) (best placement, hasRoom bool) {
 	best, hasRoom = p.bestIn(s, p.view(n, s.class, viewActual))
 	if best.node == nil && hasRoom && s.class.preemptible {
 		best, _ = p.bestIn(s, p.view(n, s.class, viewWithoutPreemptors))
-		best.score[0] += inventory.MaxGPUsPerNode // Anywhere else, it could stay.
+		best.score[conflicts] += inventory.MaxGPUsPerNode // Anywhere else, it could stay.
 	}
 	return best, hasRoom
 }
@@ -170,51 +154,51 @@ func (p *pass) hasPlacementOn(n *node, among int) bool {
 	return slices.ContainsFunc(p.placements[:among], func(place placement) bool { return place.node == n })
 }
 
-// placementNow prefers, in turn: what is set aside for the job, and what neither an open reservation nor the node's GPUs count on; the least
-// price; the hole that closes soonest, which fewer other jobs could use; the fullest GPU; the best
-// layout; the fullest node; the closest GPUs. While packing, any GPU in use is at first as good as the
-// fullest, and a node in use and then the least waste come after the layout.
+// placementNow chooses among the GPUs that could meet a need now, and scores the result.
 func (p *pass) placementNow(n *node, want *need, candidates timeline.GPUSet, class *preemptionClass) placement {
-	holes := &n.present
+	future := &n.present
 	if n.reserved {
-		holes = p.timelineFor(n, timeline.Horizon)
+		future = p.timelineFor(n, timeline.Horizon)
 	}
-	left := n.present.Cells(0)
+	cells := n.present.Cells(0)
 	if p.packing {
 		p.measureWaste(n)
 	}
-	gpus, set := n.chooseGPUs(candidates, want.Count, func(gpu int) gpuScore {
-		stranded, layout := n.layoutCost(gpu, left[gpu], want.Portion)
-		free := int64(left[gpu].Free)
-		roughlyFree, waste := free, int64(0)
+	gpus, sum := n.chooseGPUs(candidates, want.Count, func(gpu int) (s gpuScore) {
+		outsideSetAside := class.admitted != "" && !n.setAsideGPUs.Has(gpu)
+		s[perGPUConflicts] = oneIf(n.promised.Has(gpu)) + oneIf(outsideSetAside)
+		s[perGPUGapAfter] = int64(future.GPUFreeUntil(gpu, want.Portion))
+		s[perGPUFreeShare] = int64(cells[gpu].Free)
+		s[perGPUSlicesLost], s[perGPULayoutLoss] = n.layoutCost(gpu, cells[gpu], want.Portion)
+		s[perGPUExactFreeShare] = int64(cells[gpu].Free)
 		if p.packing && want.Share.Partial() {
-			roughlyFree, waste = oneIf(left[gpu].Free == inventory.WholeGPU), p.wasteAdded(want, timeline.OneGPU(gpu))
+			s[perGPUFreeShare] = oneIf(cells[gpu].Free == inventory.WholeGPU)
+			s[perGPUAddedWaste] = p.wasteAdded(want, timeline.OneGPU(gpu))
 		}
-		return gpuScore{
-			first: [3]int64{oneIf(n.promised.Has(gpu)) + oneIf(class.admitted != "" && !n.setAsideGPUs.Has(gpu))},
-			then:  [6]int64{int64(holes.GPUFreeUntil(gpu, want.Portion)), roughlyFree, stranded, layout, waste, free},
-		}
+		return s
 	})
 	now := n.present.Now()
-	fullness := int64(now.FreeShare)
-	if want.Count == 0 && len(n.GPUs) == 0 {
-		fullness = -1
-	}
-	harm := set.first[0] + oneIf(want.Count == 0 && !want.MustLeaveKept)
-	var opens, waste int64
-	if p.packing {
-		opens, waste = oneIf(len(n.GPUs) > 0 && n.isEmpty()), p.wasteAdded(want, gpus)
-	}
-	return placement{n, *want, gpus, score{
-		harm, int64(want.device.price), set.then[0], set.then[1], set.then[2], set.then[3], opens, waste, set.then[5], fullness, -set.closeness, int64(now.CPUs()),
+	takesKept := want.Count == 0 && !want.MustLeaveKept
+	place := placement{node: n, need: *want, gpus: gpus, score: score{
+		conflicts:         sum[perGPUConflicts] + oneIf(takesKept),
+		devicePrice:       int64(want.device.price),
+		gapLength:         sum[perGPUGapAfter],
+		gpuFreeShare:      sum[perGPUFreeShare],
+		migSlicesLost:     sum[perGPUSlicesLost],
+		migLayoutLoss:     sum[perGPULayoutLoss],
+		exactGPUFreeShare: sum[perGPUExactFreeShare],
+		nodeFreeShare:     int64(now.FreeShare),
+		gpuDistance:       sum[perGPUDistance],
+		nodeFreeCPUs:      int64(now.CPUs()),
 	}}
-}
-
-func oneIf(set bool) int64 {
-	if set {
-		return 1
+	if want.Count == 0 && len(n.GPUs) == 0 {
+		place.score[nodeFreeShare] = -1
 	}
-	return 0
+	if p.packing {
+		place.score[emptyNodeTaken] = oneIf(len(n.GPUs) > 0 && n.isEmpty())
+		place.score[addedWaste] = p.wasteAdded(want, gpus)
+	}
+	return place
 }
 
 func partsOf(j *job.Job, placements []placement) []job.Part {

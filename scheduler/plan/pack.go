@@ -2,7 +2,6 @@ package plan
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
@@ -50,7 +49,7 @@ func (p *pass) pack(s shape) []placement {
 	// An empty node is kept so, unless the job would leave the best of the others short for its free GPUs.
 	if p.strandsGPUs(p.bestPlacement()) {
 		for i := range p.placements {
-			p.placements[i].score[opensNode] = 0
+			p.placements[i].score[emptyNodeTaken] = 0
 		}
 	}
 	return p.cheapest(1)
@@ -65,7 +64,7 @@ func (p *pass) strandsGPUs(place *placement) bool {
 // leastWasteful gives the best node that is in use and the best that is empty, or nil. It ranks them as
 // their offers would be ranked, at a fraction of the cost. Reserved nodes have made theirs already.
 func (p *pass) leastWasteful(s shape) (best [2]*node) {
-	var least [2][5]int64
+	var least [2]packingScore
 	seenEmpty := newNodeSet(len(p.nodes))
 	for i := range s.candidates.all() {
 		p.wasteChecks++
@@ -84,9 +83,12 @@ func (p *pass) leastWasteful(s shape) (best [2]*node) {
 			}
 			p.measureWaste(n)
 			consider := func(gpus timeline.GPUSet, free inventory.Share) {
-				rank := [5]int64{oneIf(free == inventory.WholeGPU), p.wasteAdded(&want, gpus), int64(free), int64(now.FreeShare), int64(now.CPUs())}
-				if best[empty] == nil || slices.Compare(rank[:], least[empty][:]) < 0 {
-					best[empty], least[empty] = n, rank
+				estimate := packingScore{
+					gpuFreeShare: oneIf(free == inventory.WholeGPU), addedWaste: p.wasteAdded(&want, gpus), exactGPUFreeShare: int64(free),
+					nodeFreeShare: int64(now.FreeShare), nodeFreeCPUs: int64(now.CPUs()),
+				}
+				if best[empty] == nil || estimate.less(least[empty]) {
+					best[empty], least[empty] = n, estimate
 				}
 			}
 			if inUse := candidates &^ now.Idle; inUse != 0 {

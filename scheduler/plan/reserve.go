@@ -135,9 +135,8 @@ func (p *pass) earliestTogether(s shape, at timeline.Instant) (timeline.Instant,
 	}
 }
 
-// placementLater prefers, in turn: the devices that the job had before; those that no open reservation
-// counts on; the least price; for part of a GPU, one that is in use then anyway; those that free up
-// last, which leaves idle ones to other jobs; the fullest GPU; the best layout; the fullest node.
+// placementLater chooses the GPUs for a reservation at an instant, and scores the result. before is the
+// reservation whose devices the job should keep if it can, or nil.
 func (p *pass) placementLater(place placement, length, at timeline.Instant, before *Reservation) (placement, bool) {
 	n, t := place.node, p.timelineFor(place.node, length)
 	candidates, fits := t.Fit(&place.Need, at, at.After(length))
@@ -153,17 +152,30 @@ func (p *pass) placementLater(place placement, length, at timeline.Instant, befo
 		}
 	}
 	then := t.Find(at)
-	gpus, set := n.chooseGPUs(candidates, place.Count, func(gpu int) gpuScore {
-		claim := 2*oneIf(before != nil && !own.Has(gpu)) + oneIf(n.promised.Has(gpu) && !own.Has(gpu))
-		stranded, layout := n.layoutCost(gpu, t.Cells(then)[gpu], place.Portion)
-		return gpuScore{
-			first: [3]int64{claim, oneIf(t.Step(then).Idle.Has(gpu)), int64(at - t.GPUFreeSince(gpu, place.Portion, at))},
-			then:  [6]int64{int64(t.Cells(then)[gpu].Free), stranded, layout},
+	step, cells := t.Step(then), t.Cells(then)
+	gpus, sum := n.chooseGPUs(candidates, place.Count, func(gpu int) (s gpuScore) {
+		if !own.Has(gpu) {
+			// To give up a GPU of its own last reservation is worse than to take one of another job's.
+			s[perGPUConflicts] = 2*oneIf(before != nil) + oneIf(n.promised.Has(gpu))
 		}
+		s[perGPUIdle] = oneIf(step.Idle.Has(gpu))
+		s[perGPUGapBefore] = int64(at - t.GPUFreeSince(gpu, place.Portion, at))
+		s[perGPUFreeShare] = int64(cells[gpu].Free)
+		s[perGPUSlicesLost], s[perGPULayoutLoss] = n.layoutCost(gpu, cells[gpu], place.Portion)
+		return s
 	})
-	place.gpus, place.score = gpus, score{
-		set.first[0] + oneIf(moved), int64(place.device.price), set.first[1], set.first[2], set.then[0], set.then[1], set.then[2],
-		int64(at - t.ResourcesFreeSince(&place.Resources, at)), int64(t.Step(then).FreeShare), -set.closeness,
+	place.gpus = gpus
+	place.score = score{
+		conflicts:         sum[perGPUConflicts] + oneIf(moved),
+		devicePrice:       int64(place.device.price),
+		idleGPUsTaken:     sum[perGPUIdle],
+		gapLength:         sum[perGPUGapBefore],
+		gpuFreeShare:      sum[perGPUFreeShare],
+		migSlicesLost:     sum[perGPUSlicesLost],
+		migLayoutLoss:     sum[perGPULayoutLoss],
+		resourcesIdleTime: int64(at - t.ResourcesFreeSince(&place.Resources, at)),
+		nodeFreeShare:     int64(step.FreeShare),
+		gpuDistance:       sum[perGPUDistance],
 	}
 	return place, true
 }
