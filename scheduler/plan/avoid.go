@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -26,31 +25,6 @@ func (a *Avoidance) binds(j *job.Job, now time.Time) bool {
 		array = j.ID.Number
 	}
 	return a.Owner == j.Owner.UID && a.Array == array && a.Until.After(now)
-}
-
-// describeAvoidance names the nodes that a job keeps off, and is empty if there are none.
-func (p *pass) describeAvoidance(next queueEntry) string {
-	if len(p.snapshot.Avoided) == 0 {
-		return ""
-	}
-	nodes := p.requestOf(next.job, next.class).NotOn[len(next.job.Request.NotOn):]
-	if len(nodes) == 0 {
-		return ""
-	}
-	first := &p.snapshot.Avoided[slices.IndexFunc(p.snapshot.Avoided, func(a Avoidance) bool { return a.binds(next.job, p.now) })]
-	text := fmt.Sprintf("keeps off %s for %s more, where %s", first.Node, formatLength(p.instantOf(first.Until)), first.Evidence)
-	if len(nodes) > 1 {
-		text += ", and off " + job.List(nodes[1:])
-	}
-	return text
-}
-
-// withAvoidance begins a reason with the nodes that the job keeps off, since it may be waiting beside their free GPUs.
-func (p *pass) withAvoidance(next queueEntry, reason job.Reason) job.Reason {
-	if text := p.describeAvoidance(next); text != "" {
-		reason.Text, reason.Node = text+"; "+reason.Text, p.avoidedBy(next.job)[0]
-	}
-	return reason
 }
 
 // avoidedBy lists the nodes that a job keeps off, if it has others.

@@ -16,3 +16,17 @@ type booking struct {
 	protectedUntil timeline.Instant
 	stopping       bool
 }
+
+// blocker is another job's booking that stands in the way.
+type blocker struct {
+	node *node
+	booking
+}
+
+// stopsAt is when a job that is told to stop now will have.
+func (b *booking) stopsAt() timeline.Instant {
+	if b.stopping {
+		return b.To
+	}
+	return min(b.To, max(timeline.Length(b.job.Request.Notice()), overrun))
+}

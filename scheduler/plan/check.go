@@ -8,7 +8,6 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -50,13 +49,6 @@ func couldHold(n *Node, request *job.Request, models modelMatcher, rules *policy
 	return allows(request, n.Name, rules) && n.CPUs >= request.CPUs && slices.ContainsFunc(idealOptions(n, &request.GPUNeed, models, rules), func(option deviceOption) bool {
 		return option.hostMemory(n, request.Memory) <= n.Memory
 	})
-}
-
-func describeRequest(request *job.Request) string {
-	if text := describeAmounts(request.Describe(), timeline.Host(request.CPUs, request.Memory)); text != "" {
-		return text
-	}
-	return "1 CPU"
 }
 
 // checkNames refuses an unknown node, and a list of models of which the cluster has none.

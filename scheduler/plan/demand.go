@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -350,28 +349,6 @@ func (s shape) noteFailure(failed *[]failure) {
 		*failed = (*failed)[1:]
 	}
 	*failed = append(*failed, failure{s.Resources, s.length})
-}
-
-// describeAmounts gives a request's amounts for one node, such as "4 GPUs, 8 CPUs and 32G of memory".
-func describeAmounts(gpus string, amount timeline.Resources) string {
-	var parts []string
-	if gpus != "" {
-		parts = append(parts, gpus)
-	}
-	if amount.CPUs() > 0 {
-		parts = append(parts, describeCPUs(amount.CPUs()))
-	}
-	if amount.Memory() > 0 {
-		parts = append(parts, fmt.Sprint(amount.Memory(), " of memory"))
-	}
-	return job.List(parts)
-}
-
-func describeCPUs(cpus inventory.MilliCPU) string {
-	if cpus == inventory.OneCPU {
-		return "1 CPU"
-	}
-	return fmt.Sprint(cpus, " CPUs")
 }
 
 // lengthOf is how long a job is booked for, or horizon if it has no time limit.

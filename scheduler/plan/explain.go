@@ -17,18 +17,20 @@ func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) 
 	if j = nextMember(j); j.Blocked() {
 		return job.Explanation{State: j.State, Reason: j.WithAllAwaits(snapshot.Jobs).AwaitReason()}
 	}
-	plan := Make(snapshot, rules, now)
-	if other := plan.pass.singletonBlocker(j); other != nil {
+	return Make(snapshot, rules, now).explainer.explain(j)
+}
+
+func (e *explainer) explain(j *job.Job) job.Explanation {
+	if other := e.pass.singletonBlocker(j); other != nil {
 		return job.Explanation{State: j.State, Reason: singletonReason(other)}
 	}
-	if start := plan.startOf(j); start != nil {
-		return job.Explanation{State: j.State, StartsNow: true, ExpectedStart: now, Parts: start.Parts}
+	if start := e.pass.plan.startOf(j); start != nil {
+		return job.Explanation{State: j.State, StartsNow: true, ExpectedStart: e.pass.now, Parts: start.Parts}
 	}
-	p := plan.pass
-	next := p.entryOf(j)
-	d := p.diagnose(next)
-	explanation := job.Explanation{State: j.State, Reason: p.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart}
-	own := p.reservationOf(j)
+	next := e.pass.entryOf(j)
+	d := e.diagnose(next)
+	explanation := job.Explanation{State: j.State, Reason: e.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart}
+	own := e.reservationOf(j)
 	if own != nil || !d.ExpectedStart.IsZero() {
 		explanation.Parts = partsOf(j, d.placements)
 	}
@@ -36,28 +38,21 @@ func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) 
 		explanation.Details = []string{"It starts as soon as that has stopped. What is preempted waits again."}
 		return explanation
 	}
-	explanation.Details = slices.Concat(p.describeNeeds(next, d), p.describeBlockers(next.class, d.blockers), p.describeReservation(next, d, own))
-	if throttle := p.throttleOf(j); throttle == nil || throttle.used < throttle.limit {
-		explanation.Suggestions = p.suggest(j, d)
+	explanation.Details = slices.Concat(e.describeNeeds(next, d), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own))
+	if throttle := e.pass.throttleOf(j); throttle == nil || throttle.used < throttle.limit {
+		explanation.Suggestions = e.suggest(j, d)
 	}
 	return explanation
 }
 
-func (plan *Plan) startOf(j *job.Job) *Start {
-	if i := slices.IndexFunc(plan.Starts, func(s Start) bool { return s.Job.ID == j.ID }); i >= 0 {
-		return &plan.Starts[i]
-	}
-	return nil
-}
-
-func (p *pass) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
+func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
 	request := &next.job.Request
 	if next.nodeCount > 1 {
 		lines = append(lines, fmt.Sprintf("It needs %s on each of %d nodes at once, and %d have that free.",
-			describeRequest(request), next.nodeCount, len(p.nodesWithRoom(next.shape))))
+			describeRequest(request), next.nodeCount, len(e.nodesWithRoom(next.shape))))
 	}
 	for i := range next.eligible.nodes.all() {
-		n := &p.nodes[i]
+		n := &e.pass.nodes[i]
 		for gpu := range n.GPUs {
 			if problem := gpuProblem(&n.GPUs[gpu], &request.GPUNeed); problem != "" && next.devices > 0 && d.Reason.Code == job.ReasonResources && len(lines) < 4 {
 				lines = append(lines, fmt.Sprintf("GPU %s:%d is not free, since %s.", n.Name, n.GPUs[gpu].Index, problem))
@@ -70,7 +65,7 @@ func (p *pass) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
 	if d.Reason.Code == job.ReasonLimit {
 		lines = append(lines, "It reserves nothing until the limit leaves room.")
 	}
-	if p.describeAvoidance(next) != "" {
+	if e.describeAvoidance(next) != "" {
 		lines = append(lines, "Such a node gets one job at a time, with a growing pause, until one does well there.")
 	}
 	if next.class.outranked {
@@ -86,7 +81,7 @@ func (p *pass) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
 	return lines
 }
 
-func (p *pass) describeBlockers(class *preemptionClass, blockers []blocker) (lines []string) {
+func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker) (lines []string) {
 	const shown = 8
 	for _, b := range blockers[:min(len(blockers), shown)] {
 		who := fmt.Sprintf("Job %s (%s, %s)", b.job.ID, b.job.Owner.Name, b.job.Request.Name)
@@ -114,19 +109,19 @@ func (p *pass) describeBlockers(class *preemptionClass, blockers []blocker) (lin
 		lines = append(lines, fmt.Sprintf("%d more bookings are in its way.", len(blockers)-shown))
 	}
 	if slices.ContainsFunc(blockers, func(b blocker) bool { return b.From >= timeline.Horizon && b.node.isHeldFor(b.job) }) {
-		lines = append(lines, p.describeOpenBackfill())
+		lines = append(lines, e.describeOpenBackfill())
 	}
 	return lines
 }
 
-func (p *pass) describeOpenBackfill() string {
-	if p.rules.OpenBackfill == 0 {
+func (e *explainer) describeOpenBackfill() string {
+	if e.pass.rules.OpenBackfill == 0 {
 		return "No other job may use them meanwhile."
 	}
-	return fmt.Sprintf("Meanwhile only jobs with --time %s or less may use what is reserved.", job.FormatDuration(time.Duration(p.rules.OpenBackfill)))
+	return fmt.Sprintf("Meanwhile only jobs with --time %s or less may use what is reserved.", job.FormatDuration(time.Duration(e.pass.rules.OpenBackfill)))
 }
 
-func (p *pass) describeReservation(next queueEntry, d diagnosis, own *decision) []string {
+func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decision) []string {
 	switch {
 	case d.placements == nil || d.Reason.Code == job.ReasonBegin:
 		return nil
@@ -134,7 +129,7 @@ func (p *pass) describeReservation(next queueEntry, d diagnosis, own *decision) 
 		return []string{"With --now it would be refused."}
 	case own == nil:
 		return []string{fmt.Sprintf("This job has no start time yet: only the first %s hold one. It starts sooner if it fits around them.",
-			job.Count(int(p.rules.Reservations), "waiting job"))}
+			job.Count(int(e.pass.rules.Reservations), "waiting job"))}
 	}
 	var places []string
 	for _, part := range partsOf(next.job, own.placements) {
@@ -148,24 +143,15 @@ func (p *pass) describeReservation(next queueEntry, d diagnosis, own *decision) 
 		return []string{reserved + ". Its start moves up if the jobs there end early."}
 	}
 	lines := []string{reserved + ". Its start is unknown, because a job ahead of it has no time limit."}
-	reservation := p.plan.Reservations[slices.IndexFunc(p.plan.Reservations, func(r Reservation) bool { return r.Job == next.job.ID })]
-	switch until, limited := p.holdEnds(&reservation); {
-	case limited && !until.After(p.now):
+	reservation := e.pass.plan.Reservations[slices.IndexFunc(e.pass.plan.Reservations, func(r Reservation) bool { return r.Job == next.job.ID })]
+	switch until, limited := e.pass.holdEnds(&reservation); {
+	case limited && !until.After(e.pass.now):
 		return append(lines, "It has waited longer than max_hold, so other jobs may use what it reserved.")
 	case limited:
-		return append(lines, strings.TrimSuffix(p.describeOpenBackfill(), ".")+", for "+formatLength(p.instantOf(until))+" more.")
-	case slices.Contains(p.describeBlockers(next.class, d.blockers), p.describeOpenBackfill()):
+		return append(lines, strings.TrimSuffix(e.describeOpenBackfill(), ".")+", for "+formatLength(e.pass.instantOf(until))+" more.")
+	case slices.Contains(e.describeBlockers(next.class, d.blockers), e.describeOpenBackfill()):
 		return lines
 	default:
-		return append(lines, p.describeOpenBackfill())
+		return append(lines, e.describeOpenBackfill())
 	}
-}
-
-// formatLength rounds up to a second, or past ten minutes to a minute.
-func formatLength(length timeline.Instant) string {
-	unit := time.Second
-	if length.Duration() > 10*time.Minute {
-		unit = time.Minute
-	}
-	return job.FormatDuration((length.Duration() + unit - 1).Truncate(unit))
 }

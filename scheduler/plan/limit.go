@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -147,19 +146,4 @@ func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
 		next.resourceDemand = p.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.Resources})
 	}
 	return next, true
-}
-
-// limitReason is for a job that withinLimits holds back.
-func (p *pass) limitReason(next queueEntry) job.Reason {
-	if throttle := p.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
-		return job.Reason{
-			Code: job.ReasonLimit, BlockedBy: throttle.holders,
-			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.limit), "member")),
-		}
-	}
-	counter := next.limits.tightest()
-	return job.Reason{
-		Code: job.ReasonLimit, BlockedBy: counter.holders,
-		Text: fmt.Sprintf("would pass the limit of %s for %s, with %s held or reserved", job.GPUCount(counter.limit), counter.scope, counter.used),
-	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -296,4 +297,8 @@ func (n *node) withHolds() *timeline.Timeline {
 		}
 	}
 	return t
+}
+
+func (n *node) isHeldFor(j *job.Job) bool {
+	return slices.ContainsFunc(n.holds, func(h hold) bool { return h.job == j })
 }

@@ -9,6 +9,7 @@
 package plan
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -65,9 +66,9 @@ type Plan struct {
 	// Wake is when time alone will next change the plan, or zero.
 	Wake time.Time
 
-	// Reasons are worked out when asked for, from the timelines that made the decisions.
-	mutex sync.Mutex
-	pass  *pass
+	// mutex guards the explainer, which caches its answers and reuses the memory of the pass.
+	mutex     sync.Mutex
+	explainer explainer
 }
 
 // Make plans one pass.
@@ -133,9 +134,6 @@ type pass struct {
 	marked      map[job.ID]bool
 	keepDevices bool
 	scratch
-	// waits and reserved serve explanations, after the pass.
-	waits    map[shape]Wait
-	reserved map[job.ID]*decision
 }
 
 // scratch is memory that one step after another uses.
@@ -157,7 +155,7 @@ type decision struct {
 
 func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 	p := &pass{snapshot: snapshot, rules: rules, now: now, limits: newLimits(&rules.Site)}
-	p.plan = &Plan{pass: p}
+	p.plan = &Plan{explainer: explainer{pass: p}}
 	return p
 }
 
@@ -294,4 +292,11 @@ func (p *pass) wakeAt(when time.Time) {
 	if p.plan.Wake.IsZero() || when.Before(p.plan.Wake) {
 		p.plan.Wake = when
 	}
+}
+
+func (plan *Plan) startOf(j *job.Job) *Start {
+	if i := slices.IndexFunc(plan.Starts, func(s Start) bool { return s.Job.ID == j.ID }); i >= 0 {
+		return &plan.Starts[i]
+	}
+	return nil
 }

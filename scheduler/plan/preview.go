@@ -21,7 +21,8 @@ type forecast struct {
 
 func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecast {
 	made := Make(snapshot, rules, now)
-	o := forecast{order: made.pass.ranking().Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
+	ranker := made.explainer.pass.ranking()
+	o := forecast{order: ranker.Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
 	starts := map[job.ID]time.Time{}
 	note := func(id job.ID, start time.Time) {
 		// An array starts with its first member.
@@ -39,7 +40,7 @@ func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecas
 		note(reservation.Job, reservation.Start)
 	}
 	for i, j := range o.order {
-		o.prospects[j.ID] = rank.Prospect{Position: i + 1, Priority: made.pass.ranking().Terms(j).Total(), Start: starts[j.ID]}
+		o.prospects[j.ID] = rank.Prospect{Position: i + 1, Priority: ranker.Terms(j).Total(), Start: starts[j.ID]}
 	}
 	for _, eviction := range made.Evictions {
 		for _, victim := range eviction.Victims {

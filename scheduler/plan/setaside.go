@@ -41,13 +41,6 @@ func (p *pass) bookSetAsides() {
 	}
 }
 
-func (b *booking) describeSetAside() string {
-	if b.From > 1 {
-		return fmt.Sprintf("reserved for %s in %s, for %s", b.setAside.Purpose(), formatLength(b.From), formatLength(b.To-b.From))
-	}
-	return fmt.Sprintf("reserved for %s, for %s more", b.setAside.Purpose(), formatLength(b.To))
-}
-
 // SetAside fills in a set-aside's parts, with the GPUs that free up first. It gives the jobs that may
 // still be running there when it begins.
 func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []inventory.NodeName, gpus int, now time.Time) (inTheWay []job.ID, err error) {

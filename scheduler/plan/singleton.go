@@ -1,10 +1,6 @@
 package plan
 
-import (
-	"fmt"
-
-	"github.com/tessel-scheduler/tessel/scheduler/job"
-)
+import "github.com/tessel-scheduler/tessel/scheduler/job"
 
 type ownedName struct {
 	owner job.UID
@@ -50,9 +46,4 @@ func groupByName(jobs []*job.Job) map[ownedName]sameNameJobs {
 		groups[key] = group
 	}
 	return groups
-}
-
-func singletonReason(other *job.Job) job.Reason {
-	id := other.ID.Array()
-	return job.Reason{Code: job.ReasonDependency, Text: fmt.Sprintf("needs job %s to end, which has the same name", id), BlockedBy: []job.ID{id}}
 }

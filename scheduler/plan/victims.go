@@ -37,14 +37,6 @@ func (p *pass) costOf(b *booking) preemptionCost {
 	return preemptionCost(width * (max(p.now.Sub(attempt.AssignedAt), 0) + restartCost).Seconds())
 }
 
-// stopsAt is when a job that is told to stop now will have.
-func (b *booking) stopsAt() timeline.Instant {
-	if b.stopping {
-		return b.To
-	}
-	return min(b.To, max(timeline.Length(b.job.Request.Notice()), overrun))
-}
-
 type victim struct {
 	*booking
 	cost preemptionCost

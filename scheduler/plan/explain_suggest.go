@@ -28,18 +28,18 @@ type requestChange func(*job.Request) string
 
 // suggest tries changes to a request with the planner itself. Each is tried as a new submission in
 // place of the job, since that is how a user would make it.
-func (p *pass) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggestion) {
-	without := p.snapshot
+func (e *explainer) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggestion) {
+	without := e.pass.snapshot
 	without.Jobs = slices.DeleteFunc(slices.Clone(without.Jobs), func(other *job.Job) bool { return other.ID == j.ID || other.ID == j.ID.Array() })
 	try := func(apply requestChange) job.Suggestion {
 		request := j.Request
 		request.Now, request.Warning = false, job.Warning{}
 		suggestion := job.Suggestion{Flags: apply(&request)}
-		snapshot, changed := Proposed(without, j.Owner, request, p.now)
-		plan := Make(snapshot, *p.rules, p.now)
+		snapshot, changed := Proposed(without, j.Owner, request, e.pass.now)
+		plan := Make(snapshot, *e.pass.rules, e.pass.now)
 		if suggestion.Now = plan.startOf(changed) != nil; !suggestion.Now {
-			if own := plan.pass.reservationOf(changed); own != nil {
-				suggestion.Start = p.timeOf(own.start)
+			if own := plan.explainer.reservationOf(changed); own != nil {
+				suggestion.Start = e.pass.timeOf(own.start)
 			}
 		}
 		return suggestion
@@ -51,7 +51,7 @@ func (p *pass) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggestion) {
 	sooner := func(s job.Suggestion) bool {
 		return !s.Start.IsZero() && (unchanged.IsZero() || s.Start.Before(unchanged.Add(-time.Minute)))
 	}
-	for _, adjust := range p.adjustments(j, d) {
+	for _, adjust := range e.adjustments(j, d) {
 		if len(adjust.values) == 0 {
 			continue
 		}
@@ -76,7 +76,7 @@ type adjustment struct {
 	apply  func(request *job.Request, value int64) string
 }
 
-func (p *pass) adjustments(j *job.Job, d diagnosis) []adjustment {
+func (e *explainer) adjustments(j *job.Job, d diagnosis) []adjustment {
 	request := &j.Request
 	booked := timeline.Host(request.CPUs, request.Memory)
 	if len(d.placements) > 0 {
@@ -87,7 +87,7 @@ func (p *pass) adjustments(j *job.Job, d diagnosis) []adjustment {
 		gpuStep /= 20
 	}
 	return []adjustment{
-		{p.backfillLimits(request), func(r *job.Request, length int64) string {
+		{e.backfillLimits(request), func(r *job.Request, length int64) string {
 			r.Time = time.Duration(length)
 			return "with --time " + job.FormatDuration(r.Time)
 		}},
@@ -123,7 +123,7 @@ func (p *pass) adjustments(j *job.Job, d diagnosis) []adjustment {
 			r.Preemptible = job.PreemptNow
 			return "with --preemptible"
 		}},
-		dropFlag(request.Begin.After(p.now), "--begin", func(r *job.Request) { r.Begin = time.Time{} }),
+		dropFlag(request.Begin.After(e.pass.now), "--begin", func(r *job.Request) { r.Begin = time.Time{} }),
 	}
 }
 
@@ -143,7 +143,7 @@ func multiplesBelow[T ~int | ~int64](amount, step T) (values []int64) {
 }
 
 // backfillLimits lists the time limits that end just before a reservation starts, from the longest.
-func (p *pass) backfillLimits(request *job.Request) (values []int64) {
+func (e *explainer) backfillLimits(request *job.Request) (values []int64) {
 	add := func(length time.Duration) {
 		// A length is offered as it is printed, so that the user can type it.
 		if printed, err := job.ParseDuration(job.FormatDuration(length - extraGrace(request))); err == nil &&
@@ -151,15 +151,15 @@ func (p *pass) backfillLimits(request *job.Request) (values []int64) {
 			values = append(values, int64(printed))
 		}
 	}
-	starts := slices.Clone(p.decided)
-	for _, aside := range p.snapshot.SetAsides {
-		starts = append(starts, decision{start: p.instantOf(aside.From)})
+	starts := slices.Clone(e.pass.decided)
+	for _, aside := range e.pass.snapshot.SetAsides {
+		starts = append(starts, decision{start: e.pass.instantOf(aside.From)})
 	}
 	for _, d := range starts {
 		// Holes shrink as the user reads, so leave some seconds.
 		switch hole := d.start.Duration(); {
 		case d.start >= timeline.Horizon:
-			add(time.Duration(p.rules.OpenBackfill))
+			add(time.Duration(e.pass.rules.OpenBackfill))
 		case hole > 2*time.Minute:
 			add((hole - 10*time.Second).Truncate(time.Minute))
 		default:

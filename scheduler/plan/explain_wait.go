@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// Wait is why a queued job has not started, and when it should.
+type Wait struct {
+	Reason job.Reason
+	// ExpectedStart is zero unless the job has a reservation with a time, or waits for --begin.
+	ExpectedStart time.Time
+}
+
+// maxListedShapes bounds the work that a listing of a long, varied queue can cause.
+const maxListedShapes = 200
+
+// Wait explains a queued job, which may have been submitted since the pass.
+func (plan *Plan) Wait(j *job.Job) Wait { return plan.wait(j, false) }
+
+// ListedWait is Wait for one job of many: past a bound, it names no blockers.
+func (plan *Plan) ListedWait(j *job.Job) Wait { return plan.wait(j, true) }
+
+func (plan *Plan) wait(j *job.Job, bounded bool) Wait {
+	plan.mutex.Lock()
+	defer plan.mutex.Unlock()
+	return plan.explainer.wait(j, bounded)
+}
+
+func (e *explainer) wait(j *job.Job, bounded bool) Wait {
+	j = nextMember(j)
+	if j.Blocked() {
+		return Wait{Reason: j.AwaitReason()}
+	}
+	if j.Members != nil {
+		return Wait{}
+	}
+	if other := e.pass.singletonBlocker(j); other != nil {
+		return Wait{Reason: singletonReason(other)}
+	}
+	next := e.pass.entryOf(j)
+	wait := e.waitOf(next, bounded)
+	wait.Reason = e.withAvoidance(next, wait.Reason)
+	return wait
+}
+
+func (e *explainer) waitOf(next queueEntry, bounded bool) Wait {
+	j := next.job
+	if _, allowed := e.pass.withinLimits(next); !allowed || e.reservationOf(j) != nil || j.Request.Begin.After(e.pass.now) {
+		return e.diagnose(next).Wait
+	}
+	wait, known := e.waits[next.shape]
+	if !known {
+		if bounded && len(e.waits) >= maxListedShapes {
+			return Wait{Reason: job.Reason{Code: job.ReasonResources, Text: "needs " + describeRequest(&j.Request)}}
+		}
+		if e.waits == nil {
+			e.waits = map[shape]Wait{}
+		}
+		wait = e.diagnose(next).Wait
+		e.waits[next.shape] = wait
+	}
+	return wait
+}
+
+// Waiter gives a waiting job that could use one of a running job's GPUs, and false if there is none.
+func (plan *Plan) Waiter(running *job.Job) (job.ID, bool) {
+	plan.mutex.Lock()
+	defer plan.mutex.Unlock()
+	return plan.explainer.waiter(running)
+}
+
+func (e *explainer) waiter(running *job.Job) (job.ID, bool) {
+	for _, part := range running.Last().Holding() {
+		n := e.pass.byName[part.Node]
+		if n == nil || !n.wantedByGPUJob {
+			continue
+		}
+		gpus := n.bookingOf(&part).GPUs
+		for _, next := range e.pass.queue {
+			if next.impossible || !slices.ContainsFunc(e.pass.needsOn(next.resourceDemand, n), func(want need) bool { return want.Among&gpus != 0 }) {
+				continue
+			}
+			next.job = nextMember(next.job)
+			own := e.reservationOf(next.job)
+			// One that waits only for its victims has no use for more.
+			_, allowed := e.pass.withinLimits(next)
+			if (own == nil && allowed || own != nil && own.victims == nil) && e.pass.plan.startOf(next.job) == nil {
+				return next.job.ID, true
+			}
+		}
+	}
+	return job.ID{}, false
+}
