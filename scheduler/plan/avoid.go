@@ -39,19 +39,19 @@ func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
 
 // requestOf gives a job's request, less the nodes that it avoids.
 func (p *pass) requestOf(j *job.Job, class *preemptionClass) *job.Request {
-	return p.excludeNodes(&j.Request, p.avoidedBy(j), class)
+	return p.demands.excludeNodes(&j.Request, p.avoidedBy(j), class)
 }
 
 // excludeNodes gives a request that keeps off some more nodes, unless that leaves too few in service.
-func (p *pass) excludeNodes(request *job.Request, nodes []inventory.NodeName, class *preemptionClass) *job.Request {
+func (t *demandTable) excludeNodes(request *job.Request, nodes []inventory.NodeName, class *preemptionClass) *job.Request {
 	if len(nodes) == 0 {
 		return request
 	}
 	narrowed := *request
 	narrowed.NotOn = slices.Concat(request.NotOn, nodes)
-	s, left := p.shapeOf(&narrowed, class, 0), 0
+	s, left := t.shapeOf(&narrowed, class, 0), 0
 	for i := range s.usable.all() {
-		if left += int(oneIf(len(p.needsOn(s.resourceDemand, &p.nodes[i])) > 0)); left == s.nodeCount {
+		if left += int(oneIf(len(t.needsOn(s.resourceDemand, &t.nodes.all[i])) > 0)); left == s.nodeCount {
 			return &narrowed
 		}
 	}
@@ -60,7 +60,7 @@ func (p *pass) excludeNodes(request *job.Request, nodes []inventory.NodeName, cl
 
 // startRetryElsewhere starts a retry on a node where it has not failed, if one has room now.
 func (p *pass) startRetryElsewhere(next queueEntry) bool {
-	if len(next.job.Attempts) == 0 || p.knownToFail(next.shape, next.failedStarts) {
+	if len(next.job.Attempts) == 0 || p.demands.knownToFail(next.shape, next.failedStarts) {
 		return false
 	}
 	var failedOn []inventory.NodeName
@@ -70,6 +70,6 @@ func (p *pass) startRetryElsewhere(next queueEntry) bool {
 			failedOn = append(failedOn, attempt.Blamed())
 		}
 	}
-	next.shape = p.shapeOf(p.excludeNodes(p.requestOf(next.job, next.class), failedOn, next.class), next.class, next.maxShareEach)
+	next.shape = p.demands.shapeOf(p.demands.excludeNodes(p.requestOf(next.job, next.class), failedOn, next.class), next.class, next.maxShareEach)
 	return p.start(next)
 }

@@ -16,10 +16,10 @@ func (p *pass) claim(next queueEntry, placements []placement, victims []blocker)
 	for i := range placements {
 		b := placements[i].booking(next, claim.start)
 		b.From = 1
-		p.book(&placements[i], b)
+		p.nodes.book(&placements[i], b)
 	}
 	parts := partsOf(next.job, placements)
-	p.charge(next.job, totalShare(placements))
+	p.limits.charge(next.job, totalShare(placements))
 	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Start: p.timeOf(claim.start)})
 	p.decided = append(p.decided, claim)
 	return parts
@@ -46,7 +46,7 @@ func (p *pass) honourClaims() {
 		then   turn
 	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.place, turnTaken}} {
 		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
-			p.withdrawPromise(claimant.job.ID)
+			p.promises.withdraw(claimant.job.ID)
 			next, allowed := p.withinLimits(*claimant)
 			if claimant.turn = turnInOrder; allowed && try.honour(next) {
 				claimant.turn = try.then
@@ -56,56 +56,23 @@ func (p *pass) honourClaims() {
 	}
 }
 
-// claimedPlacements gives the picks of a job's last reservation, or nil if it may no longer have them. What a node
-// keeps from CPU-only jobs does not apply, since a victim that waits again must not undo its own eviction.
-func (p *pass) claimedPlacements(next queueEntry) (placements []placement) {
-	before := p.promised[next.job.ID]
-	if before == nil {
-		return nil
-	}
-	for i := range before.Parts {
-		part := &before.Parts[i]
-		n := p.byName[part.Node]
-		if n == nil {
-			return nil
-		}
-		had, options := n.bookingOf(part), next.optionsOn(n)
-		same := slices.IndexFunc(options, func(option deviceOption) bool {
-			return option.Portion == had.Portion && had.GPUs&^option.Among == 0 && (had.GPUs == 0 || option.profile == part.Devices[0].Profile)
-		})
-		if same < 0 || had.GPUs.Count() != next.devices {
-			return nil
-		}
-		want := timeline.Need{Resources: had.Resources, Portion: had.Portion, Among: had.GPUs, Count: next.devices}
-		placements = append(placements, placement{node: n, need: need{want, &options[same].device}, gpus: had.GPUs})
-	}
-	return placements
-}
-
-// fitUntil reports whether picks have room from now on, as a job sees their nodes.
-func (p *pass) fitUntil(end timeline.Instant, next queueEntry, placements []placement, mode viewMode) bool {
-	return !slices.ContainsFunc(placements, func(place placement) bool {
-		return !p.hasRoom(p.view(p.realNode(&place), next.class, mode), &place.need, next.length, end)
-	})
-}
-
 func (p *pass) startOnClaim(next queueEntry) bool {
-	placements := p.claimedPlacements(next)
-	if placements == nil || !p.fitUntil(next.length, next, placements, viewActual) {
+	placements := p.promises.claimedPlacements(next)
+	if placements == nil || !p.nodes.fitUntil(next.length, next, placements, viewActual) {
 		return false
 	}
-	p.charge(next.job, totalShare(placements))
+	p.limits.charge(next.job, totalShare(placements))
 	p.launch(next, placements)
 	return true
 }
 
 func (p *pass) renewClaim(next queueEntry) bool {
-	placements := p.claimedPlacements(next)
+	placements := p.promises.claimedPlacements(next)
 	var victims []blocker
 	for i := range placements {
 		victims = append(victims, placements[i].stoppingBlockers()...)
 	}
-	if victims == nil || !p.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutStopping) {
+	if victims == nil || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutStopping) {
 		return false
 	}
 	p.claim(next, placements, victims)
@@ -125,7 +92,7 @@ func (place *placement) stoppingBlockers() (stopping []blocker) {
 
 // startOutsideClaim starts a job that holds a claim somewhere else, since a victim may take an hour to go.
 func (p *pass) startOutsideClaim(next queueEntry) {
-	placements := p.fitNow(next)
+	placements := p.placer.fitNow(next)
 	if placements == nil {
 		return
 	}

@@ -21,7 +21,7 @@ func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) 
 }
 
 func (e *explainer) explain(j *job.Job) job.Explanation {
-	if other := e.pass.singletonBlocker(j); other != nil {
+	if other := e.pass.singletons.blocker(j); other != nil {
 		return job.Explanation{State: j.State, Reason: singletonReason(other)}
 	}
 	if start := e.pass.plan.startOf(j); start != nil {
@@ -39,7 +39,7 @@ func (e *explainer) explain(j *job.Job) job.Explanation {
 		return explanation
 	}
 	explanation.Details = slices.Concat(e.describeNeeds(next, d), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own))
-	if throttle := e.pass.throttleOf(j); throttle == nil || throttle.used < throttle.limit {
+	if throttle := e.pass.limits.throttleOf(j); throttle == nil || throttle.used < throttle.limit {
 		explanation.Suggestions = e.suggest(j, d)
 	}
 	return explanation
@@ -52,7 +52,7 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 			describeRequest(request), next.nodeCount, len(e.nodesWithRoom(next.shape))))
 	}
 	for i := range next.eligible.nodes.all() {
-		n := &e.pass.nodes[i]
+		n := &e.pass.nodes.all[i]
 		for gpu := range n.GPUs {
 			if problem := gpuProblem(&n.GPUs[gpu], &request.GPUNeed); problem != "" && next.devices > 0 && d.Reason.Code == job.ReasonResources && len(lines) < 4 {
 				lines = append(lines, fmt.Sprintf("GPU %s:%d is not free, since %s.", n.Name, n.GPUs[gpu].Index, problem))

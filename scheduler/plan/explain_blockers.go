@@ -11,8 +11,8 @@ import (
 // nodesWithRoom are those that would take the job now, were it not for reservations.
 func (e *explainer) nodesWithRoom(s shape) (withRoom []placement) {
 	for i := range s.usable.all() {
-		n := e.pass.view(&e.pass.nodes[i], s.class, viewActual)
-		for _, want := range e.pass.needsOn(s.resourceDemand, n) {
+		n := e.pass.nodes.all[i].view(s.class, viewActual)
+		for _, want := range e.pass.demands.needsOn(s.resourceDemand, n) {
 			if gpus, fits := n.present.FitNow(&want.Need); fits {
 				withRoom = append(withRoom, placement{node: n, need: want, gpus: gpus})
 				break
@@ -26,7 +26,7 @@ func (e *explainer) nodesWithRoom(s shape) (withRoom []placement) {
 func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (blockers []blocker) {
 	long := next.length.Duration() > time.Duration(e.pass.rules.OpenBackfill)
 	for _, place := range withRoom {
-		if _, fits := e.pass.timelineFor(place.node, next.length).Fit(&place.Need, 0, next.length); fits {
+		if _, fits := place.node.timelineFor(next.length).Fit(&place.Need, 0, next.length); fits {
 			continue
 		}
 		var onGPUs, others []blocker

@@ -30,8 +30,8 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	if own != nil {
 		at, d.placements, d.ExpectedStart = own.start, own.placements, e.pass.timeOf(own.start)
 	} else {
-		at, d.placements = e.pass.fitLater(next, max(begin, 1))
-		d.placements = e.pass.onRealNodes(d.placements)
+		at, d.placements = e.pass.placer.fitLater(next, max(begin, 1))
+		d.placements = e.pass.nodes.onRealNodes(d.placements)
 	}
 	switch withRoom := e.nodesWithRoom(next.shape); {
 	case own != nil && own.victims != nil:
@@ -64,7 +64,7 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 
 // limitReason is for a job that withinLimits holds back.
 func (e *explainer) limitReason(next queueEntry) job.Reason {
-	if throttle := e.pass.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
+	if throttle := e.pass.limits.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
 		return job.Reason{
 			Code: job.ReasonLimit, BlockedBy: throttle.holders,
 			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.limit), "member")),
@@ -86,8 +86,8 @@ func singletonReason(other *job.Job) job.Reason {
 func (e *explainer) noNodeReason(next queueEntry) job.Reason {
 	request := &next.job.Request
 	models := newModelMatcher(e.pass.rules, request.Models)
-	for i := range e.pass.nodes {
-		n := &e.pass.nodes[i]
+	for i := range e.pass.nodes.all {
+		n := &e.pass.nodes.all[i]
 		if !couldHold(n.Node, request, models, e.pass.rules) {
 			continue
 		}
@@ -99,7 +99,7 @@ func (e *explainer) noNodeReason(next queueEntry) job.Reason {
 				return job.Reason{Code: job.ReasonUnavailable, Text: fmt.Sprintf("needs GPU %s:%d, but %s", n.Name, n.GPUs[gpu].Index, problem)}
 			}
 		}
-		if next.devices == 0 && len(e.pass.needsOn(next.resourceDemand, n)) == 0 {
+		if next.devices == 0 && len(e.pass.demands.needsOn(next.resourceDemand, n)) == 0 {
 			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but while a GPU job waits, %s gives CPU-only jobs at most %s",
 				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept), "nothing"))}
 			if first := slices.IndexFunc(e.pass.queue, func(other queueEntry) bool { return other.devices > 0 && other.usable.has(i) }); first >= 0 {

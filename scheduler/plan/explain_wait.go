@@ -37,7 +37,7 @@ func (e *explainer) wait(j *job.Job, bounded bool) Wait {
 	if j.Members != nil {
 		return Wait{}
 	}
-	if other := e.pass.singletonBlocker(j); other != nil {
+	if other := e.pass.singletons.blocker(j); other != nil {
 		return Wait{Reason: singletonReason(other)}
 	}
 	next := e.pass.entryOf(j)
@@ -74,13 +74,13 @@ func (plan *Plan) Waiter(running *job.Job) (job.ID, bool) {
 
 func (e *explainer) waiter(running *job.Job) (job.ID, bool) {
 	for _, part := range running.Last().Holding() {
-		n := e.pass.byName[part.Node]
+		n := e.pass.nodes.byName[part.Node]
 		if n == nil || !n.wantedByGPUJob {
 			continue
 		}
 		gpus := n.bookingOf(&part).GPUs
 		for _, next := range e.pass.queue {
-			if next.impossible || !slices.ContainsFunc(e.pass.needsOn(next.resourceDemand, n), func(want need) bool { return want.Among&gpus != 0 }) {
+			if next.impossible || !slices.ContainsFunc(e.pass.demands.needsOn(next.resourceDemand, n), func(want need) bool { return want.Among&gpus != 0 }) {
 				continue
 			}
 			next.job = nextMember(next.job)

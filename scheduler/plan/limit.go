@@ -37,7 +37,9 @@ type limitSet struct {
 	inRetry *limitSet
 }
 
+// limits counts what jobs hold or have reserved against the limits on GPUs and the throttles of arrays.
 type limits struct {
+	rules *policy.Policy
 	// anyLimit is false if the site has no limit on GPUs.
 	anyLimit bool
 	byScope  map[policy.Scope]*limitCounter
@@ -48,9 +50,9 @@ type limits struct {
 	throttles map[job.Number]*limitCounter
 }
 
-func newLimits(site *policy.Site) limits {
+func newLimits(rules *policy.Policy) limits {
 	return limits{
-		anyLimit: site.LimitsGPUs(), byScope: map[policy.Scope]*limitCounter{}, throttles: map[job.Number]*limitCounter{},
+		rules: rules, anyLimit: rules.LimitsGPUs(), byScope: map[policy.Scope]*limitCounter{}, throttles: map[job.Number]*limitCounter{},
 		latestByUser: map[string]*limitSet{}, sets: map[policy.Scope]*limitSet{},
 	}
 }
@@ -58,18 +60,18 @@ func newLimits(site *policy.Site) limits {
 func (l *limits) anyCounter() bool { return l.anyLimit || len(l.throttles) > 0 }
 
 // limitSetOf is nil if no limit on GPUs applies.
-func (p *pass) limitSetOf(j *job.Job) *limitSet {
-	if !p.anyLimit || j.Request.Devices() == 0 {
+func (l *limits) limitSetOf(j *job.Job) *limitSet {
+	if !l.anyLimit || j.Request.Devices() == 0 {
 		return nil
 	}
-	set := p.latestByUser[j.Owner.Name]
+	set := l.latestByUser[j.Owner.Name]
 	if set == nil || set.account != j.Request.Account || set.queue != j.Request.Queue {
 		key := policy.Scope{User: j.Owner.Name, Account: j.Request.Account, Queue: j.Request.Queue}
-		if set = p.sets[key]; set == nil {
-			set = p.newLimitSet(j)
-			p.sets[key] = set
+		if set = l.sets[key]; set == nil {
+			set = l.newLimitSet(j)
+			l.sets[key] = set
 		}
-		p.latestByUser[key.User] = set
+		l.latestByUser[key.User] = set
 	}
 	if len(set.counters) == 0 {
 		return nil
@@ -77,16 +79,16 @@ func (p *pass) limitSetOf(j *job.Job) *limitSet {
 	return set
 }
 
-func (p *pass) newLimitSet(j *job.Job) *limitSet {
+func (l *limits) newLimitSet(j *job.Job) *limitSet {
 	set := &limitSet{account: j.Request.Account, queue: j.Request.Queue}
-	for _, ceiling := range p.rules.Ceilings(j.Owner.Name, &j.Request) {
+	for _, ceiling := range l.rules.Ceilings(j.Owner.Name, &j.Request) {
 		if ceiling.GPUs == nil {
 			continue
 		}
-		if p.byScope[ceiling.Scope] == nil {
-			p.byScope[ceiling.Scope] = &limitCounter{scope: ceiling.Scope, limit: inventory.Share(*ceiling.GPUs)}
+		if l.byScope[ceiling.Scope] == nil {
+			l.byScope[ceiling.Scope] = &limitCounter{scope: ceiling.Scope, limit: inventory.Share(*ceiling.GPUs)}
 		}
-		set.counters = append(set.counters, p.byScope[ceiling.Scope])
+		set.counters = append(set.counters, l.byScope[ceiling.Scope])
 	}
 	return set
 }
@@ -109,41 +111,20 @@ func (e *queueEntry) shareLeftPerDevice() inventory.Share {
 	return e.limits.tightest().left() / inventory.Share(e.devices*e.nodeCount)
 }
 
-func (p *pass) throttleOf(j *job.Job) *limitCounter {
+func (l *limits) throttleOf(j *job.Job) *limitCounter {
 	if !j.ID.Member {
 		return nil
 	}
-	return p.throttles[j.ID.Number]
+	return l.throttles[j.ID.Number]
 }
 
-func (p *pass) charge(j *job.Job, gpus inventory.Share) {
-	if set := p.limitSetOf(j); set != nil {
+func (l *limits) charge(j *job.Job, gpus inventory.Share) {
+	if set := l.limitSetOf(j); set != nil {
 		for _, counter := range set.counters {
 			counter.take(j.ID, gpus)
 		}
 	}
-	if throttle := p.throttleOf(j); throttle != nil {
+	if throttle := l.throttleOf(j); throttle != nil {
 		throttle.take(j.ID, 1)
 	}
-}
-
-func totalShare(placements []placement) (total inventory.Share) {
-	for i := range placements {
-		total += placements[i].Share * inventory.Share(placements[i].Count)
-	}
-	return total
-}
-
-// withinLimits reports whether a job may go ahead, and takes away the ways that are too large for it.
-func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
-	if throttle := p.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
-		return next, false
-	}
-	if next.limits == nil || next.overLimit() {
-		return next, next.limits == nil
-	}
-	if each := next.shareLeftPerDevice(); each < next.maxShare {
-		next.resourceDemand = p.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.Resources})
-	}
-	return next, true
 }

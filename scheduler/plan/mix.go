@@ -56,18 +56,18 @@ type weightedShare struct {
 }
 
 // readMix gives the mix of the pass before, if that was read from the same jobs.
-func (p *pass) readMix() *workloadMix {
-	latest := p.snapshot.Jobs
+func (pk *packer) readMix() *workloadMix {
+	latest := pk.jobs
 	if older := len(latest) - mixJobs; older > 0 {
 		latest = latest[older-older%mixStep:][:mixJobs]
 	}
-	if p.lastMix != nil && slices.Equal(p.lastMix.jobs, latest) {
-		return p.lastMix
+	if pk.lastMix != nil && slices.Equal(pk.lastMix.jobs, latest) {
+		return pk.lastMix
 	}
 	m, places := &workloadMix{jobs: slices.Clone(latest)}, make(map[requestProfile]int, 4*mixProfiles)
 	var cpus, memory, gpus float64
 	for _, j := range latest {
-		f, known := p.profileOf(j)
+		f, known := pk.profileOf(j)
 		if !known {
 			continue
 		}
@@ -89,7 +89,7 @@ func (p *pass) readMix() *workloadMix {
 
 // profileOf goes by what a placed job was given. For one that waits it goes by the request, and
 // reports false where that leaves the share to the node. Instances have a layout in place of slivers.
-func (p *pass) profileOf(j *job.Job) (f requestProfile, known bool) {
+func (pk *packer) profileOf(j *job.Job) (f requestProfile, known bool) {
 	r := &j.Request
 	if j.State.Placed() {
 		part := &j.Last().Parts[0]
@@ -102,7 +102,7 @@ func (p *pass) profileOf(j *job.Job) (f requestProfile, known bool) {
 		known = f.count == 0 || r.GPUs > 0
 	}
 	if known && f.count > 0 {
-		f.eligible = p.eligibleFor(r, p.rules.Queue(r.Queue))
+		f.eligible = pk.demands.eligibleFor(r, pk.rules.Queue(r.Queue))
 	}
 	return f, known
 }

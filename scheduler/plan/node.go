@@ -1,13 +1,9 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/inventory"
-	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
-	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 // node is a Node with its bookings.
@@ -53,71 +49,8 @@ type node struct {
 	setAsideGPUs timeline.GPUSet
 }
 
-// hold keeps what an open reservation has booked from long jobs, until its booking starts.
-type hold struct {
-	booking
-	// begins is later than now where a reservation ahead takes the GPUs first, since a job that ends
-	// before that one starts harms neither.
-	begins timeline.Instant
-}
-
-func (n *node) hold(open booking) {
-	h := hold{booking: open}
-	for _, ahead := range n.bookings {
-		if ahead.From < timeline.Horizon && ahead.Overlaps(open.GPUs, open.Portion) {
-			h.begins = max(h.begins, ahead.From)
-		}
-	}
-	n.holds = append(n.holds, h)
-	n.invalidate()
-}
-
 // invalidate drops what was worked out from the bookings.
 func (n *node) invalidate() { n.held, n.views, n.wasteMix, n.version = nil, nil, nil, n.version+1 }
-
-func (p *pass) layOutNodes() {
-	all := p.snapshot.Nodes
-	p.nodes, p.byName = make([]node, len(all)), make(map[inventory.NodeName]*node, len(all))
-	gpus := 0
-	for i := range all {
-		gpus += len(all[i].GPUs)
-	}
-	// One allocation serves all nodes. Most have about a job for each GPU.
-	arena, bookings := timeline.NewArena(len(all), gpus), make([]booking, gpus)
-	firstWith := map[nodeSignature]int{}
-	for i := range all {
-		n, count := &p.nodes[i], len(all[i].GPUs)
-		n.Node, n.position, p.byName[all[i].Name] = &all[i], i, n
-		n.nodeTraits = nodeTraits{capacity: timeline.Host(n.CPUs, n.Memory), unified: count > 0 && n.GPUs[0].Unified, uniform: true}
-		for gpu := range n.GPUs {
-			if n.GPUs[gpu].Problem == "" {
-				n.healthy |= timeline.OneGPU(gpu)
-			}
-			if n.GPUs[gpu].ExclusiveMode {
-				n.exclusiveMode |= timeline.OneGPU(gpu)
-			}
-			n.uniform = n.uniform && n.GPUs[gpu].MIG == nil && n.GPUs[gpu].Memory == n.GPUs[0].Memory
-		}
-		n.present = arena.New(count, timeline.Host(p.rules.Keep(&n.Hardware)))
-		n.bookings, bookings = bookings[:0:count], bookings[count:]
-		n.unkept = n.capacity.Minus(n.present.KeptPerGPU.Scale(inventory.GPUs(n.healthy.Count())))
-		n.resetTimeline(&n.present)
-		signature := p.signatureOf(n)
-		if _, seen := firstWith[signature]; !seen {
-			firstWith[signature] = i
-		}
-		n.firstIdentical = firstWith[signature]
-	}
-}
-
-// nodeSignature is what tells one empty node from another.
-type nodeSignature struct {
-	nodeTraits
-	sound       timeline.GPUSet
-	first, last inventory.Model
-	gpuMemory   inventory.Bytes
-	shards      policy.Shards
-}
 
 // nodeTraits are kept in the node, since its hardware is far away in memory.
 type nodeTraits struct {
@@ -127,14 +60,8 @@ type nodeTraits struct {
 	unified, uniform bool
 	// exclusiveMode are the GPUs whose compute mode rules out shards.
 	exclusiveMode timeline.GPUSet
-}
-
-func (p *pass) signatureOf(n *node) nodeSignature {
-	b := nodeSignature{nodeTraits: n.nodeTraits, sound: n.healthy, shards: p.rules.ShardsOn(n.Name)}
-	if len(n.GPUs) > 0 {
-		b.first, b.last, b.gpuMemory = n.GPUs[0].Model, n.GPUs[len(n.GPUs)-1].Model, n.GPUs[0].Memory
-	}
-	return b
+	// openBackfill is the longest time limit with which a job may use what an open reservation holds.
+	openBackfill time.Duration
 }
 
 // resetTimeline sets a timeline of one step to the node with no jobs.
@@ -156,77 +83,6 @@ func (n *node) resetTimeline(t *timeline.Timeline) {
 func (n *node) isEmpty() bool {
 	now := n.present.Now()
 	return now.Idle == n.healthy && now.Resources == n.capacity
-}
-
-// overrun is how much longer a job that is past its end is taken to hold its devices.
-const overrun = timeline.Instant(time.Second / time.Millisecond)
-
-func (p *pass) bookPlaced(j *job.Job) {
-	attempt, end := j.Last(), timeline.Horizon
-	if j.Request.Time > 0 {
-		began := attempt.StartedAt
-		if began.IsZero() {
-			began = p.now
-		}
-		end = p.instantOf(began.Add(j.Request.Time + extraGrace(&j.Request)))
-	}
-	class, protected := p.classOf(j), timeline.Instant(0)
-	switch {
-	case j.State == job.Stopping && j.Reason.Code == job.ReasonPreempted:
-		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Notice()))
-	case j.State == job.Stopping:
-		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Grace))
-	case class.preemptible && class.minRun() > 0:
-		if protected = class.minRun(); !attempt.StartedAt.IsZero() {
-			protected += p.instantOf(attempt.StartedAt)
-		}
-		if protected > 0 {
-			p.wakeAt(p.timeOf(protected))
-		}
-	}
-	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!class.preemptible || class.minRun() == 0)
-	if end <= 0 {
-		end = overrun
-	}
-	holding := attempt.Holding()
-	for i := range holding {
-		if n := p.byName[holding[i].Node]; n != nil && !n.carriedOver {
-			b := n.bookingOf(&holding[i])
-			b.job, b.To, b.class, b.protectedUntil, b.stopping = j, end, class, protected, j.State == job.Stopping
-			n.hasTimeLimit, n.needsRebooking = n.hasTimeLimit || end < timeline.Horizon, n.needsRebooking || !settled
-			class.placed++
-			n.hasPreemptible, n.hasStopping = n.hasPreemptible || class.preemptible, n.hasStopping || b.stopping
-			n.book(b)
-		}
-	}
-}
-
-func (n *node) bookingOf(part *job.Part) booking {
-	var b booking
-	b.Resources = timeline.Host(part.CPUs, part.Memory)
-	for i := range part.Devices {
-		device := &part.Devices[i]
-		gpu := device.Index
-		if gpu < 0 || gpu >= len(n.GPUs) || n.GPUs[gpu].UUID != device.GPU {
-			gpu = n.Find(device.GPU)
-		}
-		if gpu >= 0 {
-			b.GPUs, b.Portion = b.GPUs|timeline.OneGPU(gpu), timeline.Portion{Share: device.Share, Positions: device.Positions}
-		}
-	}
-	return b
-}
-
-func (p *pass) instantOf(when time.Time) timeline.Instant {
-	return timeline.Instant(when.UnixMilli() - p.now.UnixMilli())
-}
-
-// timeOf is zero for what is at or past the horizon.
-func (p *pass) timeOf(at timeline.Instant) time.Time {
-	if at >= timeline.Horizon {
-		return time.Time{}
-	}
-	return p.now.Add(at.Duration())
 }
 
 func (n *node) book(b booking) {
@@ -255,50 +111,11 @@ func (n *node) fullTimeline() *timeline.Timeline {
 	return n.full
 }
 
-// timelineFor gives the timeline that a job of some length must fit.
-func (p *pass) timelineFor(n *node, length timeline.Instant) *timeline.Timeline {
-	if len(n.holds) == 0 || length.Duration() <= time.Duration(p.rules.OpenBackfill) {
-		return n.fullTimeline()
+// hasRoom reports whether a need is met from now until an instant, for a job of some length.
+func (n *node) hasRoom(want *need, length, until timeline.Instant) bool {
+	_, fits := n.present.FitNow(&want.Need)
+	if fits && n.reserved {
+		_, fits = n.timelineFor(length).Fit(&want.Need, 0, until)
 	}
-	if n.held == nil {
-		n.held = n.withHolds()
-	}
-	return n.held
-}
-
-// withHolds takes each open reservation's GPUs until its start, and as much of its CPUs and
-// memory as will not come back with those GPUs.
-func (n *node) withHolds() *timeline.Timeline {
-	t := n.fullTimeline().Clone()
-	taken := make([]timeline.Resources, len(n.holds))
-	for i := range t.Len() {
-		at := t.Step(i).At
-		clear(taken)
-		for h, hold := range n.holds {
-			if at < hold.begins || at >= hold.From {
-				continue
-			}
-			amount := hold.Resources
-			for _, b := range n.bookings {
-				if b.GPUs&hold.GPUs != 0 && b.From <= at && at < b.To {
-					amount = amount.Minus(b.Resources)
-				}
-			}
-			for earlier := range h {
-				if n.holds[earlier].GPUs&hold.GPUs != 0 {
-					amount = amount.Minus(taken[earlier])
-				}
-			}
-			if hold.MustLeaveKept {
-				amount = amount.Min(t.Unkept(i))
-			}
-			taken[h] = amount.NonNegative()
-			t.Hold(i, &taken[h], hold.GPUs, hold.Portion)
-		}
-	}
-	return t
-}
-
-func (n *node) isHeldFor(j *job.Job) bool {
-	return slices.ContainsFunc(n.holds, func(h hold) bool { return h.job == j })
+	return fits
 }

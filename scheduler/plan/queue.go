@@ -34,9 +34,9 @@ const (
 )
 
 func (p *pass) entryOf(j *job.Job) queueEntry {
-	class := p.classOf(j)
+	class := p.classes.classOf(j)
 	return queueEntry{
-		job: j, shape: p.shapeOf(p.requestOf(j, class), class, 0), limits: p.limitSetOf(j), array: j.Members != nil, claims: j.Claims,
+		job: j, shape: p.demands.shapeOf(p.requestOf(j, class), class, 0), limits: p.limits.limitSetOf(j), array: j.Members != nil, claims: j.Claims,
 		immediate: j.Request.Now && (j.Last() == nil || j.Last().StartedAt.IsZero()),
 	}
 }
@@ -58,7 +58,7 @@ func (p *pass) readJobs(jobs []*job.Job) {
 		switch {
 		case j.State.Placed():
 			p.bookPlaced(j)
-			p.chargePlaced(j)
+			p.limits.chargePlaced(j)
 			p.placed = append(p.placed, j)
 			lineup.Count(j)
 		case p.mayStart(j):
@@ -70,8 +70,8 @@ func (p *pass) readJobs(jobs []*job.Job) {
 		}
 	}
 	// A series has booked the placed jobs already. It reads them only for limits, or to rank several that wait.
-	for i := 0; i < len(carried) && (len(queue) > 1 || p.anyCounter()); i++ {
-		p.chargePlaced(carried[i])
+	for i := 0; i < len(carried) && (len(queue) > 1 || p.limits.anyCounter()); i++ {
+		p.limits.chargePlaced(carried[i])
 		lineup.Count(carried[i])
 	}
 	ranker, order := lineup.Close(p.snapshot.Uses)
@@ -87,15 +87,15 @@ func (p *pass) readJobs(jobs []*job.Job) {
 // readJobsForRetry is readJobs for a second try at a pass. It reads one waiting job of each size, and no more.
 func (p *pass) readJobsForRetry(first *pass) {
 	p.ranker, p.placed, p.nextBegin = first.ranker, first.placed, first.nextBegin
-	for array, throttle := range first.throttles {
-		p.throttles[array] = &limitCounter{limit: throttle.limit}
+	for array, throttle := range first.limits.throttles {
+		p.limits.throttles[array] = &limitCounter{limit: throttle.limit}
 	}
 	for i, j := range p.placed {
 		if i%prefetchBatch == 0 {
 			p.prefetchSum += prefetch(p.placed[i:min(i+prefetchBatch, len(p.placed))])
 		}
 		p.bookPlaced(j)
-		p.chargePlaced(j)
+		p.limits.chargePlaced(j)
 	}
 	p.queue = slices.Clone(first.queue)
 	for i := range p.queue {
@@ -105,7 +105,7 @@ func (p *pass) readJobsForRetry(first *pass) {
 		}
 		if e.limits != nil {
 			if e.limits.inRetry == nil {
-				e.limits.inRetry = p.limitSetOf(e.job)
+				e.limits.inRetry = p.limits.limitSetOf(e.job)
 			}
 			e.limits = e.limits.inRetry
 		}
@@ -114,9 +114,9 @@ func (p *pass) readJobsForRetry(first *pass) {
 	}
 }
 
-func (p *pass) chargePlaced(j *job.Job) {
-	if p.anyCounter() {
-		p.charge(j, rank.Held(j.Last().Parts))
+func (l *limits) chargePlaced(j *job.Job) {
+	if l.anyCounter() {
+		l.charge(j, rank.Held(j.Last().Parts))
 	}
 }
 
@@ -155,34 +155,15 @@ func prefetch(jobs []*job.Job) (sum int) {
 // mayStart takes a job that is not placed. It notes an array's throttle, and the next --begin.
 func (p *pass) mayStart(j *job.Job) bool {
 	if j.Members != nil && j.Request.Array.Throttle > 0 {
-		p.throttles[j.ID.Number] = &limitCounter{limit: inventory.Share(j.Request.Array.Throttle)}
+		p.limits.throttles[j.ID.Number] = &limitCounter{limit: inventory.Share(j.Request.Array.Throttle)}
 	}
 	switch begin := j.Request.Begin; {
 	case j.State != job.Queued || j.Blocked() || j.Members != nil && len(j.Members.Unstarted) == 0:
-	case p.singletonBlocker(j) != nil:
+	case p.singletons.blocker(j) != nil:
 	case begin.IsZero() || !begin.After(p.now):
 		return true
 	case p.nextBegin.IsZero() || begin.Before(p.nextBegin):
 		p.nextBegin = begin
 	}
 	return false
-}
-
-// takeTurn gives a job its turn, or an array's members theirs until one fails.
-func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
-	switch {
-	case e.turn == turnTaken:
-	case e.turn == turnHoldsClaim:
-		p.startOutsideClaim(*e)
-	case !e.array:
-		try(*e)
-	default:
-		member := *e
-		for ordinal := range e.job.Ready().Minus(job.Run(0, e.nextOrdinal)).All() {
-			if member.job = e.job.Member(ordinal); !try(member) {
-				return
-			}
-			e.nextOrdinal = ordinal + 1
-		}
-	}
 }

@@ -32,8 +32,8 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	snapshot.Nodes = s.nodes
 	p := newPass(snapshot, &s.rules, now)
 	// Set-asides tell kinds of job apart, so with them no booking can be kept.
-	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.baseDemands)+len(last.eligibleByKey) > maxCachedDemands {
-		p.layOutNodes()
+	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.demands.baseDemands)+len(last.demands.eligibleByKey) > maxCachedDemands {
+		p.nodes.layOut(snapshot.Nodes, p.rules)
 		p.readJobs(snapshot.Jobs)
 	} else {
 		p.placed, s.spare = s.spare[:0], last.placed
@@ -45,15 +45,16 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 
 // continueFrom reads a snapshot by how it differs from that of the pass before.
 func (p *pass) continueFrom(last *pass) {
-	p.nodes, p.byName, p.classes, p.demandCache = last.nodes, last.byName, last.classes, last.demandCache
-	p.index, p.scratch, p.lastMix = last.index, last.scratch, cmp.Or(last.mix, last.lastMix)
-	for _, class := range p.classes {
+	p.nodes, p.classes.all, p.demands.demandCache = last.nodes, last.classes.all, last.demands.demandCache
+	p.packer.lastMix = cmp.Or(last.packer.mix, last.packer.lastMix)
+	p.takeBuffers(last)
+	for _, class := range p.classes.all {
 		class.unordered = 0
 	}
 	unplaced, toBook := p.compareJobs(last.placed)
 	elapsed := -p.instantOf(last.now)
-	for i := range p.nodes {
-		n := &p.nodes[i]
+	for i := range p.nodes.all {
+		n := &p.nodes.all[i]
 		n.wantedByGPUJob, n.promised, n.full, n.views = false, 0, nil, nil
 		if n.carriedOver = n.version == n.placedVersion && !n.needsRebooking && n.advance(elapsed); n.carriedOver {
 			continue
@@ -79,31 +80,23 @@ func (p *pass) continueFrom(last *pass) {
 func (p *pass) compareJobs(before []*job.Job) (unplaced, arrived []*job.Job) {
 	for _, j := range p.snapshot.Jobs {
 		for len(before) > 0 && before[0] != j && before[0].ID.Compare(j.ID) <= 0 {
-			p.markChanged(before[0])
+			p.nodes.markChanged(before[0])
 			before = before[1:]
 		}
 		switch {
 		case len(before) > 0 && before[0] == j:
 			p.placed, before = append(p.placed, j), before[1:]
 		case j.State.Placed():
-			p.markChanged(j)
+			p.nodes.markChanged(j)
 			p.placed, arrived = append(p.placed, j), append(arrived, j)
 		default:
 			unplaced = append(unplaced, j)
 		}
 	}
 	for _, gone := range before {
-		p.markChanged(gone)
+		p.nodes.markChanged(gone)
 	}
 	return unplaced, arrived
-}
-
-func (p *pass) markChanged(j *job.Job) {
-	for i := range j.Last().Parts {
-		if n := p.byName[j.Last().Parts[i].Node]; n != nil {
-			n.invalidate()
-		}
-	}
 }
 
 func (p *pass) isCurrent(j *job.Job) bool {

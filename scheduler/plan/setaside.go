@@ -32,7 +32,7 @@ func (p *pass) bookSetAsides() {
 			p.wakeAt(s.From)
 		}
 		for k := range s.Parts {
-			if n := p.byName[s.Parts[k].Node]; n != nil {
+			if n := p.nodes.byName[s.Parts[k].Node]; n != nil {
 				b := n.bookingOf(&s.Parts[k])
 				b.job, b.setAside, b.From, b.To = noJob, s, max(p.instantOf(s.From), 1), p.instantOf(s.To)
 				n.book(b)
@@ -44,8 +44,8 @@ func (p *pass) bookSetAsides() {
 // SetAside fills in a set-aside's parts, with the GPUs that free up first. It gives the jobs that may
 // still be running there when it begins.
 func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []inventory.NodeName, gpus int, now time.Time) (inTheWay []job.ID, err error) {
-	p := &pass{snapshot: snapshot, rules: rules, now: now, plan: &Plan{}}
-	p.layOutNodes()
+	p := newPass(snapshot, rules, now)
+	p.nodes.layOut(snapshot.Nodes, p.rules)
 	for _, j := range snapshot.Jobs {
 		if j.State.Placed() {
 			p.bookPlaced(j)
@@ -53,7 +53,7 @@ func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []
 	}
 	p.bookSetAsides()
 	for _, name := range nodes {
-		n := p.byName[name]
+		n := p.nodes.byName[name]
 		if n == nil {
 			return nil, fmt.Errorf("there is no node named %.80s; `tessel nodes` lists them", name)
 		}

@@ -2,6 +2,13 @@ package plan
 
 import "github.com/tessel-scheduler/tessel/scheduler/job"
 
+// singletons finds the job that a job with the singleton dependency waits for.
+type singletons struct {
+	jobs []*job.Job
+	// groups is nil until a singleton needs it.
+	groups map[ownedName]sameNameJobs
+}
+
 type ownedName struct {
 	owner job.UID
 	name  string
@@ -10,15 +17,15 @@ type ownedName struct {
 // sameNameJobs are some of one user's live jobs of one name: the earliest, and up to two with different ids that are placed.
 type sameNameJobs struct{ earliest, placed, alsoPlaced *job.Job }
 
-// singletonBlocker gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.
-func (p *pass) singletonBlocker(j *job.Job) *job.Job {
+// blocker gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.
+func (s *singletons) blocker(j *job.Job) *job.Job {
 	if !j.Request.Origin.Singleton {
 		return nil
 	}
-	if p.sameName == nil {
-		p.sameName = groupByName(p.snapshot.Jobs)
+	if s.groups == nil {
+		s.groups = groupByName(s.jobs)
 	}
-	switch group := p.sameName[ownedName{j.Owner.UID, j.Request.Name}]; {
+	switch group := s.groups[ownedName{j.Owner.UID, j.Request.Name}]; {
 	case group.placed != nil && group.placed.ID.Number != j.ID.Number:
 		return group.placed
 	case group.earliest != nil && group.earliest.ID.Number < j.ID.Number:

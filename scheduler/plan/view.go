@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
@@ -29,20 +28,20 @@ type view struct {
 }
 
 // view gives a node as a kind of job sees it: the node itself, or a copy that must never be booked on.
-func (p *pass) view(n *node, class *preemptionClass, mode viewMode) *node {
+func (n *node) view(class *preemptionClass, mode viewMode) *node {
 	differs := n.reserved && (class.admitted != "" || mode == viewWithoutPreemptors) || mode == viewWithoutVictims && n.hasPreemptible && class.hasVictims || mode == viewWithoutStopping && n.hasStopping
 	if !differs {
 		return n
 	}
 	i := slices.IndexFunc(n.views, func(v view) bool { return v.class == class && v.mode == mode })
 	if i < 0 {
-		i, n.views = len(n.views), append(n.views, view{class, mode, p.makeView(n, class, mode)})
+		i, n.views = len(n.views), append(n.views, view{class, mode, n.makeView(class, mode)})
 	}
 	n.views[i].node.promised = n.promised
 	return n.views[i].node
 }
 
-func (p *pass) makeView(n *node, class *preemptionClass, mode viewMode) *node {
+func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 	v := &node{Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob, bookings: make([]booking, 0, len(n.bookings))}
 	v.present = timeline.New(len(n.GPUs), n.present.KeptPerGPU, 1)
 	v.resetTimeline(&v.present)
@@ -64,7 +63,7 @@ func (p *pass) makeView(n *node, class *preemptionClass, mode viewMode) *node {
 		}
 	}
 	v.holds = slices.DeleteFunc(slices.Clone(n.holds), func(h hold) bool {
-		return v.overridesReservation(&h.booking) || mode == viewWithoutPreemptors && class.mayBorrow(&h.booking) && class.minRun().Duration() <= time.Duration(p.rules.OpenBackfill)
+		return v.overridesReservation(&h.booking) || mode == viewWithoutPreemptors && class.mayBorrow(&h.booking) && class.minRun().Duration() <= n.openBackfill
 	})
 	if !changed {
 		return n
@@ -89,15 +88,4 @@ func (class *preemptionClass) mayBorrow(b *booking) bool {
 	}
 	// A job that is booked from the next instant waits only for its victims.
 	return b.From > 1 && b.class.preempts(class)
-}
-
-// realNode gives the node that an offer's may be a view of.
-func (p *pass) realNode(place *placement) *node { return &p.nodes[place.node.position] }
-
-func (p *pass) onRealNodes(placements []placement) []placement {
-	placements = slices.Clone(placements)
-	for i := range placements {
-		placements[i].node = p.realNode(&placements[i])
-	}
-	return placements
 }

@@ -40,27 +40,36 @@ type preemptionClassKey struct {
 	admitted string
 }
 
-func (p *pass) classOf(j *job.Job) *preemptionClass {
+// classTable has the preemption classes of the jobs in one pass.
+type classTable struct {
+	rules     *policy.Policy
+	setAsides []job.SetAside
+	all       []*preemptionClass
+	// anyOutranked means that some class is outranked.
+	anyOutranked bool
+}
+
+func (t *classTable) classOf(j *job.Job) *preemptionClass {
 	key := preemptionClassKey{queueName: j.Request.Queue, asked: j.Request.Preemptible, longNotice: j.Request.Notice() > maxBackfillNotice}
 	if last := j.Last(); last != nil && last.Exit != nil {
 		key.resumed = last.Exit.Reason.Code == job.ReasonPreempted
 	}
 	var admitted []byte
-	for i := range p.snapshot.SetAsides {
-		if p.snapshot.SetAsides[i].Admits(j) {
+	for i := range t.setAsides {
+		if t.setAsides[i].Admits(j) {
 			admitted = append(append(admitted, make([]byte, i-len(admitted))...), 1)
 		}
 	}
 	key.admitted = string(admitted)
-	if i := slices.IndexFunc(p.classes, func(class *preemptionClass) bool { return class.preemptionClassKey == key }); i >= 0 {
-		return p.classes[i]
+	if i := slices.IndexFunc(t.all, func(class *preemptionClass) bool { return class.preemptionClassKey == key }); i >= 0 {
+		return t.all[i]
 	}
-	class := &preemptionClass{preemptionClassKey: key, number: len(p.classes), queue: p.rules.Queue(key.queueName)}
+	class := &preemptionClass{preemptionClassKey: key, number: len(t.all), queue: t.rules.Queue(key.queueName)}
 	class.yields = class.queue.Yield(&j.Request)
 	class.preemptible = class.yields == job.PreemptNow ||
-		slices.ContainsFunc(p.rules.Queues, func(q policy.Queue) bool { return slices.Contains(q.Preempts, key.queueName) })
-	p.classes = append(p.classes, class)
-	p.noteVictims(class)
+		slices.ContainsFunc(t.rules.Queues, func(q policy.Queue) bool { return slices.Contains(q.Preempts, key.queueName) })
+	t.all = append(t.all, class)
+	t.noteVictims(class)
 	return class
 }
 
@@ -96,26 +105,26 @@ func (class *preemptionClass) awaitsMinRun(b *booking) bool {
 	return !b.Reserved() && b.protectedUntil > 1 && b.protectedUntil < b.To && class.preempts(b.class)
 }
 
-func (p *pass) noteVictims(class *preemptionClass) {
-	class.hasVictims = slices.ContainsFunc(p.classes, func(other *preemptionClass) bool { return other.placed > 0 && class.preempts(other) })
+func (t *classTable) noteVictims(class *preemptionClass) {
+	class.hasVictims = slices.ContainsFunc(t.all, func(other *preemptionClass) bool { return other.placed > 0 && class.preempts(other) })
 }
 
 // putOutrankedLast holds each job back until all that it gives way to have gone ahead. Otherwise it would
 // take, or reserve, what they could at once take from it.
-func (p *pass) putOutrankedLast() {
+func (t *classTable) putOutrankedLast(queue []queueEntry) []queueEntry {
 	behind := func(class *preemptionClass) bool {
-		return slices.ContainsFunc(p.classes, func(other *preemptionClass) bool { return other.unordered > 0 && other.outranks(class) })
+		return slices.ContainsFunc(t.all, func(other *preemptionClass) bool { return other.unordered > 0 && other.outranks(class) })
 	}
-	for _, class := range p.classes {
+	for _, class := range t.all {
 		class.outranked = class.unordered > 0 && behind(class)
-		p.anyOutranked = p.anyOutranked || class.outranked
+		t.anyOutranked = t.anyOutranked || class.outranked
 	}
-	if !p.anyOutranked {
-		return
+	if !t.anyOutranked {
+		return queue
 	}
 	var walk func(entries []queueEntry)
 	var held []queueEntry
-	ordered := p.queue[:0] // It never gets ahead of the walk.
+	ordered := queue[:0] // It never gets ahead of the walk.
 	walk = func(entries []queueEntry) {
 		for _, e := range entries {
 			if e.class.outranked && behind(e.class) {
@@ -130,6 +139,6 @@ func (p *pass) putOutrankedLast() {
 			}
 		}
 	}
-	walk(p.queue)
-	p.queue = append(ordered, held...)
+	walk(queue)
+	return append(ordered, held...)
 }

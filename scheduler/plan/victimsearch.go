@@ -2,94 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
-	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
-
-// preemptionCost is the work that stopping a job throws away, in GPU-seconds.
-type preemptionCost float64
-
-const (
-	// restartCost is the work that a victim is taken to lose however briefly it has run.
-	restartCost = 10 * time.Minute
-	// stoppingCost is for one that is stopping already: next to nothing, but no reason to wait for it.
-	stoppingCost preemptionCost = 1e-6
-	// infiniteCost is the loss where no victims would make room.
-	infiniteCost preemptionCost = math.MaxFloat64
-	// maxSearchSteps is enough to try every set of nine victims.
-	maxSearchSteps = 1024
-)
-
-func (p *pass) costOf(b *booking) preemptionCost {
-	if b.stopping {
-		return stoppingCost
-	}
-	attempt := b.job.Last()
-	width := rank.Held(attempt.Parts).Float()
-	if width == 0 {
-		width = max(b.CPUs(), inventory.OneCPU).Float() / 8
-	}
-	return preemptionCost(width * (max(p.now.Sub(attempt.AssignedAt), 0) + restartCost).Seconds())
-}
-
-type victim struct {
-	*booking
-	cost preemptionCost
-}
-
-// victimsOn lists the jobs that a kind may preempt now, the dearest first.
-func (p *pass) victimsOn(n *node, class *preemptionClass) []victim {
-	victims := make([]victim, 0, len(n.bookings))
-	for i := range n.bookings {
-		if b := &n.bookings[i]; !b.Reserved() && b.protectedUntil <= 0 && class.preempts(b.class) {
-			victims = append(victims, victim{b, p.costOf(b)})
-		}
-	}
-	slices.SortStableFunc(victims, func(a, b victim) int { return cmp.Compare(b.cost, a.cost) })
-	return victims
-}
-
-// preemptionOption is an offer that holds once some jobs are gone.
-type preemptionOption struct {
-	placement
-	victims []victim
-	cost    preemptionCost
-}
-
-// cheapestOptionOn gives none, with no node, if even all the victims would not make room.
-func (p *pass) cheapestOptionOn(s shape, n *node) preemptionOption {
-	cleared, victims := p.view(n, s.class, viewWithoutVictims), p.victimsOn(n, s.class)
-	empty := p.timelineFor(cleared, s.length)
-	for {
-		// It starts only when they are gone, and must end in time even then. Failing that, the slowest stay.
-		var wait timeline.Instant
-		for _, v := range victims {
-			wait = max(wait, v.stopsAt())
-		}
-		search := victimSearch{length: wait.After(s.length), best: preemptionOption{cost: infiniteCost}, spared: p.spared}
-		search.searchNeeds(p.needsOn(s.resourceDemand, n), cleared, empty, victims)
-		p.spared = search.spared
-		if best := &search.best; best.node != nil {
-			best.placement = p.placementNow(cleared, &best.need, best.gpus, s.class)
-			return *best
-		}
-		if len(victims) == 0 || !n.reserved {
-			return search.best
-		}
-		empty = empty.Clone()
-		victims = slices.DeleteFunc(victims, func(v victim) bool {
-			if v.stopsAt() == wait {
-				empty.Book(&v.Booking)
-			}
-			return v.stopsAt() == wait
-		})
-	}
-}
 
 // victimSearch finds the dearest jobs to spare. Its first descent spares greedily, and the rest of its
 // steps look for better.

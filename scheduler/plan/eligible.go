@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
+)
+
+// eligibleNodes is where a request may run.
+type eligibleNodes struct {
+	number int
+	nodes  nodeSet
+	// gpus has, for each node, the GPUs in service whose model will do.
+	gpus []timeline.GPUSet
+}
+
+func (t *demandTable) eligibleFor(request *job.Request, queue *policy.Queue) *eligibleNodes {
+	if t.allNodes == nil {
+		t.demandCache = demandCache{t.findEligible(&job.Request{}), map[string]*eligibleNodes{}, map[gpuDemandKey]*gpuDemand{}}
+	}
+	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes) == 0 {
+		return t.allNodes
+	}
+	var buffer [128]byte
+	key := appendNames(appendNames(appendNames(buffer[:0], request.Models), request.On), request.NotOn)
+	key = appendNames(key, queue.Nodes)
+	eligible := t.eligibleByKey[string(key)]
+	if eligible == nil {
+		eligible = t.findEligible(request)
+		eligible.number, t.eligibleByKey[string(key)] = len(t.eligibleByKey)+1, eligible
+	}
+	return eligible
+}
+
+func appendNames[T ~string](key []byte, names []T) []byte {
+	for _, name := range names {
+		key = append(append(key, name...), 0)
+	}
+	return append(key, 1)
+}
+
+func (t *demandTable) findEligible(request *job.Request) *eligibleNodes {
+	eligible := &eligibleNodes{nodes: newNodeSet(len(t.nodes.all)), gpus: make([]timeline.GPUSet, len(t.nodes.all))}
+	models := newModelMatcher(t.rules, request.Models)
+	for i := range t.nodes.all {
+		if n := &t.nodes.all[i]; n.Unavailable == "" && allows(request, n.Name, t.rules) {
+			eligible.nodes.put(i, true)
+			eligible.gpus[i] = n.healthy & models.among(n.GPUs)
+		}
+	}
+	return eligible
+}
+
+func allows(request *job.Request, node inventory.NodeName, rules *policy.Policy) bool {
+	return (len(request.On) == 0 || slices.Contains(request.On, node)) && !slices.Contains(request.NotOn, node) && rules.Queue(request.Queue).Uses(node)
+}
+
+// modelMatcher finds the GPUs of the models that a request names.
+type modelMatcher struct {
+	rules *policy.Policy
+	names []string
+	// known spares most of the matching, since a cluster has few products.
+	known map[string]bool
+}
+
+func newModelMatcher(rules *policy.Policy, names []string) modelMatcher {
+	return modelMatcher{rules, names, map[string]bool{}}
+}
+
+func (m modelMatcher) among(gpus []inventory.GPU) (matched timeline.GPUSet) {
+	if len(m.names) == 0 {
+		return timeline.AllGPUs(len(gpus))
+	}
+	for i := range gpus {
+		if i > 0 && gpus[i].Product == gpus[i-1].Product {
+			matched |= (matched & timeline.OneGPU(i-1)) << 1
+			continue
+		}
+		matches, seen := m.known[gpus[i].Product]
+		if !seen {
+			matches = slices.ContainsFunc(m.names, func(name string) bool { return m.rules.Matches(&gpus[i], name) })
+			m.known[gpus[i].Product] = matches
+		}
+		if matches {
+			matched |= timeline.OneGPU(i)
+		}
+	}
+	return matched
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
+
+// need is what one job needs of one node, with the device that it would get on each GPU.
+type need struct {
+	timeline.Need
+	device *device
+}
+
+// needsOn gives what a request would book on a node, for each way in which it may run there. The
+// list lasts until the next call.
+func (t *demandTable) needsOn(demand *resourceDemand, n *node) []need {
+	t.needs = t.needs[:0]
+	options := demand.optionsOn(n)
+	for i := range options {
+		// The need is built in place, because this runs for each job and node.
+		last := len(t.needs)
+		t.needs = slices.Grow(t.needs, 1)[:last+1]
+		if allowed := demand.needFor(n, &options[i], &t.needs[last]); !allowed {
+			t.needs = t.needs[:last]
+		}
+	}
+	return t.needs
+}
+
+// needFor fills in the amounts that a request leaves to the node, and reports whether the node may take it.
+func (demand *resourceDemand) needFor(n *node, option *deviceOption, want *need) bool {
+	*want = need{timeline.Need{Resources: demand.Resources, Portion: option.Portion, Among: option.Among, Count: demand.devices}, &option.device}
+	shareOfNode := func(resource timeline.Resource) int64 {
+		return inventory.Scale(n.present.KeptPerGPU[resource], option.Share*inventory.Share(want.Count))
+	}
+	switch {
+	case demand.CPUs() == allCPUs:
+		want.Resources[timeline.CPU] = n.capacity[timeline.CPU]
+	case !demand.asksCPUs && want.Count > 0:
+		want.Resources[timeline.CPU] = shareOfNode(timeline.CPU)
+	case !demand.asksCPUs:
+		want.Resources[timeline.CPU] = int64(min(inventory.OneCPU, n.capacity.CPUs()))
+	}
+	if n.unified && option.Among != 0 {
+		want.Resources[timeline.Memory] = int64(option.hostMemory(n.Node, demand.Memory()))
+	} else if !demand.asksMemory {
+		want.Resources[timeline.Memory] = shareOfNode(timeline.Memory)
+	}
+	if want.Count == 0 {
+		// A job that could never leave the kept amounts runs only while no GPU job wants the node.
+		want.MustLeaveKept = n.unkept.Covers(&want.Resources)
+		if !want.MustLeaveKept && n.wantedByGPUJob {
+			return false
+		}
+	}
+	return !want.Exceeds(&n.capacity)
+}
+
+// markWanted notes the nodes that waiting GPU jobs could use.
+func (t *demandTable) markWanted() {
+	for _, demand := range t.gpuDemands {
+		if demand.devices > 0 {
+			for i := range demand.usable.all() {
+				t.nodes.all[i].wantedByGPUJob = true
+			}
+		}
+	}
+	t.minUnkept = timeline.Unlimited()
+	for i := range t.nodes.all {
+		if n := &t.nodes.all[i]; !n.wantedByGPUJob && n.healthy != 0 {
+			t.minUnkept = t.minUnkept.Min(n.unkept)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
+)
+
+// nodeTable has the nodes of one pass, in the order of the snapshot.
+type nodeTable struct {
+	all    []node
+	byName map[inventory.NodeName]*node
+	index  nodeIndex
+}
+
+func (t *nodeTable) layOut(all []Node, rules *policy.Policy) {
+	t.all, t.byName = make([]node, len(all)), make(map[inventory.NodeName]*node, len(all))
+	gpus := 0
+	for i := range all {
+		gpus += len(all[i].GPUs)
+	}
+	// One allocation serves all nodes. Most have about a job for each GPU.
+	arena, bookings := timeline.NewArena(len(all), gpus), make([]booking, gpus)
+	firstWith := map[nodeSignature]int{}
+	for i := range all {
+		n, count := &t.all[i], len(all[i].GPUs)
+		n.Node, n.position, t.byName[all[i].Name] = &all[i], i, n
+		n.nodeTraits = nodeTraits{capacity: timeline.Host(n.CPUs, n.Memory), unified: count > 0 && n.GPUs[0].Unified, uniform: true, openBackfill: time.Duration(rules.OpenBackfill)}
+		for gpu := range n.GPUs {
+			if n.GPUs[gpu].Problem == "" {
+				n.healthy |= timeline.OneGPU(gpu)
+			}
+			if n.GPUs[gpu].ExclusiveMode {
+				n.exclusiveMode |= timeline.OneGPU(gpu)
+			}
+			n.uniform = n.uniform && n.GPUs[gpu].MIG == nil && n.GPUs[gpu].Memory == n.GPUs[0].Memory
+		}
+		n.present = arena.New(count, timeline.Host(rules.Keep(&n.Hardware)))
+		n.bookings, bookings = bookings[:0:count], bookings[count:]
+		n.unkept = n.capacity.Minus(n.present.KeptPerGPU.Scale(inventory.GPUs(n.healthy.Count())))
+		n.resetTimeline(&n.present)
+		signature := n.signature(rules)
+		if _, seen := firstWith[signature]; !seen {
+			firstWith[signature] = i
+		}
+		n.firstIdentical = firstWith[signature]
+	}
+}
+
+// nodeSignature is what tells one empty node from another.
+type nodeSignature struct {
+	nodeTraits
+	sound       timeline.GPUSet
+	first, last inventory.Model
+	gpuMemory   inventory.Bytes
+	shards      policy.Shards
+}
+
+func (n *node) signature(rules *policy.Policy) nodeSignature {
+	b := nodeSignature{nodeTraits: n.nodeTraits, sound: n.healthy, shards: rules.ShardsOn(n.Name)}
+	if len(n.GPUs) > 0 {
+		b.first, b.last, b.gpuMemory = n.GPUs[0].Model, n.GPUs[len(n.GPUs)-1].Model, n.GPUs[0].Memory
+	}
+	return b
+}
+
+// book also has the pick name the node itself, in place of a view of it.
+func (t *nodeTable) book(place *placement, b booking) {
+	place.node = t.realNode(place)
+	place.node.book(b)
+	t.index.update(place.node)
+}
+
+func (t *nodeTable) markStopping(j *job.Job) {
+	for _, part := range j.Last().Holding() {
+		if n := t.byName[part.Node]; n != nil {
+			b := &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
+			b.To, b.stopping, n.hasStopping, n.full = b.stopsAt(), true, true, nil
+			n.invalidate()
+		}
+	}
+}
+
+func (t *nodeTable) markChanged(j *job.Job) {
+	for i := range j.Last().Parts {
+		if n := t.byName[j.Last().Parts[i].Node]; n != nil {
+			n.invalidate()
+		}
+	}
+}
+
+// realNode gives the node that an offer's may be a view of.
+func (t *nodeTable) realNode(place *placement) *node { return &t.all[place.node.position] }
+
+func (t *nodeTable) onRealNodes(placements []placement) []placement {
+	placements = slices.Clone(placements)
+	for i := range placements {
+		placements[i].node = t.realNode(&placements[i])
+	}
+	return placements
+}
+
+// fitUntil reports whether picks have room from now on, as a job sees their nodes.
+func (t *nodeTable) fitUntil(end timeline.Instant, next queueEntry, placements []placement, mode viewMode) bool {
+	return !slices.ContainsFunc(placements, func(place placement) bool {
+		return !t.realNode(&place).view(next.class, mode).hasRoom(&place.need, next.length, end)
+	})
+}

@@ -1,0 +1,276 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
+	"github.com/tessel-scheduler/tessel/scheduler/rank"
+)
+
+// pass is the working state of Make. It walks the queue and records the decisions. Its parts each own their
+// data, and none of them refers back to the pass.
+type pass struct {
+	snapshot Snapshot
+	rules    *policy.Policy
+	clock
+	plan *Plan
+
+	nodes      nodeTable
+	demands    demandTable
+	classes    classTable
+	limits     limits
+	singletons singletons
+	promises   promises
+	packer     packer
+	placer     placer
+	victims    victimFinder
+
+	// ranker is nil until it is needed, since a queue of one job needs no ranking.
+	ranker *rank.Ranker
+	// placed has the jobs that hold resources.
+	placed []*job.Job
+	// queue has the jobs that may start now, best first.
+	queue []queueEntry
+	// decided has the jobs that were started or given a reservation before backfill, in that order.
+	decided []decision
+	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
+	nextBegin time.Time
+	// prefetchSum only keeps the compiler from dropping the calls of prefetch.
+	prefetchSum int
+}
+
+func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
+	p := &pass{snapshot: snapshot, rules: rules, clock: clock{now}, limits: newLimits(rules)}
+	p.plan = &Plan{explainer: explainer{pass: p}}
+	p.demands.rules, p.demands.nodes = rules, &p.nodes
+	p.classes = classTable{rules: rules, setAsides: snapshot.SetAsides}
+	p.singletons = singletons{jobs: snapshot.Jobs}
+	p.promises = promises{nodes: &p.nodes}
+	p.packer = packer{rules: rules, jobs: snapshot.Jobs, nodes: &p.nodes, demands: &p.demands}
+	p.placer = placer{nodes: &p.nodes, demands: &p.demands, promises: &p.promises, packer: &p.packer}
+	p.victims = victimFinder{now: now, nodes: &p.nodes, demands: &p.demands, placer: &p.placer}
+	return p
+}
+
+// takeBuffers reuses the scratch memory of an earlier pass.
+func (p *pass) takeBuffers(from *pass) {
+	p.demands.needs = from.demands.needs
+	p.placer.placements, p.placer.chosen, p.placer.ranked = from.placer.placements, from.placer.chosen, from.placer.ranked
+	p.victims.candidates, p.victims.spared = from.victims.candidates, from.victims.spared
+}
+
+type decision struct {
+	job   *job.Job
+	start timeline.Instant
+	// placements is set for a reservation, and victims for one that waits only for jobs that are preempted.
+	placements []placement
+	victims    []blocker
+}
+
+// decide takes a pass that has read its jobs, and gives the one whose plan stands.
+func (p *pass) decide() *pass {
+	p.prepare()
+	rest := p.reserveInOrder()
+	if len(p.plan.Evictions) < evictionsPerPass && p.brokePromise() {
+		// Picking devices afresh frees the most for backfill, but an early job's new pick can take
+		// what a later one was counting on. Then the old picks stand, if they do better.
+		retry := newPass(p.snapshot, p.rules, p.now)
+		retry.promises.keepDevices = true
+		retry.demands.demandCache, retry.packer.mix = p.demands.demandCache, p.packer.mix
+		retry.takeBuffers(p)
+		retry.nodes.layOut(p.snapshot.Nodes, p.rules)
+		retry.readJobsForRetry(p)
+		retry.prepare()
+		if retryRest := retry.reserveInOrder(); retry.soonerThan(p) {
+			p, rest = retry, retryRest
+		}
+	}
+	p.backfill(rest)
+	return p
+}
+
+// brokePromise reports whether a job now starts later than the pass before said.
+func (p *pass) brokePromise() bool {
+	return slices.ContainsFunc(p.decided, func(d decision) bool {
+		before := p.promises.previous[d.job.ID]
+		return before != nil && d.victims == nil && !before.Start.IsZero() && d.start > p.instantOf(before.Start)
+	})
+}
+
+// soonerThan compares two passes by the first job, in order, that they treat differently.
+func (p *pass) soonerThan(other *pass) bool {
+	for i := range min(len(p.decided), len(other.decided)) {
+		mine, theirs := p.decided[i], other.decided[i]
+		if mine.job.ID != theirs.job.ID {
+			return p.ranking().Compare(mine.job, theirs.job) < 0
+		}
+		if mine.start != theirs.start {
+			return mine.start < theirs.start
+		}
+	}
+	return false
+}
+
+// prepare does all that comes between reading the jobs and walking the queue.
+func (p *pass) prepare() {
+	for i := range p.nodes.all {
+		p.nodes.all[i].placedVersion = p.nodes.all[i].version
+	}
+	if p.bookSetAsides(); !p.nextBegin.IsZero() {
+		p.wakeAt(p.nextBegin)
+	}
+	for _, avoided := range p.snapshot.Avoided {
+		if avoided.Until.After(p.now) {
+			p.wakeAt(avoided.Until)
+		}
+	}
+	for _, class := range p.classes.all {
+		p.classes.noteVictims(class)
+	}
+	p.queue = p.classes.putOutrankedLast(p.queue)
+	p.nodes.index.build(p.nodes.all)
+	p.demands.markWanted()
+	p.promises.read(&p.snapshot)
+	p.honourClaims()
+}
+
+// reserveInOrder walks the queue until the reservations are used up, and returns the rest of it.
+func (p *pass) reserveInOrder() []queueEntry {
+	left := int(p.rules.Reservations)
+	for i := range p.queue {
+		if left == 0 {
+			return p.queue[i:]
+		}
+		if e := &p.queue[i]; e.turn == turnInOrder && !e.immediate && len(p.promises.marked) == 0 && e.overLimit() {
+			continue
+		}
+		p.takeTurn(&p.queue[i], func(next queueEntry) bool {
+			if left == 0 {
+				return false
+			}
+			p.promises.withdraw(next.job.ID)
+			next, allowed := p.withinLimits(next)
+			switch starts := len(p.plan.Starts); {
+			case allowed && p.place(next):
+				if len(p.plan.Starts) > starts {
+					p.decided = append(p.decided, decision{job: next.job})
+				}
+			case allowed && !next.immediate && p.reserve(next):
+				left--
+			default:
+				p.refuse(next)
+				return false
+			}
+			return true
+		})
+		if left == 0 && p.queue[i].array {
+			return p.queue[i:]
+		}
+	}
+	return nil
+}
+
+// backfill starts whatever fits around the reservations, however far down the queue it is.
+func (p *pass) backfill(rest []queueEntry) {
+	try := func(next queueEntry) bool {
+		next, allowed := p.withinLimits(next)
+		placed := allowed && p.place(next)
+		if !placed {
+			p.refuse(next)
+		}
+		return placed
+	}
+	order := shortFirst
+	if p.rules.Order == policy.FIFO {
+		order = asQueued
+	}
+	for next := range order(rest) {
+		if !next.class.outranked && !p.cannotPlace(next) {
+			p.takeTurn(next, try)
+		}
+	}
+	for i := 0; i < len(rest) && p.classes.anyOutranked; i++ {
+		if next := &rest[i]; next.class.outranked && !p.cannotPlace(next) {
+			p.takeTurn(next, try)
+		}
+	}
+}
+
+// cannotPlace answers for most of a long queue, without the cost of reading each job.
+func (p *pass) cannotPlace(next *queueEntry) bool {
+	return !next.immediate && (next.turn == turnInOrder && next.overLimit() || p.demands.knownToFail(next.shape, next.failedStarts) && !p.mayEvict(next.shape))
+}
+
+// takeTurn gives a job its turn, or an array's members theirs until one fails.
+func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
+	switch {
+	case e.turn == turnTaken:
+	case e.turn == turnHoldsClaim:
+		p.startOutsideClaim(*e)
+	case !e.array:
+		try(*e)
+	default:
+		member := *e
+		for ordinal := range e.job.Ready().Minus(job.Run(0, e.nextOrdinal)).All() {
+			if member.job = e.job.Member(ordinal); !try(member) {
+				return
+			}
+			e.nextOrdinal = ordinal + 1
+		}
+	}
+}
+
+// withinLimits reports whether a job may go ahead, and takes away the ways that are too large for it.
+func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
+	if throttle := p.limits.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
+		return next, false
+	}
+	if next.limits == nil || next.overLimit() {
+		return next, next.limits == nil
+	}
+	if each := next.shareLeftPerDevice(); each < next.maxShare {
+		next.resourceDemand = p.demands.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.Resources})
+	}
+	return next, true
+}
+
+func (p *pass) refuse(next queueEntry) {
+	if next.immediate {
+		p.plan.Refused = append(p.plan.Refused, next.job)
+	}
+}
+
+// place starts a job, or else has it preempt others.
+func (p *pass) place(next queueEntry) bool {
+	// The next pass has more to preempt, and might begin with this job.
+	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
+		return false
+	}
+	return p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
+}
+
+// start starts a job if it fits now.
+func (p *pass) start(next queueEntry) bool {
+	placements := p.placer.fitNow(next)
+	if placements != nil {
+		p.limits.charge(next.job, totalShare(placements))
+		p.launch(next, placements)
+	}
+	return placements != nil
+}
+
+func (p *pass) launch(next queueEntry, placements []placement) {
+	for i := range placements {
+		p.nodes.book(&placements[i], placements[i].booking(next, 0))
+	}
+	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements)})
+}
+
+func (p *pass) wakeAt(when time.Time) {
+	if p.plan.Wake.IsZero() || when.Before(p.plan.Wake) {
+		p.plan.Wake = when
+	}
+}

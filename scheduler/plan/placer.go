@@ -1,0 +1,45 @@
+package plan
+
+import "slices"
+
+// placer finds the best nodes and GPUs for a job, now or later. It books nothing.
+type placer struct {
+	nodes    *nodeTable
+	demands  *demandTable
+	promises *promises
+	packer   *packer
+	// placements are those found for the current job. chosen and ranked are scratch memory for best.
+	placements, chosen []placement
+	ranked             []*placement
+}
+
+// best gives some of the offers, in the order of their nodes: a job's nodes are ranked as they are listed.
+func (pl *placer) best(count int) []placement {
+	if count == 1 {
+		pl.placements[0] = *pl.bestPlacement()
+		return pl.placements[:1]
+	}
+	// Offers are large, so they are moved only once.
+	pl.ranked, pl.chosen = pl.ranked[:0], pl.chosen[:0]
+	for i := range pl.placements {
+		pl.ranked = append(pl.ranked, &pl.placements[i])
+	}
+	if len(pl.placements) > count {
+		slices.SortFunc(pl.ranked, byScore)
+	}
+	slices.SortFunc(pl.ranked[:count], func(a, b *placement) int { return a.node.position - b.node.position })
+	for _, place := range pl.ranked[:count] {
+		pl.chosen = append(pl.chosen, *place)
+	}
+	return pl.chosen
+}
+
+func (pl *placer) bestPlacement() *placement {
+	best := &pl.placements[0]
+	for i := range pl.placements {
+		if byScore(&pl.placements[i], best) < 0 {
+			best = &pl.placements[i]
+		}
+	}
+	return best
+}

@@ -1,0 +1,178 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
+
+// extraPlacements is how many more offers than it needs a job weighs from one group of nodes.
+const extraPlacements = 3
+
+// fitNow picks where a job starts now, or returns nil. The picks last until the next call.
+func (pl *placer) fitNow(next queueEntry) []placement {
+	if pl.demands.knownToFail(next.shape, next.failedStarts) {
+		return nil
+	}
+	if next.candidates == nil {
+		next.candidates = slices.Clone(next.usable)
+	}
+	pl.placements = pl.placements[:0]
+	// Groups go from the fullest to the emptiest, so that whole GPUs and whole nodes stay free.
+	pl.collect(next.shape, pl.nodes.index.reserved, true)
+	found := 0
+	if next.devices == 0 {
+		found = pl.collect(next.shape, pl.nodes.index.withoutGPUs, false)
+	} else if !next.gpu.Whole() {
+		found = pl.collect(next.shape, pl.nodes.index.shared, false)
+	}
+	for idle := next.devices; idle < len(pl.nodes.index.byIdle) && found < next.nodeCount; idle++ {
+		found += pl.collect(next.shape, pl.nodes.index.byIdle[idle], false)
+	}
+	if len(pl.placements) < next.nodeCount {
+		next.noteFailure(&next.failedStarts)
+		return nil
+	}
+	if pl.packer.appliesTo(next.shape) {
+		return pl.pack(next.shape)
+	}
+	return pl.best(next.nodeCount)
+}
+
+// collect adds offers from a group: from all of the reserved nodes, or from a few of the others. It
+// counts those that harm nobody and have the least price.
+func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
+	before := len(pl.placements)
+	for i := range group.common(s.candidates) {
+		n := &pl.nodes.all[i]
+		if n.reserved != reserved || s.dropIfFull(n) || s.devices > 0 && !s.gpu.Whole() && pl.hasPlacementOn(n, before) {
+			continue
+		}
+		best, hasRoom := pl.bestNow(s, n)
+		if s.candidates.put(i, hasRoom); best.node == nil {
+			continue
+		}
+		pl.placements = append(pl.placements, best)
+		found += int(oneIf(best.score[conflicts] == 0 && best.device.price == s.minPrice))
+		// One empty node is as good as another.
+		if !reserved && found >= s.nodeCount+extraPlacements*int(oneIf(len(n.bookings) > 0)) {
+			break
+		}
+	}
+	return found
+}
+
+// dropIfFull closes a node to a size if it plainly has no room now. That is most nodes of a busy cluster.
+func (demand *resourceDemand) dropIfFull(n *node) bool {
+	now := n.present.Now()
+	short := demand.devices > 0 && now.FreeShare < demand.minShare*inventory.Share(demand.devices) || demand.CPUs() != allCPUs && !now.Covers(&demand.Resources)
+	if short {
+		demand.candidates.put(n.position, false)
+	}
+	return short
+}
+
+// bestNow gives a node's best offer, if it has one, and whether it has room but for its reservations.
+func (pl *placer) bestNow(s shape, n *node) (best placement, hasRoom bool) {
+	best, hasRoom = pl.bestIn(s, n.view(s.class, viewActual))
+	if best.node == nil && hasRoom && s.class.preemptible {
+		best, _ = pl.bestIn(s, n.view(s.class, viewWithoutPreemptors))
+		best.score[conflicts] += inventory.MaxGPUsPerNode // Anywhere else, it could stay.
+	}
+	return best, hasRoom
+}
+
+func (pl *placer) bestIn(s shape, n *node) (best placement, hasRoom bool) {
+	for _, want := range pl.demands.needsOn(s.resourceDemand, n) {
+		gpus, fits := n.present.FitNow(&want.Need)
+		if hasRoom = hasRoom || fits; fits && n.reserved {
+			gpus, fits = n.timelineFor(s.length).Fit(&want.Need, 0, s.length)
+		}
+		if !fits {
+			continue
+		}
+		if place := pl.placementNow(n, &want, gpus, s.class); best.node == nil || byScore(&place, &best) < 0 {
+			best = place
+		}
+	}
+	return best, hasRoom
+}
+
+func (pl *placer) hasPlacementOn(n *node, among int) bool {
+	return slices.ContainsFunc(pl.placements[:among], func(place placement) bool { return place.node == n })
+}
+
+// placementNow chooses among the GPUs that could meet a need now, and scores the result.
+func (pl *placer) placementNow(n *node, want *need, candidates timeline.GPUSet, class *preemptionClass) placement {
+	future := &n.present
+	if n.reserved {
+		future = n.timelineFor(timeline.Horizon)
+	}
+	cells := n.present.Cells(0)
+	if pl.packer.active {
+		pl.packer.measureWaste(n)
+	}
+	gpus, sum := n.chooseGPUs(candidates, want.Count, func(gpu int) (s gpuScore) {
+		outsideSetAside := class.admitted != "" && !n.setAsideGPUs.Has(gpu)
+		s[perGPUConflicts] = oneIf(n.promised.Has(gpu)) + oneIf(outsideSetAside)
+		s[perGPUGapAfter] = int64(future.GPUFreeUntil(gpu, want.Portion))
+		s[perGPUFreeShare] = int64(cells[gpu].Free)
+		s[perGPUSlicesLost], s[perGPULayoutLoss] = n.layoutCost(gpu, cells[gpu], want.Portion)
+		s[perGPUExactFreeShare] = int64(cells[gpu].Free)
+		if pl.packer.active && want.Share.Partial() {
+			s[perGPUFreeShare] = oneIf(cells[gpu].Free == inventory.WholeGPU)
+			s[perGPUAddedWaste] = pl.packer.wasteAdded(want, timeline.OneGPU(gpu))
+		}
+		return s
+	})
+	now := n.present.Now()
+	takesKept := want.Count == 0 && !want.MustLeaveKept
+	place := placement{node: n, need: *want, gpus: gpus, score: score{
+		conflicts:         sum[perGPUConflicts] + oneIf(takesKept),
+		devicePrice:       int64(want.device.price),
+		gapLength:         sum[perGPUGapAfter],
+		gpuFreeShare:      sum[perGPUFreeShare],
+		migSlicesLost:     sum[perGPUSlicesLost],
+		migLayoutLoss:     sum[perGPULayoutLoss],
+		exactGPUFreeShare: sum[perGPUExactFreeShare],
+		nodeFreeShare:     int64(now.FreeShare),
+		gpuDistance:       sum[perGPUDistance],
+		nodeFreeCPUs:      int64(now.CPUs()),
+	}}
+	if want.Count == 0 && len(n.GPUs) == 0 {
+		place.score[nodeFreeShare] = -1
+	}
+	if pl.packer.active {
+		place.score[emptyNodeTaken] = oneIf(len(n.GPUs) > 0 && n.isEmpty())
+		place.score[addedWaste] = pl.packer.wasteAdded(want, gpus)
+	}
+	return place
+}
+
+// pack picks among the offers for a job, and the nodes where it would add the least waste.
+func (pl *placer) pack(s shape) []placement {
+	if pl.packer.mix == nil {
+		pl.packer.mix = pl.packer.readMix()
+	}
+	pl.packer.active = true
+	defer func() { pl.packer.active = false }()
+	for i := range pl.placements {
+		pl.placements[i], _ = pl.bestNow(s, pl.nodes.realNode(&pl.placements[i]))
+	}
+	for _, n := range pl.packer.leastWasteful(s) {
+		if n == nil {
+			continue
+		}
+		if place, _ := pl.bestNow(s, n); place.node != nil {
+			pl.placements = append(pl.placements, place)
+		}
+	}
+	// An empty node is kept so, unless the job would leave the best of the others short for its free GPUs.
+	if pl.packer.strandsGPUs(pl.bestPlacement()) {
+		for i := range pl.placements {
+			pl.placements[i].score[emptyNodeTaken] = 0
+		}
+	}
+	return pl.best(1)
+}
