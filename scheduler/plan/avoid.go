@@ -51,7 +51,10 @@ func (t *demandTable) excludeNodes(request *job.Request, nodes []inventory.NodeN
 	narrowed.NotOn = slices.Concat(request.NotOn, nodes)
 	s, left := t.shapeOf(&narrowed, class, 0), 0
 	for i := range s.usable.all() {
-		if left += int(oneIf(len(t.needsOn(s.resourceDemand, &t.nodes.all[i])) > 0)); left == s.nodeCount {
+		if len(t.needsOn(s.resourceDemand, &t.nodes.all[i])) > 0 {
+			left++
+		}
+		if left == s.nodeCount {
 			return &narrowed
 		}
 	}

@@ -60,7 +60,8 @@ func (s setting) build(nodes int) *world {
 		}
 		for range waiting {
 			r := varied(chance)
-			if r.Preemptible = yield; s.users > 0 {
+			r.Preemptible = yield
+			if s.users > 0 {
 				r.Name, w.now = fmt.Sprint("u", chance.IntN(s.users)), w.now.Add(time.Millisecond)
 			}
 			w.add(r)

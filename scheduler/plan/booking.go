@@ -43,7 +43,8 @@ func (n *node) bookingOf(part *job.Part) booking {
 			gpu = n.Find(device.GPU)
 		}
 		if gpu >= 0 {
-			b.GPUs, b.Portion = b.GPUs|timeline.OneGPU(gpu), timeline.Portion{Share: device.Share, Positions: device.Positions}
+			b.GPUs |= timeline.OneGPU(gpu)
+			b.Portion = timeline.Portion{Share: device.Share, Positions: device.Positions}
 		}
 	}
 	return b
@@ -68,7 +69,8 @@ func (p *pass) bookPlaced(j *job.Job) {
 	case j.State == job.Stopping:
 		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Grace))
 	case class.preemptible && class.minRun() > 0:
-		if protected = class.minRun(); !attempt.StartedAt.IsZero() {
+		protected = class.minRun()
+		if !attempt.StartedAt.IsZero() {
 			protected += p.instantOf(attempt.StartedAt)
 		}
 		if protected > 0 {
@@ -83,10 +85,16 @@ func (p *pass) bookPlaced(j *job.Job) {
 	for i := range holding {
 		if n := p.nodes.byName[holding[i].Node]; n != nil && !n.carriedOver {
 			b := n.bookingOf(&holding[i])
-			b.job, b.To, b.class, b.protectedUntil, b.stopping = j, end, class, protected, j.State == job.Stopping
-			n.hasTimeLimit, n.needsRebooking = n.hasTimeLimit || end < timeline.Horizon, n.needsRebooking || !settled
+			b.job = j
+			b.To = end
+			b.class = class
+			b.protectedUntil = protected
+			b.stopping = j.State == job.Stopping
+			n.hasTimeLimit = n.hasTimeLimit || end < timeline.Horizon
+			n.needsRebooking = n.needsRebooking || !settled
 			class.placed++
-			n.hasPreemptible, n.hasStopping = n.hasPreemptible || class.preemptible, n.hasStopping || b.stopping
+			n.hasPreemptible = n.hasPreemptible || class.preemptible
+			n.hasStopping = n.hasStopping || b.stopping
 			n.book(b)
 		}
 	}

@@ -20,7 +20,8 @@ func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
 	fitting := 0
 	for i := range nodes {
 		if couldHold(&nodes[i], request, models, rules) {
-			if fitting++; fitting == request.Nodes && !namesNodes {
+			fitting++
+			if fitting == request.Nodes && !namesNodes {
 				return nil
 			}
 		}

@@ -119,7 +119,8 @@ func (s gpuShortfall) listProfiles() string {
 			if mig == nil {
 				continue
 			}
-			if capable, mig.Stuck = true, ""; mig.CanCarve() {
+			capable, mig.Stuck = true, ""
+			if mig.CanCarve() {
 				for _, profile := range mig.Profiles {
 					names = append(names, string(profile.Name))
 				}

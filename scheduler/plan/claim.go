@@ -48,7 +48,8 @@ func (p *pass) honourClaims() {
 		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
 			p.promises.withdraw(claimant.job.ID)
 			next, allowed := p.withinLimits(*claimant)
-			if claimant.turn = turnInOrder; allowed && try.honour(next) {
+			claimant.turn = turnInOrder
+			if allowed && try.honour(next) {
 				claimant.turn = try.then
 			}
 			return claimant.turn != turnInOrder

@@ -122,7 +122,8 @@ const allCPUs inventory.MilliCPU = 1 << 50
 
 func (t *demandTable) shapeOf(request *job.Request, class *preemptionClass, maxShareEach inventory.Share) shape {
 	if t.gpuDemands == nil {
-		t.gpuDemands, t.resourceDemands = map[gpuDemandKey]*gpuDemand{}, map[resourceDemandKey]*resourceDemand{}
+		t.gpuDemands = map[gpuDemandKey]*gpuDemand{}
+		t.resourceDemands = map[resourceDemandKey]*resourceDemand{}
 	}
 	key := resourceDemandKey{t.eligibleFor(request, class.queue), class, request.Nodes, maxShareEach, request.GPUNeed, timeline.Host(request.CPUs, request.Memory)}
 	if request.Exclusive {
@@ -178,8 +179,10 @@ func (t *demandTable) baseDemandOf(key gpuDemandKey) *gpuDemand {
 		demand.usable.put(i, demand.spans[i].to > demand.spans[i].from)
 	}
 	for i := range demand.options {
-		demand.minPrice, demand.anyInstance = min(demand.minPrice, demand.options[i].price), demand.anyInstance || demand.options[i].Positions != 0
-		demand.minShare, demand.maxShare = min(demand.minShare, demand.options[i].Share), max(demand.maxShare, demand.options[i].Share)
+		demand.minPrice = min(demand.minPrice, demand.options[i].price)
+		demand.anyInstance = demand.anyInstance || demand.options[i].Positions != 0
+		demand.minShare = min(demand.minShare, demand.options[i].Share)
+		demand.maxShare = max(demand.maxShare, demand.options[i].Share)
 	}
 	t.baseDemands[key] = demand
 	return demand

@@ -14,7 +14,8 @@ import (
 
 // Explain answers for one queued job of the snapshot, by planning a pass.
 func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) job.Explanation {
-	if j = nextMember(j); j.Blocked() {
+	j = nextMember(j)
+	if j.Blocked() {
 		return job.Explanation{State: j.State, Reason: j.WithAllAwaits(snapshot.Jobs).AwaitReason()}
 	}
 	return Make(snapshot, rules, now).explainer.explain(j)

@@ -39,7 +39,8 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: "preempts " + nameJobs(jobsOf(d.blockers)), BlockedBy: jobsOf(d.blockers)}
 	case begin > 0:
 		d.ExpectedStart = e.pass.timeOf(at)
-		if d.Reason = (job.Reason{Code: job.ReasonBegin, Text: "asked not to start for another " + formatLength(begin)}); at > begin {
+		d.Reason = job.Reason{Code: job.ReasonBegin, Text: "asked not to start for another " + formatLength(begin)}
+		if at > begin {
 			d.blockers = findHolders(next, d.placements, at)
 		}
 	case d.placements == nil:
@@ -47,14 +48,16 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	case len(withRoom) >= next.nodeCount:
 		d.blockers = e.reservationsAgainst(next, withRoom)
 		d.Reason = job.Reason{Code: job.ReasonReservation, BlockedBy: jobsOf(d.blockers)}
-		if d.Reason.Text = "would delay " + nameJobs(d.Reason.BlockedBy); len(d.blockers) == 0 {
+		d.Reason.Text = "would delay " + nameJobs(d.Reason.BlockedBy)
+		if len(d.blockers) == 0 {
 			d.Reason = job.Reason{Code: job.ReasonResources, Text: "is about to start"}
 		} else if i := slices.IndexFunc(d.blockers, func(b blocker) bool { return b.setAside != nil }); i >= 0 {
 			d.Reason.Text = "needs what is " + d.blockers[i].describeSetAside()
 		}
 	default:
 		// What lets it in need not be an end: a GPU job that starts can free some of what was kept.
-		if d.blockers = findHolders(next, d.placements, at); len(d.blockers) == 0 {
+		d.blockers = findHolders(next, d.placements, at)
+		if len(d.blockers) == 0 {
 			d.blockers = findHolders(next, d.placements, timeline.Horizon)
 		}
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: describeShortage(&next.gpu, d.placements), BlockedBy: jobsOf(d.blockers)}

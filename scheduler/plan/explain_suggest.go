@@ -37,7 +37,8 @@ func (e *explainer) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggesti
 		suggestion := job.Suggestion{Flags: apply(&request)}
 		snapshot, changed := Proposed(without, j.Owner, request, e.pass.now)
 		plan := Make(snapshot, *e.pass.rules, e.pass.now)
-		if suggestion.Now = plan.startOf(changed) != nil; !suggestion.Now {
+		suggestion.Now = plan.startOf(changed) != nil
+		if !suggestion.Now {
 			if own := plan.explainer.reservationOf(changed); own != nil {
 				suggestion.Start = e.pass.timeOf(own.start)
 			}

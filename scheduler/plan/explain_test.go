@@ -110,29 +110,12 @@ func TestWaitNamesWhatIsOutOfService(t *testing.T) {
 	}
 }
 
-func TestCheck(t *testing.T) {
-	w := newWorld("a=8xA100-40,cpus=32", "b=4xT4,cpus=64,mem=1T", "c=0xT4,cpus=128")
-	w.Nodes[0].Unavailable = "it is not connected"
-	for flags, want := range map[string]string{
-		"-g 8":                      "",
-		"-c 128":                    "",
-		"-g 4 --nodes 2":            "",
-		"-g 16":                     "or for --nodes 2 --gpus 8",
-		"-g 9":                      "no node has more than 8; ask for --gpus 8 or fewer",
-		"-g 5 --model t4":           "5 t4 GPUs on a node, but no node has more than 4",
-		"-g 5 --not-on a":           "no node that it may use has more than 4",
-		"-g 8 -c 33":                "no node with those GPUs has more than 32",
-		"-c 100 --mem 65G":          "ask for --mem 64G or less",
-		"-g 1 --nodes 3":            "only 2 can give it 1 GPU",
-		"-g 1 --model a10":          "the models are: A100-40, T4",
-		"-g 1 --model t4 --on a":    "asks for a t4 GPU, but no node that it may use has one",
-		"--on a,d":                  "no node named d; there are: a, b and c",
-		"--not-on a,b,c":            "rules out every node",
-		"-g 1 --model nope,a100-40": "",
-	} {
-		r := request(flags)
-		if err := plan.Check(&r, w.Nodes, &w.rules); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", flags, err, want)
+func TestOnlyAJobThatCouldUseAGPUWaitsForIt(t *testing.T) {
+	for waiting, want := range map[string]bool{"-g 1 --on b": true, "-g 1 --on c": false, "-c 8 --on b": false, "-g 1 -q capped": false} {
+		w := newWorld("a=1xT4", "b=1xT4", "c=1xT4")
+		w.play(t, "-g 1 --nodes 2 -q capped; -g 1\n"+waiting)
+		if _, got := w.plan().Waiter(w.job(1)); got != want {
+			t.Errorf("%s: %v", waiting, got)
 		}
 	}
 }

@@ -23,7 +23,8 @@ type limitCounter struct {
 func (counter *limitCounter) left() inventory.Share { return counter.limit - counter.used }
 
 func (counter *limitCounter) take(id job.ID, amount inventory.Share) {
-	if counter.used += amount; len(counter.holders) < maxBlockers && amount > 0 {
+	counter.used += amount
+	if len(counter.holders) < maxBlockers && amount > 0 {
 		counter.holders = append(counter.holders, id)
 	}
 }
@@ -67,7 +68,8 @@ func (l *limits) limitSetOf(j *job.Job) *limitSet {
 	set := l.latestByUser[j.Owner.Name]
 	if set == nil || set.account != j.Request.Account || set.queue != j.Request.Queue {
 		key := policy.Scope{User: j.Owner.Name, Account: j.Request.Account, Queue: j.Request.Queue}
-		if set = l.sets[key]; set == nil {
+		set = l.sets[key]
+		if set == nil {
 			set = l.newLimitSet(j)
 			l.sets[key] = set
 		}

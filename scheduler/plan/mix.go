@@ -71,17 +71,22 @@ func (pk *packer) readMix() *workloadMix {
 		if !known {
 			continue
 		}
-		cpus, memory, gpus = cpus+float64(f.CPUs()), memory+float64(f.Memory()), gpus+float64(f.count)*float64(f.each)
+		cpus += float64(f.CPUs())
+		memory += float64(f.Memory())
+		gpus += float64(f.count) * float64(f.each)
 		if f.count == 0 {
 			continue
 		}
 		place, seen := places[f]
 		if !seen {
-			place, places[f], m.common = len(m.common), len(m.common), append(m.common, weightedProfile{requestProfile: f})
+			place = len(m.common)
+			places[f] = place
+			m.common = append(m.common, weightedProfile{requestProfile: f})
 		}
 		m.common[place].weight++
 	}
-	m.gpusPerCPU, m.gpusPerByte = gpus/max(cpus, 1), gpus/max(memory, 1)
+	m.gpusPerCPU = gpus / max(cpus, 1)
+	m.gpusPerByte = gpus / max(memory, 1)
 	m.countShares(len(latest))
 	m.keepCommonest()
 	return m
@@ -93,12 +98,15 @@ func (pk *packer) profileOf(j *job.Job) (f requestProfile, known bool) {
 	r := &j.Request
 	if j.State.Placed() {
 		part := &j.Last().Parts[0]
-		if f.Resources, f.count = timeline.Host(part.CPUs, part.Memory), len(part.Devices); f.count > 0 {
+		f.Resources, f.count = timeline.Host(part.CPUs, part.Memory), len(part.Devices)
+		if f.count > 0 {
 			f.each = toMilliGPU(part.Devices[0].Share)
 		}
 		known = f.count == 0 || part.Devices[0].Positions == 0
 	} else {
-		f.Resources, f.count, f.each = timeline.Host(r.CPUs, r.Memory), r.Devices(), toMilliGPU(r.GPUs.Each())
+		f.Resources = timeline.Host(r.CPUs, r.Memory)
+		f.count = r.Devices()
+		f.each = toMilliGPU(r.GPUs.Each())
 		known = f.count == 0 || r.GPUs > 0
 	}
 	if known && f.count > 0 {

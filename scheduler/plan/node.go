@@ -50,7 +50,10 @@ type node struct {
 }
 
 // invalidate drops what was worked out from the bookings.
-func (n *node) invalidate() { n.held, n.views, n.wasteMix, n.version = nil, nil, nil, n.version+1 }
+func (n *node) invalidate() {
+	n.held, n.views, n.wasteMix = nil, nil, nil
+	n.version++
+}
 
 // nodeTraits are kept in the node, since its hardware is far away in memory.
 type nodeTraits struct {

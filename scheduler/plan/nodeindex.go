@@ -13,7 +13,9 @@ type nodeIndex struct {
 // build leaves the nodes that were carried over from the pass before, with the index, where they are.
 func (x *nodeIndex) build(nodes []node) {
 	if x.shared == nil {
-		x.shared, x.reserved, x.withoutGPUs = newNodeSet(len(nodes)), newNodeSet(len(nodes)), newNodeSet(len(nodes))
+		x.shared = newNodeSet(len(nodes))
+		x.reserved = newNodeSet(len(nodes))
+		x.withoutGPUs = newNodeSet(len(nodes))
 	}
 	for i := range nodes {
 		if nodes[i].carriedOver {

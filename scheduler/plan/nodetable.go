@@ -79,7 +79,10 @@ func (t *nodeTable) markStopping(j *job.Job) {
 	for _, part := range j.Last().Holding() {
 		if n := t.byName[part.Node]; n != nil {
 			b := &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
-			b.To, b.stopping, n.hasStopping, n.full = b.stopsAt(), true, true, nil
+			b.To = b.stopsAt()
+			b.stopping = true
+			n.hasStopping = true
+			n.full = nil
 			n.invalidate()
 		}
 	}

@@ -18,7 +18,8 @@ func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 	from, to := make([]key, len(queue)), make([]key, len(queue))
 	var longest timeline.Instant
 	for i := range queue {
-		if from[i] = (key{queue[i].length, i}); from[i].length < timeline.Horizon {
+		from[i] = key{queue[i].length, i}
+		if from[i].length < timeline.Horizon {
 			longest = max(longest, from[i].length)
 		}
 	}
@@ -44,7 +45,8 @@ func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 			count := 0
 			for _, k := range batch {
 				if e := &queue[k.position]; e.turn != turnTaken {
-					entries[count], count = e, count+1
+					entries[count] = e
+					count++
 				}
 			}
 			for _, e := range entries[:count] {

@@ -58,7 +58,8 @@ func (pk *packer) leastWasteful(s shape) (best [2]*node) {
 		}
 		for _, want := range pk.demands.needsOn(s.resourceDemand, n) {
 			candidates, fits := n.present.FitNow(&want.Need)
-			if candidates &^= n.promised; !fits || candidates.Count() < want.Count || want.Count == 0 && !want.MustLeaveKept {
+			candidates &^= n.promised
+			if !fits || candidates.Count() < want.Count || want.Count == 0 && !want.MustLeaveKept {
 				continue
 			}
 			pk.measureWaste(n)
@@ -85,7 +86,8 @@ func (pk *packer) leastWasteful(s shape) (best [2]*node) {
 
 // measureWaste names the node that wasteAdded answers for.
 func (pk *packer) measureWaste(n *node) {
-	if pk.before.read(n); n.wasteMix != pk.mix {
+	pk.before.read(n)
+	if n.wasteMix != pk.mix {
 		n.waste, n.wasteMix = pk.mix.waste(&pk.before), pk.mix
 	}
 	pk.wasteBefore = n.waste

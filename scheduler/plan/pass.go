@@ -58,7 +58,9 @@ func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 // takeBuffers reuses the scratch memory of an earlier pass.
 func (p *pass) takeBuffers(from *pass) {
 	p.demands.needs = from.demands.needs
-	p.placer.placements, p.placer.chosen, p.placer.ranked = from.placer.placements, from.placer.chosen, from.placer.ranked
+	p.placer.placements = from.placer.placements
+	p.placer.chosen = from.placer.chosen
+	p.placer.ranked = from.placer.ranked
 	p.victims.candidates, p.victims.spared = from.victims.candidates, from.victims.spared
 }
 
@@ -119,7 +121,8 @@ func (p *pass) prepare() {
 	for i := range p.nodes.all {
 		p.nodes.all[i].placedVersion = p.nodes.all[i].version
 	}
-	if p.bookSetAsides(); !p.nextBegin.IsZero() {
+	p.bookSetAsides()
+	if !p.nextBegin.IsZero() {
 		p.wakeAt(p.nextBegin)
 	}
 	for _, avoided := range p.snapshot.Avoided {
@@ -153,18 +156,26 @@ func (p *pass) reserveInOrder() []queueEntry {
 			}
 			p.promises.withdraw(next.job.ID)
 			next, allowed := p.withinLimits(next)
-			switch starts := len(p.plan.Starts); {
-			case allowed && p.place(next):
-				if len(p.plan.Starts) > starts {
-					p.decided = append(p.decided, decision{job: next.job})
-				}
-			case allowed && !next.immediate && p.reserve(next):
-				left--
-			default:
+			if !allowed {
 				p.refuse(next)
 				return false
 			}
-			return true
+			starts := len(p.plan.Starts)
+			if placed := p.place(next); placed {
+				if len(p.plan.Starts) > starts {
+					p.decided = append(p.decided, decision{job: next.job})
+				}
+				return true
+			}
+			if next.immediate {
+				p.refuse(next)
+				return false
+			}
+			reserved := p.reserve(next)
+			if reserved {
+				left--
+			}
+			return reserved
 		})
 		if left == 0 && p.queue[i].array {
 			return p.queue[i:]
@@ -215,7 +226,8 @@ func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
 	default:
 		member := *e
 		for ordinal := range e.job.Ready().Minus(job.Run(0, e.nextOrdinal)).All() {
-			if member.job = e.job.Member(ordinal); !try(member) {
+			member.job = e.job.Member(ordinal)
+			if !try(member) {
 				return
 			}
 			e.nextOrdinal = ordinal + 1

@@ -73,7 +73,8 @@ func (pl *placer) earliestTogether(s shape, at timeline.Instant) (timeline.Insta
 		// Nodes that are ready before the last one needed may no longer be by then, so look again.
 		sorted = append(sorted[:0], ready...)
 		slices.Sort(sorted)
-		if at = sorted[s.nodeCount-1]; at == soonest || at == timeline.Forever {
+		at = sorted[s.nodeCount-1]
+		if at == soonest || at == timeline.Forever {
 			return at, ready
 		}
 	}

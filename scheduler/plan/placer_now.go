@@ -50,7 +50,8 @@ func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
 			continue
 		}
 		best, hasRoom := pl.bestNow(s, n)
-		if s.candidates.put(i, hasRoom); best.node == nil {
+		s.candidates.put(i, hasRoom)
+		if best.node == nil {
 			continue
 		}
 		pl.placements = append(pl.placements, best)
@@ -86,7 +87,8 @@ func (pl *placer) bestNow(s shape, n *node) (best placement, hasRoom bool) {
 func (pl *placer) bestIn(s shape, n *node) (best placement, hasRoom bool) {
 	for _, want := range pl.demands.needsOn(s.resourceDemand, n) {
 		gpus, fits := n.present.FitNow(&want.Need)
-		if hasRoom = hasRoom || fits; fits && n.reserved {
+		hasRoom = hasRoom || fits
+		if fits && n.reserved {
 			gpus, fits = n.timelineFor(s.length).Fit(&want.Need, 0, s.length)
 		}
 		if !fits {

@@ -132,7 +132,8 @@ func (t *classTable) putOutrankedLast(queue []queueEntry) []queueEntry {
 				continue
 			}
 			ordered = append(ordered, e)
-			if e.class.unordered--; e.class.unordered == 0 {
+			e.class.unordered--
+			if e.class.unordered == 0 {
 				again := held
 				held = nil
 				walk(again)

@@ -60,7 +60,8 @@ func Preview(before, after Snapshot, rulesBefore, rulesAfter policy.Policy, now 
 		if from.Position == to.Position && from.Start.Equal(to.Start) {
 			continue
 		}
-		if preview.Moved++; len(preview.Effects) < mostListed {
+		preview.Moved++
+		if len(preview.Effects) < mostListed {
 			preview.Effects = append(preview.Effects, rank.Effect{Job: j.ID, Name: j.Request.Name, User: j.Owner.Name, Before: from, After: to})
 		}
 	}

@@ -45,7 +45,8 @@ func (pr *promises) mark(before *Reservation, promised bool) {
 	if !before.Start.IsZero() && !pr.keepDevices {
 		return
 	}
-	if delete(pr.marked, before.Job); promised {
+	delete(pr.marked, before.Job)
+	if promised {
 		pr.marked[before.Job] = true
 	}
 	for i := range before.Parts {

@@ -35,7 +35,8 @@ func drawWorld(t *rapid.T, load workload) *world {
 	w := newWorld()
 	for i := range rapid.IntRange(1, 3).Draw(t, "nodes") {
 		node := newNode(fmt.Sprint("n", i), rapid.SampledFrom([]int{1, 2, 4}).Draw(t, "gpus"), rapid.SampledFrom([]string{"T4", "H100"}).Draw(t, "model"))
-		if node.CPUs, node.Memory = 4096*inventory.OneCPU, 64*inventory.TiB; load.tightHosts {
+		node.CPUs, node.Memory = 4096*inventory.OneCPU, 64*inventory.TiB
+		if load.tightHosts {
 			node.CPUs, node.Memory = rapid.SampledFrom([]inventory.MilliCPU{8000, 16000}).Draw(t, "cpus"), 32*inventory.GiB
 		}
 		w.Nodes = append(w.Nodes, node)

@@ -152,17 +152,21 @@ func prefetch(jobs []*job.Job) (sum int) {
 	return sum
 }
 
-// mayStart takes a job that is not placed. It notes an array's throttle, and the next --begin.
+// mayStart reports whether a job that is not placed joins the queue. It also notes an array's throttle, and
+// the next --begin.
 func (p *pass) mayStart(j *job.Job) bool {
 	if j.Members != nil && j.Request.Array.Throttle > 0 {
 		p.limits.throttles[j.ID.Number] = &limitCounter{limit: inventory.Share(j.Request.Array.Throttle)}
 	}
-	switch begin := j.Request.Begin; {
-	case j.State != job.Queued || j.Blocked() || j.Members != nil && len(j.Members.Unstarted) == 0:
-	case p.singletons.blocker(j) != nil:
-	case begin.IsZero() || !begin.After(p.now):
+	allStarted := j.Members != nil && len(j.Members.Unstarted) == 0
+	if j.State != job.Queued || j.Blocked() || allStarted || p.singletons.blocker(j) != nil {
+		return false
+	}
+	begin := j.Request.Begin
+	if begin.IsZero() || !begin.After(p.now) {
 		return true
-	case p.nextBegin.IsZero() || begin.Before(p.nextBegin):
+	}
+	if p.nextBegin.IsZero() || begin.Before(p.nextBegin) {
 		p.nextBegin = begin
 	}
 	return false

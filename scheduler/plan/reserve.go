@@ -28,14 +28,16 @@ func (p *pass) reserve(next queueEntry) bool {
 			reservation.IdleSince = p.now
 		}
 		if until, limited := p.holdEnds(&reservation); limited {
-			if holding = until.After(p.now); holding {
+			holding = until.After(p.now)
+			if holding {
 				p.wakeAt(until)
 			}
 		}
 	}
 	for i := range placements {
 		b := placements[i].booking(next, at)
-		if p.nodes.book(&placements[i], b); holding {
+		p.nodes.book(&placements[i], b)
+		if holding {
 			placements[i].node.hold(b)
 		}
 	}

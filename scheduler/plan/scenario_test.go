@@ -160,16 +160,6 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
-func (w *world) expect(t *testing.T, outcomes map[job.Number]string) {
-	t.Helper()
-	w.settle()
-	for number, want := range outcomes {
-		if got := w.outcome(number); got != want {
-			t.Errorf("job %d: got %q, want %q", number, got, want)
-		}
-	}
-}
-
 func TestShortJobsBackfillFirstExceptUnderFIFO(t *testing.T) {
 	for order, want := range map[policy.Order]map[job.Number]string{
 		policy.ByPriority: {3: "waits", 4: "n:1"},
@@ -303,4 +293,24 @@ func TestSmallJobFarDownALongQueueIsFound(t *testing.T) {
 	}
 	last := w.add(request("-g 1 -t 1h"))
 	w.expect(t, map[job.Number]string{last.Number: "n:3"})
+}
+
+func TestARetryGoesElsewhere(t *testing.T) {
+	for reason, want := range map[job.ReasonCode]string{job.ReasonExit: "b:0", job.ReasonPreempted: "a:0"} {
+		w := newWorld("a=1xT4", "b=1xT4")
+		w.play(t, "-g 1")
+		w.apply(1, event(job.EventRequeued, reason))
+		w.expect(t, map[job.Number]string{1: want})
+	}
+}
+
+func TestAMillionMembersCostNoMoreThanAHundred(t *testing.T) {
+	cost := func(array string) float64 {
+		w := newWorld("n=8xT4")
+		w.submit("-g 1 -t 1h --array " + array)
+		return testing.AllocsPerRun(1, func() { w.plan() })
+	}
+	if few, many := cost("1-100"), cost("1-1000000"); many > few*1.1 {
+		t.Errorf("%v allocations, against %v", many, few)
+	}
 }

@@ -45,7 +45,9 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 
 // continueFrom reads a snapshot by how it differs from that of the pass before.
 func (p *pass) continueFrom(last *pass) {
-	p.nodes, p.classes.all, p.demands.demandCache = last.nodes, last.classes.all, last.demands.demandCache
+	p.nodes = last.nodes
+	p.classes.all = last.classes.all
+	p.demands.demandCache = last.demands.demandCache
 	p.packer.lastMix = cmp.Or(last.packer.mix, last.packer.lastMix)
 	p.takeBuffers(last)
 	for _, class := range p.classes.all {
@@ -55,13 +57,21 @@ func (p *pass) continueFrom(last *pass) {
 	elapsed := -p.instantOf(last.now)
 	for i := range p.nodes.all {
 		n := &p.nodes.all[i]
-		n.wantedByGPUJob, n.promised, n.full, n.views = false, 0, nil, nil
-		if n.carriedOver = n.version == n.placedVersion && !n.needsRebooking && n.advance(elapsed); n.carriedOver {
+		n.wantedByGPUJob = false
+		n.promised = 0
+		n.full = nil
+		n.views = nil
+		n.carriedOver = n.version == n.placedVersion && !n.needsRebooking
+		if n.carriedOver {
+			n.carriedOver = n.advance(elapsed)
+		}
+		if n.carriedOver {
 			continue
 		}
 		for b := range n.bookings {
 			if j := n.bookings[b].job; j.State.Placed() {
-				if n.bookings[b].class.placed--; p.isCurrent(j) {
+				n.bookings[b].class.placed--
+				if p.isCurrent(j) {
 					toBook = append(toBook, j)
 				}
 			}
@@ -85,10 +95,12 @@ func (p *pass) compareJobs(before []*job.Job) (unplaced, arrived []*job.Job) {
 		}
 		switch {
 		case len(before) > 0 && before[0] == j:
-			p.placed, before = append(p.placed, j), before[1:]
+			p.placed = append(p.placed, j)
+			before = before[1:]
 		case j.State.Placed():
 			p.nodes.markChanged(j)
-			p.placed, arrived = append(p.placed, j), append(arrived, j)
+			p.placed = append(p.placed, j)
+			arrived = append(arrived, j)
 		default:
 			unplaced = append(unplaced, j)
 		}
@@ -108,7 +120,8 @@ func (p *pass) isCurrent(j *job.Job) bool {
 func (n *node) advance(elapsed timeline.Instant) bool {
 	for i := 0; n.hasTimeLimit && i < len(n.bookings); i++ {
 		if b := &n.bookings[i]; b.To < timeline.Horizon {
-			if b.To -= elapsed; b.To <= 0 {
+			b.To -= elapsed
+			if b.To <= 0 {
 				return false
 			}
 		}
@@ -117,7 +130,11 @@ func (n *node) advance(elapsed timeline.Instant) bool {
 }
 
 func (n *node) clearBookings() {
-	n.bookings, n.holds, n.reserved, n.hasPreemptible, n.hasStopping = n.bookings[:0], nil, false, false, false
+	n.bookings = n.bookings[:0]
+	n.holds = nil
+	n.reserved = false
+	n.hasPreemptible = false
+	n.hasStopping = false
 	n.hasTimeLimit, n.needsRebooking = false, false
 	n.resetTimeline(&n.present)
 	n.invalidate()

@@ -28,13 +28,17 @@ func (p *pass) bookSetAsides() {
 		if p.instantOf(s.To) <= 1 {
 			continue
 		}
-		if p.wakeAt(s.To); s.From.After(p.now) {
+		p.wakeAt(s.To)
+		if s.From.After(p.now) {
 			p.wakeAt(s.From)
 		}
 		for k := range s.Parts {
 			if n := p.nodes.byName[s.Parts[k].Node]; n != nil {
 				b := n.bookingOf(&s.Parts[k])
-				b.job, b.setAside, b.From, b.To = noJob, s, max(p.instantOf(s.From), 1), p.instantOf(s.To)
+				b.job = noJob
+				b.setAside = s
+				b.From = max(p.instantOf(s.From), 1)
+				b.To = p.instantOf(s.To)
 				n.book(b)
 			}
 		}
@@ -61,7 +65,8 @@ func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []
 		if err != nil {
 			return nil, err
 		}
-		s.Parts, inTheWay = append(s.Parts, part), append(inTheWay, late...)
+		s.Parts = append(s.Parts, part)
+		inTheWay = append(inTheWay, late...)
 	}
 	slices.SortFunc(inTheWay, job.ID.Compare)
 	return slices.Compact(inTheWay), nil
@@ -82,11 +87,14 @@ func (n *node) pickSetAside(s *job.SetAside, count int, from, to timeline.Instan
 	forOthers := slices.IndexFunc(n.bookings, func(b booking) bool {
 		return b.setAside != nil && !b.setAside.Maintenance() && b.From < to && from < b.To
 	})
-	switch part.Node = n.Name; {
+	part.Node = n.Name
+	switch {
 	case count == 0 && !s.Maintenance() && forOthers >= 0: // Each would keep the other's jobs out.
 		return part, nil, fmt.Errorf("reservation %d has GPUs of node %s in that period; give -g, or another period", n.bookings[forOthers].setAside.ID, n.Name)
 	case count == 0:
-		part.CPUs, part.Memory, picks = n.CPUs, n.Memory, slices.Collect(timeline.AllGPUs(len(n.GPUs)).All())
+		part.CPUs = n.CPUs
+		part.Memory = n.Memory
+		picks = slices.Collect(timeline.AllGPUs(len(n.GPUs)).All())
 	case count > len(n.GPUs):
 		return part, nil, fmt.Errorf("node %s has only %s; ask for fewer", n.Name, job.Count(len(n.GPUs), "GPU"))
 	case count > len(picks):

@@ -100,7 +100,8 @@ func (f *victimFinder) options(s shape) (options []preemptionOption) {
 			break
 		}
 		if best := f.cheapestOptionOn(s, &f.nodes.all[next.position]); best.node != nil && (s.nodeCount > 1 || len(best.victims) > 0) {
-			if options = append(options, best); s.nodeCount == 1 {
+			options = append(options, best)
+			if s.nodeCount == 1 {
 				bound = min(bound, best.cost)
 			}
 		}
@@ -156,7 +157,8 @@ func (f *victimFinder) costBoundOn(demand *resourceDemand, n *node) preemptionCo
 		v := n.view(demand.class, mode)
 		return slices.ContainsFunc(f.demands.needsOn(demand, n), func(want need) bool { return v.hasRoom(&want, 1, 2) })
 	}
-	switch known.version = n.version + 1; {
+	known.version = n.version + 1
+	switch {
 	case !n.hasPreemptible && demand.nodeCount == 1 || !fitsIn(viewWithoutVictims):
 		known.bound = infiniteCost
 	case (n.hasStopping || demand.nodeCount > 1) && fitsIn(viewWithoutStopping):

@@ -46,7 +46,11 @@ func (s *victimSearch) searchNeeds(needs []need, cleared *node, empty *timeline.
 }
 
 func (s *victimSearch) searchGPUs(place placement, among timeline.GPUSet, empty *timeline.Timeline, victims []victim, hostSuffices bool) {
-	s.placement, s.want, s.victims, s.byCostPerGPU, s.steps = place, place.need, s.victims[:0], s.byCostPerGPU[:0], 0
+	s.placement = place
+	s.want = place.need
+	s.victims = s.victims[:0]
+	s.byCostPerGPU = s.byCostPerGPU[:0]
+	s.steps = 0
 	s.want.Among = among
 	if !hostSuffices {
 		s.victims = append(s.victims, victims...)
@@ -87,7 +91,8 @@ func (s *victimSearch) lowerBound(from int, gpus timeline.GPUSet) (lost preempti
 
 // descend takes a timeline that has room on some GPUs, with the victims from one on yet to be put back.
 func (s *victimSearch) descend(from int, t *timeline.Timeline, gpus timeline.GPUSet, lost preemptionCost) {
-	if s.steps++; lost+s.lowerBound(from, gpus) >= s.best.cost {
+	s.steps++
+	if lost+s.lowerBound(from, gpus) >= s.best.cost {
 		return
 	}
 	if from == len(s.victims) {
@@ -102,7 +107,8 @@ func (s *victimSearch) descend(from int, t *timeline.Timeline, gpus timeline.GPU
 	spared.CopyFrom(t)
 	spared.Book(&v.Booking)
 	if left, fits := spared.Fit(&s.want.Need, 0, s.length); fits {
-		if s.descend(from+1, spared, left, lost); s.steps > maxSearchSteps {
+		s.descend(from+1, spared, left, lost)
+		if s.steps > maxSearchSteps {
 			return
 		}
 	}

@@ -35,7 +35,8 @@ func (n *node) view(class *preemptionClass, mode viewMode) *node {
 	}
 	i := slices.IndexFunc(n.views, func(v view) bool { return v.class == class && v.mode == mode })
 	if i < 0 {
-		i, n.views = len(n.views), append(n.views, view{class, mode, n.makeView(class, mode)})
+		i = len(n.views)
+		n.views = append(n.views, view{class, mode, n.makeView(class, mode)})
 	}
 	n.views[i].node.promised = n.promised
 	return n.views[i].node
@@ -50,7 +51,8 @@ func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 		until := b.To
 		switch {
 		case b.setAside != nil && class.admits(b.setAside.position):
-			if until = 0; b.From == 1 {
+			until = 0
+			if b.From == 1 {
 				v.setAsideGPUs |= b.GPUs
 			}
 		case mode == viewWithoutPreemptors && class.mayBorrow(&b), mode == viewWithoutStopping && b.stopping, v.overridesReservation(&b):
@@ -58,7 +60,9 @@ func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 		case mode == viewWithoutVictims && !b.Reserved() && class.preempts(b.class):
 			until = min(b.To, b.protectedUntil)
 		}
-		if changed, b.To = changed || until != b.To, until; until > 0 {
+		changed = changed || until != b.To
+		b.To = until
+		if until > 0 {
 			v.book(b)
 		}
 	}

@@ -27,10 +27,15 @@ type fragment struct {
 // read reuses the vacancy's memory.
 func (v *freeCapacity) read(n *node) {
 	now := n.present.Now()
-	v.position, v.Resources, v.idle, v.total, v.fragments = n.position, now.Resources, now.Idle, milliPerGPU*milliGPU(now.Idle.Count()), v.fragments[:0]
+	v.position = n.position
+	v.Resources = now.Resources
+	v.idle = now.Idle
+	v.total = milliPerGPU * milliGPU(now.Idle.Count())
+	v.fragments = v.fragments[:0]
 	for gpu := range (n.healthy &^ now.Idle).All() {
 		if c := n.present.Cells(0)[gpu]; c.Free > 0 && c.Taken == timeline.Unpartitioned {
-			v.fragments, v.total = append(v.fragments, fragment{timeline.OneGPU(gpu), toMilliGPU(c.Free)}), v.total+toMilliGPU(c.Free)
+			v.fragments = append(v.fragments, fragment{timeline.OneGPU(gpu), toMilliGPU(c.Free)})
+			v.total += toMilliGPU(c.Free)
 		}
 	}
 }
@@ -77,7 +82,8 @@ func (m *workloadMix) unusable(v *freeCapacity) float64 {
 		if s.each < milliPerGPU {
 			for _, other := range v.fragments {
 				if other.free >= s.each && other.gpu&among != 0 {
-					count, usable = count+1, usable+other.free
+					count++
+					usable += other.free
 				}
 			}
 		}
@@ -116,7 +122,8 @@ func (m *workloadMix) leftover(free milliGPU) float64 {
 			if s.each > free {
 				break
 			}
-			sum, weight = sum+s.weight*m.leftover(free-s.each), weight+s.weight
+			sum += s.weight * m.leftover(free-s.each)
+			weight += s.weight
 		}
 		m.leftovers[free] = sum / weight
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -152,7 +153,8 @@ func (w *world) applyTo(id job.ID, event job.Event) {
 		w.Jobs = slices.Insert(w.Jobs, i, w.job(id.Number).Unrecorded(id))
 	}
 	before := w.Jobs[i]
-	if w.Jobs[i] = must(job.Apply(before, &event)); id.Member {
+	w.Jobs[i] = must(job.Apply(before, &event))
+	if id.Member {
 		array, _ := job.Find(w.Jobs, id.Array())
 		w.Jobs[array] = w.Jobs[array].Count(before, w.Jobs[i])
 	}
@@ -208,7 +210,8 @@ func (w *world) adopt(made *plan.Plan) {
 func (w *world) settle() *plan.Plan {
 	for {
 		made := w.plan()
-		if w.adopt(made); len(made.Starts)+len(made.Refused)+len(made.Evictions) == 0 {
+		w.adopt(made)
+		if len(made.Starts)+len(made.Refused)+len(made.Evictions) == 0 {
 			return made
 		}
 	}
@@ -242,4 +245,14 @@ func (w *world) outcome(number job.Number) string {
 		}
 	}
 	return "waits"
+}
+
+func (w *world) expect(t *testing.T, outcomes map[job.Number]string) {
+	t.Helper()
+	w.settle()
+	for number, want := range outcomes {
+		if got := w.outcome(number); got != want {
+			t.Errorf("job %d: got %q, want %q", number, got, want)
+		}
+	}
 }

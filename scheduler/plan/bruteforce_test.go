@@ -103,7 +103,9 @@ func (m *model) violation(node *plan.Node, claims []claim) string {
 			}
 			cpus, memory = cpus-c.part.CPUs, memory-c.part.Memory
 			for _, device := range c.part.Devices {
-				if used[device.GPU], free = used[device.GPU]+device.Share, free-device.Share; used[device.GPU] > inventory.WholeGPU {
+				used[device.GPU] += device.Share
+				free -= device.Share
+				if used[device.GPU] > inventory.WholeGPU {
 					return fmt.Sprintf("GPU %s is overbooked at %v", device.GPU, at)
 				}
 			}

@@ -2,7 +2,6 @@ package plan_test
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -14,50 +13,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
-
-func TestVictimsAreTheCheapestSet(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(rapid.SampledFrom([]string{"n=8xT4,cpus=24", "n=8xT4", "n=14xT4"}).Draw(t, "node"))
-		cards := len(w.Nodes[0].GPUs)
-		for range cards {
-			w.submit(fmt.Sprint("-g ", rapid.SampledFrom([]int{1, 1, 1, 2, 3}).Draw(t, "gpus"), " -c ", rapid.IntRange(1, 6).Draw(t, "cpus"), " --yield now"))
-			if w.settle(); !w.job(w.last).State.Placed() {
-				w.end(w.last)
-			} else if rapid.IntRange(0, 7).Draw(t, "firm") == 7 {
-				w.job(w.last).Request.Preemptible = ""
-			}
-			w.now = w.now.Add(time.Duration(rapid.IntRange(0, 30).Draw(t, "pause")) * time.Minute)
-		}
-		running, wanted := w.Jobs, request(fmt.Sprint("-g ", rapid.IntRange(1, cards).Draw(t, "wants"), " -c ", rapid.IntRange(1, 20).Draw(t, "cores")))
-		cost := func(j *job.Job) float64 {
-			return j.Request.GPUs.Float() * (w.now.Sub(j.Last().AssignedAt).Minutes() + 10)
-		}
-		least := math.Inf(1)
-		for set := range 1 << len(running) {
-			gpus, cpus, lost := wanted.GPUs, wanted.CPUs, 0.0
-			for i, j := range running {
-				if set>>i&1 == 1 && j.Request.Preemptible != "" {
-					lost += cost(j)
-				} else {
-					gpus, cpus = gpus+j.Request.GPUs, cpus+j.Request.CPUs
-				}
-			}
-			if gpus <= inventory.GPUs(cards) && cpus <= w.Nodes[0].CPUs {
-				least = min(least, lost)
-			}
-		}
-		w.add(wanted)
-		var got float64
-		for _, eviction := range w.plan().Evictions {
-			for _, victim := range eviction.Victims {
-				got += cost(victim)
-			}
-		}
-		if got != least && (got != 0 || !math.IsInf(least, 1)) {
-			t.Fatalf("the victims cost %v, and the cheapest %v", got, least)
-		}
-	})
-}
 
 // simulation steps a world with queues, limits, arrays and preemption, and checks each pass.
 type simulation struct {
@@ -96,10 +51,12 @@ func (s *simulation) settle() {
 		for _, start := range made.Starts {
 			delete(s.preemptors, start.Job.ID)
 		}
-		if s.adopt(made); passes > 50 {
+		s.adopt(made)
+		if passes > 50 {
 			s.t.Fatal("it does not settle")
 		}
-		if s.checkCapacity(); len(made.Starts)+len(made.Evictions) == 0 {
+		s.checkCapacity()
+		if len(made.Starts)+len(made.Evictions) == 0 {
 			break
 		}
 	}
@@ -111,7 +68,8 @@ func (s *simulation) settle() {
 func (s *simulation) checkCapacity() {
 	taken := map[string]int64{}
 	take := func(what string, amount, most int64) {
-		if taken[what] += amount; taken[what] > most {
+		taken[what] += amount
+		if taken[what] > most {
 			s.t.Fatalf("%s is at %d of %d", what, taken[what], most)
 		}
 	}
@@ -128,7 +86,8 @@ func (s *simulation) checkCapacity() {
 			}
 		}
 		held := int64(rank.Held(j.Last().Parts))
-		if take(j.Owner.Name, held, int64(*gpus(6))); j.Request.Queue == "capped" {
+		take(j.Owner.Name, held, int64(*gpus(6)))
+		if j.Request.Queue == "capped" {
 			take("capped", held, int64(*gpus(3)))
 			take("capped for "+j.Owner.Name, held, int64(*gpus(2)))
 		}
@@ -157,13 +116,15 @@ func TestPreemptionNeverOverbooksAndEveryJobEnds(t *testing.T) {
 		s := simulation{drawWorld(t, workload{tightHosts: rapid.Bool().Draw(t, "tight")}), t, map[job.ID]bool{}}
 		s.rules.Queues, s.rules.Limits.GPUsPerUser = someQueues(), gpus(6)
 		for range 20 {
-			if s.arrive(); rapid.IntRange(0, 2).Draw(t, "moves") == 2 {
+			s.arrive()
+			if rapid.IntRange(0, 2).Draw(t, "moves") == 2 {
 				s.move()
 			}
 			s.settle()
 		}
 		for steps := 0; len(s.Jobs) > 0; steps++ {
-			if s.move(); steps > 1000 {
+			s.move()
+			if steps > 1000 {
 				t.Fatalf("job %s never ends", s.Jobs[0].ID)
 			}
 			s.settle()

@@ -87,7 +87,8 @@ func TestPackingKeepsWholeGPUsAndNodesFree(t *testing.T) {
 			for _, n := range w.Nodes {
 				fitting := 0
 				for _, gpu := range n.GPUs {
-					if used[n.Name] = used[n.Name] || held[gpu.UUID] > 0; held[gpu.UUID]+r.GPUs.Each() <= inventory.WholeGPU {
+					used[n.Name] = used[n.Name] || held[gpu.UUID] > 0
+					if held[gpu.UUID]+r.GPUs.Each() <= inventory.WholeGPU {
 						fitting, usedGPUFits = fitting+1, usedGPUFits || held[gpu.UUID] > 0
 					}
 				}
@@ -95,7 +96,8 @@ func TestPackingKeepsWholeGPUsAndNodesFree(t *testing.T) {
 			}
 			w.add(r)
 			made := w.plan()
-			if w.adopt(made); len(made.Starts) == 0 {
+			w.adopt(made)
+			if len(made.Starts) == 0 {
 				continue
 			}
 			part := made.Starts[0].Parts[0]

@@ -93,7 +93,8 @@ func TestSharingScenarios(t *testing.T) {
 			for i, next := range scenario.jobs {
 				w.submit(next[0])
 				w.settle()
-				if got[i][1] = w.outcome(w.last); w.job(w.last).State.Placed() {
+				got[i][1] = w.outcome(w.last)
+				if w.job(w.last).State.Placed() {
 					if device := w.job(w.last).Last().Parts[0].Devices[0]; device.Kind == job.KindMIG {
 						got[i][1] += fmt.Sprint("@", device.Positions.Start())
 					}
@@ -112,28 +113,6 @@ func TestAllOfAGPUsShardsFitAndNoMore(t *testing.T) {
 		w.rules.ShardsPerGPU = count
 		w.submit(append(slices.Repeat([]string{"--shards 1"}, int(count)), "-g 0.001")...)
 		w.expect(t, map[job.Number]string{w.last - 1: "n:0", w.last: "n:0 open"})
-	}
-}
-
-func TestCheckOfSharedDevices(t *testing.T) {
-	w := simulatedWorld(t, "a=1xA100-40,mig=dynamic", "t=2xT4", "whole=1xL40S")
-	w.rules.NodeShards = []policy.NodeShards{{Nodes: "wh*"}}
-	for flags, want := range map[string]string{
-		"--gpu-mem 44G":             "",
-		"--gpu-mem 45G":             "has 44.3G (L40S); ask for --gpu-mem 44.3G",
-		"--gpu-mem 20G -g 2":        "has 15G (T4)",
-		"--gpu-mem 8G -g 0.25":      "--gpu-mem 8G and --gpus 0.25 conflict, since that has at most 3.7G",
-		"--gpu-mem 8G --mig 1g.5gb": "--gpu-mem 8G and --mig 1g.5gb conflict",
-		"--mig 1g.6gb":              "are: 1g.10gb, 1g.5gb, 1g.5gb+me, 2g.10gb, 3g.20gb, 4g.20gb, 7g.40gb",
-		"--mig 1g.5gb --on t":       "none has MIG",
-		"--shards 9":                "at most 8",
-		"-g 0.5 --on whole":         "shards_per_gpu is 0",
-		"-g 1 --on a":               "in MIG mode",
-	} {
-		r := request(flags)
-		if err := plan.Check(&r, w.Nodes, &w.rules); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", flags, err, want)
-		}
 	}
 }
 
