@@ -11,7 +11,7 @@ import (
 // Avoidance keeps the members of one array, or one user's other jobs, off a node that fails them.
 type Avoidance struct {
 	Owner job.UID
-	// Array is 0 for the owner's jobs that are no arrays.
+	// Array is 0 if the avoidance is for the owner's jobs that are not arrays.
 	Array job.Number
 	Node  inventory.NodeName
 	Until time.Time
@@ -27,7 +27,7 @@ func (a *Avoidance) binds(j *job.Job, now time.Time) bool {
 	return a.Owner == j.Owner.UID && a.Array == array && a.Until.After(now)
 }
 
-// avoidedBy lists the nodes that a job keeps off, if it has others.
+// avoidedBy lists the nodes that a job should avoid. The job still uses them if it has too few others.
 func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
 	for _, a := range p.snapshot.Avoided {
 		if a.binds(j, p.now) {
@@ -37,12 +37,13 @@ func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
 	return nodes
 }
 
-// requestOf gives a job's request, less the nodes that it avoids.
+// requestOf gives a job's request, with the nodes that the job avoids excluded.
 func (p *pass) requestOf(j *job.Job, class *preemptionClass) *job.Request {
 	return p.demands.excludeNodes(&j.Request, p.avoidedBy(j), class)
 }
 
-// excludeNodes gives a request that keeps off some more nodes, unless that leaves too few in service.
+// excludeNodes gives a request that also excludes some nodes. It gives the request unchanged if too few usable nodes
+// would be left.
 func (t *demandTable) excludeNodes(request *job.Request, nodes []inventory.NodeName, class *preemptionClass) *job.Request {
 	if len(nodes) == 0 {
 		return request

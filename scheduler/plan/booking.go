@@ -25,7 +25,7 @@ type blocker struct {
 	booking
 }
 
-// stopsAt is when a job that is told to stop now will have.
+// stopsAt is when the job will have ended if it is told to stop now.
 func (b *booking) stopsAt() timeline.Instant {
 	if b.stopping {
 		return b.To

@@ -15,7 +15,7 @@ import (
 // error gives the cause and the largest request that would fit.
 func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
 	models := newModelMatcher(rules, request.Models)
-	// A model that some node fits is known, but a node's name may not be.
+	// If enough nodes fit, the models must exist. The names in --on and --not-on still have to be checked.
 	namesNodes := len(request.On)+len(request.NotOn) > 0
 	fitting := 0
 	for i := range nodes {

@@ -2,8 +2,8 @@ package plan
 
 import "github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 
-// layoutCost is what a portion does to a card's MIG layout. First comes how many compute slices it
-// takes or strands; then how few choices it leaves; then whether the card must change its mode.
+// layoutCost is the harm that a portion does to a GPU's MIG layout. stranded counts the compute slices that the
+// portion takes or makes unusable. rest counts the layout choices that are lost, and then a change of MIG mode.
 func (n *node) layoutCost(gpu int, before timeline.Cell, each timeline.Portion) (stranded, rest int64) {
 	mig := n.GPUs[gpu].MIG
 	if mig == nil {
@@ -31,7 +31,8 @@ func (n *node) closeness(a, b int) (score int64) {
 	return score
 }
 
-// chooseGPUs picks count of the candidates. It grows a set from each in turn, and keeps the best.
+// chooseGPUs picks count of the candidates. It grows a set greedily from each candidate in turn, and keeps the best
+// set.
 func (n *node) chooseGPUs(candidates timeline.GPUSet, count int, scoreOf func(gpu int) gpuScore) (best timeline.GPUSet, bestScore gpuScore) {
 	if count == 0 {
 		return 0, gpuScore{}

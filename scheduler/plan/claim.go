@@ -7,10 +7,10 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// A claim is the reservation of a job that waits only for its victims to go. It is booked from the next
-// instant, so that nothing slips in as they go one by one, and keeps its devices from pass to pass.
+// A claim is the reservation of a job that waits only for its victims to stop. It is booked from the next instant,
+// so that no other job takes the resources as the victims end one by one. It keeps its devices from pass to pass.
 
-// claim books picks that are free once some jobs have stopped.
+// claim books placements that will be free once the victims have stopped.
 func (p *pass) claim(next queueEntry, placements []placement, victims []blocker) []job.Part {
 	claim := decision{job: next.job, start: lastStopAt(victims), placements: placements, victims: victims}
 	for i := range placements {
@@ -32,7 +32,8 @@ func lastStopAt(victims []blocker) (at timeline.Instant) {
 	return at
 }
 
-// honourClaims gives each job that has preempted others what they free, before any other job has its turn.
+// honourClaims gives each job that has preempted others the resources that they free, before any other job has its
+// turn.
 func (p *pass) honourClaims() {
 	var left []*queueEntry
 	for i := range p.queue {
@@ -40,7 +41,8 @@ func (p *pass) honourClaims() {
 			left = append(left, &p.queue[i])
 		}
 	}
-	// Those that lost their claim, as by a restart, come last, or they would take another's.
+	// Jobs that lost their claim, for example in a restart, come last. Otherwise they could take another job's
+	// claim.
 	for _, try := range []struct {
 		honour func(queueEntry) bool
 		then   turn
@@ -80,7 +82,7 @@ func (p *pass) renewClaim(next queueEntry) bool {
 	return true
 }
 
-// stoppingBlockers are the stopping jobs that a pick waits for.
+// stoppingBlockers are the stopping jobs that a placement waits for.
 func (place *placement) stoppingBlockers() (stopping []blocker) {
 	hostShort := !place.node.present.Now().Covers(&place.Resources)
 	for _, b := range place.node.bookings {
@@ -91,14 +93,15 @@ func (place *placement) stoppingBlockers() (stopping []blocker) {
 	return stopping
 }
 
-// startOutsideClaim starts a job that holds a claim somewhere else, since a victim may take an hour to go.
+// startOutsideClaim starts a job that holds a claim on other devices that are free now, since a victim may take an
+// hour to stop.
 func (p *pass) startOutsideClaim(next queueEntry) {
 	placements := p.placer.fitNow(next)
 	if placements == nil {
 		return
 	}
 	own := slices.IndexFunc(p.decided, func(d decision) bool { return d.job == next.job })
-	// Its limits have been charged with the claim.
+	// The job's limits were charged for the claim, so the job may not take more than it claimed.
 	if next.limits != nil && totalShare(placements) > totalShare(p.decided[own].placements) {
 		return
 	}

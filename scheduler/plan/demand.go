@@ -10,23 +10,24 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// A long queue repeats itself, and a pass only ever takes resources away. So requests are grouped,
-// and what failed for one is not tried again for its like. From wide to narrow, requests share a
-// choice of nodes and models, then a count of GPUs and nodes, then a size, then a length.
+// A long queue has many equal requests, and a pass only ever takes resources away. So requests are grouped, and a
+// request is not tried if one that was no larger has failed. From wide to narrow, the groups are eligibleNodes,
+// gpuDemand, resourceDemand and shape.
 
-// gpuDemand is a choice with its counts.
+// gpuDemand is shared by the requests with the same eligible nodes, GPUs, node count and preemption class.
 type gpuDemand struct {
 	gpuDemandKey
-	// failedStarts has the smallest requests that could not start now, and failedEvictions not even by preempting.
+	// failedStarts has the smallest requests that could not start now. failedEvictions has the smallest that could
+	// not start even by preempting.
 	failedStarts, failedEvictions []failure
-	// usable has the nodes with a way to meet it. spans says where in ways each node has its own.
+	// usable has the nodes with at least one option. spans gives the range of options that belongs to each node.
 	usable  nodeSet
 	options []deviceOption
 	spans   []span
-	// devices is how many it needs on each node, and cheapest the least price of any way.
+	// devices is how many devices a job needs on each node. minPrice is the lowest price of any option.
 	devices  int
 	minPrice inventory.Bytes
-	// minShare and maxShare are of one device, over all its ways.
+	// minShare and maxShare are the range of one device's share, over all options.
 	minShare, maxShare inventory.Share
 	anyInstance        bool
 }
@@ -44,22 +45,22 @@ type gpuDemandKey struct {
 	gpu       job.GPUNeed
 	// maxShareEach, unless 0, is what a limit leaves for each device.
 	maxShareEach inventory.Share
-	// An amount that was not asked for differs from node to node, so it compares with no other.
+	// An amount that was not asked for differs from node to node, so it cannot be compared with one that was.
 	asksCPUs, asksMemory bool
 }
 
-// resourceDemand is a class with its CPUs and memory.
+// resourceDemand is shared by the requests with the same gpuDemand and the same counted resources.
 type resourceDemand struct {
 	*gpuDemand
 	timeline.Resources
 	key resourceDemandKey
-	// inRetry is its like in the second try at a pass.
+	// inRetry is the same demand in the second pass, which decide runs if the first pass delays a reservation.
 	inRetry *resourceDemand
 	// candidates has the usable nodes that are not known to lack room at present. It is made on first use.
 	candidates nodeSet
-	// impossible means that too few nodes could take it even when empty.
+	// impossible means that too few nodes could meet the demand even when empty.
 	impossible bool
-	// costBounds are made on the first try at preemption.
+	// costBounds has a lower bound on the cost of preemption for each node. It is made on first use.
 	costBounds []cachedBound
 }
 
@@ -74,7 +75,7 @@ type resourceDemandKey struct {
 
 const slotBits = 11
 
-// slot is a hash of the amounts, much cheaper than a map's.
+// slot is the key's index in demandTable.recent. This hash is much cheaper than a map's.
 func (k *resourceDemandKey) slot() uint64 {
 	const scatter = 0x9e3779b97f4a7c15
 	sum := uint64(k.eligible.number + k.nodeCount<<16 + k.class.number<<32 + k.gpu.Shards<<48)
@@ -93,11 +94,11 @@ type shape struct {
 	length timeline.Instant
 }
 
-// demandCache is what follows from the nodes and the rules alone, and so holds from pass to pass.
+// demandCache depends only on the nodes and the rules, so it stays valid from pass to pass.
 type demandCache struct {
 	allNodes      *eligibleNodes
 	eligibleByKey map[string]*eligibleNodes
-	// baseDemands has the classes of no kind, from which the others take their ways.
+	// baseDemands has the demands with no preemption class or node count. The other demands share their options.
 	baseDemands map[gpuDemandKey]*gpuDemand
 }
 
@@ -109,7 +110,7 @@ type demandTable struct {
 	demandCache
 	gpuDemands      map[gpuDemandKey]*gpuDemand
 	resourceDemands map[resourceDemandKey]*resourceDemand
-	// recent spares most jobs of a long queue the look into sizes.
+	// recent is a cache in front of resourceDemands, which saves a map lookup for most jobs of a long queue.
 	recent [1 << slotBits]*resourceDemand
 	// minUnkept is the smallest unkept part of a node on which a larger CPU-only job may run.
 	minUnkept timeline.Resources
@@ -117,7 +118,7 @@ type demandTable struct {
 	needs []need
 }
 
-// allCPUs stands for as many as a node has.
+// allCPUs is what an exclusive job asks for. It stands for all the CPUs of whichever node the job gets.
 const allCPUs inventory.MilliCPU = 1 << 50
 
 func (t *demandTable) shapeOf(request *job.Request, class *preemptionClass, maxShareEach inventory.Share) shape {
@@ -155,7 +156,7 @@ func (t *demandTable) gpuDemandOf(key gpuDemandKey) *gpuDemand {
 	return demand
 }
 
-// baseDemandOf works out the ways, which depend on less than a class does.
+// baseDemandOf works out the device options, which depend only on the eligible nodes and the GPUs asked for.
 func (t *demandTable) baseDemandOf(key gpuDemandKey) *gpuDemand {
 	demand := t.baseDemands[key]
 	if demand != nil {
@@ -188,7 +189,7 @@ func (t *demandTable) baseDemandOf(key gpuDemandKey) *gpuDemand {
 	return demand
 }
 
-// lengthOf is how long a job is booked for, or horizon if it has no time limit.
+// lengthOf is how long a job is booked for, or Horizon if it has no time limit.
 func lengthOf(request *job.Request) timeline.Instant {
 	if request.Time == 0 {
 		return timeline.Horizon

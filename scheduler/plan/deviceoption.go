@@ -10,14 +10,14 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// device is what a job would get on any of some GPUs.
+// device is what a job would get on one GPU.
 type device struct {
 	timeline.Portion
 	profile inventory.ProfileName
-	// memory is set where the share does not give it.
+	// memory is set for a MIG instance, whose memory does not follow from its share.
 	memory       inventory.Bytes
 	sharesMemory bool
-	// price ranks the ways to meet a need for GPU memory alone. A shard is cut to size, and has none.
+	// price ranks the options for a request that names only GPU memory. A shard is cut to size, so its price is 0.
 	price inventory.Bytes
 	// minMemory is the GPU memory that a whole GPU was asked to have.
 	minMemory inventory.Bytes
@@ -29,8 +29,8 @@ type deviceOption struct {
 	Among timeline.GPUSet
 }
 
-// appendDeviceOptions appends a node's ways to meet a need with some of its GPUs. ideal takes the node as it
-// would be with nothing amiss.
+// appendDeviceOptions appends a node's options for meeting a need with some of its GPUs. If ideal is set, faults and
+// an exclusive compute mode are ignored.
 func appendDeviceOptions(options []deviceOption, n *Node, among timeline.GPUSet, need *job.GPUNeed, shards policy.Shards, ideal bool) []deviceOption {
 	if need.Devices() == 0 {
 		return append(options, deviceOption{})
@@ -92,7 +92,7 @@ func instanceDevices(mig *inventory.MIG, need *job.GPUNeed, ideal bool) (devices
 		if !exact {
 			d.price = memory
 		}
-		// A count of slices alone, such as 1g, is how LSF asks.
+		// A count of slices alone, such as 1g, matches too, because LSF scripts ask in that form.
 		if memory >= need.GPUMemory && (need.MIG == "" || exact || name.Plain() && strings.HasPrefix(string(name), string(need.MIG)+".")) && (!need.Hard || !sharesMemory) {
 			devices = append(devices, d)
 		}

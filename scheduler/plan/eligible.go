@@ -9,7 +9,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// eligibleNodes is where a request may run.
+// eligibleNodes is the nodes and GPUs that a request may use.
 type eligibleNodes struct {
 	number int
 	nodes  nodeSet
@@ -62,7 +62,7 @@ func allows(request *job.Request, node inventory.NodeName, rules *policy.Policy)
 type modelMatcher struct {
 	rules *policy.Policy
 	names []string
-	// known spares most of the matching, since a cluster has few products.
+	// known caches the answer for each product name, since a cluster has few products.
 	known map[string]bool
 }
 

@@ -14,7 +14,7 @@ type Eviction struct {
 	Victims []*job.Job
 }
 
-// These bound a pass. One that preempts is followed by another at once.
+// These bound the work of a pass. A pass that preempts is followed by another at once, which does the rest.
 const evictionsPerPass, maxPreemptionNodes = 64, 16
 
 func (p *pass) mayEvict(s shape) bool {
@@ -28,14 +28,14 @@ func (p *pass) evict(next queueEntry) bool {
 	}
 	var placements []placement
 	var victims []blocker
-	for _, o := range cheapestOptions(p.victims.options(next.shape), next.nodeCount) {
-		o.Among = o.gpus
-		placements = append(placements, o.placement)
-		for _, v := range o.victims {
-			victims = append(victims, blocker{p.nodes.realNode(&o.placement), *v.booking})
+	for _, option := range cheapestOptions(p.victims.options(next.shape), next.nodeCount) {
+		option.Among = option.gpus
+		placements = append(placements, option.placement)
+		for _, v := range option.victims {
+			victims = append(victims, blocker{p.nodes.realNode(&option.placement), *v.booking})
 		}
 	}
-	// On each node it waits for the victims on all the others too.
+	// The job starts only when the victims on all its nodes have stopped, so it must fit until that much later.
 	if len(victims) == 0 || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
 		next.noteFailure(&next.failedEvictions)
 		return false
@@ -53,8 +53,8 @@ func (p *pass) evict(next queueEntry) bool {
 	return true
 }
 
-// cheapestOptions takes some in the order of their nodes, or none if there are too few. A victim that spans
-// nodes is paid for once.
+// cheapestOptions gives the count cheapest options in the order of their nodes, or nil if there are too few. The
+// cost of a victim that spans nodes is counted once.
 func cheapestOptions(options []preemptionOption, count int) []preemptionOption {
 	if len(options) < count {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// nodesWithRoom are those that would take the job now, were it not for reservations.
+// nodesWithRoom gives the nodes that could start the job now if they had no reservations.
 func (e *explainer) nodesWithRoom(s shape) (withRoom []placement) {
 	for i := range s.usable.all() {
 		n := e.pass.nodes.all[i].view(s.class, viewActual)
@@ -32,7 +32,7 @@ func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (
 		var onGPUs, others []blocker
 		for _, b := range place.node.bookings {
 			if b.job.ID == next.job.ID {
-				break // Those after it rank below it.
+				break // The later bookings rank below this job.
 			}
 			if !b.Reserved() || b.From >= next.length && (!long || !place.node.isHeldFor(b.job)) {
 				continue
@@ -46,7 +46,7 @@ func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (
 		if len(onGPUs) == 0 {
 			onGPUs = others
 		}
-		// Those that start later it would delay only by way of the first.
+		// The job would delay the later reservations only by delaying the first, so only the first is named.
 		first := timeline.Forever
 		for _, b := range onGPUs {
 			first = min(first, b.From)
@@ -57,7 +57,7 @@ func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (
 	return blockers
 }
 
-// findHolders finds the jobs that must end before a job can have its picks at an instant.
+// findHolders finds the jobs that must end before a job can have its placements at an instant.
 func findHolders(next queueEntry, placements []placement, at timeline.Instant) (blockers []blocker) {
 	for _, place := range placements {
 		n := place.node

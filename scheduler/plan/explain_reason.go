@@ -55,7 +55,8 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 			d.Reason.Text = "needs what is " + d.blockers[i].describeSetAside()
 		}
 	default:
-		// What lets it in need not be an end: a GPU job that starts can free some of what was kept.
+		// The job may be waiting for a start and not for an end: a GPU job that starts can free some of what was
+		// kept.
 		d.blockers = findHolders(next, d.placements, at)
 		if len(d.blockers) == 0 {
 			d.blockers = findHolders(next, d.placements, timeline.Horizon)
@@ -65,7 +66,7 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	return d
 }
 
-// limitReason is for a job that withinLimits holds back.
+// limitReason explains a job that withinLimits holds back.
 func (e *explainer) limitReason(next queueEntry) job.Reason {
 	if throttle := e.pass.limits.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
 		return job.Reason{
@@ -114,7 +115,7 @@ func (e *explainer) noNodeReason(next queueEntry) job.Reason {
 	return job.Reason{Code: job.ReasonUnavailable, Text: "needs " + describeRequest(request) + ", which no node has any more"}
 }
 
-// describeShortage names what is lacking on the first of the picks that has no room now.
+// describeShortage names what is lacking on the first placement that has no room now.
 func describeShortage(asked *job.GPUNeed, placements []placement) string {
 	for _, place := range placements {
 		t, where := &place.node.present, place.node.Name

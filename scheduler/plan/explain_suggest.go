@@ -18,12 +18,12 @@ var proposedID = job.ID{Number: math.MaxInt64}
 func Proposed(snapshot Snapshot, owner job.User, request job.Request, now time.Time) (Snapshot, *job.Job) {
 	j := &job.Job{ID: proposedID, State: job.Queued, SubmittedAt: now}
 	j.Owner, j.Request = owner, request
-	j.Request.Array = job.Array{} // Its first member stands for an array.
+	j.Request.Array = job.Array{} // An array is planned as its first member.
 	snapshot.Jobs = append(slices.Clip(snapshot.Jobs), j)
 	return snapshot, j
 }
 
-// requestChange alters one thing in a request, and gives the flags that would.
+// requestChange alters one thing in a request, and gives the flags that make the same change.
 type requestChange func(*job.Request) string
 
 // suggest tries changes to a request with the planner itself. Each is tried as a new submission in
@@ -59,7 +59,7 @@ func (e *explainer) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggesti
 		at := func(i int) requestChange {
 			return func(r *job.Request) string { return adjust.apply(r, adjust.values[i]) }
 		}
-		// The rungs go from the least change to the most, so the last decides whether any helps.
+		// The values go from the smallest change to the largest, so the last one shows whether any of them helps.
 		best := try(at(len(adjust.values) - 1))
 		helps := func(s job.Suggestion) bool { return s.Now || !best.Now && sooner(s) }
 		if helps(best) {
@@ -157,14 +157,14 @@ func (e *explainer) backfillLimits(request *job.Request) (values []int64) {
 		starts = append(starts, decision{start: e.pass.instantOf(aside.From)})
 	}
 	for _, d := range starts {
-		// Holes shrink as the user reads, so leave some seconds.
-		switch hole := d.start.Duration(); {
+		// The gap shrinks while the user reads the suggestion, so leave some seconds to spare.
+		switch gap := d.start.Duration(); {
 		case d.start >= timeline.Horizon:
 			add(time.Duration(e.pass.rules.OpenBackfill))
-		case hole > 2*time.Minute:
-			add((hole - 10*time.Second).Truncate(time.Minute))
+		case gap > 2*time.Minute:
+			add((gap - 10*time.Second).Truncate(time.Minute))
 		default:
-			add((hole - 10*time.Second).Truncate(5 * time.Second))
+			add((gap - 10*time.Second).Truncate(5 * time.Second))
 		}
 	}
 	slices.Sort(values)

@@ -85,7 +85,7 @@ func (e *explainer) waiter(running *job.Job) (job.ID, bool) {
 			}
 			next.job = nextMember(next.job)
 			own := e.reservationOf(next.job)
-			// One that waits only for its victims has no use for more.
+			// A job that waits only for its victims needs no further GPU.
 			_, allowed := e.pass.withinLimits(next)
 			if (own == nil && allowed || own != nil && own.victims == nil) && e.pass.plan.startOf(next.job) == nil {
 				return next.job.ID, true

@@ -16,7 +16,8 @@ const maxFailures = 64
 
 // knownToFail reports whether a request that was no larger or longer could not start.
 func (t *demandTable) knownToFail(s shape, failed []failure) bool {
-	// A larger CPU-only job can start where a smaller one cannot, by being too large to keep anything.
+	// A larger CPU-only job can start where a smaller one cannot, because a job that could never leave the kept
+	// amounts is exempt from leaving them. For such a job, only a failure with the same amounts counts.
 	exact := s.devices == 0 && !t.minUnkept.Covers(&s.Resources)
 	for _, f := range failed {
 		if f.length <= s.length && (f.Resources == s.Resources || !exact && s.Covers(&f.Resources)) {

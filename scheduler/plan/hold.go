@@ -7,11 +7,11 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// hold keeps what an open reservation has booked from long jobs, until its booking starts.
+// hold keeps long jobs off the resources of an open reservation until the reservation's booking starts.
 type hold struct {
 	booking
-	// begins is later than now where a reservation ahead takes the GPUs first, since a job that ends
-	// before that one starts harms neither.
+	// begins is later than now if an earlier reservation takes the GPUs first. A job that ends before that
+	// reservation starts delays neither.
 	begins timeline.Instant
 }
 
@@ -41,8 +41,8 @@ func (n *node) timelineFor(length timeline.Instant) *timeline.Timeline {
 	return n.held
 }
 
-// withHolds takes each open reservation's GPUs until its start, and as much of its CPUs and
-// memory as will not come back with those GPUs.
+// withHolds gives the full timeline less the holds. Each hold takes its GPUs until its start. It also takes those of
+// its other resources that the jobs on these GPUs will not free.
 func (n *node) withHolds() *timeline.Timeline {
 	t := n.fullTimeline().Clone()
 	taken := make([]timeline.Resources, len(n.holds))

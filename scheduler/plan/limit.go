@@ -34,7 +34,7 @@ type limitSet struct {
 	account  string
 	queue    job.QueueName
 	counters []*limitCounter
-	// inRetry is its like in the second try at a pass.
+	// inRetry is the same set in the second pass, which decide runs if the first pass delays a reservation.
 	inRetry *limitSet
 }
 
@@ -44,7 +44,7 @@ type limits struct {
 	// anyLimit is false if the site has no limit on GPUs.
 	anyLimit bool
 	byScope  map[policy.Scope]*limitCounter
-	// latestByUser has each user's, which spares most jobs the look into budgets.
+	// latestByUser has the set that each user's last job used, which saves most jobs a lookup in sets.
 	latestByUser map[string]*limitSet
 	sets         map[policy.Scope]*limitSet
 	// throttles count members, and are only for the arrays that have one.
@@ -99,7 +99,7 @@ func (set *limitSet) tightest() *limitCounter {
 	return slices.MinFunc(set.counters, func(a, b *limitCounter) int { return cmp.Compare(a.left(), b.left()) })
 }
 
-// overLimit reports whether a limit leaves too little for any way to run a job. It does not read the job.
+// overLimit reports whether a limit leaves too little for every device option. It does not read the job, for speed.
 func (e *queueEntry) overLimit() bool {
 	if e.limits == nil {
 		return false

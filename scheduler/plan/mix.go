@@ -24,17 +24,17 @@ const milliPerGPU milliGPU = 1000
 
 func toMilliGPU(share inventory.Share) milliGPU { return milliGPU(share / (inventory.WholeGPU / 1000)) }
 
-// workloadMix is what the jobs to come are expected to ask for: the same as the latest did.
+// workloadMix predicts what future jobs will ask for, from what the latest jobs asked for.
 type workloadMix struct {
-	// jobs are those that it was read from.
+	// jobs are the jobs that the mix was read from.
 	jobs []*job.Job
-	// common are the commonest shapes of GPU job. Their weights add up to 1.
+	// common are the most common profiles of GPU job. Their weights add up to 1.
 	common []weightedProfile
-	// gpusPerCPU and gpusPerByte are the thousandths of a GPU that a unit of each has gone with.
+	// gpusPerCPU and gpusPerByte are the thousandths of a GPU that the jobs use for each unit of CPU and of memory.
 	gpusPerCPU, gpusPerByte float64
-	// shares has each size of shard, the least first, with its part of all jobs.
+	// shares has each size of shard, the smallest first, with the fraction of all jobs that ask for it.
 	shares []weightedShare
-	// leftovers has what leftover has worked out so far.
+	// leftovers caches the results of leftover.
 	leftovers [milliPerGPU + 1]float64
 }
 
@@ -55,7 +55,7 @@ type weightedShare struct {
 	weight float64
 }
 
-// readMix gives the mix of the pass before, if that was read from the same jobs.
+// readMix reads the mix from the latest jobs. It reuses the mix of the previous pass if those jobs are the same.
 func (pk *packer) readMix() *workloadMix {
 	latest := pk.jobs
 	if older := len(latest) - mixJobs; older > 0 {
@@ -64,26 +64,26 @@ func (pk *packer) readMix() *workloadMix {
 	if pk.lastMix != nil && slices.Equal(pk.lastMix.jobs, latest) {
 		return pk.lastMix
 	}
-	m, places := &workloadMix{jobs: slices.Clone(latest)}, make(map[requestProfile]int, 4*mixProfiles)
+	m, indexes := &workloadMix{jobs: slices.Clone(latest)}, make(map[requestProfile]int, 4*mixProfiles)
 	var cpus, memory, gpus float64
 	for _, j := range latest {
-		f, known := pk.profileOf(j)
+		profile, known := pk.profileOf(j)
 		if !known {
 			continue
 		}
-		cpus += float64(f.CPUs())
-		memory += float64(f.Memory())
-		gpus += float64(f.count) * float64(f.each)
-		if f.count == 0 {
+		cpus += float64(profile.CPUs())
+		memory += float64(profile.Memory())
+		gpus += float64(profile.count) * float64(profile.each)
+		if profile.count == 0 {
 			continue
 		}
-		place, seen := places[f]
+		index, seen := indexes[profile]
 		if !seen {
-			place = len(m.common)
-			places[f] = place
-			m.common = append(m.common, weightedProfile{requestProfile: f})
+			index = len(m.common)
+			indexes[profile] = index
+			m.common = append(m.common, weightedProfile{requestProfile: profile})
 		}
-		m.common[place].weight++
+		m.common[index].weight++
 	}
 	m.gpusPerCPU = gpus / max(cpus, 1)
 	m.gpusPerByte = gpus / max(memory, 1)
@@ -92,39 +92,39 @@ func (pk *packer) readMix() *workloadMix {
 	return m
 }
 
-// profileOf goes by what a placed job was given. For one that waits it goes by the request, and
-// reports false where that leaves the share to the node. Instances have a layout in place of slivers.
-func (pk *packer) profileOf(j *job.Job) (f requestProfile, known bool) {
+// profileOf describes a placed job by what it was given, and a waiting job by its request. It reports false if the
+// share depends on the node, and for a MIG instance, which layoutCost scores instead.
+func (pk *packer) profileOf(j *job.Job) (profile requestProfile, known bool) {
 	r := &j.Request
 	if j.State.Placed() {
 		part := &j.Last().Parts[0]
-		f.Resources, f.count = timeline.Host(part.CPUs, part.Memory), len(part.Devices)
-		if f.count > 0 {
-			f.each = toMilliGPU(part.Devices[0].Share)
+		profile.Resources, profile.count = timeline.Host(part.CPUs, part.Memory), len(part.Devices)
+		if profile.count > 0 {
+			profile.each = toMilliGPU(part.Devices[0].Share)
 		}
-		known = f.count == 0 || part.Devices[0].Positions == 0
+		known = profile.count == 0 || part.Devices[0].Positions == 0
 	} else {
-		f.Resources = timeline.Host(r.CPUs, r.Memory)
-		f.count = r.Devices()
-		f.each = toMilliGPU(r.GPUs.Each())
-		known = f.count == 0 || r.GPUs > 0
+		profile.Resources = timeline.Host(r.CPUs, r.Memory)
+		profile.count = r.Devices()
+		profile.each = toMilliGPU(r.GPUs.Each())
+		known = profile.count == 0 || r.GPUs > 0
 	}
-	if known && f.count > 0 {
-		f.eligible = pk.demands.eligibleFor(r, pk.rules.Queue(r.Queue))
+	if known && profile.count > 0 {
+		profile.eligible = pk.demands.eligibleFor(r, pk.rules.Queue(r.Queue))
 	}
-	return f, known
+	return profile, known
 }
 
 func (m *workloadMix) countShares(jobs int) {
-	for _, s := range m.common {
-		if s.each == 0 || s.each == milliPerGPU {
+	for _, profile := range m.common {
+		if profile.each == 0 || profile.each == milliPerGPU {
 			continue
 		}
-		i, seen := slices.BinarySearchFunc(m.shares, s.each, func(other weightedShare, each milliGPU) int { return int(other.each - each) })
+		i, seen := slices.BinarySearchFunc(m.shares, profile.each, func(other weightedShare, each milliGPU) int { return int(other.each - each) })
 		if !seen {
-			m.shares = slices.Insert(m.shares, i, weightedShare{each: s.each})
+			m.shares = slices.Insert(m.shares, i, weightedShare{each: profile.each})
 		}
-		m.shares[i].weight += s.weight / float64(jobs)
+		m.shares[i].weight += profile.weight / float64(jobs)
 	}
 }
 
@@ -132,8 +132,8 @@ func (m *workloadMix) keepCommonest() {
 	slices.SortStableFunc(m.common, func(a, b weightedProfile) int { return cmp.Compare(b.weight, a.weight) })
 	m.common = m.common[:min(len(m.common), mixProfiles)]
 	var total float64
-	for _, s := range m.common {
-		total += s.weight
+	for _, profile := range m.common {
+		total += profile.weight
 	}
 	for i := range m.common {
 		m.common[i].weight /= total

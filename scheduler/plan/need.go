@@ -13,8 +13,8 @@ type need struct {
 	device *device
 }
 
-// needsOn gives what a request would book on a node, for each way in which it may run there. The
-// list lasts until the next call.
+// needsOn gives what a request would book on a node, for each of its device options there. The list is valid until
+// the next call.
 func (t *demandTable) needsOn(demand *resourceDemand, n *node) []need {
 	t.needs = t.needs[:0]
 	options := demand.optionsOn(n)

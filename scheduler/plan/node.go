@@ -16,36 +16,39 @@ type node struct {
 	bookings []booking
 	// holds are the open reservations, in their order. Each also has a booking, from its start.
 	holds []hold
-	// present has one step, for what runs now. With no reservation, what is free only grows, so
-	// most nodes need nothing more.
+	// present has one step, for what runs now. On a node with no reservation, what is free only grows, so most nodes
+	// need no other timeline.
 	present timeline.Timeline
 	// full and held are made when first needed. held is full less the holds.
 	full, held *timeline.Timeline
 	reserved   bool
 	// wantedByGPUJob means that a waiting GPU job could use this node.
 	wantedByGPUJob bool
-	// promised are the GPUs of the last pass's open reservations that this one has yet to reach.
+	// promised are the GPUs that the previous pass reserved for jobs which have not had their turn in this pass.
 	promised timeline.GPUSet
 	// idleGPUs is the node's place in the index.
 	idleGPUs int
-	// hasPreemptible means that some kind of job could preempt one that was placed here before the pass.
+	// hasPreemptible means that a job which was placed here before the pass can be preempted. hasStopping means that
+	// a job here is stopping.
 	hasPreemptible, hasStopping bool
-	// views last until the bookings change, which version counts.
+	// views are cached until the bookings change. version counts those changes.
 	views   []view
 	version int
-	// placedVersion is the version with only the placed jobs booked. carried means that the pass before booked those.
+	// placedVersion is the version at which only the placed jobs were booked. carriedOver means that a Series kept
+	// those bookings from the previous pass.
 	placedVersion int
 	carriedOver   bool
-	// hasTimeLimit means that a placed job has an end, and unsettled that time may do more than bring that nearer.
+	// hasTimeLimit means that a placed job has a known end. needsRebooking means that a Series cannot update the
+	// bookings just by moving their ends nearer.
 	hasTimeLimit, needsRebooking bool
 	// firstIdentical is the position of the first node that is like this one when both are empty.
 	firstIdentical int
-	// waste holds under one mix, until the bookings change.
+	// waste caches the node's waste under wasteMix, until the bookings change.
 	waste    float64
 	wasteMix *workloadMix
-	// preemptionCosts is set only on a view.
+	// preemptionCosts caches the result of preemptionCostsOn. It is used only on a view.
 	preemptionCosts []preemptionCost
-	// setAsideGPUs is, in a view, the GPUs that are now set aside for its kind.
+	// setAsideGPUs is set only on a view. It has the GPUs that are now set aside for the view's class.
 	setAsideGPUs timeline.GPUSet
 }
 
@@ -55,7 +58,7 @@ func (n *node) invalidate() {
 	n.version++
 }
 
-// nodeTraits are kept in the node, since its hardware is far away in memory.
+// nodeTraits are copied into the node, since reading them from its hardware would miss the processor's cache.
 type nodeTraits struct {
 	// unkept is what CPU-only jobs may take of the node when it is empty.
 	capacity, unkept timeline.Resources
@@ -67,7 +70,7 @@ type nodeTraits struct {
 	openBackfill time.Duration
 }
 
-// resetTimeline sets a timeline of one step to the node with no jobs.
+// resetTimeline sets a timeline to the node with no jobs.
 func (n *node) resetTimeline(t *timeline.Timeline) {
 	t.Reset(n.capacity, n.healthy)
 	for gpu := range n.healthy.All() {
@@ -75,7 +78,7 @@ func (n *node) resetTimeline(t *timeline.Timeline) {
 			continue
 		}
 		for _, instance := range n.GPUs[gpu].MIG.Instances {
-			if instance.Problem != "" { // It can be neither used nor destroyed.
+			if instance.Problem != "" { // A faulty instance can be neither used nor destroyed.
 				t.Take(0, &timeline.Resources{}, timeline.OneGPU(gpu), timeline.Portion{Positions: instance.Positions})
 			}
 		}

@@ -6,11 +6,11 @@ import "github.com/tessel-scheduler/tessel/inventory"
 type nodeIndex struct {
 	// byIdle has, at n, the GPU nodes with n idle GPUs.
 	byIdle []nodeSet
-	// shared nodes have a GPU that is partly free, and reserved ones may have a hole to fill.
+	// shared nodes have a GPU that is partly free. reserved nodes may have a gap to backfill.
 	shared, reserved, withoutGPUs nodeSet
 }
 
-// build leaves the nodes that were carried over from the pass before, with the index, where they are.
+// build indexes the nodes. It skips those that were carried over from the previous pass, which are indexed already.
 func (x *nodeIndex) build(nodes []node) {
 	if x.shared == nil {
 		x.shared = newNodeSet(len(nodes))

@@ -20,7 +20,7 @@ func (s nodeSet) put(node int, in bool) {
 	}
 }
 
-// common gives the nodes that are in both sets. Either may lose members meanwhile.
+// common gives the nodes that are in both sets. The caller may remove nodes from either set while it iterates.
 func (s nodeSet) common(other nodeSet) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for word := range s {

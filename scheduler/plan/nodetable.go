@@ -51,7 +51,7 @@ func (t *nodeTable) layOut(all []Node, rules *policy.Policy) {
 	}
 }
 
-// nodeSignature is what tells one empty node from another.
+// nodeSignature is equal for two nodes that are interchangeable when both are empty.
 type nodeSignature struct {
 	nodeTraits
 	sound       timeline.GPUSet
@@ -68,7 +68,7 @@ func (n *node) signature(rules *policy.Policy) nodeSignature {
 	return b
 }
 
-// book also has the pick name the node itself, in place of a view of it.
+// book books a placement. It also points the placement at the node itself, in place of a view of the node.
 func (t *nodeTable) book(place *placement, b booking) {
 	place.node = t.realNode(place)
 	place.node.book(b)
@@ -96,7 +96,7 @@ func (t *nodeTable) markChanged(j *job.Job) {
 	}
 }
 
-// realNode gives the node that an offer's may be a view of.
+// realNode gives a placement's node itself, where the placement may point at a view of it.
 func (t *nodeTable) realNode(place *placement) *node { return &t.all[place.node.position] }
 
 func (t *nodeTable) onRealNodes(placements []placement) []placement {
@@ -107,7 +107,7 @@ func (t *nodeTable) onRealNodes(placements []placement) []placement {
 	return placements
 }
 
-// fitUntil reports whether picks have room from now on, as a job sees their nodes.
+// fitUntil reports whether placements have room from now until an end, in a job's view of their nodes.
 func (t *nodeTable) fitUntil(end timeline.Instant, next queueEntry, placements []placement, mode viewMode) bool {
 	return !slices.ContainsFunc(placements, func(place placement) bool {
 		return !t.realNode(&place).view(next.class, mode).hasRoom(&place.need, next.length, end)

@@ -7,8 +7,9 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// shortFirst gives the queue by time limit, and keeps the order of equals. It is a radix sort, so that
-// a pass grows no faster than the queue; and moves no pointers, which the collector would have to follow.
+// shortFirst gives the queue by time limit, and keeps the order of equals. It is a radix sort, so that the cost of a
+// pass grows no faster than the queue. It sorts indexes, because the garbage collector would have to follow
+// pointers.
 func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 	const digitBits = 11
 	type key struct {
@@ -40,7 +41,7 @@ func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 	}
 	return func(yield func(*queueEntry) bool) {
 		for batch := range slices.Chunk(from, prefetchBatch) {
-			// As in fetch, the processor waits for the entries of a batch all at once.
+			// As in prefetch, reading a batch in a tight loop lets the processor overlap the cache misses.
 			var entries [prefetchBatch]*queueEntry
 			count := 0
 			for _, k := range batch {

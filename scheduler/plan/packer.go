@@ -9,8 +9,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// wasteChecksPerPass bounds the nodes that a pass looks at for their waste. The starts past it take the fullest
-// node that fits, and a pass that starts so many has a queue to fill the gaps from.
+// wasteChecksPerPass bounds the nodes whose waste a pass works out. Later starts take the fullest node that fits.
+// That costs little, because a pass that starts so many jobs has a queue to fill the gaps from.
 const wasteChecksPerPass = 50_000
 
 // packer puts a job where it adds the least waste.
@@ -23,14 +23,15 @@ type packer struct {
 	// mix is read on first use, and lastMix is from an earlier pass of a series.
 	mix, lastMix *workloadMix
 	wasteChecks  int
-	// packing is set while the offers for one job are weighed by their waste.
+	// active is set while the placements of one job are scored by their waste.
 	active bool
-	// before and after are scratch space.
+	// before and after are a node's free capacity without and with the job that is being scored.
 	before, after freeCapacity
 	wasteBefore   float64
 }
 
-// appliesTo is false for a job on several nodes, which needs whole ones kept, and where it may get an instance.
+// appliesTo reports whether a job is placed by its waste. A job on several nodes is not, because it needs whole
+// nodes kept free. Nor is a job that may get a MIG instance.
 func (pk *packer) appliesTo(s shape) bool {
 	return s.nodeCount == 1 && !s.anyInstance && pk.wasteChecks < wasteChecksPerPass
 }
@@ -41,8 +42,8 @@ func (pk *packer) strandsGPUs(place *placement) bool {
 	return math.Ceil(pk.mix.supportedGPUs(&pk.after)) < float64(pk.after.total)
 }
 
-// leastWasteful gives the best node that is in use and the best that is empty, or nil. It ranks them as
-// their offers would be ranked, at a fraction of the cost. Reserved nodes have made theirs already.
+// leastWasteful gives the best node that is in use and the best that is empty. Either may be nil. It skips nodes
+// with reservations, because the placer has scored all of those already.
 func (pk *packer) leastWasteful(s shape) (best [2]*node) {
 	var least [2]packingScore
 	seenEmpty := newNodeSet(len(pk.nodes.all))
@@ -84,7 +85,7 @@ func (pk *packer) leastWasteful(s shape) (best [2]*node) {
 	return best
 }
 
-// measureWaste names the node that wasteAdded answers for.
+// measureWaste works out a node's present waste. Calls of wasteAdded then refer to that node.
 func (pk *packer) measureWaste(n *node) {
 	pk.before.read(n)
 	if n.wasteMix != pk.mix {

@@ -67,18 +67,20 @@ func (p *pass) takeBuffers(from *pass) {
 type decision struct {
 	job   *job.Job
 	start timeline.Instant
-	// placements is set for a reservation, and victims for one that waits only for jobs that are preempted.
+	// placements is set for a reservation. victims is also set if the reservation is a claim.
 	placements []placement
 	victims    []blocker
 }
 
-// decide takes a pass that has read its jobs, and gives the one whose plan stands.
+// decide makes the decisions of a pass that has read its jobs. It may run a second pass, and gives the pass whose
+// plan is used.
 func (p *pass) decide() *pass {
 	p.prepare()
 	rest := p.reserveInOrder()
 	if len(p.plan.Evictions) < evictionsPerPass && p.brokePromise() {
-		// Picking devices afresh frees the most for backfill, but an early job's new pick can take
-		// what a later one was counting on. Then the old picks stand, if they do better.
+		// Choosing devices afresh frees the most for backfill, but an early job's new choice can take what a later
+		// job was counting on. So plan again with the previous devices, and use that plan if it starts the jobs
+		// sooner.
 		retry := newPass(p.snapshot, p.rules, p.now)
 		retry.promises.keepDevices = true
 		retry.demands.demandCache, retry.packer.mix = p.demands.demandCache, p.packer.mix
@@ -94,7 +96,7 @@ func (p *pass) decide() *pass {
 	return p
 }
 
-// brokePromise reports whether a job now starts later than the pass before said.
+// brokePromise reports whether a job now starts later than the previous pass said.
 func (p *pass) brokePromise() bool {
 	return slices.ContainsFunc(p.decided, func(d decision) bool {
 		before := p.promises.previous[d.job.ID]
@@ -210,12 +212,12 @@ func (p *pass) backfill(rest []queueEntry) {
 	}
 }
 
-// cannotPlace answers for most of a long queue, without the cost of reading each job.
+// cannotPlace rules out most of a long queue from the queue entry alone, without the cost of reading the job.
 func (p *pass) cannotPlace(next *queueEntry) bool {
 	return !next.immediate && (next.turn == turnInOrder && next.overLimit() || p.demands.knownToFail(next.shape, next.failedStarts) && !p.mayEvict(next.shape))
 }
 
-// takeTurn gives a job its turn, or an array's members theirs until one fails.
+// takeTurn tries to place a job. For an array, it tries one member after another until one fails.
 func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
 	switch {
 	case e.turn == turnTaken:
@@ -235,7 +237,8 @@ func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
 	}
 }
 
-// withinLimits reports whether a job may go ahead, and takes away the ways that are too large for it.
+// withinLimits reports whether its limits let a job go ahead. The entry that it gives has only the device options
+// that stay within them.
 func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
 	if throttle := p.limits.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
 		return next, false
@@ -257,7 +260,8 @@ func (p *pass) refuse(next queueEntry) {
 
 // place starts a job, or else has it preempt others.
 func (p *pass) place(next queueEntry) bool {
-	// The next pass has more to preempt, and might begin with this job.
+	// This pass may preempt no more, so jobs that outrank this one may be left waiting. If this job started, the
+	// next pass might preempt it at once.
 	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// placement is what one node can give a job.
+// placement is what a job would get on one node, with its score.
 type placement struct {
 	node *node
 	need
@@ -59,7 +59,7 @@ func (place *placement) deviceOn(position int, request *job.Request) job.Device 
 	if gpu.Unified {
 		d.Memory = place.Memory() - request.Memory
 	}
-	// Whether a shard is also capped shows when its node tries.
+	// Only the node can tell whether it can also cap a shard's memory, so the plan promises the weaker limit.
 	if d.Kind == job.KindShard || place.device.sharesMemory || gpu.Unified {
 		d.Limit = job.LimitWatched
 	}

@@ -13,13 +13,13 @@ type placer struct {
 	ranked             []*placement
 }
 
-// best gives some of the offers, in the order of their nodes: a job's nodes are ranked as they are listed.
+// best gives the count best placements. They are in the order of their nodes, which sets the ranks of a job's nodes.
 func (pl *placer) best(count int) []placement {
 	if count == 1 {
 		pl.placements[0] = *pl.bestPlacement()
 		return pl.placements[:1]
 	}
-	// Offers are large, so they are moved only once.
+	// Placements are large, so sort pointers and copy each placement only once.
 	pl.ranked, pl.chosen = pl.ranked[:0], pl.chosen[:0]
 	for i := range pl.placements {
 		pl.ranked = append(pl.ranked, &pl.placements[i])

@@ -7,8 +7,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// fitLater finds the first instant, from a given one, at which enough nodes have room together, and
-// picks among them. The picks last until the next call.
+// fitLater finds the first instant, from a given one, at which enough nodes have room together, and picks the best
+// of them. The placements are valid until the next call.
 func (pl *placer) fitLater(next queueEntry, from timeline.Instant) (timeline.Instant, []placement) {
 	pl.placements = slices.Grow(pl.placements[:0], len(pl.nodes.all))
 	for i := range next.usable.all() {
@@ -33,7 +33,8 @@ func (pl *placer) fitLater(next queueEntry, from timeline.Instant) (timeline.Ins
 			continue
 		}
 		n := pl.placements[i].node
-		// Where all that it lacks is its turn to preempt, every node may be ready, and any will do.
+		// If the job waits only for its turn to preempt, every node may be ready. Any of them will do, so stop
+		// early.
 		if at == 1 && next.class.hasVictims && len(kept) == next.nodeCount+maxPreemptionNodes {
 			break
 		}
@@ -49,7 +50,8 @@ func (pl *placer) fitLater(next queueEntry, from timeline.Instant) (timeline.Ins
 	return at, pl.best(next.nodeCount)
 }
 
-// earliestTogether also gives each offered node's own earliest instant, where that is no later.
+// earliestTogether gives the first instant at which enough of the nodes in placements have room together. It also
+// gives each node's own earliest instant, where that is no later.
 func (pl *placer) earliestTogether(s shape, at timeline.Instant) (timeline.Instant, []timeline.Instant) {
 	ready, sorted := make([]timeline.Instant, len(pl.placements)), make([]timeline.Instant, 0, len(pl.placements))
 	for {

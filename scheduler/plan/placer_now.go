@@ -7,10 +7,10 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// extraPlacements is how many more offers than it needs a job weighs from one group of nodes.
+// extraPlacements is how many more placements than a job needs are scored from one group of nodes.
 const extraPlacements = 3
 
-// fitNow picks where a job starts now, or returns nil. The picks last until the next call.
+// fitNow picks where a job starts now, or returns nil. The placements are valid until the next call.
 func (pl *placer) fitNow(next queueEntry) []placement {
 	if pl.demands.knownToFail(next.shape, next.failedStarts) {
 		return nil
@@ -40,8 +40,8 @@ func (pl *placer) fitNow(next queueEntry) []placement {
 	return pl.best(next.nodeCount)
 }
 
-// collect adds offers from a group: from all of the reserved nodes, or from a few of the others. It
-// counts those that harm nobody and have the least price.
+// collect adds placements from a group: from all of the reserved nodes, or from a few of the others. It gives the
+// number that have no conflicts and the lowest price.
 func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
 	before := len(pl.placements)
 	for i := range group.common(s.candidates) {
@@ -64,7 +64,8 @@ func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
 	return found
 }
 
-// dropIfFull closes a node to a size if it plainly has no room now. That is most nodes of a busy cluster.
+// dropIfFull removes a node from the candidates if a quick test shows that it has no room now, and reports whether
+// it did. That rules out most nodes of a busy cluster.
 func (demand *resourceDemand) dropIfFull(n *node) bool {
 	now := n.present.Now()
 	short := demand.devices > 0 && now.FreeShare < demand.minShare*inventory.Share(demand.devices) || demand.CPUs() != allCPUs && !now.Covers(&demand.Resources)
@@ -74,12 +75,13 @@ func (demand *resourceDemand) dropIfFull(n *node) bool {
 	return short
 }
 
-// bestNow gives a node's best offer, if it has one, and whether it has room but for its reservations.
+// bestNow gives a node's best placement, whose node is nil if there is none. It also reports whether the node would
+// have room without its reservations.
 func (pl *placer) bestNow(s shape, n *node) (best placement, hasRoom bool) {
 	best, hasRoom = pl.bestIn(s, n.view(s.class, viewActual))
 	if best.node == nil && hasRoom && s.class.preemptible {
 		best, _ = pl.bestIn(s, n.view(s.class, viewWithoutPreemptors))
-		best.score[conflicts] += inventory.MaxGPUsPerNode // Anywhere else, it could stay.
+		best.score[conflicts] += inventory.MaxGPUsPerNode // The job will be preempted here, so any other node is better.
 	}
 	return best, hasRoom
 }
@@ -152,7 +154,7 @@ func (pl *placer) placementNow(n *node, want *need, candidates timeline.GPUSet, 
 	return place
 }
 
-// pack picks among the offers for a job, and the nodes where it would add the least waste.
+// pack picks among the placements found so far and the nodes where the job would add the least waste.
 func (pl *placer) pack(s shape) []placement {
 	if pl.packer.mix == nil {
 		pl.packer.mix = pl.packer.readMix()
@@ -170,7 +172,8 @@ func (pl *placer) pack(s shape) []placement {
 			pl.placements = append(pl.placements, place)
 		}
 	}
-	// An empty node is kept so, unless the job would leave the best of the others short for its free GPUs.
+	// An empty node stays empty, unless the job would leave the best other node too few CPUs or too little memory
+	// for its free GPUs.
 	if pl.packer.strandsGPUs(pl.bestPlacement()) {
 		for i := range pl.placements {
 			pl.placements[i].score[emptyNodeTaken] = 0

@@ -6,6 +6,10 @@
 // Each node has a timeline of what is free on every GPU, and of CPUs and memory. Waiting jobs are
 // taken in order: each starts if it fits now, or preempts jobs that give way to it, or else books its
 // earliest fit, until the reservations are used up. The rest may go ahead wherever they fit around those.
+//
+// Start reading at pass.go, which walks the queue. The placer finds nodes and GPUs for a job, and ranks
+// them by the criteria in score.go. The victimFinder chooses the jobs to preempt. The explainer says
+// afterwards why a job waits. Package timeline does the arithmetic of what is free when.
 package plan
 
 import (
@@ -23,7 +27,7 @@ import (
 type Node struct {
 	Name inventory.NodeName
 	inventory.Hardware
-	// Unavailable says why it takes no jobs now, and is empty if it does.
+	// Unavailable says why the node takes no jobs now, and is empty if it takes them.
 	Unavailable string
 }
 
@@ -32,7 +36,7 @@ type Snapshot struct {
 	Nodes []Node
 	// Jobs are those that have not ended, in the order of their submission.
 	Jobs []*job.Job
-	// Reservations are those of the pass before.
+	// Reservations are those of the previous pass.
 	Reservations []Reservation
 	SetAsides    []job.SetAside
 	Avoided      []Avoidance

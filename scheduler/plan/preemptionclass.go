@@ -9,8 +9,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// maxBackfillNotice is the most notice that a job may need and still fill reserved GPUs, since the
-// reservation waits for that long.
+// maxBackfillNotice is the longest notice that a job may need and still borrow reserved GPUs, since the reservation
+// has to wait for that long.
 const maxBackfillNotice = 5 * time.Minute
 
 // preemptionClass is all that decides whom a job may preempt, who may preempt it, and which set-asides it may use.
@@ -19,13 +19,13 @@ type preemptionClass struct {
 	number int
 	queue  *policy.Queue
 	yields job.Preemptible
-	// preemptible means that a job of some kind could preempt it.
+	// preemptible means that a job of some class could preempt a job of this class.
 	preemptible bool
 	// placed counts the parts of its jobs that were placed before the pass.
 	placed int
-	// hasVictims means that something runs which it could preempt.
+	// hasVictims means that a job is running which this class could preempt.
 	hasVictims bool
-	// outranked means that a job which it gives way to is waiting.
+	// outranked means that a job is waiting which this class gives way to.
 	outranked bool
 	// unordered counts its waiting jobs, while they are put in order.
 	unordered int
@@ -34,7 +34,8 @@ type preemptionClass struct {
 type preemptionClassKey struct {
 	queueName job.QueueName
 	asked     job.Preemptible
-	// longNotice jobs need too much notice to fill reserved GPUs, and resumed ones were themselves preempted.
+	// longNotice means that the notice is longer than maxBackfillNotice. resumed means that the job was preempted in
+	// its last attempt.
 	longNotice, resumed bool
 	// admitted has a byte for each set-aside, which is 1 if the job may use it. It is empty if it may use none.
 	admitted string
@@ -77,17 +78,18 @@ func (class *preemptionClass) listsQueueOf(other *preemptionClass) bool {
 	return slices.Contains(class.queue.Preempts, other.queueName)
 }
 
-// outranks reports whether the other kind gives way to this one, at once or between members.
+// outranks reports whether the other class gives way to this one, at once or between members.
 func (class *preemptionClass) outranks(other *preemptionClass) bool {
 	return class.listsQueueOf(other) || other.yields != "" && class.yields == "" && !other.listsQueueOf(class)
 }
 
-// preempts reports whether a job of this kind may stop one of the other.
+// preempts reports whether a job of this class may stop one of the other.
 func (class *preemptionClass) preempts(other *preemptionClass) bool {
 	if !class.listsQueueOf(other) {
 		return other.yields == job.PreemptNow && class.outranks(other)
 	}
-	// Without the second half, queues and flags together could make jobs preempt each other in a ring.
+	// A job that was itself preempted, and that yields, may not preempt a job that does not yield. Otherwise queues
+	// and flags together could make jobs preempt each other in a ring.
 	spared := other.yields == job.PreemptBetween && other.queue.Preemptible == job.PreemptBetween
 	return !spared && (!class.resumed || class.yields == "" || other.yields != "")
 }
@@ -100,7 +102,7 @@ func (class *preemptionClass) minRun() timeline.Instant {
 	return timeline.Length(time.Duration(class.queue.MinRun))
 }
 
-// awaitsMinRun reports whether only its min_run keeps a running job from being preempted by this kind.
+// awaitsMinRun reports whether only its min_run keeps a running job from being preempted by this class.
 func (class *preemptionClass) awaitsMinRun(b *booking) bool {
 	return !b.Reserved() && b.protectedUntil > 1 && b.protectedUntil < b.To && class.preempts(b.class)
 }
@@ -109,8 +111,8 @@ func (t *classTable) noteVictims(class *preemptionClass) {
 	class.hasVictims = slices.ContainsFunc(t.all, func(other *preemptionClass) bool { return other.placed > 0 && class.preempts(other) })
 }
 
-// putOutrankedLast holds each job back until all that it gives way to have gone ahead. Otherwise it would
-// take, or reserve, what they could at once take from it.
+// putOutrankedLast moves each job behind all the jobs that it gives way to. Otherwise the job would take, or
+// reserve, what those could at once take from it.
 func (t *classTable) putOutrankedLast(queue []queueEntry) []queueEntry {
 	behind := func(class *preemptionClass) bool {
 		return slices.ContainsFunc(t.all, func(other *preemptionClass) bool { return other.unordered > 0 && other.outranks(class) })
@@ -124,7 +126,7 @@ func (t *classTable) putOutrankedLast(queue []queueEntry) []queueEntry {
 	}
 	var walk func(entries []queueEntry)
 	var held []queueEntry
-	ordered := queue[:0] // It never gets ahead of the walk.
+	ordered := queue[:0] // Writing in place is safe, since no entry is written before it has been read.
 	walk = func(entries []queueEntry) {
 		for _, e := range entries {
 			if e.class.outranked && behind(e.class) {

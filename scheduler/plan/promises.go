@@ -40,7 +40,8 @@ func (pr *promises) withdraw(id job.ID) {
 	}
 }
 
-// mark steers jobs that outrank a reservation to other GPUs, where they have the choice.
+// mark sets or clears the marks on a reservation's GPUs. The marks steer jobs that outrank the reservation to other
+// GPUs, where they have the choice.
 func (pr *promises) mark(before *Reservation, promised bool) {
 	if !before.Start.IsZero() && !pr.keepDevices {
 		return
@@ -58,8 +59,9 @@ func (pr *promises) mark(before *Reservation, promised bool) {
 	}
 }
 
-// claimedPlacements gives the picks of a job's last reservation, or nil if it may no longer have them. What a node
-// keeps from CPU-only jobs does not apply, since a victim that waits again must not undo its own eviction.
+// claimedPlacements gives the placements of a job's last reservation, or nil if the job may no longer have them.
+// What a node keeps from CPU-only jobs does not apply, since a victim that waits again must not undo its own
+// eviction.
 func (pr *promises) claimedPlacements(next queueEntry) (placements []placement) {
 	before := pr.previous[next.job.ID]
 	if before == nil {

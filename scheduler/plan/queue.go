@@ -9,7 +9,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-// queueEntry is a waiting job with what the pass needs of it close at hand. It is small, since a queue is long.
+// queueEntry is a waiting job, with copies of the fields that the pass reads most. Keep it small, since a queue can
+// be long.
 type queueEntry struct {
 	job *job.Job
 	shape
@@ -28,7 +29,8 @@ type turn uint8
 
 const (
 	turnInOrder turn = iota
-	// A job that has preempted others goes before the rest. It then holds its claim, or has taken its turn.
+	// A job that has preempted others goes before the rest of the queue. After that it either holds its claim or has
+	// taken its turn.
 	turnHoldsClaim
 	turnTaken
 )
@@ -41,16 +43,16 @@ func (p *pass) entryOf(j *job.Job) queueEntry {
 	}
 }
 
-// unrankedPool lends the memory for a queue that is yet to be put in order. It spares the collector.
+// unrankedPool reuses the memory for the queue before it is ranked, which saves work for the garbage collector.
 var unrankedPool = sync.Pool{New: func() any { return new([]queueEntry) }}
 
 // readJobs books the jobs that are placed, and queues those that may start now.
 func (p *pass) readJobs(jobs []*job.Job) {
 	carried := p.placed
 	lineup := rank.NewLineup(p.rules, p.now, len(jobs))
-	lent, _ := unrankedPool.Get().(*[]queueEntry)
-	defer unrankedPool.Put(lent)
-	queue := slices.Grow((*lent)[:0], len(jobs))
+	pooled, _ := unrankedPool.Get().(*[]queueEntry)
+	defer unrankedPool.Put(pooled)
+	queue := slices.Grow((*pooled)[:0], len(jobs))
 	for i, j := range jobs {
 		if i%prefetchBatch == 0 {
 			p.prefetchSum += prefetch(jobs[i:min(i+prefetchBatch, len(jobs))])
@@ -78,13 +80,14 @@ func (p *pass) readJobs(jobs []*job.Job) {
 	if len(queue) > 1 {
 		p.ranker = ranker
 	}
-	p.queue, *lent = make([]queueEntry, len(queue)), queue
-	for place, i := range order {
-		p.queue[place] = queue[i]
+	p.queue, *pooled = make([]queueEntry, len(queue)), queue
+	for index, i := range order {
+		p.queue[index] = queue[i]
 	}
 }
 
-// readJobsForRetry is readJobs for a second try at a pass. It reads one waiting job of each size, and no more.
+// readJobsForRetry is readJobs for the second pass of decide. It copies the first pass's queue, and reads only one
+// waiting job of each resourceDemand.
 func (p *pass) readJobsForRetry(first *pass) {
 	p.ranker, p.placed, p.nextBegin = first.ranker, first.placed, first.nextBegin
 	for array, throttle := range first.limits.throttles {
@@ -129,15 +132,15 @@ func (p *pass) ranking() *rank.Ranker {
 
 const prefetchBatch = 32
 
-// prefetch touches the parts of some jobs that a pass reads. A long queue fits no cache, and in so tight a
-// loop the processor waits for many at once. The sum means nothing.
+// prefetch loads the fields that a pass reads of some jobs into the processor's cache. A long queue fits no cache,
+// and a tight loop lets the processor overlap the misses. The sum means nothing.
 func prefetch(jobs []*job.Job) (sum int) {
 	for _, j := range jobs {
 		r := &j.Request
 		sum += int(j.ID.Number) + len(j.Owner.Name) + len(r.Queue) + r.Nodes + int(r.Time) + len(r.NotOn) + int(r.Grace) + len(r.Preemptible) +
 			len(j.State) + j.SubmittedAt.Nanosecond() + len(j.Attempts) + int(j.Place.Own) + len(j.Awaits) + int(oneIf(j.Members != nil))
 	}
-	// What the jobs point to comes second, or each would hold up the loop above.
+	// Pointers are followed in a second loop, because each would stall the loop above.
 	for _, j := range jobs {
 		if j.Owner.Name != "" {
 			sum += int(j.Owner.Name[0])

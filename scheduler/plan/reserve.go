@@ -12,7 +12,8 @@ func (p *pass) reserve(next queueEntry) bool {
 	if next.impossible {
 		return false
 	}
-	// Not at 0: a job that the keep rule held back a moment ago starts in the next pass.
+	// The search begins after now. A job that was held back only by the kept amounts, and now fits, starts in the
+	// next pass.
 	at, placements := p.placer.fitLater(next, 1)
 	if placements == nil {
 		next.impossible = true

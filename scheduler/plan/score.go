@@ -108,8 +108,8 @@ func (s packingScore) less(other packingScore) bool {
 	}
 }
 
-func oneIf(set bool) int64 {
-	if set {
+func oneIf(condition bool) int64 {
+	if condition {
 		return 1
 	}
 	return 0

@@ -17,21 +17,21 @@ type Series struct {
 	nodes []Node
 	rules policy.Policy
 	last  *pass
-	// spare is the list of placed jobs before the last, for its memory.
+	// spare is an old list of placed jobs, whose memory the next pass reuses.
 	spare []*job.Job
 }
 
 // NewSeries takes what all its passes share.
 func NewSeries(nodes []Node, rules policy.Policy) *Series { return &Series{nodes: nodes, rules: rules} }
 
-// maxCachedDemands bounds the lists of ways and of nodes that a series keeps.
+// maxCachedDemands bounds the demandCache that a series keeps.
 const maxCachedDemands = 1024
 
 // Make plans the next pass, on the series' own nodes in place of the snapshot's.
 func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	snapshot.Nodes = s.nodes
 	p := newPass(snapshot, &s.rules, now)
-	// Set-asides tell kinds of job apart, so with them no booking can be kept.
+	// Preemption classes depend on the set-asides, so no booking can be kept while there are any.
 	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.demands.baseDemands)+len(last.demands.eligibleByKey) > maxCachedDemands {
 		p.nodes.layOut(snapshot.Nodes, p.rules)
 		p.readJobs(snapshot.Jobs)
@@ -43,7 +43,7 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	return s.last.plan
 }
 
-// continueFrom reads a snapshot by how it differs from that of the pass before.
+// continueFrom reads a snapshot by how it differs from that of the previous pass.
 func (p *pass) continueFrom(last *pass) {
 	p.nodes = last.nodes
 	p.classes.all = last.classes.all

@@ -89,7 +89,7 @@ func (n *node) pickSetAside(s *job.SetAside, count int, from, to timeline.Instan
 	})
 	part.Node = n.Name
 	switch {
-	case count == 0 && !s.Maintenance() && forOthers >= 0: // Each would keep the other's jobs out.
+	case count == 0 && !s.Maintenance() && forOthers >= 0: // Each set-aside would keep the other's jobs out.
 		return part, nil, fmt.Errorf("reservation %d has GPUs of node %s in that period; give -g, or another period", n.bookings[forOthers].setAside.ID, n.Name)
 	case count == 0:
 		part.CPUs = n.CPUs

@@ -14,7 +14,8 @@ type ownedName struct {
 	name  string
 }
 
-// sameNameJobs are some of one user's live jobs of one name: the earliest, and up to two with different ids that are placed.
+// sameNameJobs are some of one user's live jobs with one name: the earliest, and up to two placed jobs with
+// different numbers.
 type sameNameJobs struct{ earliest, placed, alsoPlaced *job.Job }
 
 // blocker gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.

@@ -28,9 +28,10 @@ type preemptionCost float64
 const (
 	// restartCost is the work that a victim is taken to lose however briefly it has run.
 	restartCost = 10 * time.Minute
-	// stoppingCost is for one that is stopping already: next to nothing, but no reason to wait for it.
+	// stoppingCost is the cost of a job that is stopping already. It is above zero so that no job waits for a
+	// stopping job that is not in its way.
 	stoppingCost preemptionCost = 1e-6
-	// infiniteCost is the loss where no victims would make room.
+	// infiniteCost is the cost where no set of victims would make room.
 	infiniteCost preemptionCost = math.MaxFloat64
 	// maxSearchSteps is enough to try every set of nine victims.
 	maxSearchSteps = 1024
@@ -53,7 +54,7 @@ type victim struct {
 	cost preemptionCost
 }
 
-// victimsOn lists the jobs that a kind may preempt now, the dearest first.
+// victimsOn lists the jobs that a class may preempt now, the most costly first.
 func (f *victimFinder) victimsOn(n *node, class *preemptionClass) []victim {
 	victims := make([]victim, 0, len(n.bookings))
 	for i := range n.bookings {
@@ -65,25 +66,26 @@ func (f *victimFinder) victimsOn(n *node, class *preemptionClass) []victim {
 	return victims
 }
 
-// preemptionOption is an offer that holds once some jobs are gone.
+// preemptionOption is a placement that becomes possible once its victims have stopped.
 type preemptionOption struct {
 	placement
 	victims []victim
 	cost    preemptionCost
 }
 
-// candidateNode is a node, with a loss that no ousting there is below.
+// candidateNode is a node with a lower bound on the cost of preempting there.
 type candidateNode struct {
 	position int
 	bound    preemptionCost
 }
 
-// options weighs the nodes that promise the least loss.
+// options searches the nodes with the lowest bounds, and gives the cheapest option on each.
 func (f *victimFinder) options(s shape) (options []preemptionOption) {
 	f.candidates = f.candidates[:0]
 	for i := range s.usable.all() {
 		lowest := f.costBoundOn(s.resourceDemand, &f.nodes.all[i])
-		// Nothing beats waiting for jobs that are stopping anyway, and a pass may do so thousands of times.
+		// Waiting for jobs that are stopping anyway is always cheapest. Return at once, since a pass may get here
+		// thousands of times.
 		if lowest == 0 && s.nodeCount == 1 {
 			if best := f.cheapestOptionOn(s, &f.nodes.all[i]); len(best.victims) > 0 && best.victims[0].stopping {
 				return []preemptionOption{best}
@@ -109,12 +111,14 @@ func (f *victimFinder) options(s shape) (options []preemptionOption) {
 	return options
 }
 
-// cheapestOptionOn gives none, with no node, if even all the victims would not make room.
+// cheapestOptionOn gives the cheapest set of victims on one node. The option's node is nil if even all the victims
+// would not make room.
 func (f *victimFinder) cheapestOptionOn(s shape, n *node) preemptionOption {
 	cleared, victims := n.view(s.class, viewWithoutVictims), f.victimsOn(n, s.class)
 	empty := cleared.timelineFor(s.length)
 	for {
-		// It starts only when they are gone, and must end in time even then. Failing that, the slowest stay.
+		// The job starts only when the victims have stopped, and must still end before any reservation. If it
+		// cannot, try again without the victims that take longest to stop.
 		var wait timeline.Instant
 		for _, v := range victims {
 			wait = max(wait, v.stopsAt())
@@ -139,7 +143,7 @@ func (f *victimFinder) cheapestOptionOn(s shape, n *node) preemptionOption {
 	}
 }
 
-// cachedBound holds until its node changes.
+// cachedBound is a result of costBoundOn. It is valid until the node's version changes.
 type cachedBound struct {
 	bound   preemptionCost
 	version int
@@ -169,7 +173,7 @@ func (f *victimFinder) costBoundOn(demand *resourceDemand, n *node) preemptionCo
 	return known.bound
 }
 
-// preemptionCostsOn gives, for each count of whole GPUs, a loss that no new victims who free those are below.
+// preemptionCostsOn gives, for each count of whole GPUs, a lower bound on the cost of new victims that free so many.
 func (f *victimFinder) preemptionCostsOn(n *node, class *preemptionClass) []preemptionCost {
 	cleared := n.view(class, viewWithoutVictims)
 	if cleared.preemptionCosts != nil && cleared != n {

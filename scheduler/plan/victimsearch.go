@@ -8,8 +8,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// victimSearch finds the dearest jobs to spare. Its first descent spares greedily, and the rest of its
-// steps look for better.
+// victimSearch is a branch-and-bound search for the cheapest victims on one node. Its first descent greedily spares
+// the most costly jobs, and its other steps look for a better set.
 type victimSearch struct {
 	length timeline.Instant
 	best   preemptionOption
@@ -17,7 +17,7 @@ type victimSearch struct {
 	placement
 	want            need
 	victims, chosen []victim
-	// byCostPerGPU has the victims' positions, the dearest for each GPU first.
+	// byCostPerGPU has the victims' indexes, the highest cost for each GPU first.
 	byCostPerGPU []int
 	steps        int
 	// spared has a timeline for each depth of the search, whose memory is used again.
@@ -39,7 +39,7 @@ func (s *victimSearch) searchNeeds(needs []need, cleared *node, empty *timeline.
 			s.searchGPUs(placement{node: cleared, need: want}, gpus, empty, victims, hostSuffices)
 			continue
 		}
-		for gpu := range gpus.All() { // Card by card, a search among many shards stays small.
+		for gpu := range gpus.All() { // One search for each GPU keeps a search among many shards small.
 			s.searchGPUs(placement{node: cleared, need: want}, timeline.OneGPU(gpu), empty, victims, hostSuffices)
 		}
 	}
@@ -55,7 +55,7 @@ func (s *victimSearch) searchGPUs(place placement, among timeline.GPUSet, empty 
 	if !hostSuffices {
 		s.victims = append(s.victims, victims...)
 	} else {
-		// The others matter neither by their GPUs nor by their CPUs and memory.
+		// CPUs and memory suffice, so only the victims on these GPUs can matter.
 		for _, v := range victims {
 			if v.Overlaps(among, place.Portion) {
 				s.victims = append(s.victims, v)
@@ -74,7 +74,7 @@ func (s *victimSearch) searchGPUs(place placement, among timeline.GPUSet, empty 
 	}
 }
 
-// lowerBound is what the victims from one on must lose, even if a job could be spared GPU by GPU.
+// lowerBound is the least that victims[from:] must add to the cost, even if a job could be spared GPU by GPU.
 func (s *victimSearch) lowerBound(from int, gpus timeline.GPUSet) (lost preemptionCost) {
 	spare := gpus.Count() - s.want.Count
 	for _, i := range s.byCostPerGPU {
@@ -89,7 +89,8 @@ func (s *victimSearch) lowerBound(from int, gpus timeline.GPUSet) (lost preempti
 	return lost
 }
 
-// descend takes a timeline that has room on some GPUs, with the victims from one on yet to be put back.
+// descend decides whether to spare each of victims[from:]. The timeline has only the jobs spared so far, and has
+// room on gpus.
 func (s *victimSearch) descend(from int, t *timeline.Timeline, gpus timeline.GPUSet, lost preemptionCost) {
 	s.steps++
 	if lost+s.lowerBound(from, gpus) >= s.best.cost {

@@ -7,17 +7,17 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// viewMode is which of a node's bookings a job takes no notice of. With each, it overlooks the set-asides
-// that it may use.
+// viewMode says which of a node's bookings a job ignores. In every mode, the job ignores the set-asides that it may
+// use.
 type viewMode int
 
 const (
 	viewActual viewMode = iota
-	// viewWithoutPreemptors overlooks the reservations of jobs that could preempt it.
+	// viewWithoutPreemptors ignores the reservations of jobs that could preempt it.
 	viewWithoutPreemptors
-	// viewWithoutVictims overlooks the jobs that it could preempt, from the end of their min_run.
+	// viewWithoutVictims ignores the jobs that it could preempt, from the end of their min_run.
 	viewWithoutVictims
-	// viewWithoutStopping overlooks the jobs that are stopping.
+	// viewWithoutStopping ignores the jobs that are stopping.
 	viewWithoutStopping
 )
 
@@ -27,7 +27,7 @@ type view struct {
 	node  *node
 }
 
-// view gives a node as a kind of job sees it: the node itself, or a copy that must never be booked on.
+// view gives a node as a class of job sees it: the node itself, or a copy that must never be booked on.
 func (n *node) view(class *preemptionClass, mode viewMode) *node {
 	differs := n.reserved && (class.admitted != "" || mode == viewWithoutPreemptors) || mode == viewWithoutVictims && n.hasPreemptible && class.hasVictims || mode == viewWithoutStopping && n.hasStopping
 	if !differs {
@@ -75,19 +75,19 @@ func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 	return v
 }
 
-// overridesReservation reports whether a view overlooks a reservation of GPUs that are now set aside for its kind.
-// Otherwise any waiting job would keep out each of its jobs that has no time limit.
+// overridesReservation reports whether a view ignores a reservation of GPUs that are now set aside for the view's
+// class. Otherwise any waiting job would keep out every job of that class that has no time limit.
 func (n *node) overridesReservation(b *booking) bool {
 	return b.setAside == nil && b.From > 1 && b.GPUs&n.setAsideGPUs != 0 && b.class.admitted == ""
 }
 
-// mayBorrow reports whether a job of this kind may start in the way of a booking, to be preempted in time.
+// mayBorrow reports whether a job of this class may start in the way of a booking, to be preempted in time.
 func (class *preemptionClass) mayBorrow(b *booking) bool {
 	if !b.Reserved() || class.longNotice || class.yields == job.PreemptBetween || b.From < class.minRun() {
 		return false
 	}
 	if b.setAside != nil {
-		// The jobs of a queue that it preempts could not have their GPUs back.
+		// If this job's queue preempts other queues, their jobs could not take the set-aside GPUs back from it.
 		return !b.setAside.Maintenance() && class.yields == job.PreemptNow && len(class.queue.Preempts) == 0
 	}
 	// A job that is booked from the next instant waits only for its victims.
