@@ -31,7 +31,11 @@ func (t *demandTable) needsOn(demand *resourceDemand, n *node) []need {
 
 // needFor fills in the amounts that a request leaves to the node, and reports whether the node may take it.
 func (demand *resourceDemand) needFor(n *node, option *deviceOption, want *need) bool {
-	*want = need{timeline.Need{Resources: demand.Resources, Portion: option.Portion, Among: option.Among, Count: demand.devices}, &option.device}
+	want.Resources = demand.Resources
+	want.Portion = option.Portion
+	want.Among, want.Count = option.Among, demand.devices
+	want.MustLeaveKept = false
+	want.device = &option.device
 	shareOfNode := func(resource timeline.Resource) int64 {
 		return inventory.Scale(n.present.KeptPerGPU[resource], option.Share*inventory.Share(want.Count))
 	}

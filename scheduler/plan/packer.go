@@ -57,7 +57,9 @@ func (pk *packer) leastWasteful(s shape) (best [2]*node) {
 		if empty == 1 && n.promised == 0 {
 			seenEmpty.put(n.firstIdentical, true)
 		}
-		for _, want := range pk.demands.needsOn(s.resourceDemand, n) {
+		needs := pk.demands.needsOn(s.resourceDemand, n)
+		for k := range needs {
+			want := &needs[k]
 			candidates, fits := n.present.FitNow(&want.Need)
 			candidates &^= n.promised
 			if !fits || candidates.Count() < want.Count || want.Count == 0 && !want.MustLeaveKept {
@@ -66,7 +68,7 @@ func (pk *packer) leastWasteful(s shape) (best [2]*node) {
 			pk.measureWaste(n)
 			consider := func(gpus timeline.GPUSet, free inventory.Share) {
 				estimate := packingScore{
-					gpuFreeShare: oneIf(free == inventory.WholeGPU), addedWaste: pk.wasteAdded(&want, gpus), exactGPUFreeShare: int64(free),
+					gpuFreeShare: oneIf(free == inventory.WholeGPU), addedWaste: pk.wasteAdded(want, gpus), exactGPUFreeShare: int64(free),
 					nodeFreeShare: int64(now.FreeShare), nodeFreeCPUs: int64(now.CPUs()),
 				}
 				if best[empty] == nil || estimate.less(least[empty]) {

@@ -87,7 +87,9 @@ func (pl *placer) bestNow(s shape, n *node) (best placement, hasRoom bool) {
 }
 
 func (pl *placer) bestIn(s shape, n *node) (best placement, hasRoom bool) {
-	for _, want := range pl.demands.needsOn(s.resourceDemand, n) {
+	needs := pl.demands.needsOn(s.resourceDemand, n)
+	for k := range needs {
+		want := &needs[k]
 		gpus, fits := n.present.FitNow(&want.Need)
 		hasRoom = hasRoom || fits
 		if fits && n.reserved {
@@ -96,7 +98,7 @@ func (pl *placer) bestIn(s shape, n *node) (best placement, hasRoom bool) {
 		if !fits {
 			continue
 		}
-		if place := pl.placementNow(n, &want, gpus, s.class); best.node == nil || byScore(&place, &best) < 0 {
+		if place := pl.placementNow(n, want, gpus, s.class); best.node == nil || byScore(&place, &best) < 0 {
 			best = place
 		}
 	}

@@ -138,7 +138,8 @@ func prefetch(jobs []*job.Job) (sum int) {
 	for _, j := range jobs {
 		r := &j.Request
 		sum += int(j.ID.Number) + len(j.Owner.Name) + len(r.Queue) + r.Nodes + int(r.Time) + len(r.NotOn) + int(r.Grace) + len(r.Preemptible) +
-			len(j.State) + j.SubmittedAt.Nanosecond() + len(j.Attempts) + int(j.Place.Own) + len(j.Awaits) + int(oneIf(j.Members != nil))
+			len(j.State) + j.SubmittedAt.Nanosecond() + len(j.Attempts) + int(j.Place.Own) + len(j.Awaits) + int(oneIf(j.Members != nil)) +
+			int(oneIf(r.Exclusive)) + int(oneIf(r.Origin.Singleton))
 	}
 	// Pointers are followed in a second loop, because each would stall the loop above.
 	for _, j := range jobs {
