@@ -50,19 +50,8 @@ func (n *node) chooseGPUs(candidates timeline.GPUSet, count int, scoreOf func(gp
 	}
 	for seed := range candidates.All() {
 		set, sum := timeline.OneGPU(seed), scores[seed]
-		for set.Count() < count {
-			next, nextScore := -1, gpuScore{}
-			for gpu := range (candidates &^ set).All() {
-				added := scores[gpu]
-				for member := range set.All() {
-					added[perGPUDistance] -= n.closeness(gpu, member)
-				}
-				if next < 0 || added.less(&nextScore) {
-					next, nextScore = gpu, added
-				}
-			}
-			set |= timeline.OneGPU(next)
-			sum.add(&nextScore)
+		if count > 1 {
+			set, sum = n.growSet(seed, candidates, count, scores)
 		}
 		if best == 0 || sum.less(&bestScore) {
 			best, bestScore = set, sum
@@ -72,4 +61,26 @@ func (n *node) chooseGPUs(candidates timeline.GPUSet, count int, scoreOf func(gp
 		}
 	}
 	return best, bestScore
+}
+
+// growSet adds the best remaining candidate to a seed until there are count GPUs. It overwrites the
+// distances in scores.
+func (n *node) growSet(seed int, candidates timeline.GPUSet, count int, scores []gpuScore) (timeline.GPUSet, gpuScore) {
+	for gpu := range candidates.All() {
+		scores[gpu][perGPUDistance] = 0
+	}
+	set, sum, latest := timeline.OneGPU(seed), scores[seed], seed
+	for set.Count() < count {
+		next := -1
+		for gpu := range (candidates &^ set).All() {
+			scores[gpu][perGPUDistance] -= n.closeness(gpu, latest)
+			if next < 0 || scores[gpu].less(&scores[next]) {
+				next = gpu
+			}
+		}
+		set |= timeline.OneGPU(next)
+		sum.add(&scores[next])
+		latest = next
+	}
+	return set, sum
 }

@@ -36,10 +36,8 @@ func (t *Timeline) Fit(want *Need, from, to Instant) (GPUSet, bool) {
 		if gpus.Count() < want.Count || !s.Covers(&want.Resources) {
 			return 0, false
 		}
-		if i == first && want.MustLeaveKept {
-			if unkept := t.Unkept(i); !unkept.Covers(&want.Resources) {
-				return 0, false
-			}
+		if i == first && want.MustLeaveKept && !t.leavesKept(i, want) {
+			return 0, false
 		}
 		// A job that starts together with a reservation ranks below it and goes after it, so it needs no slack there.
 		if i > first && s.hasSlack {
@@ -51,8 +49,19 @@ func (t *Timeline) Fit(want *Need, from, to Instant) (GPUSet, bool) {
 	return gpus, true
 }
 
-// FitNow is Fit for the present instant alone.
-func (t *Timeline) FitNow(want *Need) (GPUSet, bool) { return t.Fit(want, 0, 1) }
+// FitNow is Fit for the present instant alone. It has no loop, because the planner calls it for each job and node.
+func (t *Timeline) FitNow(want *Need) (GPUSet, bool) {
+	gpus := t.Usable(0, want.Among, want.Portion)
+	if gpus.Count() < want.Count || !t.steps[0].Covers(&want.Resources) || want.MustLeaveKept && !t.leavesKept(0, want) {
+		return 0, false
+	}
+	return gpus, true
+}
+
+func (t *Timeline) leavesKept(i int, want *Need) bool {
+	unkept := t.Unkept(i)
+	return unkept.Covers(&want.Resources)
+}
 
 // EarliestFit gives the first start, between from and upTo, at which a need is met for a length of time.
 // It gives Forever if there is none.

@@ -24,6 +24,10 @@ func expectStart(t *testing.T, line *timeline.Timeline, want timeline.Need, leng
 	if got := line.EarliestFit(&want, length, 0, timeline.Forever); got != start {
 		t.Errorf("%+v for %d starts at %d, want %d", want, length, got, start)
 	}
+	wantGPUs, wantFits := line.Fit(&want, 0, 1)
+	if gpus, fits := line.FitNow(&want); gpus != wantGPUs || fits != wantFits {
+		t.Errorf("FitNow gives %b, %t for %+v, and Fit gives %b, %t", gpus, fits, want, wantGPUs, wantFits)
+	}
 }
 
 func TestOneGPUMustBeFreeThroughout(t *testing.T) {
