@@ -47,9 +47,10 @@ func idealOptions(n *Node, need *job.GPUNeed, models modelMatcher, rules *policy
 }
 
 func couldHold(n *Node, request *job.Request, models modelMatcher, rules *policy.Policy) bool {
-	return allows(request, n.Name, rules) && n.CPUs >= request.CPUs && slices.ContainsFunc(idealOptions(n, &request.GPUNeed, models, rules), func(option deviceOption) bool {
-		return option.hostMemory(n, request.Memory) <= n.Memory
-	})
+	return allows(request, n.Name, rules) && n.CPUs >= request.CPUs &&
+		slices.ContainsFunc(idealOptions(n, &request.GPUNeed, models, rules), func(option deviceOption) bool {
+			return option.hostMemory(n, request.Memory) <= n.Memory
+		})
 }
 
 // checkNames refuses an unknown node, and a list of models of which the cluster has none.

@@ -84,9 +84,9 @@ func (p *pass) renewClaim(next queueEntry) bool {
 
 // stoppingBlockers are the stopping jobs that a placement waits for.
 func (place *placement) stoppingBlockers() (stopping []blocker) {
-	hostShort := !place.node.present.Now().Covers(&place.Resources)
+	resourcesShort := !place.node.present.Now().Covers(&place.Resources)
 	for _, b := range place.node.bookings {
-		if b.stopping && (hostShort || b.Overlaps(place.gpus, place.Portion)) {
+		if b.stopping && (resourcesShort || b.Overlaps(place.gpus, place.Portion)) {
 			stopping = append(stopping, blocker{place.node, b})
 		}
 	}

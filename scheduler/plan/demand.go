@@ -140,7 +140,11 @@ func (t *demandTable) resourceDemandOf(key resourceDemandKey) *resourceDemand {
 	}
 	demand := t.resourceDemands[key]
 	if demand == nil {
-		demand = &resourceDemand{key: key, gpuDemand: t.gpuDemandOf(gpuDemandKey{key.eligible, key.class, key.nodeCount, key.gpu, key.maxShareEach, key.CPUs() > 0, key.Memory() > 0}), Resources: key.Resources}
+		gpus := t.gpuDemandOf(gpuDemandKey{
+			eligible: key.eligible, class: key.class, nodeCount: key.nodeCount, gpu: key.gpu, maxShareEach: key.maxShareEach,
+			asksCPUs: key.CPUs() > 0, asksMemory: key.Memory() > 0,
+		})
+		demand = &resourceDemand{key: key, gpuDemand: gpus, Resources: key.Resources}
 		t.resourceDemands[key] = demand
 	}
 	*recent = demand
@@ -167,13 +171,15 @@ func (t *demandTable) baseDemandOf(key gpuDemandKey) *gpuDemand {
 		spans: make([]span, len(t.nodes.all)),
 	}
 	for i := range key.eligible.nodes.all() {
-		if n := &t.nodes.all[i]; n.firstIdentical != i && n.uniform && key.eligible.nodes.has(n.firstIdentical) && key.eligible.gpus[i] == key.eligible.gpus[n.firstIdentical] {
-			demand.spans[i] = demand.spans[n.firstIdentical]
+		n := &t.nodes.all[i]
+		if first := n.firstIdentical; first != i && n.uniform && key.eligible.nodes.has(first) && key.eligible.gpus[i] == key.eligible.gpus[first] {
+			demand.spans[i] = demand.spans[first]
 		} else {
 			from := len(demand.options)
 			demand.options = appendDeviceOptions(demand.options, n.Node, key.eligible.gpus[i], &key.gpu, t.rules.ShardsOn(n.Name), false)
 			if key.maxShareEach > 0 {
-				demand.options = demand.options[:from+len(slices.DeleteFunc(demand.options[from:], func(option deviceOption) bool { return option.Share > key.maxShareEach }))]
+				allowed := slices.DeleteFunc(demand.options[from:], func(option deviceOption) bool { return option.Share > key.maxShareEach })
+				demand.options = demand.options[:from+len(allowed)]
 			}
 			demand.spans[i] = span{int32(from), int32(len(demand.options))}
 		}

@@ -93,7 +93,8 @@ func instanceDevices(mig *inventory.MIG, need *job.GPUNeed, ideal bool) (devices
 			d.price = memory
 		}
 		// A count of slices alone, such as 1g, matches too, because LSF scripts ask in that form.
-		if memory >= need.GPUMemory && (need.MIG == "" || exact || name.Plain() && strings.HasPrefix(string(name), string(need.MIG)+".")) && (!need.Hard || !sharesMemory) {
+		matches := need.MIG == "" || exact || name.Plain() && strings.HasPrefix(string(name), string(need.MIG)+".")
+		if memory >= need.GPUMemory && matches && (!need.Hard || !sharesMemory) {
 			devices = append(devices, d)
 		}
 	}

@@ -68,12 +68,12 @@ func findHolders(next queueEntry, placements []placement, at timeline.Instant) (
 		gpusShort := n.present.Usable(0, place.gpus, place.Portion) != place.gpus
 		for _, b := range n.bookings {
 			onGPUs := b.Overlaps(place.gpus, place.Portion) && (gpusShort || b.Reserved())
-			onHost := false
+			onResources := false
 			for resource, amount := range b.Resources {
-				onHost = onHost || amount > 0 && free.Lacks(&place.Resources, timeline.Resource(resource))
+				onResources = onResources || amount > 0 && free.Lacks(&place.Resources, timeline.Resource(resource))
 			}
 			ends := b.To <= at || next.class.awaitsMinRun(&b) && b.protectedUntil <= at
-			if b.job.ID != next.job.ID && ends && (onGPUs || onHost) && (b.setAside == nil || !next.class.admits(b.setAside.position)) {
+			if b.job.ID != next.job.ID && ends && (onGPUs || onResources) && (b.setAside == nil || !next.class.admits(b.setAside.position)) {
 				blockers = append(blockers, blocker{n, b})
 			}
 		}

@@ -85,8 +85,8 @@ func (e *explainer) waiter(running *job.Job) (job.ID, bool) {
 			}
 			next.job = nextMember(next.job)
 			own := e.reservationOf(next.job)
-			// A job that waits only for its victims needs no further GPU.
 			_, allowed := e.pass.withinLimits(next)
+			// A job that waits only for its victims needs no further GPU.
 			if (own == nil && allowed || own != nil && own.victims == nil) && e.pass.plan.startOf(next.job) == nil {
 				return next.job.ID, true
 			}

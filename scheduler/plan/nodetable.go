@@ -29,7 +29,10 @@ func (t *nodeTable) layOut(all []Node, rules *policy.Policy) {
 	for i := range all {
 		n, count := &t.all[i], len(all[i].GPUs)
 		n.Node, n.position, t.byName[all[i].Name] = &all[i], i, n
-		n.nodeTraits = nodeTraits{capacity: timeline.Host(n.CPUs, n.Memory), unified: count > 0 && n.GPUs[0].Unified, uniform: true, openBackfill: time.Duration(rules.OpenBackfill)}
+		n.nodeTraits = nodeTraits{
+			capacity: timeline.Host(n.CPUs, n.Memory), unified: count > 0 && n.GPUs[0].Unified, uniform: true,
+			openBackfill: time.Duration(rules.OpenBackfill),
+		}
 		for gpu := range n.GPUs {
 			if n.GPUs[gpu].Problem == "" {
 				n.healthy |= timeline.OneGPU(gpu)

@@ -89,8 +89,8 @@ func (s *gpuScore) less(other *gpuScore) bool {
 	return false
 }
 
-// packingScore is the part of a score that can differ between nodes without reservations. It is much
-// cheaper to work out than a whole placement.
+// packingScore has the criteria by which the packer shortlists nodes, in the same order as in a score.
+// It is much cheaper to work out than a whole placement.
 type packingScore struct{ gpuFreeShare, addedWaste, exactGPUFreeShare, nodeFreeShare, nodeFreeCPUs int64 }
 
 func (s packingScore) less(other packingScore) bool {

@@ -32,7 +32,9 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	snapshot.Nodes = s.nodes
 	p := newPass(snapshot, &s.rules, now)
 	// Preemption classes depend on the set-asides, so no booking can be kept while there are any.
-	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.demands.baseDemands)+len(last.demands.eligibleByKey) > maxCachedDemands {
+	last := s.last
+	if last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 ||
+		len(last.demands.baseDemands)+len(last.demands.eligibleByKey) > maxCachedDemands {
 		p.nodes.layOut(snapshot.Nodes, p.rules)
 		p.readJobs(snapshot.Jobs)
 	} else {

@@ -83,7 +83,7 @@ func (n *node) pickSetAside(s *job.SetAside, count int, from, to timeline.Instan
 			}
 		}
 	}
-	picks := slices.Collect(free.All())
+	chosen := slices.Collect(free.All())
 	forOthers := slices.IndexFunc(n.bookings, func(b booking) bool {
 		return b.setAside != nil && !b.setAside.Maintenance() && b.From < to && from < b.To
 	})
@@ -94,24 +94,27 @@ func (n *node) pickSetAside(s *job.SetAside, count int, from, to timeline.Instan
 	case count == 0:
 		part.CPUs = n.CPUs
 		part.Memory = n.Memory
-		picks = slices.Collect(timeline.AllGPUs(len(n.GPUs)).All())
+		chosen = slices.Collect(timeline.AllGPUs(len(n.GPUs)).All())
 	case count > len(n.GPUs):
 		return part, nil, fmt.Errorf("node %s has only %s; ask for fewer", n.Name, job.Count(len(n.GPUs), "GPU"))
-	case count > len(picks):
+	case count > len(chosen):
 		return part, nil, fmt.Errorf("node %s has only %s that no other reservation takes in that period; `tessel reserve list` shows them",
-			n.Name, job.Count(len(picks), "GPU"))
+			n.Name, job.Count(len(chosen), "GPU"))
 	default:
-		slices.SortStableFunc(picks, func(a, b int) int {
+		slices.SortStableFunc(chosen, func(a, b int) int {
 			return cmp.Or(cmp.Compare(oneIf(n.healthy.Has(b)), oneIf(n.healthy.Has(a))), cmp.Compare(max(busyUntil[a], from), max(busyUntil[b], from)))
 		})
-		picks = picks[:count]
-		slices.Sort(picks)
+		chosen = chosen[:count]
+		slices.Sort(chosen)
 	}
 	var taken timeline.GPUSet
-	for _, i := range picks {
+	for _, i := range chosen {
 		gpu := &n.GPUs[i]
 		taken |= timeline.OneGPU(i)
-		part.Devices = append(part.Devices, job.Device{Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model, Share: inventory.WholeGPU, Memory: gpu.Memory, Limit: job.LimitHard})
+		part.Devices = append(part.Devices, job.Device{
+			Kind: job.KindGPU, GPU: gpu.UUID, Index: gpu.Index, Model: gpu.Model,
+			Share: inventory.WholeGPU, Memory: gpu.Memory, Limit: job.LimitHard,
+		})
 	}
 	for _, b := range n.bookings {
 		if b.setAside == nil && b.To > from && (count == 0 || b.GPUs&taken != 0) {

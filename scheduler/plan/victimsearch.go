@@ -34,25 +34,25 @@ func (s *victimSearch) searchNeeds(needs []need, cleared *node, empty *timeline.
 		if !fits {
 			continue
 		}
-		_, hostSuffices := full.Fit(&timeline.Need{Resources: want.Resources, MustLeaveKept: want.MustLeaveKept}, 0, s.length)
-		if want.Count != 1 || !hostSuffices && want.Share == inventory.WholeGPU {
-			s.searchGPUs(placement{node: cleared, need: want}, gpus, empty, victims, hostSuffices)
+		_, resourcesSuffice := full.Fit(&timeline.Need{Resources: want.Resources, MustLeaveKept: want.MustLeaveKept}, 0, s.length)
+		if want.Count != 1 || !resourcesSuffice && want.Share == inventory.WholeGPU {
+			s.searchGPUs(placement{node: cleared, need: want}, gpus, empty, victims, resourcesSuffice)
 			continue
 		}
 		for gpu := range gpus.All() { // One search for each GPU keeps a search among many shards small.
-			s.searchGPUs(placement{node: cleared, need: want}, timeline.OneGPU(gpu), empty, victims, hostSuffices)
+			s.searchGPUs(placement{node: cleared, need: want}, timeline.OneGPU(gpu), empty, victims, resourcesSuffice)
 		}
 	}
 }
 
-func (s *victimSearch) searchGPUs(place placement, among timeline.GPUSet, empty *timeline.Timeline, victims []victim, hostSuffices bool) {
+func (s *victimSearch) searchGPUs(place placement, among timeline.GPUSet, empty *timeline.Timeline, victims []victim, resourcesSuffice bool) {
 	s.placement = place
 	s.want = place.need
 	s.victims = s.victims[:0]
 	s.byCostPerGPU = s.byCostPerGPU[:0]
 	s.steps = 0
 	s.want.Among = among
-	if !hostSuffices {
+	if !resourcesSuffice {
 		s.victims = append(s.victims, victims...)
 	} else {
 		// CPUs and memory suffice, so only the victims on these GPUs can matter.

@@ -29,7 +29,9 @@ type view struct {
 
 // view gives a node as a class of job sees it: the node itself, or a copy that must never be booked on.
 func (n *node) view(class *preemptionClass, mode viewMode) *node {
-	differs := n.reserved && (class.admitted != "" || mode == viewWithoutPreemptors) || mode == viewWithoutVictims && n.hasPreemptible && class.hasVictims || mode == viewWithoutStopping && n.hasStopping
+	differs := n.reserved && (class.admitted != "" || mode == viewWithoutPreemptors) ||
+		mode == viewWithoutVictims && n.hasPreemptible && class.hasVictims ||
+		mode == viewWithoutStopping && n.hasStopping
 	if !differs {
 		return n
 	}
@@ -43,7 +45,10 @@ func (n *node) view(class *preemptionClass, mode viewMode) *node {
 }
 
 func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
-	v := &node{Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob, bookings: make([]booking, 0, len(n.bookings))}
+	v := &node{
+		Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob,
+		bookings: make([]booking, 0, len(n.bookings)),
+	}
 	v.present = timeline.New(len(n.GPUs), n.present.KeptPerGPU, 1)
 	v.resetTimeline(&v.present)
 	changed := false
