@@ -4,135 +4,108 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// A claim is the reservation of a job that waits only for its victims to go. It is booked from the next
-// instant, so that nothing slips in as they go one by one, and keeps its devices from pass to pass.
+// A claim is the reservation of a job that waits only for its victims to stop. It is booked from the next instant,
+// so that no other job takes the resources as the victims end one by one. It keeps its devices from pass to pass.
 
-// claim books picks that are free once some jobs have stopped.
-func (p *pass) claim(next entry, picks []offer, victims []blocker) []job.Part {
-	claim := decision{job: next.job, start: lastToGo(victims), picks: picks, victims: victims}
-	for i := range picks {
-		b := picks[i].booking(next, claim.start)
-		b.from = 1
-		p.book(&picks[i], b)
+// claim books placements that will be free once the victims have stopped.
+func (p *pass) claim(next queueEntry, placements []placement, victims []blocker) []job.Part {
+	claim := decision{job: next.job, start: lastStopAt(victims), placements: placements, victims: victims}
+	for i := range placements {
+		b := placements[i].booking(next, claim.start)
+		b.From = 1
+		p.nodes.book(&placements[i], b)
 	}
-	parts := partsOf(next.job, picks)
-	p.charge(next.job, sharesOf(picks))
+	parts := partsOf(next.job, placements)
+	p.limits.charge(next.job, totalShare(placements))
 	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Start: p.timeOf(claim.start)})
 	p.decided = append(p.decided, claim)
 	return parts
 }
 
-func lastToGo(victims []blocker) (at instant) {
+func lastStopAt(victims []blocker) (at timeline.Instant) {
 	for i := range victims {
-		at = max(at, victims[i].gone())
+		at = max(at, victims[i].stopsAt())
 	}
 	return at
 }
 
-// honourClaims gives each job that has preempted others what they free, before any other job has its turn.
+// honourClaims gives each job that has preempted others the resources that they free, before any other job has its
+// turn.
 func (p *pass) honourClaims() {
-	var left []*entry
+	var left []*queueEntry
 	for i := range p.queue {
 		if p.queue[i].claims {
 			left = append(left, &p.queue[i])
 		}
 	}
-	// Those that lost their claim, as by a restart, come last, or they would take another's.
+	// Jobs that lost their claim, for example in a restart, come last. Otherwise they could take another job's
+	// claim.
 	for _, try := range []struct {
-		honour func(entry) bool
+		honour func(queueEntry) bool
 		then   turn
-	}{{p.startOnClaim, taken}, {p.renewClaim, holdsClaim}, {p.place, taken}} {
-		left = slices.DeleteFunc(left, func(claimant *entry) bool {
-			p.withdrawPromise(claimant.job.ID)
+	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.place, turnTaken}} {
+		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
+			p.promises.withdraw(claimant.job.ID)
 			next, allowed := p.withinLimits(*claimant)
-			if claimant.turn = inOrder; allowed && try.honour(next) {
+			claimant.turn = turnInOrder
+			if allowed && try.honour(next) {
 				claimant.turn = try.then
 			}
-			return claimant.turn != inOrder
+			return claimant.turn != turnInOrder
 		})
 	}
 }
 
-// claimed gives the picks of a job's last reservation, or nil if it may no longer have them. What a node
-// keeps from CPU-only jobs does not apply, since a victim that waits again must not undo its own eviction.
-func (p *pass) claimed(next entry) (picks []offer) {
-	before := p.promised[next.job.ID]
-	if before == nil {
-		return nil
-	}
-	for i := range before.Parts {
-		part := &before.Parts[i]
-		n := p.byName[part.Node]
-		if n == nil {
-			return nil
-		}
-		had, ways := n.bookingOf(part), next.waysOf(n)
-		same := slices.IndexFunc(ways, func(w way) bool {
-			return w.portion == had.portion && had.gpus&^w.among == 0 && (had.gpus == 0 || w.profile == part.Devices[0].Profile)
-		})
-		if same < 0 || had.gpus.count() != next.devices {
-			return nil
-		}
-		picks = append(picks, offer{node: n, need: need{host: had.host, way: &way{ways[same].device, had.gpus}, count: next.devices}, gpus: had.gpus})
-	}
-	return picks
-}
-
-// fitUntil reports whether picks have room from now on, as a job sees their nodes.
-func (p *pass) fitUntil(end instant, next entry, picks []offer, s sight) bool {
-	return !slices.ContainsFunc(picks, func(pick offer) bool {
-		return !p.hasRoom(p.view(p.real(&pick), next.kind, s), &pick.need, next.length, end)
-	})
-}
-
-func (p *pass) startOnClaim(next entry) bool {
-	picks := p.claimed(next)
-	if picks == nil || !p.fitUntil(next.length, next, picks, asItIs) {
+func (p *pass) startOnClaim(next queueEntry) bool {
+	placements := p.promises.claimedPlacements(next)
+	if placements == nil || !p.nodes.fitUntil(next.length, next, placements, viewActual) {
 		return false
 	}
-	p.charge(next.job, sharesOf(picks))
-	p.launch(next, picks)
+	p.limits.charge(next.job, totalShare(placements))
+	p.launch(next, placements)
 	return true
 }
 
-func (p *pass) renewClaim(next entry) bool {
-	picks := p.claimed(next)
+func (p *pass) renewClaim(next queueEntry) bool {
+	placements := p.promises.claimedPlacements(next)
 	var victims []blocker
-	for i := range picks {
-		victims = append(victims, picks[i].leavers()...)
+	for i := range placements {
+		victims = append(victims, placements[i].stoppingBlockers()...)
 	}
-	if victims == nil || !p.fitUntil(lastToGo(victims).after(next.length), next, picks, afterwards) {
+	if victims == nil || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutStopping) {
 		return false
 	}
-	p.claim(next, picks, victims)
+	p.claim(next, placements, victims)
 	return true
 }
 
-// leavers are the stopping jobs that a pick waits for.
-func (o *offer) leavers() (leavers []blocker) {
-	hostShort := !o.node.present.steps[0].covers(o.host)
-	for _, b := range o.node.bookings {
-		if b.going && (hostShort || b.gpus&o.gpus != 0 && b.competes(o.portion)) {
-			leavers = append(leavers, blocker{o.node, b})
+// stoppingBlockers are the stopping jobs that a placement waits for.
+func (place *placement) stoppingBlockers() (stopping []blocker) {
+	resourcesShort := !place.node.present.Now().Covers(&place.Resources)
+	for _, b := range place.node.bookings {
+		if b.stopping && (resourcesShort || b.Overlaps(place.gpus, place.Portion)) {
+			stopping = append(stopping, blocker{place.node, b})
 		}
 	}
-	return leavers
+	return stopping
 }
 
-// startInstead starts a job that holds a claim somewhere else, since a victim may take an hour to go.
-func (p *pass) startInstead(next entry) {
-	picks := p.fitNow(next)
-	if picks == nil {
+// startOutsideClaim starts a job that holds a claim on other devices that are free now, since a victim may take an
+// hour to stop.
+func (p *pass) startOutsideClaim(next queueEntry) {
+	placements := p.placer.fitNow(next)
+	if placements == nil {
 		return
 	}
 	own := slices.IndexFunc(p.decided, func(d decision) bool { return d.job == next.job })
-	// Its limits have been charged with the claim.
-	if next.budget != nil && sharesOf(picks) > sharesOf(p.decided[own].picks) {
+	// The job's limits were charged for the claim, so the job may not take more than it claimed.
+	if next.limits != nil && totalShare(placements) > totalShare(p.decided[own].placements) {
 		return
 	}
 	p.decided[own] = decision{job: next.job}
 	p.plan.Reservations = slices.DeleteFunc(p.plan.Reservations, func(r Reservation) bool { return r.Job == next.job.ID })
-	p.launch(next, picks)
+	p.launch(next, placements)
 }

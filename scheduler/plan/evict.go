@@ -14,37 +14,37 @@ type Eviction struct {
 	Victims []*job.Job
 }
 
-// These bound a pass. One that preempts is followed by another at once.
-const evictionsPerPass, nodesWeighed = 64, 16
+// These bound the work of a pass. A pass that preempts is followed by another at once, which does the rest.
+const evictionsPerPass, maxPreemptionNodes = 64, 16
 
 func (p *pass) mayEvict(s shape) bool {
-	return s.kind.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.knownToFail(s, s.cannotEvict)
+	return s.class.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.demands.knownToFail(s, s.failedEvictions)
 }
 
 // evict claims a place for a job by the cheapest set of victims, if there is a set that lets it start.
-func (p *pass) evict(next entry) bool {
-	if next.atOnce || !p.mayEvict(next.shape) {
+func (p *pass) evict(next queueEntry) bool {
+	if next.immediate || !p.mayEvict(next.shape) {
 		return false
 	}
-	var picks []offer
+	var placements []placement
 	var victims []blocker
-	for _, o := range cheapestOf(p.oustings(next.shape), next.nodeCount) {
-		o.way = &way{o.device, o.gpus}
-		picks = append(picks, o.offer)
-		for _, v := range o.victims {
-			victims = append(victims, blocker{p.real(&o.offer), *v.booking})
+	for _, option := range cheapestOptions(p.victims.options(next.shape), next.nodeCount) {
+		option.Among = option.gpus
+		placements = append(placements, option.placement)
+		for _, v := range option.victims {
+			victims = append(victims, blocker{p.nodes.realNode(&option.placement), *v.booking})
 		}
 	}
-	// On each node it waits for the victims on all the others too.
-	if len(victims) == 0 || !p.fitUntil(lastToGo(victims).after(next.length), next, picks, evicting) {
-		next.noteFailure(&next.cannotEvict)
+	// The job starts only when the victims on all its nodes have stopped, so it must fit until that much later.
+	if len(victims) == 0 || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
+		next.noteFailure(&next.failedEvictions)
 		return false
 	}
-	eviction := Eviction{Job: next.job, Parts: p.claim(next, picks, victims)}
+	eviction := Eviction{Job: next.job, Parts: p.claim(next, placements, victims)}
 	for _, v := range victims {
-		if !v.going && !slices.Contains(eviction.Victims, v.job) {
+		if !v.stopping && !slices.Contains(eviction.Victims, v.job) {
 			eviction.Victims = append(eviction.Victims, v.job)
-			p.markGoing(v.job)
+			p.nodes.markStopping(v.job)
 		}
 	}
 	if len(eviction.Victims) > 0 {
@@ -53,148 +53,32 @@ func (p *pass) evict(next entry) bool {
 	return true
 }
 
-func (p *pass) markGoing(j *job.Job) {
-	for _, part := range j.Last().Holding() {
-		if n := p.byName[part.Node]; n != nil {
-			b := &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
-			b.to, b.going, n.hasGoing, n.full = b.gone(), true, true, nil
-			n.changed()
-		}
-	}
-}
-
-// cheapestOf takes some in the order of their nodes, or none if there are too few. A victim that spans
-// nodes is paid for once.
-func cheapestOf(oustings []ousting, count int) []ousting {
-	if len(oustings) < count {
+// cheapestOptions gives the count cheapest options in the order of their nodes, or nil if there are too few. The
+// cost of a victim that spans nodes is counted once.
+func cheapestOptions(options []preemptionOption, count int) []preemptionOption {
+	if len(options) < count {
 		return nil
 	}
 	paid := map[*job.Job]bool{}
 	for i, sorted := 0, false; i < count; i++ {
 		if !sorted {
-			slices.SortStableFunc(oustings[i:], func(a, b ousting) int { return cmp.Or(cmp.Compare(a.loss, b.loss), byCost(&a.offer, &b.offer)) })
+			slices.SortStableFunc(options[i:], func(a, b preemptionOption) int {
+				return cmp.Or(cmp.Compare(a.cost, b.cost), byScore(&a.placement, &b.placement))
+			})
 		}
 		sorted = true
-		for _, v := range oustings[i].victims {
+		for _, v := range options[i].victims {
 			if len(v.job.Last().Parts) == 1 || paid[v.job] {
 				continue
 			}
 			paid[v.job], sorted = true, false
-			for k := i + 1; k < len(oustings); k++ {
-				if slices.ContainsFunc(oustings[k].victims, func(other victim) bool { return other.job == v.job }) {
-					oustings[k].loss -= v.loss
+			for k := i + 1; k < len(options); k++ {
+				if slices.ContainsFunc(options[k].victims, func(other victim) bool { return other.job == v.job }) {
+					options[k].cost -= v.cost
 				}
 			}
 		}
 	}
-	slices.SortFunc(oustings[:count], func(a, b ousting) int { return a.node.position - b.node.position })
-	return oustings[:count]
-}
-
-// prospect is a node, with a loss that no ousting there is below.
-type prospect struct {
-	position int
-	floor    loss
-}
-
-// oustings weighs the nodes that promise the least loss.
-func (p *pass) oustings(s shape) (oustings []ousting) {
-	p.prospects = p.prospects[:0]
-	for i := range s.usable.all() {
-		floor := p.floorOn(s.size, &p.nodes[i])
-		// Nothing beats waiting for jobs that are stopping anyway, and a pass may do so thousands of times.
-		if floor == 0 && s.nodeCount == 1 {
-			if best := p.cheapestOusting(s, &p.nodes[i]); len(best.victims) > 0 && best.victims[0].going {
-				return []ousting{best}
-			}
-		}
-		if floor < unpayable {
-			p.prospects = append(p.prospects, prospect{i, floor})
-		}
-	}
-	slices.SortFunc(p.prospects, func(a, b prospect) int { return cmp.Or(cmp.Compare(a.floor, b.floor), a.position-b.position) })
-	bound := unpayable
-	for _, next := range p.prospects {
-		if len(oustings) >= s.nodeCount+nodesWeighed || next.floor >= bound {
-			break
-		}
-		if best := p.cheapestOusting(s, &p.nodes[next.position]); best.node != nil && (s.nodeCount > 1 || len(best.victims) > 0) {
-			if oustings = append(oustings, best); s.nodeCount == 1 {
-				bound = min(bound, best.loss)
-			}
-		}
-	}
-	return oustings
-}
-
-// knownFloor holds until its node changes.
-type knownFloor struct {
-	loss
-	version int
-}
-
-func (p *pass) floorOn(s *size, n *node) loss {
-	if s.floors == nil {
-		s.floors = make([]knownFloor, len(p.nodes))
-	}
-	known := &s.floors[n.position]
-	if known.version == n.version+1 {
-		return known.loss
-	}
-	fitsIn := func(seen sight) bool {
-		v := p.view(n, s.kind, seen)
-		return slices.ContainsFunc(p.needsOn(s, n), func(want need) bool { return p.hasRoom(v, &want, 1, 2) })
-	}
-	switch known.version = n.version + 1; {
-	case !n.hasPreemptible && s.nodeCount == 1 || !fitsIn(evicting):
-		known.loss = unpayable
-	case (n.hasGoing || s.nodeCount > 1) && fitsIn(afterwards):
-		known.loss = 0
-	default:
-		known.loss = p.tollsOn(n, s.kind)[s.devices*int(flag(s.gpu.Whole()))]
-	}
-	return known.loss
-}
-
-// tollsOn gives, for each count of whole GPUs, a loss that no new victims who free those are below.
-func (p *pass) tollsOn(n *node, k *kind) []loss {
-	cleared := p.view(n, k, evicting)
-	if cleared.tolls != nil && cleared != n {
-		return cleared.tolls
-	}
-	var least loss
-	each := make([]loss, len(n.GPUs))
-	for _, v := range p.victimsOn(n, k) {
-		if !v.going {
-			least = v.loss
-			for gpu := range v.gpus.all() {
-				each[gpu] += v.loss / loss(v.gpus.count())
-			}
-		}
-	}
-	idle := cleared.present.steps[0].idle
-	if cleared.reserved {
-		idle &= cleared.detail().steps[cleared.detail().find(1)].idle
-	}
-	tolls := make([]loss, 1, len(n.GPUs)+1)
-	for gpu := range idle.all() {
-		tolls = append(tolls, each[gpu])
-	}
-	slices.Sort(tolls)
-	var sum loss
-	for i, toll := range tolls {
-		sum += toll
-		tolls[i] = max(sum, least)
-	}
-	cleared.tolls = tolls
-	return tolls
-}
-
-// hasRoom reports whether a need is met from now until an instant, for a job of some length.
-func (p *pass) hasRoom(n *node, want *need, length, until instant) bool {
-	_, fits := n.present.room(want, 0, 1)
-	if fits && n.reserved {
-		_, fits = p.timelineFor(n, length).room(want, 0, until)
-	}
-	return fits
+	slices.SortFunc(options[:count], func(a, b preemptionOption) int { return a.node.position - b.node.position })
+	return options[:count]
 }

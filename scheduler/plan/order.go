@@ -3,25 +3,29 @@ package plan
 import (
 	"iter"
 	"slices"
+
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// shortFirst gives the queue by time limit, and keeps the order of equals. It is a radix sort, so that
-// a pass grows no faster than the queue; and moves no pointers, which the collector would have to follow.
-func shortFirst(queue []entry) iter.Seq[*entry] {
+// shortFirst gives the queue by time limit, and keeps the order of equals. It is a radix sort, so that the cost of a
+// pass grows no faster than the queue. It sorts indexes, because the garbage collector would have to follow
+// pointers.
+func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 	const digitBits = 11
 	type key struct {
-		length   instant
+		length   timeline.Instant
 		position int
 	}
 	from, to := make([]key, len(queue)), make([]key, len(queue))
-	var longest instant
+	var longest timeline.Instant
 	for i := range queue {
-		if from[i] = (key{queue[i].length, i}); from[i].length < horizon {
+		from[i] = key{queue[i].length, i}
+		if from[i].length < timeline.Horizon {
 			longest = max(longest, from[i].length)
 		}
 	}
 	for shift := 0; (longest+1)>>shift > 0 && len(queue) > 1; shift += digitBits {
-		digit := func(k key) instant { return min(k.length, longest+1) >> shift % (1 << digitBits) }
+		digit := func(k key) timeline.Instant { return min(k.length, longest+1) >> shift % (1 << digitBits) }
 		var place [1<<digitBits + 1]int32
 		for _, k := range from {
 			place[digit(k)+1]++
@@ -35,14 +39,15 @@ func shortFirst(queue []entry) iter.Seq[*entry] {
 		}
 		from, to = to, from
 	}
-	return func(yield func(*entry) bool) {
-		for batch := range slices.Chunk(from, fetchAhead) {
-			// As in fetch, the processor waits for the entries of a batch all at once.
-			var entries [fetchAhead]*entry
+	return func(yield func(*queueEntry) bool) {
+		for batch := range slices.Chunk(from, prefetchBatch) {
+			// As in prefetch, reading a batch in a tight loop lets the processor overlap the cache misses.
+			var entries [prefetchBatch]*queueEntry
 			count := 0
 			for _, k := range batch {
-				if e := &queue[k.position]; e.turn != taken {
-					entries[count], count = e, count+1
+				if e := &queue[k.position]; e.turn != turnTaken {
+					entries[count] = e
+					count++
 				}
 			}
 			for _, e := range entries[:count] {
@@ -54,8 +59,8 @@ func shortFirst(queue []entry) iter.Seq[*entry] {
 	}
 }
 
-func asQueued(queue []entry) iter.Seq[*entry] {
-	return func(yield func(*entry) bool) {
+func asQueued(queue []queueEntry) iter.Seq[*queueEntry] {
+	return func(yield func(*queueEntry) bool) {
 		for i := range queue {
 			if !yield(&queue[i]) {
 				return

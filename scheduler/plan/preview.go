@@ -12,16 +12,17 @@ import (
 // previewDepth is how many jobs a preview gives a start time, as if they all held reservations.
 const previewDepth policy.Depth = 200
 
-// outlook is what the planner expects of a snapshot.
-type outlook struct {
+// forecast is what the planner expects of a snapshot.
+type forecast struct {
 	order     []*job.Job
 	prospects map[job.ID]rank.Prospect
 	victims   []job.ID
 }
 
-func outlookOf(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
+func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecast {
 	made := Make(snapshot, rules, now)
-	o := outlook{order: made.pass.ranking().Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
+	ranker := made.explainer.pass.ranking()
+	o := forecast{order: ranker.Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
 	starts := map[job.ID]time.Time{}
 	note := func(id job.ID, start time.Time) {
 		// An array starts with its first member.
@@ -39,7 +40,7 @@ func outlookOf(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
 		note(reservation.Job, reservation.Start)
 	}
 	for i, j := range o.order {
-		o.prospects[j.ID] = rank.Prospect{Position: i + 1, Priority: made.pass.ranking().Terms(j).Total(), Start: starts[j.ID]}
+		o.prospects[j.ID] = rank.Prospect{Position: i + 1, Priority: ranker.Terms(j).Total(), Start: starts[j.ID]}
 	}
 	for _, eviction := range made.Evictions {
 		for _, victim := range eviction.Victims {
@@ -52,14 +53,15 @@ func outlookOf(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
 // Preview plans with and without a change, and gives the jobs whose position or start it moves.
 func Preview(before, after Snapshot, rulesBefore, rulesAfter policy.Policy, now time.Time) (preview rank.Preview) {
 	const mostListed = 500
-	old, changed := outlookOf(before, rulesBefore, now), outlookOf(after, rulesAfter, now)
+	old, changed := makeForecast(before, rulesBefore, now), makeForecast(after, rulesAfter, now)
 	preview.At = now
 	for _, j := range changed.order {
 		from, to := old.prospects[j.ID], changed.prospects[j.ID]
 		if from.Position == to.Position && from.Start.Equal(to.Start) {
 			continue
 		}
-		if preview.Moved++; len(preview.Effects) < mostListed {
+		preview.Moved++
+		if len(preview.Effects) < mostListed {
 			preview.Effects = append(preview.Effects, rank.Effect{Job: j.ID, Name: j.Request.Name, User: j.Owner.Name, Before: from, After: to})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -16,55 +17,68 @@ type Series struct {
 	nodes []Node
 	rules policy.Policy
 	last  *pass
-	// spare is the list of placed jobs before the last, for its memory.
+	// spare is an old list of placed jobs, whose memory the next pass reuses.
 	spare []*job.Job
 }
 
 // NewSeries takes what all its passes share.
 func NewSeries(nodes []Node, rules policy.Policy) *Series { return &Series{nodes: nodes, rules: rules} }
 
-// mostRemembered bounds the lists of ways and of nodes that a series keeps.
-const mostRemembered = 1024
+// maxCachedDemands bounds the demandCache that a series keeps.
+const maxCachedDemands = 1024
 
 // Make plans the next pass, on the series' own nodes in place of the snapshot's.
 func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	snapshot.Nodes = s.nodes
 	p := newPass(snapshot, &s.rules, now)
-	// Set-asides tell kinds of job apart, so with them no booking can be kept.
-	if last := s.last; last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 || len(last.plain)+len(last.choices) > mostRemembered {
-		p.layOutNodes()
+	// Preemption classes depend on the set-asides, so no booking can be kept while there are any.
+	last := s.last
+	if last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 ||
+		len(last.demands.baseDemands)+len(last.demands.eligibleByKey) > maxCachedDemands {
+		p.nodes.layOut(snapshot.Nodes, p.rules)
 		p.readJobs(snapshot.Jobs)
 	} else {
 		p.placed, s.spare = s.spare[:0], last.placed
-		p.carryOn(last)
+		p.continueFrom(last)
 	}
 	s.last = p.decide()
 	return s.last.plan
 }
 
-// carryOn reads a snapshot by how it differs from that of the pass before.
-func (p *pass) carryOn(last *pass) {
-	p.nodes, p.byName, p.kinds, p.catalogue = last.nodes, last.byName, last.kinds, last.catalogue
-	p.index, p.scratch, p.lastMix = last.index, last.scratch, cmp.Or(last.mix, last.lastMix)
-	for _, k := range p.kinds {
-		k.unwalked = 0
+// continueFrom reads a snapshot by how it differs from that of the previous pass.
+func (p *pass) continueFrom(last *pass) {
+	p.nodes = last.nodes
+	p.classes.all = last.classes.all
+	p.demands.demandCache = last.demands.demandCache
+	p.packer.lastMix = cmp.Or(last.packer.mix, last.packer.lastMix)
+	p.takeBuffers(last)
+	for _, class := range p.classes.all {
+		class.unordered = 0
 	}
 	unplaced, toBook := p.compareJobs(last.placed)
 	elapsed := -p.instantOf(last.now)
-	for i := range p.nodes {
-		n := &p.nodes[i]
-		n.wanted, n.promised, n.full, n.views = false, 0, nil, nil
-		if n.carried = n.version == n.readVersion && !n.unsettled && n.advance(elapsed); n.carried {
+	for i := range p.nodes.all {
+		n := &p.nodes.all[i]
+		n.wantedByGPUJob = false
+		n.promised = 0
+		n.full = nil
+		n.views = nil
+		n.carriedOver = n.version == n.placedVersion && !n.needsRebooking
+		if n.carriedOver {
+			n.carriedOver = n.advance(elapsed)
+		}
+		if n.carriedOver {
 			continue
 		}
 		for b := range n.bookings {
 			if j := n.bookings[b].job; j.State.Placed() {
-				if n.bookings[b].kind.placed--; p.isCurrent(j) {
+				n.bookings[b].class.placed--
+				if p.isCurrent(j) {
 					toBook = append(toBook, j)
 				}
 			}
 		}
-		n.vacate()
+		n.clearBookings()
 	}
 	slices.SortFunc(toBook, func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
 	for _, j := range slices.Compact(toBook) {
@@ -78,31 +92,25 @@ func (p *pass) carryOn(last *pass) {
 func (p *pass) compareJobs(before []*job.Job) (unplaced, arrived []*job.Job) {
 	for _, j := range p.snapshot.Jobs {
 		for len(before) > 0 && before[0] != j && before[0].ID.Compare(j.ID) <= 0 {
-			p.markChanged(before[0])
+			p.nodes.markChanged(before[0])
 			before = before[1:]
 		}
 		switch {
 		case len(before) > 0 && before[0] == j:
-			p.placed, before = append(p.placed, j), before[1:]
+			p.placed = append(p.placed, j)
+			before = before[1:]
 		case j.State.Placed():
-			p.markChanged(j)
-			p.placed, arrived = append(p.placed, j), append(arrived, j)
+			p.nodes.markChanged(j)
+			p.placed = append(p.placed, j)
+			arrived = append(arrived, j)
 		default:
 			unplaced = append(unplaced, j)
 		}
 	}
 	for _, gone := range before {
-		p.markChanged(gone)
+		p.nodes.markChanged(gone)
 	}
 	return unplaced, arrived
-}
-
-func (p *pass) markChanged(j *job.Job) {
-	for i := range j.Last().Parts {
-		if n := p.byName[j.Last().Parts[i].Node]; n != nil {
-			n.changed()
-		}
-	}
 }
 
 func (p *pass) isCurrent(j *job.Job) bool {
@@ -111,10 +119,11 @@ func (p *pass) isCurrent(j *job.Job) bool {
 }
 
 // advance brings the ends of a node's jobs nearer. It reports false if one of them has passed.
-func (n *node) advance(elapsed instant) bool {
-	for i := 0; n.timed && i < len(n.bookings); i++ {
-		if b := &n.bookings[i]; b.to < horizon {
-			if b.to -= elapsed; b.to <= 0 {
+func (n *node) advance(elapsed timeline.Instant) bool {
+	for i := 0; n.hasTimeLimit && i < len(n.bookings); i++ {
+		if b := &n.bookings[i]; b.To < timeline.Horizon {
+			b.To -= elapsed
+			if b.To <= 0 {
 				return false
 			}
 		}
@@ -122,10 +131,13 @@ func (n *node) advance(elapsed instant) bool {
 	return true
 }
 
-func (n *node) vacate() {
-	n.bookings, n.holds, n.reserved, n.hasPreemptible, n.hasGoing = n.bookings[:0], nil, false, false, false
-	n.timed, n.unsettled = false, false
-	clear(n.present.cells)
-	n.empty(&n.present)
-	n.changed()
+func (n *node) clearBookings() {
+	n.bookings = n.bookings[:0]
+	n.holds = nil
+	n.reserved = false
+	n.hasPreemptible = false
+	n.hasStopping = false
+	n.hasTimeLimit, n.needsRebooking = false, false
+	n.resetTimeline(&n.present)
+	n.invalidate()
 }

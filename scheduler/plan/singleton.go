@@ -1,28 +1,32 @@
 package plan
 
-import (
-	"fmt"
+import "github.com/tessel-scheduler/tessel/scheduler/job"
 
-	"github.com/tessel-scheduler/tessel/scheduler/job"
-)
+// singletons finds the job that a job with the singleton dependency waits for.
+type singletons struct {
+	jobs []*job.Job
+	// groups is nil until a singleton needs it.
+	groups map[ownedName]sameNameJobs
+}
 
 type ownedName struct {
 	owner job.UID
 	name  string
 }
 
-// namesakes are some of one user's live jobs of one name: the earliest, and up to two with different ids that are placed.
-type namesakes struct{ earliest, placed, alsoPlaced *job.Job }
+// sameNameJobs are some of one user's live jobs with one name: the earliest, and up to two placed jobs with
+// different numbers.
+type sameNameJobs struct{ earliest, placed, alsoPlaced *job.Job }
 
-// namesakeAhead gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.
-func (p *pass) namesakeAhead(j *job.Job) *job.Job {
+// blocker gives a job that a singleton must wait for, or nil. An array's members do not wait for each other.
+func (s *singletons) blocker(j *job.Job) *job.Job {
 	if !j.Request.Origin.Singleton {
 		return nil
 	}
-	if p.namesakes == nil {
-		p.namesakes = groupByName(p.snapshot.Jobs)
+	if s.groups == nil {
+		s.groups = groupByName(s.jobs)
 	}
-	switch group := p.namesakes[ownedName{j.Owner.UID, j.Request.Name}]; {
+	switch group := s.groups[ownedName{j.Owner.UID, j.Request.Name}]; {
 	case group.placed != nil && group.placed.ID.Number != j.ID.Number:
 		return group.placed
 	case group.earliest != nil && group.earliest.ID.Number < j.ID.Number:
@@ -32,8 +36,8 @@ func (p *pass) namesakeAhead(j *job.Job) *job.Job {
 	}
 }
 
-func groupByName(jobs []*job.Job) map[ownedName]namesakes {
-	groups := map[ownedName]namesakes{}
+func groupByName(jobs []*job.Job) map[ownedName]sameNameJobs {
+	groups := map[ownedName]sameNameJobs{}
 	for _, j := range jobs {
 		key := ownedName{j.Owner.UID, j.Request.Name}
 		group := groups[key]
@@ -50,9 +54,4 @@ func groupByName(jobs []*job.Job) map[ownedName]namesakes {
 		groups[key] = group
 	}
 	return groups
-}
-
-func singletonReason(namesake *job.Job) job.Reason {
-	id := namesake.ID.Array()
-	return job.Reason{Code: job.ReasonDependency, Text: fmt.Sprintf("needs job %s to end, which has the same name", id), BlockedBy: []job.ID{id}}
 }

@@ -1,107 +1,117 @@
 package plan
 
-import "math"
+import (
+	"math"
 
-// A node's waste is how much of its free GPU capacity the jobs to come are expected to leave unused, in
-// thousandths of a GPU. It is the sum of three forecasts: unusable, starved and leftover.
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
 
-// vacancy is what a node has free now.
-type vacancy struct {
+// A node's waste is how much of its free GPU capacity future jobs are expected to leave unused, in thousandths of a
+// GPU. It is the sum of three forecasts: unusable, stranded and leftover.
+
+// freeCapacity is what a node has free now.
+type freeCapacity struct {
 	position int
-	host
-	idle  gpuSet
-	total milli
-	// slivers are the free parts of the GPUs that are in use.
-	slivers []sliver
+	timeline.Resources
+	idle  timeline.GPUSet
+	total milliGPU
+	// fragments are the free parts of the GPUs that are in use.
+	fragments []fragment
 }
 
-type sliver struct {
-	gpu  gpuSet
-	free milli
+type fragment struct {
+	gpu  timeline.GPUSet
+	free milliGPU
 }
 
-// read reuses the vacancy's memory.
-func (v *vacancy) read(n *node) {
-	now := &n.present.steps[0]
-	v.position, v.host, v.idle, v.total, v.slivers = n.position, now.host, now.idle, wholeMilli*milli(now.idle.count()), v.slivers[:0]
-	for gpu := range (n.sound &^ now.idle).all() {
-		if c := n.present.cells[gpu]; c.free > 0 && c.taken == unpartitioned {
-			v.slivers, v.total = append(v.slivers, sliver{only(gpu), milliOf(c.free)}), v.total+milliOf(c.free)
+// read sets the value to what a node has free, and reuses its memory.
+func (free *freeCapacity) read(n *node) {
+	now := n.present.Now()
+	free.position = n.position
+	free.Resources = now.Resources
+	free.idle = now.Idle
+	free.total = milliPerGPU * milliGPU(now.Idle.Count())
+	free.fragments = free.fragments[:0]
+	for gpu := range (n.healthy &^ now.Idle).All() {
+		if c := n.present.Cells(0)[gpu]; c.Free > 0 && c.Taken == timeline.Unpartitioned {
+			free.fragments = append(free.fragments, fragment{timeline.OneGPU(gpu), toMilliGPU(c.Free)})
+			free.total += toMilliGPU(c.Free)
 		}
 	}
 }
 
-// setAfter makes the vacancy what another would be, with a need met on some of its GPUs.
-func (v *vacancy) setAfter(before *vacancy, want *need, gpus gpuSet) {
-	each := milliOf(want.share)
-	v.position, v.host, v.idle = before.position, before.minus(want.host), before.idle&^gpus
-	v.total, v.slivers = before.total-each*milli(gpus.count()), v.slivers[:0]
-	for _, s := range before.slivers {
-		if s.gpu&gpus != 0 {
-			s.free -= each
+// setAfter sets the value to what is left of before once a need is met on some of its GPUs.
+func (free *freeCapacity) setAfter(before *freeCapacity, want *need, gpus timeline.GPUSet) {
+	each := toMilliGPU(want.Share)
+	free.position, free.Resources, free.idle = before.position, before.Minus(want.Resources), before.idle&^gpus
+	free.total, free.fragments = before.total-each*milliGPU(gpus.Count()), free.fragments[:0]
+	for _, piece := range before.fragments {
+		if piece.gpu&gpus != 0 {
+			piece.free -= each
 		}
-		v.slivers = append(v.slivers, s)
+		free.fragments = append(free.fragments, piece)
 	}
-	if each < wholeMilli && gpus&before.idle != 0 {
-		v.slivers = append(v.slivers, sliver{gpus, wholeMilli - each})
+	if each < milliPerGPU && gpus&before.idle != 0 {
+		free.fragments = append(free.fragments, fragment{gpus, milliPerGPU - each})
 	}
 }
 
-func (m *mix) waste(v *vacancy) float64 {
-	if v.total <= 0 {
+func (m *workloadMix) waste(free *freeCapacity) float64 {
+	if free.total <= 0 {
 		return 0
 	}
-	waste := m.unusable(v) + m.starved(v)
-	for _, s := range v.slivers {
-		waste += m.leftover(s.free)
+	waste := m.unusable(free) + m.stranded(free)
+	for _, piece := range free.fragments {
+		waste += m.leftover(piece.free)
 	}
 	return waste
 }
 
-// unusable is what the next job could not use: the slivers that are too small for it, or all that is
+// unusable is what the next job could not use: the fragments that are too small for it, or all that is
 // free if it does not fit. This is the measure of Fragmentation Gradient Descent.
-func (m *mix) unusable(v *vacancy) float64 {
-	unusable := float64(v.total)
+func (m *workloadMix) unusable(free *freeCapacity) float64 {
+	unusable := float64(free.total)
 	for i := range m.common {
-		s := &m.common[i]
-		if s.cpus > v.cpus || s.memory > v.memory {
+		profile := &m.common[i]
+		if profile.Exceeds(&free.Resources) {
 			continue
 		}
-		among := s.where.gpus[v.position]
-		count := (among & v.idle).count()
-		usable := wholeMilli * milli(count)
-		if s.each < wholeMilli {
-			for _, other := range v.slivers {
-				if other.free >= s.each && other.gpu&among != 0 {
-					count, usable = count+1, usable+other.free
+		among := profile.eligible.gpus[free.position]
+		count := (among & free.idle).Count()
+		usable := milliPerGPU * milliGPU(count)
+		if profile.each < milliPerGPU {
+			for _, piece := range free.fragments {
+				if piece.free >= profile.each && piece.gpu&among != 0 {
+					count++
+					usable += piece.free
 				}
 			}
 		}
-		if count >= s.count {
-			unusable -= s.weight * float64(usable)
+		if count >= profile.count {
+			unusable -= profile.weight * float64(usable)
 		}
 	}
 	return unusable
 }
 
-// starved is what would still be free when the CPUs or the memory ran out, at the rate of the mix.
-func (m *mix) starved(v *vacancy) float64 {
-	// Jobs come in lumps, so the last of the CPUs and memory seldom finds a taker.
+// stranded is what would still be free when the CPUs or the memory ran out, at the rate of the mix.
+func (m *workloadMix) stranded(free *freeCapacity) float64 {
+	// Jobs ask for large amounts at once, so the last of the CPUs and memory is seldom used.
 	const taken = 0.9
-	return max(float64(v.total)-taken*m.fed(v), 0)
+	return max(float64(free.total)-taken*m.supportedGPUs(free), 0)
 }
 
-// fed is how much GPU the free CPUs and memory are enough for.
-func (m *mix) fed(v *vacancy) float64 {
+// supportedGPUs is how much GPU the free CPUs and memory are enough for.
+func (m *workloadMix) supportedGPUs(free *freeCapacity) float64 {
 	if len(m.common) == 0 {
 		return math.Inf(1)
 	}
-	return max(min(float64(v.cpus)*m.gpusPerCPU, float64(v.memory)*m.gpusPerByte), 0)
+	return max(min(float64(free.CPUs())*m.gpusPerCPU, float64(free.Memory())*m.gpusPerByte), 0)
 }
 
-// leftover is what a sliver is expected to end as, if it takes each shard that comes and fits.
-func (m *mix) leftover(free milli) float64 {
-	// noMore weighs the chance that none comes, so that a rare size of shard does not count as sure.
+// leftover is how much of a fragment is expected to stay unused, if it takes each shard that arrives and fits.
+func (m *workloadMix) leftover(free milliGPU) float64 {
+	// noMore weighs the chance that no shard arrives, so that a rare size of shard does not count as certain.
 	const noMore = 0.02
 	if free <= 0 {
 		return 0
@@ -112,12 +122,13 @@ func (m *mix) leftover(free milli) float64 {
 			if s.each > free {
 				break
 			}
-			sum, weight = sum+s.weight*m.leftover(free-s.each), weight+s.weight
+			sum += s.weight * m.leftover(free-s.each)
+			weight += s.weight
 		}
 		m.leftovers[free] = sum / weight
 	}
 	return m.leftovers[free]
 }
 
-// rise is rounded, so that placements which are as good as each other tie.
-func rise(before, after float64) int64 { return int64(math.RoundToEven(after - before)) }
+// roundedIncrease is rounded, so that placements which are as good as each other tie.
+func roundedIncrease(before, after float64) int64 { return int64(math.RoundToEven(after - before)) }

@@ -6,17 +6,19 @@ import "github.com/tessel-scheduler/tessel/inventory"
 type nodeIndex struct {
 	// byIdle has, at n, the GPU nodes with n idle GPUs.
 	byIdle []nodeSet
-	// shared nodes have a GPU that is partly free, and reserved ones may have a hole to fill.
+	// shared nodes have a GPU that is partly free. reserved nodes may have a gap to backfill.
 	shared, reserved, withoutGPUs nodeSet
 }
 
-// build leaves the nodes that were carried over from the pass before, with the index, where they are.
+// build indexes the nodes. It skips those that were carried over from the previous pass, which are indexed already.
 func (x *nodeIndex) build(nodes []node) {
 	if x.shared == nil {
-		x.shared, x.reserved, x.withoutGPUs = newNodeSet(len(nodes)), newNodeSet(len(nodes)), newNodeSet(len(nodes))
+		x.shared = newNodeSet(len(nodes))
+		x.reserved = newNodeSet(len(nodes))
+		x.withoutGPUs = newNodeSet(len(nodes))
 	}
 	for i := range nodes {
-		if nodes[i].carried {
+		if nodes[i].carriedOver {
 			continue
 		}
 		for len(x.byIdle) <= len(nodes[i].GPUs) {
@@ -28,10 +30,10 @@ func (x *nodeIndex) build(nodes []node) {
 }
 
 func (x *nodeIndex) update(n *node) {
-	now := &n.present.steps[0]
+	now := n.present.Now()
 	x.byIdle[n.idleGPUs].put(n.position, false)
-	n.idleGPUs = now.idle.count()
+	n.idleGPUs = now.Idle.Count()
 	x.byIdle[n.idleGPUs].put(n.position, len(n.GPUs) > 0)
-	x.shared.put(n.position, now.total > inventory.GPUs(n.idleGPUs))
+	x.shared.put(n.position, now.FreeShare > inventory.GPUs(n.idleGPUs))
 	x.reserved.put(n.position, n.reserved)
 }
