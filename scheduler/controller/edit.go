@@ -33,7 +33,7 @@ func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, jo
 	if err != nil {
 		return request, nil, Invalid(fmt.Errorf("job %s: %w", j.ID, err))
 	}
-	if act.Edit.Sets("preemptible") && request.Preemptible == job.PreemptBetween && j.Members == nil {
+	if act.Edit.Sets(job.FieldPreemptible) && request.Preemptible == job.PreemptBetween && j.Members == nil {
 		return request, nil, Invalid(fmt.Errorf("job %s is not an array, so it has no members to give way between; use --preemptible", j.ID))
 	}
 	request, err = c.readmit(j, nil, request, act.Caller)
@@ -131,7 +131,7 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 			event.Next = &one.request
 		}
 	}
-	if edit.Sets("begin") {
+	if edit.Sets(job.FieldBegin) {
 		// It never goes back to the place of its submission, which it may have traded or used.
 		place := j.Standing()
 		if place.Since.After(notice.At) {

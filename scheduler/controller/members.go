@@ -66,7 +66,9 @@ func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*jo
 
 // noteOnEdit says which members an edit of an array does not reach at once.
 func noteOnEdit(j *job.Job, edit *job.Edit) string {
-	waits := func(field job.Field) bool { return field == "time" || !field.WhileRunning() && field != "throttle" }
+	waits := func(field job.Field) bool {
+		return field == job.FieldTime || !field.WhileRunning() && field != job.FieldThrottle
+	}
 	if j.Members == nil || j.Members.Running == 0 || !slices.ContainsFunc(edit.Fields, waits) {
 		return ""
 	}

@@ -8,48 +8,48 @@ import (
 // Flags gives the flags that would ask for the same.
 func (r *Request) Flags() string {
 	var flags []string
-	add := func(given bool, name, value string) {
-		if given {
-			flags = append(flags, name+" "+value)
+	if r.Devices() == 0 {
+		flags = append(flags, "--gpus 0")
+	}
+	shown := map[Field]bool{}
+	show := func(names ...Field) {
+		for _, name := range names {
+			if flag := fieldsByName[name].flagFor(r); flag != "" && !shown[name] {
+				flags = append(flags, flag)
+			}
+			shown[name] = true
 		}
 	}
-	add(r.GPUs > 0 || r.Devices() == 0, "--gpus", r.GPUs.String())
-	add(r.Shards > 0, "--shards", fmt.Sprint(r.Shards))
-	add(r.MIG != "", "--mig", string(r.MIG))
-	add(r.GPUMemory > 0, "--gpu-mem", r.GPUMemory.String())
-	add(r.Hard, "--isolation", "hard")
-	add(r.Nodes > 1, "--nodes", fmt.Sprint(r.Nodes))
-	add(len(r.Models) > 0, "--model", strings.Join(r.Models, ","))
-	add(r.CPUs > 0, "--cpus", r.CPUs.String())
-	add(r.Memory > 0, "--mem", r.Memory.String())
-	add(r.Time > 0, "--time", FormatDuration(r.Time))
-	add(len(r.On) > 0, "--on", strings.Join(Texts[string](r.On), ","))
-	add(len(r.NotOn) > 0, "--not-on", strings.Join(Texts[string](r.NotOn), ","))
-	add(r.Grace != DefaultGrace, "--grace", FormatDuration(r.Grace))
-	add(r.Warning.Signal != 0, "--signal", fmt.Sprint(r.Warning.Signal, "@", FormatDuration(r.Warning.Before)))
-	add(len(r.Array.Ranges) > 0, "--array", r.Array.Text())
-	add(r.Array.Chunk > 1, "--chunk", fmt.Sprint(r.Array.Chunk))
+	// What the job holds comes first. A field that is not named here comes last.
+	show(FieldGPUs, FieldShards, FieldMIG, FieldGPUMemory, "isolation", FieldNodes, FieldModel, "cpus", FieldMemory, FieldTime, "on", "not-on", "grace", FieldSignal)
+	if len(r.Array.Ranges) > 0 {
+		flags = append(flags, "--array "+r.Array.Text())
+	}
+	if r.Array.Chunk > 1 {
+		flags = append(flags, fmt.Sprint("--chunk ", r.Array.Chunk))
+	}
 	for _, d := range r.After {
-		add(true, "--"+d.On.Flag(), d.Job.Word())
+		flags = append(flags, "--"+d.On.Flag()+" "+d.Job.Word())
 	}
-	add(r.Retries > 0, "--retries", fmt.Sprint(r.Retries))
-	add(r.QOS != "", "--qos", r.QOS)
-	if r.EachNode {
-		flags = append(flags, "--each-node")
-	}
-	if r.NoRerun {
-		flags = append(flags, "--no-rerun")
-	}
-	if r.RerunIfLost {
-		flags = append(flags, "--rerun-if-lost")
-	}
-	if r.Exclusive {
-		flags = append(flags, "--exclusive")
-	}
-	if r.Preemptible != "" {
-		flags = append(flags, strings.TrimSuffix("--preemptible="+string(r.Preemptible), "=now"))
+	show(FieldRetries, "qos", "each-node", FieldNoRerun, FieldRerunIfLost)
+	for _, spec := range requestFields {
+		show(spec.Name)
 	}
 	return Printable(strings.Join(flags, " "))
+}
+
+// flagFor is empty if the request has the field's usual value.
+func (s *FieldSpec) flagFor(r *Request) string {
+	switch value := s.format(r); {
+	case value == "":
+		return ""
+	case value == s.Bare:
+		return "--" + string(s.Name)
+	case s.Bare != "":
+		return fmt.Sprintf("--%s=%s", s.Name, value)
+	default:
+		return fmt.Sprintf("--%s %s", s.Name, value)
+	}
 }
 
 // Brief gives its GPUs in a few characters, for a table.

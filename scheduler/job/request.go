@@ -1,10 +1,8 @@
 package job
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -98,6 +96,63 @@ type Request struct {
 	Origin      Origin `json:"origin,omitzero"`
 }
 
+// requestFields has each part of a Request that a flag of both submit and edit sets, in the order of their help.
+// The flags, the edits and the text of `tessel show` all come from here.
+var requestFields = []*FieldSpec{
+	valueField(FieldGPUs, func(r *Request) *inventory.Share { return &r.GPUs }, inventory.ParseGPUs, inventory.Share.String).
+		help("`N` whole GPUs, or a share of one such as 0.25").short("g"),
+	valueField(FieldGPUMemory, func(r *Request) *inventory.Bytes { return &r.GPUMemory }, inventory.ParseBytes, inventory.Bytes.String).
+		help("the smallest shard, instance or GPU with this `size`"),
+	valueField(FieldShards, func(r *Request) *int { return &r.Shards }, AtLeast(1), strconv.Itoa).
+		help("`N` shards of one GPU, of usually 8"),
+	valueField(FieldMIG, func(r *Request) *inventory.ProfileName { return &r.MIG }, parseProfile, textOf).
+		help("one MIG instance of this `profile`, such as 1g.10gb"),
+	valueField("isolation", func(r *Request) *bool { return &r.Hard }, parseIsolation, func(bool) string { return "hard" }).
+		help("`hard` for an instance or a whole GPU, never a shard"),
+	listField(FieldModel, func(r *Request) *[]string { return &r.Models }, parseText).
+		help("only these `models`, such as a100,h100 or pascal"),
+	valueField("cpus", func(r *Request) *inventory.MilliCPU { return &r.CPUs }, inventory.ParseCPUs, inventory.MilliCPU.String).
+		help("`N` CPUs; whole ones are pinned near the GPUs").short("c"),
+	valueField(FieldMemory, func(r *Request) *inventory.Bytes { return &r.Memory }, inventory.ParseBytes, inventory.Bytes.String).
+		help("host memory `size`, such as 32G"),
+	valueField(FieldTime, func(r *Request) *time.Duration { return &r.Time }, ParseDuration, FormatDuration).
+		help("time `limit`, such as 90m; a job with one starts sooner").short("t").whileRunning(),
+	valueField(FieldNodes, func(r *Request) *int { return &r.Nodes }, AtLeast(1), strconv.Itoa).
+		help("book `N` nodes; the job runs on the first").short("N"),
+	switchField("each-node", func(r *Request) *bool { return &r.EachNode }).
+		help("run it on every one of its nodes"),
+	listField("on", func(r *Request) *[]inventory.NodeName { return &r.On }, inventory.ParseNodeName).
+		help("only these `nodes`"),
+	listField("not-on", func(r *Request) *[]inventory.NodeName { return &r.NotOn }, inventory.ParseNodeName).
+		help("not these `nodes`"),
+	switchField(FieldExclusive, func(r *Request) *bool { return &r.Exclusive }).
+		help("keep other jobs off its nodes"),
+	valueField("account", func(r *Request) *string { return &r.Account }, parseText, nil).
+		help("the `account` that it is charged to"),
+	valueField("qos", func(r *Request) *string { return &r.QOS }, parseText, textOf).
+		help("a `word` for the site's rules; it selects a queue of that name"),
+	valueField(FieldThrottle, func(r *Request) *int { return &r.Array.Throttle }, AtLeast(0), nil).
+		help("run at most `N` members of the array at once"),
+	dependencyField(OnSuccess).help("wait for these `jobs` to succeed"),
+	dependencyField(OnAny).help("wait for these `jobs` to end"),
+	dependencyField(OnFailure).help("wait for these `jobs` to fail"),
+	dependencyField(OnEach).help("each member waits for the same member of these `arrays`"),
+	valueField(FieldPreemptible, func(r *Request) *Preemptible { return &r.Preemptible }, ParsePreemptible, textOf).
+		help("give way to other jobs, at once or between members").bare(string(PreemptNow)),
+	valueField(FieldRetries, func(r *Request) *int { return &r.Retries }, AtLeast(0), strconv.Itoa).
+		help("run again after up to `N` failures").whileRunning(),
+	switchField(FieldRerunIfLost, func(r *Request) *bool { return &r.RerunIfLost }).
+		help("run again if its node falls silent or restarts"),
+	switchField(FieldNoRerun, func(r *Request) *bool { return &r.NoRerun }).
+		help("never run a second time, whatever stops it").whileRunning(),
+	valueField("grace", func(r *Request) *time.Duration { return &r.Grace }, ParseDuration, FormatDuration).
+		help("`time` from SIGTERM to SIGKILL (30s)"),
+	valueField(FieldSignal, func(r *Request) *Warning { return &r.Warning }, ParseWarning, formatWarning).
+		help("warn before the time limit or preemption, as `USR1@90s`"),
+	valueField(FieldBegin, func(r *Request) *time.Time { return &r.Begin }, ParseFuture, nil).
+		help("not before this `time`, such as +2h or 18:00"),
+}
+
 // Packed puts the amounts of all its nodes on fewer. It reports false for shards and instances, of which a node gives one.
 func (r Request) Packed(nodes int) (Request, bool) {
 	each := (r.Nodes + nodes - 1) / nodes
@@ -115,70 +170,3 @@ func (r *Request) WarningAhead() time.Duration { return min(r.Warning.Before, Ma
 
 // Notice is the longest that a job may take to go once it is preempted.
 func (r *Request) Notice() time.Duration { return r.WarningAhead() + r.Grace }
-
-// Check finds what is wrong with a request whatever the cluster.
-func (r *Request) Check() error {
-	switch {
-	case len(r.Name) > MaxNameBytes:
-		return fmt.Errorf("the name is %d bytes long, and the most is %d; shorten --name", len(r.Name), MaxNameBytes)
-	case len(r.Account) > 128 || Printable(r.Account) != r.Account:
-		return errors.New("--account may be up to 128 printable bytes")
-	case len(r.QOS) > 128 || Printable(r.QOS) != r.QOS:
-		return errors.New("--qos may be up to 128 printable bytes")
-	case r.Retries < 0 || r.Retries > maxRetries:
-		return fmt.Errorf("--retries must be from 0 to %d", maxRetries)
-	case r.NoRerun && (r.Retries > 0 || r.RerunIfLost):
-		return errors.New("--no-rerun conflicts with --retries and --rerun-if-lost; give one of them, or lift it with --no-rerun=false")
-	case r.Preemptible != "" && r.Preemptible != PreemptNow && r.Preemptible != PreemptBetween:
-		return errors.New("--preemptible must be now or between")
-	case r.Interactive && len(r.Array.Ranges) > 0:
-		return errors.New("an array cannot be interactive; submit it, and follow a member with `tessel logs -f`")
-	case r.Interactive && r.EachNode:
-		return errors.New("an interactive job has one terminal, so it cannot take --each-node; put `tessel exec --each --` before its command")
-	case r.Now && len(r.Array.Ranges) > 0:
-		return errors.New("--now and --array conflict; give one of them")
-	case r.Nodes < 1 || r.Nodes > maxNodes:
-		return fmt.Errorf("--nodes must be from 1 to %d", maxNodes)
-	case r.CPUs < 0 || r.Memory < 0 || r.Time < 0 || r.Grace < 0 || r.Warning.Before < 0:
-		return errors.New("an amount is negative")
-	case r.Time > MaxDuration:
-		return fmt.Errorf("--time may be at most %s; leave it out for no limit", FormatDuration(MaxDuration))
-	case r.Grace > MaxGrace:
-		return fmt.Errorf("--grace may be at most %s", FormatDuration(MaxGrace))
-	case r.Warning != Warning{} && !r.Warning.Signal.Valid():
-		return errors.New("--signal names no signal")
-	case r.Time > 0 && r.Warning.Before >= r.Time:
-		return fmt.Errorf("--signal would come %s before the end of a job that runs for only %s; make it later",
-			FormatDuration(r.Warning.Before), FormatDuration(r.Time))
-	case r.Now && !r.Begin.IsZero():
-		return errors.New("--now and --begin conflict; give one of them")
-	case !r.Begin.IsZero() && (r.Begin.Year() < 1970 || r.Begin.Year() > 2200):
-		return errors.New("--begin must be between the years 1970 and 2200")
-	}
-	return cmp.Or(r.checkGPUs(), r.checkChoices(), r.Array.check(), r.checkDependencies(), r.Origin.check())
-}
-
-func (r *Request) checkChoices() error {
-	if len(r.Models)+len(r.On)+len(r.NotOn) > maxChoices {
-		return fmt.Errorf("--model, --on and --not-on may hold %d names in all", maxChoices)
-	}
-	if len(r.Models) > 0 && r.Devices() == 0 {
-		return errors.New("--model picks among GPUs, but the job asks for none; add --gpus")
-	}
-	for _, model := range r.Models {
-		if model == "" || len(model) > 64 || Printable(model) != model {
-			return fmt.Errorf("%.80q is not a model name; `tessel nodes` lists the models", model)
-		}
-	}
-	for _, node := range slices.Concat(r.On, r.NotOn) {
-		if _, err := inventory.ParseNodeName(string(node)); err != nil {
-			return err
-		}
-	}
-	for _, node := range r.On {
-		if slices.Contains(r.NotOn, node) {
-			return fmt.Errorf("--on and --not-on both name %s; drop one of them", node)
-		}
-	}
-	return nil
-}

@@ -14,29 +14,29 @@ import (
 func (r *Reading) Override(edit *job.Edit) (err error) {
 	request, before := &r.Request, r.Request
 	// A script's own way to pick its GPUs must not outlive a request for none.
-	if edit.Sets("gpus") && edit.Values.Devices() == 0 {
+	if edit.Sets(job.FieldGPUs) && edit.Values.Devices() == 0 {
 		request.GPUNeed, request.Models = job.GPUNeed{}, nil
 	}
-	if edit.Sets("gpus") || edit.Values.Devices() > 0 || edit.Sets("exclusive") && !edit.Values.Exclusive {
+	if edit.Sets(job.FieldGPUs) || edit.Values.Devices() > 0 || edit.Sets(job.FieldExclusive) && !edit.Values.Exclusive {
 		request.Origin.AllGPUs = false
 	}
-	if edit.Sets("nodes") {
+	if edit.Sets(job.FieldNodes) {
 		request.Origin.Packs = edit.Values.Origin.Packs
 	}
 	if edit.SetsDependencies() {
 		request.Origin.AfterNames = nil
 	}
-	if request.NoRerun && !edit.Sets("no-rerun") && (edit.Sets("retries") && edit.Values.Retries > 0 || edit.Sets("rerun-if-lost") && edit.Values.RerunIfLost) {
+	if request.NoRerun && !edit.Sets(job.FieldNoRerun) && (edit.Sets(job.FieldRetries) && edit.Values.Retries > 0 || edit.Sets(job.FieldRerunIfLost) && edit.Values.RerunIfLost) {
 		request.NoRerun = false
 		r.Ignored = append(r.Ignored, Note{Text: "the script's ban on reruns", Why: "--retries and --rerun-if-lost override it", Matters: true})
 	}
 	if *request, err = edit.On(*request); err != nil {
 		return err
 	}
-	if request.Devices() > 0 && !edit.Sets("model") {
+	if request.Devices() > 0 && !edit.Sets(job.FieldModel) {
 		r.recallModels()
 	}
-	if !edit.Sets("signal") {
+	if !edit.Sets(job.FieldSignal) {
 		r.fitWarning()
 	}
 	if request.CPUs != before.CPUs {
@@ -56,7 +56,7 @@ func (r *Reading) Override(edit *job.Edit) (err error) {
 func (r *Reading) growMemory(edit *job.Edit, before *job.Request) {
 	request := &r.Request
 	switch {
-	case edit.Sets("mem"):
+	case edit.Sets(job.FieldMemory):
 		r.memoryByCPU, r.memoryByGPU = false, false
 	case r.memoryByCPU:
 		request.Memory = max(request.Memory, times(request.Memory/inventory.Bytes(wholeCPUs(before)), wholeCPUs(request)))

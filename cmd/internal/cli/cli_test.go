@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 	_ "time/tzdata"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 func TestTimes(t *testing.T) {
@@ -21,7 +23,7 @@ func TestTimes(t *testing.T) {
 		"tomorrow 18:00": "10-25 18:00", "tomorrow": "10-25 00:00", "2026-11-01 09:30": "11-01 09:30", "2026-11-01T09:30:00Z": "11-01 10:30",
 		"01/02/2026": "refused", "5": "refused", "25:00": "refused",
 	} {
-		if got := show(parseTime(text, now)); got != want {
+		if got := show(job.ParseTime(text, now)); got != want {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}

@@ -56,7 +56,7 @@ func (d *draft) read(flags *layer) error {
 func (d *draft) take(reading *script.Reading, outranked []job.Field) error {
 	d.Reading = reading
 	request := &d.Request
-	if err := checkZone(); err != nil && !request.Begin.IsZero() {
+	if err := job.CheckZone(); err != nil && !request.Begin.IsZero() {
 		return err
 	}
 	if request.Nodes, request.Grace = max(request.Nodes, 1), cmp.Or(request.Grace, job.DefaultGrace); len(d.Own) == 0 {

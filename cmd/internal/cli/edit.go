@@ -58,10 +58,10 @@ func (e *editor) gatherChanges(byID bool) {
 		values.Queue, e.selector.Queue = e.selector.Queue, ""
 	}
 	if values.Name = job.Printable(values.Name); values.Name != "" {
-		e.edit.Fields = append(e.edit.Fields, "name")
+		e.edit.Fields = append(e.edit.Fields, job.FieldName)
 	}
 	if values.Queue != "" {
-		e.edit.Fields = append(e.edit.Fields, "queue")
+		e.edit.Fields = append(e.edit.Fields, job.FieldQueue)
 	}
 	e.flags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {

@@ -2,9 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -32,30 +29,10 @@ func (parsed[T]) Type() string   { return "value" }
 
 // values is a flag that takes a list with commas, and may be repeated.
 func values[T any](target *[]T, parse func(string) (T, error)) pflag.Value {
-	return value(target, func(text string) ([]T, error) {
-		list := *target
-		for item := range strings.SplitSeq(text, ",") {
-			one, err := parse(strings.TrimSpace(item))
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, one)
-		}
-		return list, nil
-	})
+	return value(target, func(text string) ([]T, error) { return job.AppendList(*target, text, parse) })
 }
 
 func asIs[T ~string](text string) (T, error) { return T(text), nil }
-
-func atLeast[T ~int | ~int32](least T) func(string) (T, error) {
-	return func(text string) (T, error) {
-		number, err := strconv.ParseInt(text, 10, 32)
-		if err != nil || T(number) < least {
-			return 0, fmt.Errorf("give a whole number, %d or more", least)
-		}
-		return T(number), nil
-	}
-}
 
 // optional is a flag that is nil unless given.
 func optional[T any](target **T, parse func(string) (T, error)) pflag.Value {

@@ -45,7 +45,7 @@ func newLayer() *layer {
 		array.Chunk, array.Throttle = request.Array.Chunk, cmp.Or(array.Throttle, request.Array.Throttle)
 		return array, err
 	}), "array", "a", "a member for each of these `indices`, as 1-100:2,150%10")
-	flags.Var(value(&request.Array.Chunk, atLeast(1)), "chunk", "each member covers `N` indices, from {index} to {end}")
+	flags.Var(value(&request.Array.Chunk, job.AtLeast(1)), "chunk", "each member covers `N` indices, from {index} to {end}")
 	flags.StringVarP(&request.Name, "name", "J", "", "the job's `name`")
 	flags.VarP(value(&request.Queue, asIs[job.QueueName]), "queue", "q", "the job's `queue`")
 	flags.VarP(value(&request.Queue, asIs[job.QueueName]), "partition", "p", "the same as --`queue`")
@@ -138,15 +138,17 @@ func (l *layer) edit(outranked []job.Field) (*job.Edit, error) {
 			return nil, err
 		}
 		values := &edit.Values
-		values.GPUs, values.Shards, values.MIG, edit.Fields = asked.GPUs, asked.Shards, asked.MIG, append(edit.Fields, "gpus")
+		values.GPUs, values.Shards, values.MIG, edit.Fields = asked.GPUs, asked.Shards, asked.MIG, append(edit.Fields, job.FieldGPUs)
 		if asked.GPUMemory > 0 && !l.given("gpu-mem") {
-			values.GPUMemory, edit.Fields = asked.GPUMemory, append(edit.Fields, "gpu-mem")
+			values.GPUMemory, edit.Fields = asked.GPUMemory, append(edit.Fields, job.FieldGPUMemory)
 		}
 		if len(asked.Models) > 0 && !l.given("model") {
-			values.Models, edit.Fields = asked.Models, append(edit.Fields, "model")
+			values.Models, edit.Fields = asked.Models, append(edit.Fields, job.FieldModel)
 		}
 	}
-	oneOfThem := func(field job.Field) bool { return field == "gpus" || field == "shards" || field == "mig" }
+	oneOfThem := func(field job.Field) bool {
+		return field == job.FieldGPUs || field == job.FieldShards || field == job.FieldMIG
+	}
 	edit.Fields = slices.DeleteFunc(edit.Fields, func(field job.Field) bool {
 		return slices.Contains(outranked, field) || oneOfThem(field) && slices.ContainsFunc(outranked, oneOfThem) ||
 			strings.HasPrefix(string(field), "after") && slices.Contains(outranked, "after")

@@ -58,7 +58,7 @@ func (a *app) logsCommand() *cobra.Command {
 		return text.flush(len(text.rest))
 	})
 	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "wait for it to start, and go on until it ends")
-	command.Flags().VarP(optional(&query.Tail, atLeast[int32](0)), "tail", "n", "only the last `N` lines")
+	command.Flags().VarP(optional(&query.Tail, job.AtLeast[int32](0)), "tail", "n", "only the last `N` lines")
 	command.Flags().BoolVar(&query.Stderr, "stderr", false, "the file that submit's -e named")
 	command.Flags().Var(value(&query.Node, inventory.ParseNodeName), "on", "only that of this `node`, for a job with --each-node")
 	return command

@@ -179,6 +179,6 @@ func (a *app) eventsCommand() *cobra.Command {
 		return err
 	})
 	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "go on with new events")
-	command.Flags().VarP(optional(&query.Last, atLeast[int32](0)), "last", "n", "begin with only the latest `N`")
+	command.Flags().VarP(optional(&query.Last, job.AtLeast[int32](0)), "last", "n", "begin with only the latest `N`")
 	return command
 }

@@ -141,7 +141,7 @@ func (a *app) qmoveCommand() *cobra.Command {
 			if !slices.ContainsFunc(queues, func(one policy.Queue) bool { return one.Name == name }) {
 				return statusError{fmt.Errorf("Unknown queue %s; `qstat -Q` lists them", name), pbsUnknownQueue} //nolint:staticcheck // OpenPBS's words.
 			}
-			edit := &job.Edit{Fields: []job.Field{"queue"}, Values: job.Request{Queue: name}}
+			edit := &job.Edit{Fields: []job.Field{job.FieldQueue}, Values: job.Request{Queue: name}}
 			return a.tellPBS(a.client().Edit(ctx, selector, job.EditRequest, edit))
 		})
 }

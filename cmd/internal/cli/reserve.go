@@ -75,10 +75,10 @@ preemptible and it is not for maintenance. It stops no job.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.Var(values(&request.Nodes, inventory.ParseNodeName), "on", "the `nodes`")
-	flags.VarP(value(&request.GPUs, atLeast(1)), "gpus", "g", "`N` GPUs on each; by default the whole node")
+	flags.VarP(value(&request.GPUs, job.AtLeast(1)), "gpus", "g", "`N` GPUs on each; by default the whole node")
 	flags.VarP(values(&request.Users, asIs[string]), "user", "u", "for these `users`")
 	flags.Var(values(&request.Accounts, asIs[string]), "account", "for these `accounts`")
-	flags.Var(value(&request.From, parseFuture), "from", "from this `time`, such as +2h or 18:00 (now)")
+	flags.Var(value(&request.From, job.ParseFuture), "from", "from this `time`, such as +2h or 18:00 (now)")
 	flags.Var(value(&request.For, job.ParseDuration), "for", "for this long a `time`, such as 4h")
 	flags.StringVar(&request.Reason, "reason", "", "the `text` that others will see")
 	return command

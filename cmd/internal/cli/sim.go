@@ -149,7 +149,7 @@ func (a *app) burnCommand() *cobra.Command {
 }
 
 func parsePercent(text string) (sim.Percent, error) {
-	percent, err := atLeast[sim.Percent](0)(strings.TrimSuffix(text, "%"))
+	percent, err := job.AtLeast[sim.Percent](0)(strings.TrimSuffix(text, "%"))
 	if err != nil || percent > 100 {
 		return 0, errors.New("give a whole number from 0 to 100")
 	}

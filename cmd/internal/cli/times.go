@@ -9,56 +9,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// parseTime reads a moment as people type it. A time of day is the next such time, in the local zone.
-func parseTime(text string, now time.Time) (time.Time, error) {
-	form := strings.ToLower(strings.TrimSpace(text))
-	if form == "now" {
-		return now, nil
-	}
-	if delay, relative := strings.CutPrefix(strings.TrimPrefix(form, "now"), "+"); relative {
-		length, err := job.ParseDuration(delay)
-		return now.Add(length), err
-	}
-	if length, err := job.ParseDuration(form); err == nil && !strings.Contains(form, ":") {
-		return now.Add(length), nil
-	}
-	if err := checkZone(); err != nil {
-		return time.Time{}, err
-	}
-	if moment, ok := parseDate(form, now.Location()); ok {
-		return moment, nil
-	}
-	clock, tomorrow := strings.CutPrefix(form, "tomorrow")
-	if clock = strings.TrimSpace(clock); clock == "" && tomorrow {
-		clock = "0:00"
-	}
-	for _, layout := range []string{"15:04:05", "15:04", "3:04pm", "3pm"} {
-		if at, err := time.Parse(layout, clock); err == nil {
-			on := func(day int) time.Time {
-				return job.WhenClockShows(time.Date(now.Year(), now.Month(), day, at.Hour(), at.Minute(), at.Second(), 0, time.UTC), now.Location())
-			}
-			if today := on(now.Day()); !tomorrow && today.After(now) {
-				return today, nil
-			}
-			return on(now.Day() + 1), nil
-		}
-	}
-	return time.Time{}, errors.New(`write it like +2h, 18:00, "tomorrow 8:00" or 2027-01-31T18:00`)
-}
-
-func parseDate(text string, zone *time.Location) (time.Time, bool) {
-	for _, layout := range []string{"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		moment, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1))
-		if err == nil && !strings.Contains(layout, "Z") {
-			moment = job.WhenClockShows(moment, zone)
-		}
-		if err == nil {
-			return moment, true
-		}
-	}
-	return time.Time{}, false
-}
-
 // parsePast reads one edge of a period. As its end, a day is taken to be included.
 func parsePast(text string, now time.Time, end bool) (time.Time, error) {
 	form := strings.ToLower(strings.TrimSpace(text))
@@ -86,7 +36,7 @@ func parsePast(text string, now time.Time, end bool) (time.Time, error) {
 	case "last-month":
 		return month(-1)
 	}
-	if moment, ok := parseDate(form, now.Location()); ok && len(form) == len(time.DateOnly) {
+	if moment, ok := job.ParseDate(form, now.Location()); ok && len(form) == len(time.DateOnly) {
 		return day(moment, 0)
 	} else if ok {
 		return moment, nil

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -25,12 +24,4 @@ func adoptPOSIXZone() {
 			time.Local = zone
 		}
 	}
-}
-
-// checkZone refuses a time of day while TZ names no zone, since that would be read as UTC.
-func checkZone() error {
-	if rule := strings.TrimPrefix(os.Getenv("TZ"), ":"); rule != "" && rule != "UTC" && time.Local.String() == "UTC" {
-		return fmt.Errorf("TZ is %.60q, which is no time zone that this machine knows; mend or unset it, so that the time is not read as UTC", rule)
-	}
-	return nil
 }

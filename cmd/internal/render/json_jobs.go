@@ -84,6 +84,9 @@ type requestJSON struct {
 	RerunIfLost   bool             `json:"rerun_if_lost"`
 	NoRerun       bool             `json:"no_rerun"`
 	Interactive   bool             `json:"interactive"`
+	GraceSeconds  float64          `json:"grace_s"`
+	Signal        *string          `json:"signal"`
+	SignalSeconds *float64         `json:"signal_before_s"`
 }
 
 type attemptJSON struct {
@@ -163,6 +166,10 @@ func requestOf(r *job.Request) requestJSON {
 		ArrayCount: known(r.Array.Count()), ArrayLimit: known(r.Array.Throttle), Array: known(r.Array.Text()), Chunk: known(r.Array.Chunk),
 		After:       list(r.After, func(d job.Dependency) dependencyJSON { return dependencyJSON(d) }),
 		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS),
+		GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
+	}
+	if r.Warning.Signal != 0 {
+		out.Signal = new(r.Warning.Signal.String())
 	}
 	if r.Devices() == 0 {
 		out.GPUs = new(0.0)
