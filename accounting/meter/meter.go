@@ -47,7 +47,7 @@ type Meter struct {
 	counter *inventory.Millijoules
 	// present are the tenants of the last look.
 	present map[job.AttemptID]bool
-	open    map[job.AttemptID]*link.Reading
+	open    map[job.AttemptID]*link.UsageSample
 }
 
 // Add credits the time since the last look to the tenants that were there at both.
@@ -61,13 +61,13 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 	if before == nil || length <= 0 || length > longestGap {
 		return
 	}
-	record := func(id job.AttemptID, activity inventory.Activity, part float64) *link.Reading {
+	record := func(id job.AttemptID, activity inventory.Activity, part float64) *link.UsageSample {
 		if m.open == nil {
-			m.open = map[job.AttemptID]*link.Reading{}
+			m.open = map[job.AttemptID]*link.UsageSample{}
 		}
 		r := m.open[id]
 		if r == nil {
-			r = &link.Reading{Attempt: id, GPU: gpu}
+			r = &link.UsageSample{Attempt: id, GPU: gpu}
 			m.open[id] = r
 		}
 		r.Length, r.End = r.Length+length, look.At
@@ -108,7 +108,7 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 	}
 }
 
-func notePeak(r *link.Reading, held *inventory.Bytes) {
+func notePeak(r *link.UsageSample, held *inventory.Bytes) {
 	if held != nil && *held >= valueOf(r.Peak) && *held < maxHeld {
 		r.Peak = held
 	}
@@ -145,7 +145,7 @@ func valueOf[T any](known *T) (value T) {
 }
 
 // Empty gives the readings so far: the card's own first, then its tenants'.
-func (m *Meter) Empty() (readings []link.Reading) {
+func (m *Meter) Empty() (readings []link.UsageSample) {
 	for _, id := range slices.SortedFunc(maps.Keys(m.open), job.AttemptID.Compare) {
 		readings = append(readings, *m.open[id])
 	}

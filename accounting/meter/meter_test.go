@@ -37,7 +37,7 @@ func steady(tenants []Tenant, watts *float64, counters ...inventory.Millijoules)
 	return looks
 }
 
-func measure(looks []Look) []link.Reading {
+func measure(looks []Look) []link.UsageSample {
 	var m Meter
 	for i := range looks {
 		m.Add(gpu, &looks[i])

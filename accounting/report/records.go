@@ -40,12 +40,12 @@ type Hold struct {
 	Owner
 }
 
-// Standing is what a GPU counted as for a time, unless it had a tenant.
-type Standing struct {
+// GPUStateSpan is what a GPU counted as for a time, unless it had a tenant.
+type GPUStateSpan struct {
 	GPU inventory.UUID
 	Period
 	Card
-	Standing controller.GPUState
+	GPUStateSpan controller.GPUState
 }
 
 // Measure is what was measured within a period: of an attempt, or with no job of the card.
@@ -59,5 +59,5 @@ type Measure struct {
 // Spans is all that touches a period.
 type Spans struct {
 	Holds     []Hold
-	Standings []Standing
+	Standings []GPUStateSpan
 }

@@ -15,12 +15,12 @@ type edge struct {
 	at       Millis
 	begins   bool
 	hold     *Hold
-	standing *Standing
+	standing *GPUStateSpan
 }
 
 func (s *Spans) edges(period Period) map[inventory.UUID][]edge {
 	edges := map[inventory.UUID][]edge{}
-	add := func(gpu inventory.UUID, span Period, hold *Hold, standing *Standing) {
+	add := func(gpu inventory.UUID, span Period, hold *Hold, standing *GPUStateSpan) {
 		if from, to := max(span.From, period.From), min(span.To, period.To); from < to {
 			edges[gpu] = append(edges[gpu], edge{from, true, hold, standing}, edge{to, false, hold, standing})
 		}
@@ -38,7 +38,7 @@ func (s *Spans) edges(period Period) map[inventory.UUID][]edge {
 func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (stays []stay) {
 	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
 	var holds []*Hold
-	var standings []*Standing
+	var standings []*GPUStateSpan
 	for i, e := range edges {
 		if i > 0 && e.at > edges[i-1].at && len(standings) > 0 {
 			standing := slices.MaxFunc(standings, precedence)
@@ -51,7 +51,7 @@ func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (stays []stay
 		case e.standing != nil && e.begins:
 			standings = append(standings, e.standing)
 		case e.standing != nil:
-			standings = slices.DeleteFunc(standings, func(s *Standing) bool { return s == e.standing })
+			standings = slices.DeleteFunc(standings, func(s *GPUStateSpan) bool { return s == e.standing })
 		case e.begins:
 			holds = append(holds, e.hold)
 		default:
@@ -62,8 +62,8 @@ func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (stays []stay
 }
 
 // precedence chooses between two nodes that list one GPU, as when it was moved out of one that is down.
-func precedence(a, b *Standing) int {
-	if down := a.Standing == controller.Down; down != (b.Standing == controller.Down) {
+func precedence(a, b *GPUStateSpan) int {
+	if down := a.GPUStateSpan == controller.Down; down != (b.GPUStateSpan == controller.Down) {
 		if down {
 			return -1
 		}
@@ -72,7 +72,7 @@ func precedence(a, b *Standing) int {
 	return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Node, b.Node))
 }
 
-func count(seconds usage.GPUSeconds, standing *Standing, holds []*Hold, amounts func(Card, Owner) *usage.Amounts) {
+func count(seconds usage.GPUSeconds, standing *GPUStateSpan, holds []*Hold, amounts func(Card, Owner) *usage.Amounts) {
 	held := 0.0
 	for _, hold := range holds {
 		held += hold.Share
@@ -92,9 +92,9 @@ func count(seconds usage.GPUSeconds, standing *Standing, holds []*Hold, amounts 
 	switch free := amounts(standing.Card, Owner{}); {
 	case len(holds) > 0:
 		free.Spare += seconds * usage.GPUSeconds(max(1-held, 0))
-	case standing.Standing == controller.Down:
+	case standing.GPUStateSpan == controller.Down:
 		free.Down += seconds
-	case standing.Standing == controller.Planned:
+	case standing.GPUStateSpan == controller.Planned:
 		free.Planned += seconds
 	default:
 		free.Idle += seconds

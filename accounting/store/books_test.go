@@ -94,8 +94,8 @@ func (b *books) end(j *job.Job, at time.Time) {
 }
 
 // reading is of one minute at 100 W: of a job's first device, or with no job of g0.
-func reading(number link.ReadingNumber, j *job.Job, from time.Time, busy float64) link.Reading {
-	r := link.Reading{Number: number, GPU: "g0", End: from.Add(time.Minute), Length: time.Minute}
+func reading(number link.ReadingNumber, j *job.Job, from time.Time, busy float64) link.UsageSample {
+	r := link.UsageSample{Number: number, GPU: "g0", End: from.Add(time.Minute), Length: time.Minute}
 	r.SM.Add(&busy, time.Minute)
 	r.Energy, r.Peak = new(usage.Joules(6000)), new(inventory.Bytes(number))
 	if j != nil {
@@ -105,7 +105,7 @@ func reading(number link.ReadingNumber, j *job.Job, from time.Time, busy float64
 	return r
 }
 
-func (b *books) read(list ...link.Reading) {
+func (b *books) read(list ...link.UsageSample) {
 	b.commit(controller.Batch{Readings: []link.Readings{{Spool: "spool", List: list}}})
 }
 

@@ -61,7 +61,7 @@ func (t *tableCopy) compareCounts(ctx context.Context) error {
 
 // beginCopy begins a transaction that may wait for the file between its statements, and that reads whole tables.
 func (p *postgresDatabase) beginCopy(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	tx, err := p.writer.BeginTx(ctx, options)
 	if err != nil {

@@ -23,7 +23,7 @@ const (
 	closeStandings = `UPDATE standings SET ended = max(began, ?1), long = ?1 - began > 86400000
 		WHERE node = ?2 AND ended = 4611686018427387904 AND (?3 = '' OR gpu = ?3)`
 	// A clock that was set back must not make a GPU count twice.
-	openStanding = `INSERT INTO standings VALUES (?1, ?2, ?3, ?4, ?7, ?5,
+	openGPUState = `INSERT INTO standings VALUES (?1, ?2, ?3, ?4, ?7, ?5,
 		max(?6, coalesce((SELECT max(ended) FROM standings WHERE long IN (false, true) AND ended > ?6 AND ended < 4611686018427387904 AND gpu = ?1), 0)),
 		4611686018427387904, true)`
 	unseen    = " WHERE ?1 > coalesce((SELECT last FROM spools WHERE id = ?2), 0) "
@@ -51,7 +51,7 @@ func ledgerRows(batch *controller.Batch) (rows []row, changed []report.Period) {
 		at := change.At.UnixMilli()
 		add(closeStandings, at, string(change.Node), string(change.GPU))
 		if earliest = min(earliest, at); change.State != "" {
-			add(openStanding, string(change.GPU), string(change.Node), change.Index, string(change.Model), string(change.State), at, string(change.Arch))
+			add(openGPUState, string(change.GPU), string(change.Node), change.Index, string(change.Model), string(change.State), at, string(change.Arch))
 		}
 	}
 	// A span that begins or ends changes all the time after it.
@@ -72,7 +72,7 @@ func ledgerRows(batch *controller.Batch) (rows []row, changed []report.Period) {
 }
 
 // touchedBy covers the row of history that a reading joins. That of an hour's first minute may be the whole hour.
-func touchedBy(r *link.Reading) report.Period {
+func touchedBy(r *link.UsageSample) report.Period {
 	bucket, reach := r.End.Add(-r.Length).UnixMilli()/minuteMillis*minuteMillis, 2*minuteMillis
 	if bucket%hourMillis == 0 {
 		reach = longestRow
@@ -92,7 +92,7 @@ func including(periods []report.Period, next report.Period) []report.Period {
 // hostPrefix, with a node's name, stands for the GPU in the totals of an attempt on that host.
 const hostPrefix = "host "
 
-func readingRows(from *link.Readings, r *link.Reading) (rows []row) {
+func readingRows(from *link.Readings, r *link.UsageSample) (rows []row) {
 	spool := from.Spool
 	number, id, attempt, gpu := int64(r.Number), int64(r.Attempt.Job.Number), int64(r.Attempt.Number), string(r.GPU)
 	index, peak, energy := int64(r.Attempt.Job.Position()), (*int64)(r.Peak), (*float64)(r.Energy)

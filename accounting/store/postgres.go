@@ -19,14 +19,14 @@ import (
 
 // A server that is frozen or cut off gives no error, so every call has a limit.
 const (
-	// briefPatience is for what reads or writes one row.
-	briefPatience = 5 * time.Second
-	// usualPatience is for a commit, which also gets rowPatience for each row, and for a read that has no deadline.
-	usualPatience = 10 * time.Second
-	rowPatience   = time.Millisecond
-	// queuePatience is for what reads every live job, and historyPatience for what grows with the past.
-	queuePatience   = 30 * time.Second
-	historyPatience = 5 * time.Minute
+	// briefTimeout is for what reads or writes one row.
+	briefTimeout = 5 * time.Second
+	// usualTimeout is for a commit, which also gets rowTimeout for each row, and for a read that has no deadline.
+	usualTimeout = 10 * time.Second
+	rowTimeout   = time.Millisecond
+	// queueTimeout is for what reads every live job, and historyTimeout for what grows with the past.
+	queueTimeout   = 30 * time.Second
+	historyTimeout = 5 * time.Minute
 )
 
 // sqlState is the code of an error of the server.
@@ -110,7 +110,7 @@ func rolledBack(err error) (sqlState, bool) {
 func (p *postgresDatabase) each(ctx context.Context, scan func(scanner) error, query string, values ...any) error {
 	if _, limited := ctx.Deadline(); !limited {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, usualPatience)
+		ctx, cancel = context.WithTimeout(ctx, usualTimeout)
 		defer cancel()
 	}
 	query, values = p.translate(row{query, values})
@@ -142,7 +142,7 @@ func (p *postgresDatabase) write(ctx context.Context, t transaction) error {
 		query, values := p.translate(next)
 		batch.Queue(query, values...)
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.patience, usualPatience+time.Duration(len(t.rows))*rowPatience))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.patience, usualTimeout+time.Duration(len(t.rows))*rowTimeout))
 	defer cancel()
 	err := p.writer.SendBatch(ctx, batch).Close()
 	switch state, known := rolledBack(err); {

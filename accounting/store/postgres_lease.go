@@ -9,7 +9,7 @@ import (
 )
 
 func (p *postgresDatabase) claim(ctx context.Context, length time.Duration) (won bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	// A newer controller may have migrated the database while this one stood by.
 	has, err := p.format(ctx, p.lease)
@@ -36,7 +36,7 @@ func (p *postgresDatabase) renew(ctx context.Context, length time.Duration) erro
 	if p.inDoubt.Load() {
 		return p.errInDoubt()
 	}
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	result, err := p.lease.Exec(ctx, "UPDATE lease SET expires = clock_timestamp() + $2 WHERE holder = $1", string(p.holder), length)
 	if err == nil && result.RowsAffected() == 0 {
@@ -46,7 +46,7 @@ func (p *postgresDatabase) renew(ctx context.Context, length time.Duration) erro
 }
 
 func (p *postgresDatabase) resign(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	_, err := p.lease.Exec(ctx, "UPDATE lease SET holder = '', expires = '-infinity' WHERE holder = $1", string(p.holder))
 	return p.leaseFault(err)

@@ -31,7 +31,7 @@ func (p *postgresDatabase) migrate(ctx context.Context, schema migrations) error
 	if has, err := p.inspect(ctx, p.writer, schema); err != nil || has == schema.latest() {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, historyPatience)
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	tx, err := p.writer.Begin(ctx)
 	if err != nil {
@@ -70,7 +70,7 @@ func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, schema 
 
 // inspect refuses a database that is not Tessel's, is too new or is damaged. An empty one has format 0.
 func (p *postgresDatabase) inspect(ctx context.Context, q querier, schema migrations) (format, error) {
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	var encoding string
 	var empty, ours bool

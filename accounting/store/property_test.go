@@ -83,7 +83,7 @@ func drawHistory(t *rapid.T, b *books) (history []stretch) {
 	gaps := []time.Duration{7 * time.Hour, 0, time.Millisecond, 59500 * time.Millisecond, time.Hour, 12 * time.Hour, 25 * time.Hour}
 	kinds := []job.Device{whole(""), {Kind: job.KindShard, Share: inventory.WholeGPU / 4}, {Kind: job.KindShard, Share: inventory.WholeGPU / 3},
 		{Kind: job.KindMIG, Share: inventory.WholeGPU / 7}, {Kind: job.KindMIG, Share: inventory.WholeGPU / 7 * 3}}
-	var unsent []link.Reading
+	var unsent []link.UsageSample
 	for range rapid.IntRange(10, 40).Draw(t, "steps") {
 		i := rapid.IntRange(0, len(gpus)-1).Draw(t, "gpu")
 		g, uuid := &gpus[i], inventory.UUID(fmt.Sprint("g", i))

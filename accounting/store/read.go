@@ -56,7 +56,7 @@ func (s *Store) Members(ctx context.Context, first, last job.ID) ([]*job.Job, er
 
 // MemberEnds gives how each of an array's members that has a record and has ended did.
 func (s *Store) MemberEnds(ctx context.Context, array job.Number) (ends []controller.MemberEnd, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queuePatience)
+	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
 	err = s.each(ctx, func(rows scanner) error {
 		end := controller.MemberEnd{ID: job.ID{Number: array, Member: true}}

@@ -45,7 +45,7 @@ func siteRows(batch *controller.Batch) (rows []row, err error) {
 
 // Site is a plain read, which a controller that does not lead may make too.
 func (s *Store) Site(ctx context.Context) (state.Site, error) {
-	ctx, cancel := context.WithTimeout(ctx, briefPatience)
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	sites, err := records[state.Site](ctx, s, "SELECT record FROM site")
 	if err != nil {

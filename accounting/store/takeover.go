@@ -37,7 +37,7 @@ func (s *Store) TakeOver(ctx context.Context, now time.Time) (*controller.Saved,
 }
 
 func (s *Store) load(ctx context.Context) (saved *controller.Saved, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queuePatience)
+	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
 	err = s.each(ctx, func(rows scanner) error {
 		saved = &controller.Saved{}

@@ -57,7 +57,7 @@ func overlapping(columns, table string) string {
 
 // Spans gives all that touches a period.
 func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans, error) {
-	ctx, cancel := context.WithTimeout(ctx, historyPatience)
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	spans, from, to := &report.Spans{}, int64(period.From), int64(period.To)
 	return spans, errors.Join(
@@ -68,8 +68,8 @@ func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans,
 			return err
 		}, overlapping(`gpu, began, ended, share, kind, "user", account, queue`, "holds"), from, to),
 		s.each(ctx, func(rows scanner) error {
-			var t report.Standing
-			err := rows.Scan(&t.GPU, &t.From, &t.To, &t.Node, &t.Index, &t.Model, &t.Arch, &t.Standing)
+			var t report.GPUStateSpan
+			err := rows.Scan(&t.GPU, &t.From, &t.To, &t.Node, &t.Index, &t.Model, &t.Arch, &t.GPUStateSpan)
 			spans.Standings = append(spans.Standings, t)
 			return err
 		}, overlapping("gpu, began, ended, node, position, model, arch, standing", "standings"), from, to),
@@ -78,7 +78,7 @@ func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans,
 
 // Measures gives what was measured within a period. A row of history that an edge cuts counts in proportion.
 func (s *Store) Measures(ctx context.Context, period report.Period) (measures []report.Measure, err error) {
-	ctx, cancel := context.WithTimeout(ctx, historyPatience)
+	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	err = s.each(ctx, func(rows scanner) error {
 		var m report.Measure

@@ -99,7 +99,7 @@ func dropUnusedBlobs(condition string) string {
 // DropUnusedBlobs drops the programs of a user's jobs that have ended.
 func (s *Store) DropUnusedBlobs(ctx context.Context, owner job.UID) error {
 	defer s.drafts.spoil()()
-	return s.write(ctx, transaction{epoch: s.ownEpoch(), rows: []row{{dropUnusedBlobs("uid = ?"), []any{int64(owner)}}}, patience: queuePatience})
+	return s.write(ctx, transaction{epoch: s.ownEpoch(), rows: []row{{dropUnusedBlobs("uid = ?"), []any{int64(owner)}}}, patience: queueTimeout})
 }
 
 // Events are nearly in the order of their times, so this reads only those that it drops.
@@ -116,7 +116,7 @@ func (s *Store) Expire(ctx context.Context, before time.Time) error {
 	}
 	for _, rows := range transactions {
 		done := s.drafts.spoil(reachOf(folded))
-		err := s.write(ctx, transaction{epoch: s.ownEpoch(), rows: rows, patience: historyPatience})
+		err := s.write(ctx, transaction{epoch: s.ownEpoch(), rows: rows, patience: historyTimeout})
 		done()
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func (f *CUDAFailure) text() string {
 	return "CUDA cannot start: " + f.Cause
 }
 
-// cudaState is under the keeper's mutex, but for wake.
+// cudaState is under the manager's mutex, but for wake.
 type cudaState struct {
 	// failure concerns the whole machine, and is nil while there is none.
 	failure *CUDAFailure
@@ -65,7 +65,7 @@ type cudaRequest struct {
 	done    chan struct{}
 }
 
-func (k *Keeper) requestCUDACheck(devices []job.Device) (done <-chan struct{}) {
+func (k *Manager) requestCUDACheck(devices []job.Device) (done <-chan struct{}) {
 	request := cudaRequest{devices, make(chan struct{})}
 	k.mutex.Lock()
 	k.cuda.requests = append(k.cuda.requests, request)
@@ -78,10 +78,10 @@ func (k *Keeper) requestCUDACheck(devices []job.Device) (done <-chan struct{}) {
 }
 
 // RecheckCUDA has the next check come at once.
-func (k *Keeper) RecheckCUDA() { k.requestCUDACheck(nil) }
+func (k *Manager) RecheckCUDA() { k.requestCUDACheck(nil) }
 
 // AwaitCUDACheck returns after a check that began after the call, or when that takes too long.
-func (k *Keeper) AwaitCUDACheck(devices []job.Device) {
+func (k *Manager) AwaitCUDACheck(devices []job.Device) {
 	select {
 	case <-k.requestCUDACheck(devices):
 	case <-time.After(cudaVerdictTimeout):
@@ -90,7 +90,7 @@ func (k *Keeper) AwaitCUDACheck(devices []job.Device) {
 
 // Unusable is for a job that failed within seconds. It gives the reason that no CUDA program could have
 // started on the job's devices, or zero if one could.
-func (k *Keeper) Unusable(devices []job.Device) job.Reason {
+func (k *Manager) Unusable(devices []job.Device) job.Reason {
 	k.AwaitCUDACheck(devices)
 	for _, device := range devices {
 		c := k.find(device.GPU)
@@ -107,7 +107,7 @@ func (k *Keeper) Unusable(devices []job.Device) job.Reason {
 	return job.Reason{}
 }
 
-func (k *Keeper) startCUDAChecks(ctx context.Context) {
+func (k *Manager) startCUDAChecks(ctx context.Context) {
 	go func() {
 		for pause := checkCUDAEvery; ; {
 			select {
@@ -131,7 +131,7 @@ func (k *Keeper) startCUDAChecks(ctx context.Context) {
 }
 
 // serveCUDARequests runs one check for all who wait, and reports whether all is well.
-func (k *Keeper) serveCUDARequests() (well bool) {
+func (k *Manager) serveCUDARequests() (well bool) {
 	k.mutex.Lock()
 	requests := k.cuda.requests
 	k.cuda.requests = nil
@@ -147,7 +147,7 @@ func (k *Keeper) serveCUDARequests() (well bool) {
 	return k.cuda.failure == nil && !slices.ContainsFunc(k.cards, func(c *card) bool { return c.cudaProblem != "" })
 }
 
-func (k *Keeper) checkCUDA(released []job.Device) {
+func (k *Manager) checkCUDA(released []job.Device) {
 	cards := k.list()
 	var tried []*card
 	var devices []Access
@@ -185,7 +185,7 @@ func (k *Keeper) checkCUDA(released []job.Device) {
 	})
 }
 
-func (k *Keeper) logCUDAChange(gpu, before, after string) {
+func (k *Manager) logCUDAChange(gpu, before, after string) {
 	switch after {
 	case before:
 	case "":
@@ -196,7 +196,7 @@ func (k *Keeper) logCUDAChange(gpu, before, after string) {
 }
 
 // accessForCheck reports false for a card that the check must leave alone.
-func (k *Keeper) accessForCheck(c *card, released []job.Device) (Access, bool) {
+func (k *Manager) accessForCheck(c *card, released []job.Device) (Access, bool) {
 	held := len(k.Tenants(c.uuid)) > 0
 	k.mutex.Lock()
 	access := Access{Card: k.view(c)}

@@ -10,7 +10,7 @@ import (
 )
 
 // discover lists the cards again. One that was there before and is not now stays listed, as missing.
-func (k *Keeper) discover() {
+func (k *Manager) discover() {
 	k.discovering.Lock()
 	defer k.discovering.Unlock()
 	found, err := k.Driver.Discover()
@@ -30,7 +30,7 @@ func (k *Keeper) discover() {
 }
 
 // replaceCards is called under the mutex.
-func (k *Keeper) replaceCards(found []nvml.Card) {
+func (k *Manager) replaceCards(found []nvml.Card) {
 	before := k.cards
 	k.cards = nil
 	keep := func(described nvml.Card) *card {

@@ -43,7 +43,7 @@ func (s *scrape) followedBy(next scrape) *scrape {
 }
 
 // exported gives an instance's activity, or why there is none, for a job that has had it since some time.
-func (k *Keeper) exported(key meter.InstanceKey, since time.Time) (inventory.Activity, string) {
+func (k *Manager) exported(key meter.InstanceKey, since time.Time) (inventory.Activity, string) {
 	last := k.scraped.Load()
 	switch {
 	case k.Exporter() == "":
@@ -61,7 +61,7 @@ func (k *Keeper) exported(key meter.InstanceKey, since time.Time) (inventory.Act
 }
 
 // scrapeExporter runs apart from the cards, so that a silent exporter holds up none of them.
-func (k *Keeper) scrapeExporter(ctx context.Context) {
+func (k *Manager) scrapeExporter(ctx context.Context) {
 	for ticks := time.Tick(quotaEvery); ctx.Err() == nil; <-ticks {
 		if k.Exporter() == "" {
 			time.Sleep(scrapeEvery)

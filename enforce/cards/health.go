@@ -19,7 +19,7 @@ const (
 )
 
 // followRecovery takes the driver's own advice for a card. It is called under the mutex.
-func (k *Keeper) followRecovery(c *card, advice nvml.Recovery) {
+func (k *Manager) followRecovery(c *card, advice nvml.Recovery) {
 	known, faulty := k.memory.Faults[c.uuid]
 	switch {
 	case advice == nvml.RecoveryDrainAndReset && !faulty:
@@ -41,7 +41,7 @@ func (k *Keeper) followRecovery(c *card, advice nvml.Recovery) {
 }
 
 // recordError counts an error, and takes the card out of service if it must. It is called under the mutex.
-func (k *Keeper) recordError(c *card, reported nvml.CardError) {
+func (k *Manager) recordError(c *card, reported nvml.CardError) {
 	var positions inventory.Positions
 	if i := slices.IndexFunc(c.Slots, func(slot nvml.Slot) bool { return slot.ID == reported.GPUInstance }); i >= 0 {
 		positions = c.Slots[i].Positions
@@ -68,7 +68,7 @@ const (
 )
 
 // recordOnce is called under the mutex.
-func (k *Keeper) recordOnce(c *card, reported nvml.CardError, source int) {
+func (k *Manager) recordOnce(c *card, reported nvml.CardError, source int) {
 	if c.unmatched == nil {
 		c.unmatched = map[inventory.XID]int{}
 	}
@@ -79,7 +79,7 @@ func (k *Keeper) recordOnce(c *card, reported nvml.CardError, source int) {
 }
 
 // readKernelLog records the errors that have been logged since the last call.
-func (k *Keeper) readKernelLog() {
+func (k *Manager) readKernelLog() {
 	log := k.Root.LoggedXIDs()
 	k.update(func() {
 		// What happened before Tessel came may long be mended.
@@ -100,13 +100,13 @@ func (k *Keeper) readKernelLog() {
 }
 
 // Fault is what a job's failure on a card is put down to, or zero. A driver that only hangs is none.
-func (k *Keeper) Fault(gpu inventory.UUID) job.Reason {
+func (k *Manager) Fault(gpu inventory.UUID) job.Reason {
 	reason, _ := k.faultOf(gpu)
 	return reason
 }
 
 // faultOf also reports whether the card's jobs are to be ended.
-func (k *Keeper) faultOf(gpu inventory.UUID) (reason job.Reason, fatal bool) {
+func (k *Manager) faultOf(gpu inventory.UUID) (reason job.Reason, fatal bool) {
 	c := k.find(gpu)
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -118,7 +118,7 @@ func (k *Keeper) faultOf(gpu inventory.UUID) (reason job.Reason, fatal bool) {
 }
 
 // Clear takes an operator's word that a card is sound, or that a missing one is gone for good.
-func (k *Keeper) Clear(gpu inventory.UUID) {
+func (k *Manager) Clear(gpu inventory.UUID) {
 	c := k.find(gpu)
 	if c == nil {
 		return

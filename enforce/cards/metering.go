@@ -39,7 +39,7 @@ func (s *state) scopeFor(tenants []quota.Tenant) nvml.Scope {
 }
 
 // measure feeds a sample to the card's meter, under its turn.
-func (k *Keeper) measure(c *card, now *state, sample *nvml.Sample, tenants []quota.Tenant, owned map[job.AttemptID][]inventory.Process) {
+func (k *Manager) measure(c *card, now *state, sample *nvml.Sample, tenants []quota.Tenant, owned map[job.AttemptID][]inventory.Process) {
 	look := meter.Look{At: time.Now().Round(0), Since: time.Since(c.meteredAt), Counters: sample.Counters, Held: quota.Held(sample.Processes)}
 	c.meteredAt = time.Now()
 	for i := range tenants {
@@ -68,7 +68,7 @@ func (k *Keeper) measure(c *card, now *state, sample *nvml.Sample, tenants []quo
 	}
 }
 
-func (k *Keeper) handOn(c *card) {
+func (k *Manager) handOn(c *card) {
 	c.handedOnAt = time.Now()
 	if readings := c.meter.Empty(); len(readings) > 0 {
 		k.Measured(readings)

@@ -16,7 +16,7 @@ import (
 )
 
 // complete adds to the driver's description what the node's settings and /dev say.
-func (k *Keeper) complete(described *nvml.Card) {
+func (k *Manager) complete(described *nvml.Card) {
 	majors, _ := k.Root.Majors()
 	if node := k.Root.CardNode(majors, described.Minor); described.Problem == "" && !described.NoDeviceNode {
 		if k.MakeNodes {
@@ -41,7 +41,7 @@ func (k *Keeper) complete(described *nvml.Card) {
 	}
 }
 
-func (k *Keeper) configure(gpu *inventory.GPU) {
+func (k *Manager) configure(gpu *inventory.GPU) {
 	dynamic, reset := k.MIG(gpu)
 	// On Ampere a change of mode resets the GPU. So it may on a card whose kind the driver does not tell.
 	needsReset := gpu.Arch == "ampere" || gpu.Arch == ""
@@ -49,7 +49,7 @@ func (k *Keeper) configure(gpu *inventory.GPU) {
 }
 
 // Reconsider takes up a change in the node's MIG settings.
-func (k *Keeper) Reconsider() {
+func (k *Manager) Reconsider() {
 	k.update(func() {
 		for _, c := range k.cards {
 			if c.MIG = c.MIG.Clone(); c.MIG != nil {
@@ -65,7 +65,7 @@ func exists(path string) bool {
 }
 
 // capsOf gives an instance's two nodes. The driver does not make them, and a job could not.
-func (k *Keeper) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs.Node, error) {
+func (k *Manager) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs.Node, error) {
 	majors, err := k.Root.Majors()
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (k *Keeper) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs.
 }
 
 // refresh reads a card again, under its turn.
-func (k *Keeper) refresh(c *card) error {
+func (k *Manager) refresh(c *card) error {
 	described, err := k.Driver.Describe(c.uuid)
 	if c.describedAt = time.Now(); err != nil {
 		return err
@@ -112,7 +112,7 @@ const (
 
 // reshape runs a change of layout or mode. If the driver refuses, the card is offered as it is for a
 // while, so that the controller plans around it.
-func (k *Keeper) reshape(c *card, change func() error) error {
+func (k *Manager) reshape(c *card, change func() error) error {
 	err := change()
 	if refreshErr := k.refresh(c); err == nil {
 		err = refreshErr
@@ -137,7 +137,7 @@ func (k *Keeper) reshape(c *card, change func() error) error {
 }
 
 // clear destroys the instances that a test picks. No job is on them: the plan and the shim both see to that.
-func (k *Keeper) clear(c *card, inTheWay func(nvml.Slot) bool) error {
+func (k *Manager) clear(c *card, inTheWay func(nvml.Slot) bool) error {
 	for _, slot := range k.stateOf(c).Slots {
 		if inTheWay(slot) {
 			if err := k.Driver.DestroyInstance(c.uuid, slot.ID); err != nil {
@@ -149,11 +149,11 @@ func (k *Keeper) clear(c *card, inTheWay func(nvml.Slot) bool) error {
 }
 
 // isHalfMade spares a job's slot, whose device the driver may have failed to list.
-func (k *Keeper) isHalfMade(c *card, slot nvml.Slot) bool {
+func (k *Manager) isHalfMade(c *card, slot nvml.Slot) bool {
 	return len(slot.Devices) == 0 && !slices.ContainsFunc(k.Tenants(c.uuid), func(t quota.Tenant) bool { return t.Device.Positions&slot.Positions != 0 })
 }
 
-func (k *Keeper) makeWhole(c *card) error {
+func (k *Manager) makeWhole(c *card) error {
 	if err := k.clear(c, func(nvml.Slot) bool { return true }); err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (k *Keeper) makeWhole(c *card) error {
 }
 
 // carve makes instances. Idle ones stay until they are in the way, so the next like job finds its own ready.
-func (k *Keeper) carve(c *card, wanted ...placement) error {
+func (k *Manager) carve(c *card, wanted ...placement) error {
 	if !k.stateOf(c).MIG.Enabled {
 		if err := k.Driver.SetMIGMode(c.uuid, true); err != nil {
 			return err
@@ -179,7 +179,7 @@ func (k *Keeper) carve(c *card, wanted ...placement) error {
 }
 
 // tidy mends a dynamic card, under its turn: after a crash, after a reboot, and when it is new.
-func (k *Keeper) tidy(c *card) {
+func (k *Manager) tidy(c *card) {
 	k.mutex.Lock()
 	now, saved := k.view(c), k.memory.Layouts[c.uuid]
 	k.mutex.Unlock()

@@ -30,7 +30,7 @@ type Access struct {
 
 // Prepare looks at a card afresh, and gives it the mode and the instance that a device needs. By the
 // time that it fails, the owner has been told what stands in the way.
-func (k *Keeper) Prepare(device job.Device) (Access, error) {
+func (k *Manager) Prepare(device job.Device) (Access, error) {
 	c := k.find(device.GPU)
 	if c == nil {
 		return Access{}, fmt.Errorf("there is no GPU %s", device.GPU)
@@ -46,13 +46,13 @@ func (k *Keeper) Prepare(device job.Device) (Access, error) {
 	return access, nil
 }
 
-func (k *Keeper) viewOf(c *card) nvml.Card {
+func (k *Manager) viewOf(c *card) nvml.Card {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return k.view(c)
 }
 
-func (k *Keeper) prepare(c *card, device job.Device) (Access, error) {
+func (k *Manager) prepare(c *card, device job.Device) (Access, error) {
 	now := k.viewOf(c)
 	if problem := cmp.Or(now.Problem, k.Machine().Problem); problem != "" {
 		return Access{}, errors.New(problem)
@@ -85,7 +85,7 @@ func (k *Keeper) prepare(c *card, device job.Device) (Access, error) {
 }
 
 // openInstance narrows access to one instance of a card.
-func (k *Keeper) openInstance(access *Access, instance inventory.UUID) (err error) {
+func (k *Manager) openInstance(access *Access, instance inventory.UUID) (err error) {
 	access.Instance = instance
 	access.Caps, err = k.capsOf(&access.Card, instance)
 	if !k.MakeNodes { // With no fence, the job finds its own way to the instance.
@@ -95,7 +95,7 @@ func (k *Keeper) openInstance(access *Access, instance inventory.UUID) (err erro
 }
 
 // deviceNodeProblem makes the nodes that a job on the card needs, and says why it cannot.
-func (k *Keeper) deviceNodeProblem(c *state) string {
+func (k *Manager) deviceNodeProblem(c *state) string {
 	if !k.MakeNodes || !c.described {
 		return ""
 	}
@@ -122,7 +122,7 @@ func instanceFor(mig *inventory.MIG, device job.Device) *inventory.Instance {
 	return &mig.Instances[i]
 }
 
-func (k *Keeper) arrange(c *card, device job.Device) error {
+func (k *Manager) arrange(c *card, device job.Device) error {
 	mig, whole := k.viewOf(c).MIG, device.Kind != job.KindMIG
 	if whole && (mig == nil || !mig.Enabled) {
 		return nil

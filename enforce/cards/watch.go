@@ -15,7 +15,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-func (k *Keeper) watch(ctx context.Context, c *card, looked func()) {
+func (k *Manager) watch(ctx context.Context, c *card, looked func()) {
 	defer looked()
 	var lookedAt time.Time
 	for ticks := time.Tick(quotaEvery); k.find(c.uuid) == c; {
@@ -40,7 +40,7 @@ func (s *state) isWatched(tenant quota.Tenant) bool {
 	})
 }
 
-func (k *Keeper) round(c *card) {
+func (k *Manager) round(c *card) {
 	c.turn.Lock()
 	defer c.turn.Unlock()
 	if _, err := k.look(c, false); err != nil {
@@ -57,7 +57,7 @@ func (k *Keeper) round(c *card) {
 }
 
 // look samples a card, under its turn, and acts on what it sees. An edge is a job's start or end.
-func (k *Keeper) look(c *card, edge bool) ([]inventory.Process, error) {
+func (k *Manager) look(c *card, edge bool) ([]inventory.Process, error) {
 	claimErr := k.Claim(c.uuid)
 	before := k.stateOf(c)
 	// The looks that only watch a quota are too close together to be worth metering.
@@ -117,14 +117,14 @@ func (k *Keeper) look(c *card, edge bool) ([]inventory.Process, error) {
 }
 
 // isQuiet holds while there is nothing on record that a good look would undo.
-func (k *Keeper) isQuiet(c *card) bool {
+func (k *Manager) isQuiet(c *card) bool {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	_, faulty := k.memory.Faults[c.uuid]
 	return !faulty && !k.memory.unsaved && len(c.outsiders) == 0 && c.trouble == "" && c.stuck == ""
 }
 
-func (k *Keeper) noteTemperature(c *card, temperature *inventory.Celsius) {
+func (k *Manager) noteTemperature(c *card, temperature *inventory.Celsius) {
 	k.mutex.Lock()
 	changed := !reflect.DeepEqual(c.temperature, temperature)
 	c.temperature = temperature
@@ -143,7 +143,7 @@ func textOf(err error) string {
 
 // Listed looks at a card now, and gives its processes. It gives none for a card that is gone or
 // broken, which takes no job whatever is left on it.
-func (k *Keeper) Listed(gpu inventory.UUID) (pids []inventory.PID, err error) {
+func (k *Manager) Listed(gpu inventory.UUID) (pids []inventory.PID, err error) {
 	c := k.find(gpu)
 	if c == nil || k.stateOf(c).missing {
 		return nil, nil

@@ -41,7 +41,7 @@ type Order struct {
 	Process *Process
 	// Place is nil where only the user is to be tried too.
 	Place *Place
-	// Program is nil for a rehearsal.
+	// Program is nil for a preflight check.
 	Program *Program
 	// LastLine takes the place of Place and Program.
 	LastLine *LastLine `json:",omitempty"`

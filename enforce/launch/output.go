@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readerPatience is how long output to a named pipe waits for something to read it.
-const readerPatience = 10 * time.Second
+// readerTimeout is how long output to a named pipe waits for something to read it.
+const readerTimeout = 10 * time.Second
 
 func (o *Output) redirect() error {
 	if err := redirect(unix.Stdout, string(o.Stdout), o.AppendStdout); err != nil {
@@ -59,12 +59,12 @@ func openOutput(path string, flags int) (int, error) {
 }
 
 func openPipe(path string, flags int) (int, error) {
-	for deadline := time.Now().Add(readerPatience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(readerTimeout); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if fd, err := unix.Open(path, flags|unix.O_NONBLOCK, 0o666); !errors.Is(err, unix.ENXIO) {
 			return fd, cmp.Or(err, unix.SetNonblock(fd, false))
 		}
 	}
-	return -1, fmt.Errorf("it is a named pipe, and nothing opened it for reading within %s; start its reader first, or name a file", readerPatience)
+	return -1, fmt.Errorf("it is a named pipe, and nothing opened it for reading within %s; start its reader first, or name a file", readerTimeout)
 }
 
 // write leaves alone a file that has the line already, and anything that is no plain file.

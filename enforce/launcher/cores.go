@@ -76,7 +76,7 @@ func (l *Launcher) pickCores(count int, own []cards.Access) inventory.Cores {
 		return nil
 	}
 	var near, nearAny inventory.Cores
-	for _, card := range l.keeper.Cards() {
+	for _, card := range l.gpuManager.Cards() {
 		nearAny = append(nearAny, l.Root.NearCores(card.PCI)...)
 	}
 	for _, card := range own {

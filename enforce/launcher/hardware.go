@@ -43,7 +43,7 @@ type condition struct {
 	told     link.Node
 }
 
-func (l *Launcher) newKeeper(boot string) *cards.Keeper {
+func (l *Launcher) newGPUManager(boot string) *cards.Manager {
 	return cards.New(cards.Options{
 		Root: l.Root, Driver: l.Driver, File: l.Folder.path(cardsFile), Boot: boot, MIG: l.MIG, MakeNodes: os.Geteuid() == 0 && l.Advisory == "",
 		Claim: l.claimCard, Tenants: l.tenantsOf, Changed: l.tellNode, Measured: l.tellReadings, Exporter: l.Exporter, Log: l.Log,
@@ -57,7 +57,7 @@ const cardsFile = "gpus.json"
 func (f Folder) ForgetCards() error { return os.RemoveAll(f.path(cardsFile)) }
 
 // ClearFault takes an operator's word that a GPU is sound, or gone for good.
-func (l *Launcher) ClearFault(gpu inventory.UUID) { go l.keeper.Clear(gpu) }
+func (l *Launcher) ClearFault(gpu inventory.UUID) { go l.gpuManager.Clear(gpu) }
 
 func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 	l.mutex.Lock()
@@ -92,7 +92,7 @@ func (l *Launcher) loadUVM() {
 
 // record is the node as the controller should know it.
 func (l *Launcher) record() link.Node {
-	machine := l.keeper.Machine()
+	machine := l.gpuManager.Machine()
 	memoryNote, memoryProblem := l.tellStranded()
 	node := link.Node{
 		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: cmp.Or(machine.Problem, l.problem, memoryProblem),
@@ -111,7 +111,7 @@ func (l *Launcher) record() link.Node {
 			node.Notes = append(node.Notes, note)
 		}
 	}
-	for _, card := range l.keeper.Cards() {
+	for _, card := range l.gpuManager.Cards() {
 		for _, a := range l.attempts {
 			if a.unclean != "" && card.Problem == "" && slices.ContainsFunc(a.devices, func(d job.Device) bool { return d.GPU == card.UUID }) {
 				card.Problem = a.unclean
@@ -150,7 +150,7 @@ func (l *Launcher) tellNode() { l.change(func() {}) }
 func (l *Launcher) tellTemperatures() {
 	l.telling.Lock()
 	defer l.telling.Unlock()
-	l.observe(shim.Observation{Temperatures: l.keeper.Temperatures()})
+	l.observe(shim.Observation{Temperatures: l.gpuManager.Temperatures()})
 }
 
 const (
@@ -170,8 +170,8 @@ func (l *Launcher) takeOutOfService(problem string, neededRoom inventory.Bytes) 
 	})
 }
 
-// tend brings the node back into service when it is well again.
-func (l *Launcher) tend(ctx context.Context) {
+// restoreService brings the node back into service when it is well again.
+func (l *Launcher) restoreService(ctx context.Context) {
 	for ticks := time.Tick(testEvery); ; {
 		select {
 		case <-ctx.Done():

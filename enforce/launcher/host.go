@@ -15,8 +15,8 @@ import (
 
 const hostEvery = 3 * time.Second
 
-func (l *Launcher) tellReadings(readings []link.Reading) {
-	readings = slices.DeleteFunc(readings, func(reading link.Reading) bool {
+func (l *Launcher) tellReadings(readings []link.UsageSample) {
+	readings = slices.DeleteFunc(readings, func(reading link.UsageSample) bool {
 		if isSelfTest(reading.Attempt) {
 			l.with(reading.Attempt, func(a *attempt) { a.outcome.Readings = append(a.outcome.Readings, reading) })
 		}
@@ -41,11 +41,11 @@ func (l *Launcher) meterHost(ctx context.Context) {
 			members[i] = a.members
 		}
 		l.mutex.Unlock()
-		var readings []link.Reading
+		var readings []link.UsageSample
 		for i, a := range attempts {
 			if pids := members[i](); len(pids) > 0 {
 				cpu, memory := process.Use(pids)
-				readings = append(readings, link.Reading{Attempt: a.id, End: time.Now(), Measured: usage.Measured{CPU: &cpu, Peak: &memory}})
+				readings = append(readings, link.UsageSample{Attempt: a.id, End: time.Now(), Measured: usage.Measured{CPU: &cpu, Peak: &memory}})
 			}
 		}
 		if len(readings) > 0 {

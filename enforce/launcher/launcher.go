@@ -68,8 +68,8 @@ type Launcher struct {
 	Options
 	incarnation link.Incarnation
 	// identity tells this state folder from an earlier one at the same path.
-	identity string
-	keeper   *cards.Keeper
+	identity   string
+	gpuManager *cards.Manager
 	// recovered is closed when all that an earlier shim left is known.
 	recovered chan struct{}
 	// tree is nil where there are no cgroups to be had.
@@ -121,7 +121,7 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	if err := errors.Join(hostErr, bootErr); err != nil {
 		return err
 	}
-	l.incarnation, l.keeper = link.Incarnation(hostBoot+"/"+boot+"/"+l.identity), l.newKeeper(boot)
+	l.incarnation, l.gpuManager = link.Incarnation(hostBoot+"/"+boot+"/"+l.identity), l.newGPUManager(boot)
 	// The fence comes first: the shim can leave its cgroup only while it has no NVML child there.
 	if err := l.openFence(); err != nil {
 		return err
@@ -141,7 +141,7 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	if l.FenceLogins() == FenceAllGPUs { // Finding the GPUs can take minutes.
 		l.applyLogins()
 	}
-	if err := l.keeper.Open(); err != nil {
+	if err := l.gpuManager.Open(); err != nil {
 		return err
 	}
 	if err := l.openMemory(protected); err != nil {
@@ -153,19 +153,19 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	}
 	close(l.recovered)
 	// A card's layout is restored only once its old jobs are gone, and the verdict on a job may need a check of CUDA.
-	patience, cancel := context.WithTimeout(ctx, recoverPatience)
+	patience, cancel := context.WithTimeout(ctx, recoverTimeout)
 	defer cancel()
 	for _, a := range finished {
 		await(patience, a.cleaned)
 	}
-	l.keeper.Start(ctx)
+	l.gpuManager.Start(ctx)
 	for _, a := range finished {
 		await(patience, a.settled)
 	}
 	l.confineUnpinned()
 	l.applyLogins()
 	l.tellNode()
-	go l.tend(ctx)
+	go l.restoreService(ctx)
 	go l.tendLogins(ctx)
 	go l.rankForOOM(ctx)
 	go l.watchStranded(ctx)

@@ -102,8 +102,8 @@ func (l *Launcher) applyLogins() {
 func (l *Launcher) setLoginFence(wanted LoginFence) error {
 	var held []nvml.Card
 	if wanted == FenceHeldGPUs {
-		held = slices.DeleteFunc(l.keeper.Cards(), func(card nvml.Card) bool {
-			return len(l.tenantsOf(card.UUID)) == 0 || card.DevicePath == "" || l.keeper.DrivesDisplay(card.UUID)
+		held = slices.DeleteFunc(l.gpuManager.Cards(), func(card nvml.Card) bool {
+			return len(l.tenantsOf(card.UUID)) == 0 || card.DevicePath == "" || l.gpuManager.DrivesDisplay(card.UUID)
 		})
 	}
 	l.logins.closed = nil

@@ -71,7 +71,7 @@ func (s oomScale) atStart(booked inventory.Bytes, limited bool) process.OOMAdjus
 // openMemory comes after the cards are found, since the kernel may count their memory as the machine's.
 func (l *Launcher) openMemory(protected bool) error {
 	read := l.Root.Memory
-	if slices.ContainsFunc(l.keeper.Cards(), func(card nvml.Card) bool { return card.IsNUMANode }) {
+	if slices.ContainsFunc(l.gpuManager.Cards(), func(card nvml.Card) bool { return card.IsNUMANode }) {
 		read = l.Root.CPUMemory
 	}
 	memory, err := read()

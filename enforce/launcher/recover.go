@@ -20,8 +20,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// recoverPatience is how long the first report waits for the results of jobs that have ended.
-const recoverPatience = 2 * time.Second
+// recoverTimeout is how long the first report waits for the results of jobs that have ended.
+const recoverTimeout = 2 * time.Second
 
 func (f Folder) records() (records []supervisor.Record) {
 	entries, _ := os.ReadDir(f.path("attempts"))
@@ -123,7 +123,7 @@ func (f Folder) Tidy(kill bool) (err error) {
 
 // dismiss is for a supervisor that waits for other nodes or runs no program, and so has none whose death would end it.
 func dismiss(record supervisor.Record, spec *supervisor.Spec) {
-	if !spec.Spread() {
+	if !spec.MultiNode() {
 		return
 	}
 	if handle, err := record.Connect(); err == nil {

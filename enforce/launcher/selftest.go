@@ -44,11 +44,11 @@ func (l *Launcher) SelfTest(ctx context.Context, report func(finding.Finding)) e
 	if err != nil {
 		return err
 	}
-	l.keeper.AwaitCUDACheck(nil)
+	l.gpuManager.AwaitCUDACheck(nil)
 	subject := selftest.Subject{Root: l.Root, SMI: l.SMI, Start: selfTestRunner{l, program, l.selfTestOwner(program)}.start}
 	l.change(func() {
 		subject.Node = l.record()
-		subject.Cards = slices.DeleteFunc(l.keeper.Cards(), func(card nvml.Card) bool { return subject.Node.Hardware.Find(card.UUID) < 0 })
+		subject.Cards = slices.DeleteFunc(l.gpuManager.Cards(), func(card nvml.Card) bool { return subject.Node.Hardware.Find(card.UUID) < 0 })
 		for _, gpu := range subject.Node.Hardware.GPUs {
 			if subject.Node.Problem == "" && gpu.Problem == "" && !l.isHeld(gpu.UUID) {
 				l.underTest[gpu.UUID] = true

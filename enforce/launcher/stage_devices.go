@@ -22,7 +22,7 @@ func prepareDevices(l *launch) *job.Exit {
 	// This comes before the look at each card, so that a login cannot take one after it was found free.
 	l.node.closeToLogins(l.devices)
 	for _, device := range l.devices {
-		access, err := l.node.keeper.Prepare(device)
+		access, err := l.node.gpuManager.Prepare(device)
 		if err != nil {
 			return giveBack(err.Error())
 		}

@@ -56,7 +56,7 @@ func removeProcesses(l *launch) error {
 		return err
 	}
 	for _, device := range l.devices {
-		listed, err := l.node.keeper.Listed(device.GPU)
+		listed, err := l.node.gpuManager.Listed(device.GPU)
 		if err != nil {
 			return fmt.Errorf("it is not known whether its GPU is free: %w", err)
 		}

@@ -83,5 +83,5 @@ func (l *Launcher) Reconfigure() {
 	l.mutex.Lock()
 	l.testAt = time.Time{}
 	l.mutex.Unlock()
-	l.keeper.Reconsider()
+	l.gpuManager.Reconsider()
 }

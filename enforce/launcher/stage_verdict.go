@@ -32,7 +32,7 @@ func (l *launch) blame(reason job.Reason) {
 func blameBrokenGPU(l *launch) {
 	for _, device := range l.devices {
 		if l.failedByItself() {
-			l.blame(l.node.keeper.Fault(device.GPU))
+			l.blame(l.node.gpuManager.Fault(device.GPU))
 		}
 	}
 }
@@ -43,6 +43,6 @@ func blameMachine(l *launch) {
 	exit := l.state.Exit
 	failedAtOnce := l.failedByItself() && exit.Code != nil && l.state.Stopping.Code == "" && exit.At.Sub(l.state.StartedAt) <= quickFailure
 	if failedAtOnce && len(l.devices) > 0 && !isSelfTest(l.id) {
-		l.blame(l.node.keeper.Unusable(l.devices))
+		l.blame(l.node.gpuManager.Unusable(l.devices))
 	}
 }

@@ -139,7 +139,7 @@ func (l *launch) report() {
 	blameBrokenGPU(l)
 	if used := &l.state.Used; used.CPU != nil {
 		used.CPU = new(*used.CPU + l.record.TaskTime())
-		l.node.tellReadings([]link.Reading{{Attempt: l.id, End: l.state.Exit.At, Measured: *used}})
+		l.node.tellReadings([]link.UsageSample{{Attempt: l.id, End: l.state.Exit.At, Measured: *used}})
 	}
 	l.node.tell(l.attempt, l.state.Progress)
 	close(l.settled)

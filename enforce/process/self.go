@@ -13,7 +13,7 @@ type Role string
 const (
 	Supervise    Role = "internal-supervise"
 	Launch       Role = launch.Argument
-	Keep         Role = "internal-keep"
+	RunTask      Role = "internal-keep"
 	ReadOutput   Role = "internal-read-output"
 	NVML         Role = "internal-nvml"
 	CUDA         Role = "internal-cuda"

@@ -154,7 +154,7 @@ func (t *test) checkJobWithoutGPUs() {
 // leastBusy is in percent. The job keeps its device busy, but for the time that CUDA takes to start.
 const leastBusy = 5
 
-func (t *test) judgeMeter(d *device, readings []link.Reading) {
+func (t *test) judgeMeter(d *device, readings []link.UsageSample) {
 	var busy usage.Mean
 	var peak *inventory.Bytes
 	var energy *usage.Joules

@@ -54,7 +54,7 @@ type Job interface {
 // Outcome is what a node saw of a job.
 type Outcome struct {
 	link.Progress
-	Readings []link.Reading
+	Readings []link.UsageSample
 	Output   []byte
 }
 

@@ -34,7 +34,7 @@ type Launcher interface {
 
 // Spool keeps readings until the controller has stored them.
 type Spool interface {
-	Add(readings []link.Reading)
+	Add(readings []link.UsageSample)
 	// Pending gives the oldest, up to a count, and whether that is all of them.
 	Pending(count int) (link.Readings, bool)
 	Drop(upTo link.ReadingNumber)
@@ -42,7 +42,7 @@ type Spool interface {
 
 // Observation is news from a Launcher. Any of its fields may be set.
 type Observation struct {
-	Readings []link.Reading
+	Readings []link.UsageSample
 	// Temperatures replace the last ones, and go with the next report.
 	Temperatures inventory.Temperatures
 	Node         *link.Node

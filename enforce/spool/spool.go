@@ -27,7 +27,7 @@ const (
 type Spool struct {
 	path string
 	header
-	pending []link.Reading
+	pending []link.UsageSample
 	stale   int
 }
 
@@ -54,7 +54,7 @@ func Open(path string) (*Spool, error) {
 		return nil, fmt.Errorf("%s was written by a newer Tessel; install that one", path)
 	}
 	for line := range bytes.Lines(rest) {
-		var reading link.Reading
+		var reading link.UsageSample
 		if json.Unmarshal(line, &reading) == nil {
 			s.pending, s.Last = append(s.pending, reading), max(s.Last, reading.Number)
 		}
@@ -65,7 +65,7 @@ func Open(path string) (*Spool, error) {
 	return s, nil
 }
 
-func encode(readings []link.Reading) []byte {
+func encode(readings []link.UsageSample) []byte {
 	var text bytes.Buffer
 	for i := range readings {
 		_ = json.NewEncoder(&text).Encode(&readings[i]) // The meter lets no NaN through.
@@ -74,7 +74,7 @@ func encode(readings []link.Reading) []byte {
 }
 
 // Add numbers readings and keeps them. With a full disk they are kept only in memory.
-func (s *Spool) Add(readings []link.Reading) {
+func (s *Spool) Add(readings []link.UsageSample) {
 	if len(readings) == 0 || len(s.pending) >= maxPending {
 		return
 	}

@@ -25,10 +25,10 @@ func must[T any](value T, err error) T {
 }
 
 // readings alternates between a card's own reading and a job's.
-func readings(count int) []link.Reading {
-	list := make([]link.Reading, count)
+func readings(count int) []link.UsageSample {
+	list := make([]link.UsageSample, count)
 	for i := range list {
-		list[i] = link.Reading{GPU: "GPU-a", End: time.Date(2027, 1, 31, 12, 0, i, 0, time.UTC), Length: time.Second}
+		list[i] = link.UsageSample{GPU: "GPU-a", End: time.Date(2027, 1, 31, 12, 0, i, 0, time.UTC), Length: time.Second}
 		if i%2 == 1 {
 			list[i].Attempt, list[i].Busy, list[i].Sampled = job.AttemptID{Job: job.ID{Number: 7}, Number: 2}, 0.125, 0.25
 			list[i].Measured = usage.Measured{
@@ -55,7 +55,7 @@ func (s *Spool) all() link.Readings {
 	return pending
 }
 
-func (s *Spool) holds(t *testing.T, id link.SpoolID, want []link.Reading) {
+func (s *Spool) holds(t *testing.T, id link.SpoolID, want []link.UsageSample) {
 	t.Helper()
 	if diff := cmp.Diff(link.Readings{Spool: id, List: want}, s.all()); diff != "" {
 		t.Error(diff)

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// clientPatience lets the daemons restart under an interactive job. A client that merely leaves is seen at once, by the controller.
-	clientPatience = 30 * time.Second
-	clientEvery    = 100 * time.Millisecond
+	// clientTimeout lets the daemons restart under an interactive job. A client that merely leaves is seen at once, by the controller.
+	clientTimeout = 30 * time.Second
+	clientEvery   = 100 * time.Millisecond
 )
 
 var clientGone = job.Reason{Code: job.ReasonCancelled, Text: "its client went away"}
@@ -36,7 +36,7 @@ func (s *supervisor) awaitClient() *job.Reason {
 		}
 	}()
 	go func() { opened <- session.Open(s.spec.Owner) }()
-	for deadline := time.After(clientPatience); ; {
+	for deadline := time.After(clientTimeout); ; {
 		select {
 		case err := <-opened:
 			if err != nil && !errors.Is(err, terminal.ErrNoClient) {
@@ -65,7 +65,7 @@ func (s *supervisor) mindClient() {
 		s.clientSeen = time.Now()
 	case s.state.Stopping.Code == job.ReasonCancelled:
 		s.hangUp()
-	case time.Since(s.clientSeen) > clientPatience:
+	case time.Since(s.clientSeen) > clientTimeout:
 		s.stop(clientGone, s.spec.Request.Grace)
 		s.hangUp()
 	}
@@ -83,7 +83,7 @@ func (s *supervisor) hangUp() {
 // awaitReturn holds back the end of a job that finished while the daemons were away, since its client
 // can connect for the last of the output only while it counts as running.
 func (s *supervisor) awaitReturn() {
-	for !s.session.Connected() && s.state.Stopping.Code == "" && time.Since(s.clientSeen) < clientPatience {
+	for !s.session.Connected() && s.state.Stopping.Code == "" && time.Since(s.clientSeen) < clientTimeout {
 		select {
 		case command := <-s.commands:
 			if command.Stop != nil {

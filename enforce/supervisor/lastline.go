@@ -11,8 +11,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// lastLinePatience is how long a job's end waits for a file system that does not answer.
-const lastLinePatience = 2 * time.Second
+// lastLineTimeout is how long a job's end waits for a file system that does not answer.
+const lastLineTimeout = 2 * time.Second
 
 // WriteLastLine ends a job's standard error with why Tessel stopped it. It writes nothing for one that ended by
 // itself, and is safe to repeat.
@@ -34,7 +34,7 @@ func (h Helper) WriteLastLine(spec *Spec, state *State) error {
 	select {
 	case err := <-written:
 		return err
-	case <-time.After(lastLinePatience):
+	case <-time.After(lastLineTimeout):
 		return errors.New("its file system does not answer")
 	}
 }

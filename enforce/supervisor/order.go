@@ -39,8 +39,8 @@ func (s *Spec) asOwner() *launch.Order {
 	return order
 }
 
-// rehearsal is all that the launch would do on this node, short of running the program.
-func (s *Spec) rehearsal() *launch.Order {
+// preflight is all that the launch would do on this node, short of running the program.
+func (s *Spec) preflight() *launch.Order {
 	order := s.asOwner()
 	if s.Runs() && !s.Request.Interactive {
 		order.Place = &launch.Place{Node: string(s.Part().Node), Folder: launch.Text(s.Files.Folder), Output: &launch.Output{
@@ -53,7 +53,7 @@ func (s *Spec) rehearsal() *launch.Order {
 }
 
 func (s *Spec) jobOrder(at ports) *launch.Order {
-	order := s.rehearsal()
+	order := s.preflight()
 	if s.Request.Interactive {
 		order.Place = s.folderOrHome(s.Files.Folder)
 	}

@@ -8,7 +8,7 @@
 //	lock    held from before the supervisor starts until it is done
 //	socket  where it sends each new State, and takes Commands
 //	console where it serves an interactive job's client
-//	task-ID where the keeper of a task serves its client
+//	task-ID where a task runner serves its client
 //	times   the CPU time of each task that has ended, in nanoseconds, one a line
 package supervisor
 

@@ -25,7 +25,7 @@ func (s *supervisor) signal(which syscall.Signal) {
 // deliverToHandlers looks again after a moment. A process that was just forked has its parent's handlers, and the
 // signal would kill it once it runs its own program.
 func (s *supervisor) deliverToHandlers(handlers []inventory.PID, which syscall.Signal) {
-	time.Sleep(tendEvery)
+	time.Sleep(pollEvery)
 	deliver(s.membersWhere(func(pid inventory.PID) bool { return slices.Contains(handlers, pid) && process.Handles(pid, which) }), which)
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// leftoverPatience lets a process such as the tee of the script's own output end by itself.
-	leftoverPatience = 500 * time.Millisecond
+	// leftoverTimeout lets a process such as the tee of the script's own output end by itself.
+	leftoverTimeout = 500 * time.Millisecond
 	// leftoverGrace is for processes that outlive the job's own, if none of them handles SIGTERM.
 	leftoverGrace = 2 * time.Second
 	// shutdownWarning is the most that a job's warning holds up a shutdown.
@@ -86,7 +86,7 @@ func (s *supervisor) terminate(grace time.Duration) {
 		if grace > 0 {
 			s.askToEnd()
 		}
-		s.startTending()
+		s.startPolling()
 	}
 	if at := time.Now().Add(grace); s.killAt.IsZero() || at.Before(s.killAt) {
 		s.killAt = at
@@ -94,21 +94,21 @@ func (s *supervisor) terminate(grace time.Duration) {
 	}
 }
 
-func (s *supervisor) startTending() {
-	if s.tending == nil {
-		s.tending = time.Tick(tendEvery)
+func (s *supervisor) startPolling() {
+	if s.pollTicks == nil {
+		s.pollTicks = time.Tick(pollEvery)
 	}
 }
 
-// tend follows the processes of a job that is stopping, or whose own process has ended.
-func (s *supervisor) tend() {
+// pollProcesses follows the processes of a job that is stopping, or whose own process has ended.
+func (s *supervisor) pollProcesses() {
 	s.releaseWrappers()
 	switch {
 	case s.status == nil || closed(s.terminating):
 	case slices.ContainsFunc(s.warned, process.Alive): // It may be saving, under a shell that left on the same warning.
 	case s.state.Stopping.Code != "":
 		s.terminate(s.spec.Request.Grace)
-	case time.Since(s.exitedAt) > leftoverPatience:
+	case time.Since(s.exitedAt) > leftoverTimeout:
 		for _, pid := range process.Family(ownPID(), "") {
 			if _, name := process.Identity(pid); name != "" { // One with no name has just ended.
 				s.leftovers = append(s.leftovers, job.Printable(name))
@@ -125,7 +125,7 @@ func (s *supervisor) graceOfLeftovers() time.Duration {
 	return min(s.spec.Request.Grace, leftoverGrace)
 }
 
-// tasksNeedTime reports whether the job must last beyond its own descendants. Its tasks are the children of keepers.
+// tasksNeedTime reports whether the job must last beyond its own descendants. Its tasks are the children of task runners.
 func (s *supervisor) tasksNeedTime() bool {
 	if !closed(s.terminating) && !s.record.hasTasks() {
 		return false

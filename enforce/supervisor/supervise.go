@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// A launch that takes longer than slowLaunch says what it waits for, and after launchPatience it fails.
-	slowLaunch, launchPatience = 2 * time.Second, 2 * time.Minute
-	tendEvery                  = 20 * time.Millisecond
-	// killPatience is how long a killed job may take to go. After it, the shim takes its GPUs out of service.
-	killPatience = 30 * time.Second
-	killEvery    = 50 * time.Millisecond
-	memoryEvery  = 200 * time.Millisecond
+	// A launch that takes longer than slowLaunch says what it waits for, and after launchTimeout it fails.
+	slowLaunch, launchTimeout = 2 * time.Second, 2 * time.Minute
+	pollEvery                 = 20 * time.Millisecond
+	// killTimeout is how long a killed job may take to go. After it, the shim takes its GPUs out of service.
+	killTimeout = 30 * time.Second
+	killEvery   = 50 * time.Millisecond
+	memoryEvery = 200 * time.Millisecond
 )
 
 type supervisor struct {
@@ -50,9 +50,9 @@ type supervisor struct {
 	began, warnedAt, exitedAt time.Time
 	// warned are the processes that got the warning.
 	warned []inventory.PID
-	// tending is nil until the job is stopping, or has left processes behind.
-	tending  <-chan time.Time
-	wrappers map[inventory.PID]*wrapper
+	// pollTicks is nil until the job is stopping, or has left processes behind.
+	pollTicks <-chan time.Time
+	wrappers  map[inventory.PID]*wrapper
 	// leftovers names the processes that were killed since they outlived the job's own.
 	leftovers []string
 }
@@ -94,7 +94,7 @@ func (s *supervisor) supervise() error {
 // leftNothing holds after a plain job that ended by itself. Any other may have left a process, a console or a timer.
 func (s *supervisor) leftNothing() bool {
 	return s.job != nil && closed(s.job.allGone) && s.state.Stopping.Code == "" && !closed(s.terminating) &&
-		!s.spec.Request.Interactive && !s.spec.Spread() && s.spec.LeaseUntil == 0
+		!s.spec.Request.Interactive && !s.spec.MultiNode() && s.spec.LeaseUntil == 0
 }
 
 func (s *supervisor) spawn(session *terminal.Session, order func() *launch.Order) (*child, error) {
@@ -127,7 +127,7 @@ func (s *supervisor) run() job.Exit {
 		return job.Exit{Reason: cannotStart(err)}
 	}
 	defer release()
-	if s.state.Port = port; s.spec.Spread() {
+	if s.state.Port = port; s.spec.MultiNode() {
 		if reason := s.awaitGo(); reason != nil {
 			return job.Exit{Reason: *reason}
 		}
@@ -147,7 +147,7 @@ func (s *supervisor) run() job.Exit {
 	if s.spec.Limits.Memory > 0 || s.spec.Group.Has(cgroup.Memory) {
 		memory = time.Tick(memoryEvery)
 	}
-	slow, stuck := time.After(slowLaunch), time.After(launchPatience)
+	slow, stuck := time.After(slowLaunch), time.After(launchTimeout)
 	for allGone := s.job.allGone; ; {
 		select {
 		case failure := <-s.job.launched:
@@ -165,18 +165,18 @@ func (s *supervisor) run() job.Exit {
 		case status := <-s.job.exited:
 			s.status, s.exitedAt = &status, time.Now()
 		case <-s.job.leftovers:
-			s.startTending()
+			s.startPolling()
 		case <-allGone:
 			if !s.tasksNeedTime() {
 				return s.result()
 			}
 			allGone = nil
-			s.startTending()
-		case <-s.tending:
+			s.startPolling()
+		case <-s.pollTicks:
 			if allGone == nil && !s.tasksNeedTime() {
 				return s.result()
 			}
-			s.tend()
+			s.pollProcesses()
 		case command := <-s.commands:
 			s.obey(command)
 		case <-s.told:
@@ -196,7 +196,7 @@ func (s *supervisor) run() job.Exit {
 				s.stop(s.outOfMemory(), 0)
 			}
 		case <-s.kill.C:
-			if time.Since(s.killAt) > killPatience {
+			if time.Since(s.killAt) > killTimeout {
 				return s.result()
 			}
 			s.killAll()
@@ -212,7 +212,7 @@ func (s *supervisor) noteSlowLaunch() {
 
 func stuckLaunch() job.Reason {
 	return cannotStart(fmt.Errorf("its user, folder and output were not reached within %s; see whether a file system or the directory of users hangs",
-		job.FormatDuration(launchPatience)))
+		job.FormatDuration(launchTimeout)))
 }
 
 func cannotStart(err error) job.Reason {

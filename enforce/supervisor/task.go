@@ -12,7 +12,7 @@ import (
 )
 
 // startTask gives the pid of the helper that becomes it.
-func (k *keeper) startTask(spec *Spec) (int, error) {
+func (k *taskRunner) startTask(spec *Spec) (int, error) {
 	task := k.session.Setup.Task
 	if task == nil || len(task.Args) == 0 {
 		return 0, errors.New("the client named no command")

@@ -16,10 +16,10 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// Tend passes on an interactive job at each change, until it ends. If ctx or this process ends first, the
+// FollowInteractive passes on an interactive job at each change, until it ends. If ctx or this process ends first, the
 // controller cancels the job. It outlasts a restart of the controller, and calls away each time that it loses it.
-func (c *Client) Tend(ctx context.Context, id job.ID, each func(*job.View), away func()) error {
-	return c.persist(ctx, watchPatience, func() error {
+func (c *Client) FollowInteractive(ctx context.Context, id job.ID, each func(*job.View), away func()) error {
+	return c.persist(ctx, watchTimeout, func() error {
 		heard := false
 		stream, err := c.rpc.TendJob(ctx, &v1.TendJobRequest{Id: id.String()})
 		err = receive(stream, err, func(response *v1.TendJobResponse) error {

@@ -22,8 +22,8 @@ import (
 
 // How long a call that lost its connection keeps trying. One that never had one fails at once.
 const (
-	submitPatience = 30 * time.Second
-	watchPatience  = 10 * time.Minute
+	submitTimeout = 30 * time.Second
+	watchTimeout  = 10 * time.Minute
 )
 
 // Client acts as the user that this process runs as.
@@ -46,7 +46,7 @@ func NewClient(endpoint Endpoint) *Client {
 // persist repeats a call that is safe to repeat until the controller is back.
 func (c *Client) persist(ctx context.Context, patience time.Duration, call func() error) error {
 	err := plain(call())
-	if errors.Is(err, errNotListening) || errors.Is(err, ErrSilent) && patience != watchPatience {
+	if errors.Is(err, errNotListening) || errors.Is(err, ErrSilent) && patience != watchTimeout {
 		return err
 	}
 	var lostAt time.Time
@@ -55,7 +55,7 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, call func(
 			if lostAt.IsZero() && c.OnRetry != nil {
 				c.OnRetry()
 			}
-			if lostAt.IsZero() || patience == watchPatience && !errors.Is(err, ErrSilent) {
+			if lostAt.IsZero() || patience == watchTimeout && !errors.Is(err, ErrSilent) {
 				lostAt = time.Now()
 			}
 		}
@@ -113,7 +113,7 @@ func (c *Client) Lines(ctx context.Context, selector *job.Selector, each func(*j
 
 // Wait gives the jobs once all have ended. It outlasts a restart of the controller.
 func (c *Client) Wait(ctx context.Context, ids []job.ID) (ended []*job.View, err error) {
-	err = c.persist(ctx, watchPatience, func() error {
+	err = c.persist(ctx, watchTimeout, func() error {
 		stream, err := c.rpc.WaitJobs(ctx, &v1.WaitJobsRequest{Ids: wire.Each(ids[len(ended):], wire.FromID)})
 		return receive(stream, err, func(response *v1.WaitJobsResponse) error {
 			if response.GetJob() != nil {
@@ -186,7 +186,7 @@ func (c *Client) Output(ctx context.Context, query OutputQuery, to io.Writer) er
 
 func (c *Client) watch(ctx context.Context, follow bool, call func() error) error {
 	if follow {
-		return c.persist(ctx, watchPatience, call)
+		return c.persist(ctx, watchTimeout, call)
 	}
 	return plain(call())
 }

@@ -18,7 +18,7 @@ import (
 const (
 	// probeAfter is when a call is slow, and when a probe is. The next probe follows after probeEvery.
 	probeAfter, probeEvery = 2 * time.Second, 5 * time.Second
-	silencePatience        = 20 * time.Second
+	silenceTimeout         = 20 * time.Second
 )
 
 // ErrSilent means that a controller took the connection, and then answered nothing.
@@ -70,7 +70,7 @@ func (w *watchful) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (w *watchful) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
 	for ctx.Err() == nil {
-		slow, silent := time.AfterFunc(probeAfter, w.tell), time.AfterFunc(silencePatience, func() { giveUp(errSilence) })
+		slow, silent := time.AfterFunc(probeAfter, w.tell), time.AfterFunc(silenceTimeout, func() { giveUp(errSilence) })
 		w.probe(ctx)
 		slow.Stop()
 		silent.Stop()

@@ -42,7 +42,7 @@ func (s *Submission) message() *v1.SubmitRequest {
 func (c *Client) Submit(ctx context.Context, s *Submission) (job.ID, error) {
 	request := s.message()
 	var response *v1.SubmitResponse
-	err := c.persist(ctx, submitPatience, func() (err error) {
+	err := c.persist(ctx, submitTimeout, func() (err error) {
 		response, err = c.rpc.Submit(ctx, request)
 		return err
 	})
@@ -63,7 +63,7 @@ type Receipt struct {
 func (c *Client) SubmitJobs(ctx context.Context, jobs []*Submission) ([]Receipt, error) {
 	request := &v1.SubmitJobsRequest{Jobs: wire.Each(jobs, (*Submission).message)}
 	var response *v1.SubmitJobsResponse
-	err := c.persist(ctx, submitPatience, func() (err error) {
+	err := c.persist(ctx, submitTimeout, func() (err error) {
 		response, err = c.rpc.SubmitJobs(ctx, request)
 		return err
 	})

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	dialPatience = 5 * time.Second
+	dialTimeout = 5 * time.Second
 	// headStart is how long one address is tried alone. A frozen controller neither answers nor refuses.
 	headStart = 200 * time.Millisecond
 )
@@ -80,7 +80,7 @@ func (u *Uplink) Use(membership *trust.Membership) { u.membership.Store(membersh
 
 // Dial gives a connection to the first controller that admits this machine.
 func (u *Uplink) Dial(ctx context.Context) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	membership := u.Membership()
 	addresses := slices.Clone(membership.Controllers)

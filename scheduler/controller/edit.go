@@ -133,7 +133,7 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 	}
 	if edit.Sets(job.FieldBegin) {
 		// It never goes back to the place of its submission, which it may have traded or used.
-		place := j.Standing()
+		place := j.QueuePosition()
 		if place.Since.After(notice.At) {
 			place.Since = notice.At
 		}

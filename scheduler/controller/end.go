@@ -32,7 +32,7 @@ func mayRetry(j *job.Job, exit *job.Exit) bool {
 // since a node that is still to be heard may show that a fault came first.
 func mayRunAgain(j *job.Job) bool {
 	last := j.Last()
-	return !isFinal(j.Reason.Code) && (j.Reason.Code.Requeues() || mayRetry(j, &job.Exit{Reason: j.Reason}) || j.Request.RerunIfLost || last.Spread() || last.Extended)
+	return !isFinal(j.Reason.Code) && (j.Reason.Code.Requeues() || mayRetry(j, &job.Exit{Reason: j.Reason}) || j.Request.RerunIfLost || last.MultiNode() || last.Extended)
 }
 
 func isLoss(code job.ReasonCode) bool {
@@ -41,8 +41,8 @@ func isLoss(code job.ReasonCode) bool {
 
 // mayHaveRun takes a lost attempt to have run, since its node could not say.
 func mayHaveRun(attempt *job.Attempt, end job.Reason) bool {
-	if attempt.Spread() {
-		return !attempt.Gathering()
+	if attempt.MultiNode() {
+		return !attempt.AwaitingBarrier()
 	}
 	return !attempt.StartedAt.IsZero() || isLoss(end.Code)
 }

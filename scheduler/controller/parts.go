@@ -21,7 +21,7 @@ func (c *Core) advancePart(now time.Time, j *job.Job, name inventory.NodeName, s
 		c.endPart(now, j, name, *status.Exit)
 	case status.Stopping.Code != "" && j.State != job.Stopping:
 		c.stop(job.Notice{At: now, Job: j.ID, Node: name}, arisenOn(name, j, status.Stopping))
-	case status.ReadyPort != 0 && j.Last().Gathering():
+	case status.ReadyPort != 0 && j.Last().AwaitingBarrier():
 		c.barrier.markReady(j.AttemptID(), name, status.Progress)
 	}
 	c.reviewBarrier(now, j.ID)
@@ -50,7 +50,7 @@ func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason
 	if reason.Node != "" || slices.Contains(ofWholeJob, reason.Code) || reason.Code == job.ReasonExit && !j.Request.EachNode {
 		return reason
 	}
-	if j.Last().Gathering() && isLoss(reason.Code) {
+	if j.Last().AwaitingBarrier() && isLoss(reason.Code) {
 		reason.Code, reason.Text = job.ReasonDeclined, fmt.Sprintf("node %s lost it before it started", name)
 	}
 	if reason.Node = name; !strings.HasPrefix(reason.Text, fmt.Sprintf("node %s ", name)) {

@@ -108,7 +108,7 @@ func (c *Core) lose(now time.Time, j *job.Job, name inventory.NodeName, how stri
 	// A start from earlier in this batch would go out on the node's new connection, and be obeyed.
 	c.outbox.withdrawStart(name, j.ID)
 	exit := job.Exit{At: now, Reason: job.Reason{Code: job.ReasonNodeLost, Text: how}}
-	if j.Last().Spread() {
+	if j.Last().MultiNode() {
 		c.endPart(now, j, name, exit)
 	} else {
 		c.end(now, j, name, &exit)
@@ -128,7 +128,7 @@ func (c *Core) advance(now time.Time, name inventory.NodeName, status *link.Stat
 	if status.Delay != "" && status.StartedAt.IsZero() && status.Exit == nil {
 		j = c.noteDelay(now, j, name, status.Delay)
 	}
-	if j.Last().Spread() {
+	if j.Last().MultiNode() {
 		c.advancePart(now, j, name, status)
 		return
 	}

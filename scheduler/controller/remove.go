@@ -10,7 +10,7 @@ import (
 
 // RemoveNode forgets a node and revokes its machine. With force, its jobs end as lost.
 func (c *Core) RemoveNode(now time.Time, caller Caller, name inventory.NodeName, force bool) error {
-	_, enrolled := c.Site.Roll.Machines[name]
+	_, enrolled := c.Site.Registry.Machines[name]
 	switch {
 	case !caller.Operator:
 		return onlyOperators("remove a node")
@@ -29,7 +29,7 @@ func (c *Core) RemoveNode(now time.Time, caller Caller, name inventory.NodeName,
 		c.state.SetConnection(name, c.Connection(name)+1)
 	}
 	c.setNode(name, nil)
-	c.setRoll(c.Site.Roll.Without(name), job.Notice{At: now, Kind: job.EventNodeRemoved, Node: name, By: caller.User})
+	c.setRegistry(c.Site.Registry.Without(name), job.Notice{At: now, Kind: job.EventNodeRemoved, Node: name, By: caller.User})
 	return nil
 }
 

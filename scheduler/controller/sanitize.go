@@ -36,7 +36,7 @@ func (c *Core) sanitize(now time.Time, name inventory.NodeName, message link.Mes
 		message.Status = new(c.sanitizeStatus(now, name, *message.Status))
 	}
 	ran, last := map[job.AttemptID]bool{{}: true}, c.lastStored[name]
-	message.Readings.List = slices.DeleteFunc(slices.Clone(message.Readings.List), func(r link.Reading) bool {
+	message.Readings.List = slices.DeleteFunc(slices.Clone(message.Readings.List), func(r link.UsageSample) bool {
 		if message.Readings.Spool == last.spool && r.Number <= last.number {
 			return true
 		}

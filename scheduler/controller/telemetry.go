@@ -43,7 +43,7 @@ func newTelemetry() *telemetry {
 	return &telemetry{gauges: map[gaugeKey]gauge{}, temperatures: map[inventory.NodeName]inventory.Temperatures{}}
 }
 
-func (t *telemetry) recordReadings(now time.Time, s *state.State, name inventory.NodeName, readings []link.Reading) {
+func (t *telemetry) recordReadings(now time.Time, s *state.State, name inventory.NodeName, readings []link.UsageSample) {
 	const unknownPercent = -1
 	t.mutex.Lock()
 	defer t.mutex.Unlock()

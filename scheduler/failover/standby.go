@@ -44,10 +44,10 @@ func (s *standby) findLeader(ctx context.Context) error {
 		return nil
 	}
 	site, err := s.Database.Site(ctx)
-	if err != nil || site.Roll.Authority == nil {
+	if err != nil || site.Registry.Authority == nil {
 		return err
 	}
-	credentials, err := site.Roll.Authority.ForStandby(time.Now())
+	credentials, err := site.Registry.Authority.ForStandby(time.Now())
 	if err == nil {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()

@@ -25,10 +25,10 @@ import (
 )
 
 const (
-	// failoverPatience hides a change of leader from users.
-	failoverPatience = 8 * time.Second
-	redialEvery      = 100 * time.Millisecond
-	probeEvery       = 2 * time.Second
+	// failoverTimeout hides a change of leader from users.
+	failoverTimeout = 8 * time.Second
+	redialEvery     = 100 * time.Millisecond
+	probeEvery      = 2 * time.Second
 )
 
 // Route leads to the controller.
@@ -135,7 +135,7 @@ func (g *gateway) newTransport(duplex bool) *http.Transport {
 			conn, err := g.route.Dial(ctx)
 			if err == nil || errors.Is(err, api.ErrRefused) {
 				return conn, err
-			} else if !g.route.MayFailOver() || ctx.Err() != nil || time.Since(began) > failoverPatience {
+			} else if !g.route.MayFailOver() || ctx.Err() != nil || time.Since(began) > failoverTimeout {
 				return nil, unsent{err}
 			}
 		}

@@ -146,7 +146,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		if state == Starting {
 			after.State, after.Reason = Running, Reason{}
 		}
-	case event.Kind == EventReady && state == Starting && before.Last().Gathering() && len(event.Grants) == len(before.Last().Parts):
+	case event.Kind == EventReady && state == Starting && before.Last().AwaitingBarrier() && len(event.Grants) == len(before.Last().Parts):
 		after.Last().Rendezvous = event.Rendezvous
 		after.Last().grant(event.Grants...)
 	case event.Kind == EventPartEnded && state.Placed() && before.Last().Rank(event.Node) >= 0 && before.Last().EndOn(event.Node) == nil:

@@ -29,9 +29,9 @@ func (p Place) Equal(other Place) bool {
 	return p == other && since.Equal(other.Since)
 }
 
-// Standing is the job's place with nothing left out. A job that waited for its --begin joins the
+// QueuePosition is the job's place with nothing left out. A job that waited for its --begin joins the
 // queue then, or it would break others' reservations.
-func (j *Job) Standing() Place {
+func (j *Job) QueuePosition() Place {
 	place := j.Place
 	if place.Since.IsZero() {
 		if place.Since, place.Ticket = j.SubmittedAt, j.ID.Number; j.Request.Begin.After(place.Since) {
@@ -44,7 +44,7 @@ func (j *Job) Standing() Place {
 // placeOnRelease counts only the first hour of an owner's hold as age, or jobs could be stored up to jump the queue with.
 func (j *Job) placeOnRelease(now time.Time) Place {
 	const counted = time.Hour
-	place := j.Standing()
+	place := j.QueuePosition()
 	uncounted := min(now.Sub(j.HeldAt), now.Sub(place.Since)) - counted
 	if j.HeldBy != j.Owner.UID || uncounted <= 0 {
 		return j.Place

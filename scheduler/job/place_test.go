@@ -24,7 +24,7 @@ func TestOnlyTheFirstHourOfAnOwnersHoldCountsAsAge(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if age := at.Add(c.held).Sub(released.Standing().Since); age != c.age {
+		if age := at.Add(c.held).Sub(released.QueuePosition().Since); age != c.age {
 			t.Errorf("held for %s by uid %d: age %s, want %s", c.held, c.by, age, c.age)
 		}
 	}

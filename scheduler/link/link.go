@@ -172,9 +172,9 @@ type SpoolID string
 // ReadingNumber rises within one spool.
 type ReadingNumber int64
 
-// Reading is what was measured over a few seconds: of an attempt on a GPU, of an attempt on its host
+// UsageSample is what was measured over a few seconds: of an attempt on a GPU, of an attempt on its host
 // if there is no GPU, or of the GPU itself if there is no attempt.
-type Reading struct {
+type UsageSample struct {
 	Number  ReadingNumber  `json:"number"`
 	Attempt job.AttemptID  `json:"attempt,omitzero"`
 	GPU     inventory.UUID `json:"gpu,omitempty"`
@@ -191,7 +191,7 @@ type Readings struct {
 	// Node is filled in by the controller.
 	Node  inventory.NodeName
 	Spool SpoolID
-	List  []Reading
+	List  []UsageSample
 }
 
 // Message goes from a shim to the controller. One of its pointers is set. Its readings are stored no
@@ -258,8 +258,8 @@ type Start struct {
 // Part is what the attempt holds on this node.
 func (s *Start) Part() job.Part { return s.Parts[s.Rank] }
 
-// Spread reports whether the attempt has several nodes.
-func (s *Start) Spread() bool { return len(s.Parts) > 1 }
+// MultiNode reports whether the attempt has several nodes.
+func (s *Start) MultiNode() bool { return len(s.Parts) > 1 }
 
 // Runs reports whether the program runs on this node, which otherwise only holds its fence.
 func (s *Start) Runs() bool { return s.Request.RunsOn(s.Rank) }

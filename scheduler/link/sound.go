@@ -28,7 +28,7 @@ func knownWithin[T ~int64 | ~float64](value *T, most T) bool {
 }
 
 // Sound reports whether a reading could be true.
-func (r *Reading) Sound(now time.Time) bool {
+func (r *UsageSample) Sound(now time.Time) bool {
 	return len(r.GPU) <= MaxIDBytes && r.End.Unix() > 0 && r.End.Before(now.Add(job.Day)) &&
 		!slices.ContainsFunc([]time.Duration{r.Length, r.SM.Busy, r.SM.Known, r.Memory.Busy, r.Memory.Known}, func(d time.Duration) bool { return !within(d, longestReading) }) &&
 		within(float64(r.Busy), longestReading.Seconds()) && within(float64(r.Sampled), longestReading.Seconds()) &&

@@ -85,7 +85,7 @@ func (m Move) check(line []*job.Job) error {
 
 // placeOf gives a job the place of another, with whatever adjustment makes their priorities equal.
 func (r *Ranker) placeOf(other, j *job.Job) job.Place {
-	theirs := other.Standing()
+	theirs := other.QueuePosition()
 	place := job.Place{Since: theirs.Since, Ticket: theirs.Ticket, Behind: theirs.Behind}
 	place.Given = r.fixedTerms(other, theirs).Total() + r.fairShare(PayerOf(other)) - r.fixedTerms(j, place).Total() - r.fairShare(PayerOf(j))
 	return place
@@ -94,7 +94,7 @@ func (r *Ranker) placeOf(other, j *job.Job) job.Place {
 // tradedPlace is placeOf for an owner. A job that an operator lowered stays marked as such.
 func (r *Ranker) tradedPlace(other, j *job.Job) job.Place {
 	if other == j {
-		return j.Standing()
+		return j.QueuePosition()
 	}
 	place, lowered := r.placeOf(other, j), min(j.Place.Given, 0)
 	place.Given, place.Traded = lowered, place.Given-lowered
@@ -180,7 +180,7 @@ func (r *Ranker) lower(m Move, line []*job.Job) ([]Shift, error) {
 	}
 	j, ahead, after := wanted[to], wanted[to-1], *wanted[to]
 	// It may take a place that is no older than its own. An older one would turn into a gain as fair share drifts.
-	if !ahead.Standing().Since.Before(j.Standing().Since) {
+	if !ahead.QueuePosition().Since.Before(j.QueuePosition().Since) {
 		after.Place = r.tradedPlace(ahead, j)
 		if after.Place.Behind++; r.Compare(ahead, &after) < 0 && (to+1 == len(wanted) || r.Compare(&after, wanted[to+1]) < 0) {
 			return []Shift{{j.ID, j.Place, after.Place}}, nil
@@ -230,13 +230,13 @@ func (r *Ranker) shifts(wanted []*job.Job, places map[job.ID]job.Place) (shifts 
 		k := r.key(&after)
 		// No tie is left to the ids, or a later trade could pass a job of another's that stands in the same place.
 		if i > 0 && k.score == ahead.score && k.since == ahead.since && k.ticket == ahead.ticket && k.behind <= ahead.behind {
-			k.behind, after.Place = ahead.behind+1, after.Standing()
+			k.behind, after.Place = ahead.behind+1, after.QueuePosition()
 			after.Place.Behind = k.behind
 		}
 		if i > 0 && ahead.compare(&k) > 0 {
 			return nil, errBySize
 		}
-		if ahead = k; !after.Standing().Equal(j.Standing()) {
+		if ahead = k; !after.QueuePosition().Equal(j.QueuePosition()) {
 			shifts = append(shifts, Shift{j.ID, j.Place, after.Place})
 		}
 	}

@@ -31,7 +31,7 @@ type key struct {
 
 // bareKey has only the age for a score. The points that it gives lack fair share.
 func (r *Ranker) bareKey(j *job.Job) (key, job.Points) {
-	place := j.Standing()
+	place := j.QueuePosition()
 	k := key{score: r.age(j, place), since: place.Since.UnixMilli(), ticket: place.Ticket, behind: place.Behind, id: j.ID}
 	if j.Members != nil { // Members that have run go before those that have yet to.
 		k.id.Member, k.id.Index = true, math.MaxInt32

@@ -41,7 +41,7 @@ func (t Terms) Total() job.Points { return t.Queue + t.Age + t.FairShare + t.Siz
 
 // Terms gives a job's.
 func (r *Ranker) Terms(j *job.Job) Terms {
-	place := j.Standing()
+	place := j.QueuePosition()
 	terms := r.fixedTerms(j, place)
 	terms.FairShare, terms.Age = r.fairShare(PayerOf(j)), job.Points(math.Floor(r.age(j, place)))
 	return terms
@@ -126,14 +126,14 @@ type Priority struct {
 
 // Explain gives a job's priority among all that have not ended.
 func (r *Ranker) Explain(j *job.Job, jobs []*job.Job) Priority {
-	t, place, weights, waiting := r.Terms(j), j.Standing(), &r.rules.Priority, r.Waiting(jobs)
+	t, place, weights, waiting := r.Terms(j), j.QueuePosition(), &r.rules.Priority, r.Waiting(jobs)
 	waited := "has waited "
 	if !j.Place.Since.IsZero() {
 		waited = "its place is from a move or a requeue, and has waited "
 	}
-	fair := describeStanding("", Find(r.Shares.Users, j.Owner.Name))
+	fair := describeShareUsage("", Find(r.Shares.Users, j.Owner.Name))
 	if r.Shares.ByAccount {
-		fair += "; " + describeStanding("account ", Find(r.Shares.Accounts, j.Request.Account))
+		fair += "; " + describeShareUsage("account ", Find(r.Shares.Accounts, j.Request.Account))
 	}
 	adjusted := "none"
 	if place.Own != 0 || place.Given != 0 || place.Traded != 0 {
@@ -154,6 +154,6 @@ func (r *Ranker) Explain(j *job.Job, jobs []*job.Job) Priority {
 	return Priority{t.Total(), terms, 1 + slices.IndexFunc(waiting, func(other *job.Job) bool { return other.ID == j.ID }), len(waiting)}
 }
 
-func describeStanding(kind string, s Standing) string {
+func describeShareUsage(kind string, s ShareUsage) string {
 	return fmt.Sprintf("%s%s has %.0f%% of recent use, and is due %.0f%%", kind, cmp.Or(s.Name, "(none)"), 100*s.Used, 100*s.Due)
 }

@@ -63,8 +63,8 @@ func Held(parts []job.Part) (total inventory.Share) {
 	return total
 }
 
-// Standing is how a user or an account stands in fair share.
-type Standing struct {
+// ShareUsage is how a user or an account stands in fair share.
+type ShareUsage struct {
 	Name   string
 	Weight policy.Weight
 	Use    usage.GPUSeconds
@@ -76,7 +76,7 @@ type Standing struct {
 
 // Shares is the standing of everyone who has a job, or use that has yet to fade.
 type Shares struct {
-	Users, Accounts []Standing
+	Users, Accounts []ShareUsage
 	// ByAccount is false where accounts are mere labels, which anyone could make up to start afresh.
 	ByAccount bool
 }
@@ -155,12 +155,12 @@ func (c *census) shares(past Uses) Shares {
 	}
 }
 
-func standings(uses map[string]usage.GPUSeconds, weightOf func(string) policy.Weight) []Standing {
-	list := make([]Standing, 0, len(uses))
+func standings(uses map[string]usage.GPUSeconds, weightOf func(string) policy.Weight) []ShareUsage {
+	list := make([]ShareUsage, 0, len(uses))
 	var weights policy.Weight
 	var total usage.GPUSeconds
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
-		list = append(list, Standing{Name: name, Weight: cmp.Or(weightOf(name), 1), Use: uses[name]})
+		list = append(list, ShareUsage{Name: name, Weight: cmp.Or(weightOf(name), 1), Use: uses[name]})
 		weights, total = weights+list[len(list)-1].Weight, total+uses[name]
 	}
 	for i := range list {
@@ -172,11 +172,11 @@ func standings(uses map[string]usage.GPUSeconds, weightOf func(string) policy.We
 }
 
 // Find gives a name's standing, or that of someone who has used nothing.
-func Find(among []Standing, name string) Standing {
-	if i, found := slices.BinarySearchFunc(among, name, func(s Standing, name string) int { return cmp.Compare(s.Name, name) }); found {
+func Find(among []ShareUsage, name string) ShareUsage {
+	if i, found := slices.BinarySearchFunc(among, name, func(s ShareUsage, name string) int { return cmp.Compare(s.Name, name) }); found {
 		return among[i]
 	}
-	return Standing{Name: name, Weight: 1, Factor: 1}
+	return ShareUsage{Name: name, Weight: 1, Factor: 1}
 }
 
 // Factor gives the user's own, or where accounts count its mean with the account's.

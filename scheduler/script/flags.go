@@ -52,7 +52,7 @@ func (f *Flags) Edit() (*job.Edit, error) {
 
 // Read adds a script's directives beneath the flags. One with no #PBS lines is read in its own dialect.
 // It also gives the fields that the flags set, which outrank #TESSEL lines.
-func (f *Flags) Read(script []byte) (*Reading, []job.Field, error) {
+func (f *Flags) Read(script []byte) (*Directives, []job.Field, error) {
 	f.outrank()
 	outranking, variables := slices.Clone(f.fields), f.Variables
 	f.Variables = nil

@@ -56,7 +56,7 @@ func TestFlagsOutrankVariablesAndBlocking(t *testing.T) {
 func TestOperands(t *testing.T) {
 	flags := mustReadFlags(t, "–N fir a–b -hz - -- ls –l")
 	if flags.Request.Name != "fir" || !flags.Hold || !flags.Silent || list(flags.Operands) != "a–b -" || list(flags.Command) != "ls –l" {
-		t.Errorf("got %+v, %q and %q", flags.Reading, flags.Operands, flags.Command)
+		t.Errorf("got %+v, %q and %q", flags.Directives, flags.Operands, flags.Command)
 	}
 	if _, err := script.ReadFlags([]string{"-l", "mem=lots"}, now); err == nil || !strings.HasPrefix(err.Error(), "-l mem=lots: ") {
 		t.Errorf("got %v", err)

@@ -11,7 +11,7 @@ import (
 )
 
 // Override puts flags over a reading, and keeps in step what the dialect worked out from the old values.
-func (r *Reading) Override(edit *job.Edit) (err error) {
+func (r *Directives) Override(edit *job.Edit) (err error) {
 	request, before := &r.Request, r.Request
 	// A script's own way to pick its GPUs must not outlive a request for none.
 	if edit.Sets(job.FieldGPUs) && edit.Values.Devices() == 0 {
@@ -53,7 +53,7 @@ func (r *Reading) Override(edit *job.Edit) (err error) {
 }
 
 // growMemory gives more to a job whose script gave it for each CPU or GPU, if a flag has added some of those.
-func (r *Reading) growMemory(edit *job.Edit, before *job.Request) {
+func (r *Directives) growMemory(edit *job.Edit, before *job.Request) {
 	request := &r.Request
 	switch {
 	case edit.Sets(job.FieldMemory):
@@ -68,7 +68,7 @@ func (r *Reading) growMemory(edit *job.Edit, before *job.Request) {
 func wholeCPUs(request *job.Request) int { return max(int(request.CPUs/inventory.OneCPU), 1) }
 
 // redefine mends Slurm's variables, by which scripts size their threads and processes.
-func (r *Reading) redefine(before *job.Request) {
+func (r *Directives) redefine(before *job.Request) {
 	request, values := &r.Request, map[string]int{}
 	tasks, gpus := max(request.Origin.Slots, 1), request.Devices()
 	if request.CPUs != before.CPUs || request.Nodes != before.Nodes {
@@ -98,7 +98,7 @@ func (r *Reading) redefine(before *job.Request) {
 }
 
 // SetArray gives the job other indices. If that makes it an array, its members get their dialect's files for one.
-func (r *Reading) SetArray(array job.Array) {
+func (r *Directives) SetArray(array job.Array) {
 	own := &r.Request.Array
 	if len(own.Ranges) == 0 && r.output != nil {
 		plain, member := r.output(false), r.output(true)
@@ -113,6 +113,6 @@ func (r *Reading) SetArray(array job.Array) {
 }
 
 // AddVariables sets more, beneath any that qsub's flags gave.
-func (r *Reading) AddVariables(variables []string) {
+func (r *Directives) AddVariables(variables []string) {
 	r.Variables = slices.Insert(r.Variables, len(r.Variables)-r.flagVariables, variables...)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// Reading is what a script asks for. What it does not say is zero.
-type Reading struct {
+// Directives are what a script asks for. What it does not say is zero.
+type Directives struct {
 	Request job.Request
 	// Files has Tessel's own patterns, and a folder that may be relative.
 	Files job.Files
@@ -96,7 +96,7 @@ func located(line int, text string) string {
 
 // reader is the state that all dialects share.
 type reader struct {
-	Reading
+	Directives
 	now time.Time
 	// line and text are those of the option that is being read.
 	line int
@@ -206,7 +206,7 @@ func (r *reader) noteIfUnmet(name string) bool {
 }
 
 // CheckMet fails for a job that must not be submitted.
-func (r *Reading) CheckMet() error {
+func (r *Directives) CheckMet() error {
 	if len(r.Unmet) == 0 {
 		return nil
 	}
@@ -236,7 +236,7 @@ type dialect interface {
 }
 
 // Read takes a script with Unix line ends. Of several dialects, the first that appears counts.
-func Read(script []byte, now time.Time) (*Reading, error) {
+func Read(script []byte, now time.Time) (*Directives, error) {
 	r := &reader{now: now}
 	found, err := r.scan(script, "#PBS")
 	if err == nil && len(found) > 0 {
@@ -245,12 +245,12 @@ func Read(script []byte, now time.Time) (*Reading, error) {
 	return r.done(), err
 }
 
-func (r *reader) done() *Reading {
+func (r *reader) done() *Directives {
 	// The API's strings must be UTF-8.
 	r.Request.Name, r.Request.Queue = job.Printable(r.Request.Name), job.QueueName(job.Printable(r.Request.Queue))
 	r.Request.Origin.Queue = r.Request.Queue
 	slices.SortStableFunc(r.Ignored, func(a, b Note) int { return cmp.Compare(a.Line, b.Line) })
-	return &r.Reading
+	return &r.Directives
 }
 
 func (r *reader) dialectOf(name job.Dialect) dialect {
@@ -303,7 +303,7 @@ func (r *reader) checkSoFar() error {
 }
 
 // fitWarning moves one that is due before the job starts. The other schedulers send it at once, which would be of no use.
-func (r *Reading) fitWarning() {
+func (r *Directives) fitWarning() {
 	if request := &r.Request; request.Time > 0 && request.Warning.Before >= request.Time {
 		request.Warning.Before = request.Time / 2
 	}

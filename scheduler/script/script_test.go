@@ -21,7 +21,7 @@ func header(prefix, directives string) []byte {
 	return []byte("#!/bin/sh\n" + prefix + " " + strings.ReplaceAll(directives, " ; ", "\n"+prefix+" ") + "\ntrue\n")
 }
 
-func mustRead(t *testing.T, text []byte) *script.Reading {
+func mustRead(t *testing.T, text []byte) *script.Directives {
 	t.Helper()
 	reading, err := script.Read(text, now)
 	if err != nil {
@@ -119,7 +119,7 @@ func checkIgnored(t *testing.T, text []byte, want ...string) {
 	}
 }
 
-func streams(r *script.Reading) string {
+func streams(r *script.Directives) string {
 	return strings.TrimSpace(string(r.Files.Stdout + " " + r.Files.Stderr))
 }
 

@@ -224,7 +224,7 @@ func (r *reader) setModelsAside() {
 	}
 }
 
-func (r *Reading) recallModels() {
+func (r *Directives) recallModels() {
 	if len(r.Request.Models) == 0 {
 		r.Request.Models = r.spareModels
 	}

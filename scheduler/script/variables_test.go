@@ -25,7 +25,7 @@ func started(r *job.Request) *link.Start {
 }
 
 // checkVariables takes NAME=VALUE, or a NAME that must be unset, with commas between them.
-func checkVariables(t *testing.T, r *script.Reading, want string) {
+func checkVariables(t *testing.T, r *script.Directives, want string) {
 	t.Helper()
 	caller := script.Caller{Host: "desk", Folder: "/fir", Getenv: func(name string) string { return map[string]string{"HOME": "/elm"}[name] }}
 	got := slices.Concat(script.AtSubmission(&r.Request, caller), r.Variables, script.AtLaunch(started(&r.Request), "/nodes"))

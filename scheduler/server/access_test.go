@@ -130,12 +130,12 @@ func (c *idleConn) Close() error {
 }
 
 func TestHostWithTooManyHandshakesLosesOnlyItsOwnOldest(t *testing.T) {
-	var pending strangers
+	var pending pendingHandshakes
 	var otherHost, finished idleConn
 	pending.add("other", &otherHost)
 	finish := pending.add("busy", &finished)
 	finish()
-	conns := make([]idleConn, maxStrangersPerHost+1)
+	conns := make([]idleConn, maxHandshakesPerHost+1)
 	for i := range conns {
 		pending.add("busy", &conns[i])
 	}

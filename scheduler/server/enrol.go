@@ -42,7 +42,7 @@ func (n *Network) trusts(machine inventory.NodeName) bool {
 
 // addresses are those that machines should dial. The host's name comes first, since it outlasts its addresses.
 func (s *service) addresses() (addresses []string) {
-	at, listens := s.door.listening().(*net.TCPAddr)
+	at, listens := s.tlsListener.listening().(*net.TCPAddr)
 	switch advertised := s.directory.Network().Advertise; {
 	case !listens:
 		return nil
@@ -89,7 +89,7 @@ func (s *service) MakeToken(ctx context.Context, request *v1.MakeTokenRequest) (
 
 func (s *service) WithdrawTokens(ctx context.Context, _ *v1.WithdrawTokensRequest) (*v1.WithdrawTokensResponse, error) {
 	return answer(ctx, s, func(caller controller.Caller) (*v1.WithdrawTokensResponse, error) {
-		defer s.door.cutRevoked()
+		defer s.tlsListener.cutRevoked()
 		unused, err := s.controller.WithdrawTokens(caller)
 		return &v1.WithdrawTokensResponse{Unused: int32(unused)}, err
 	})
@@ -97,14 +97,14 @@ func (s *service) WithdrawTokens(ctx context.Context, _ *v1.WithdrawTokensReques
 
 func (s *service) ListMachines(ctx context.Context, _ *v1.ListMachinesRequest) (*v1.ListMachinesResponse, error) {
 	return answer(ctx, s, func(controller.Caller) (*v1.ListMachinesResponse, error) {
-		machines := slices.SortedFunc(maps.Values(s.controller.Roll().Machines), func(a, b trust.Machine) int { return cmp.Compare(a.Name, b.Name) })
+		machines := slices.SortedFunc(maps.Values(s.controller.Registry().Machines), func(a, b trust.Machine) int { return cmp.Compare(a.Name, b.Name) })
 		return &v1.ListMachinesResponse{Machines: wire.Each(machines, wire.FromMachine)}, nil
 	})
 }
 
 func (s *service) RemoveNode(ctx context.Context, request *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
 	return &v1.RemoveNodeResponse{}, s.as(ctx, func(caller controller.Caller) error {
-		defer s.door.cutRevoked()
+		defer s.tlsListener.cutRevoked()
 		name := inventory.NodeName(request.GetName())
 		err := s.controller.RemoveNode(caller, name, request.GetForce())
 		// Even if the commit failed, the controller no longer heeds that link.
@@ -127,10 +127,10 @@ func (s *service) Join(ctx context.Context, request *v1.JoinRequest) (*v1.JoinRe
 		return nil, coded(controller.Invalid(err))
 	}
 	token, network := originOf(ctx).remote.holder.Key, s.directory.Network()
-	if network.trusts(name) && s.controller.Roll().Invitations[token].For != name {
+	if network.trusts(name) && s.controller.Registry().Invitations[token].For != name {
 		return nil, connect.NewError(connect.CodePermissionDenied, fmt.Errorf("%s is in operators_from, so it needs a token from `tessel token --name %[1]s`", name))
 	}
-	defer s.door.cutRevoked()
+	defer s.tlsListener.cutRevoked()
 	machine := trust.Machine{Name: name, Key: trust.Key(request.GetPublicKey()), Login: request.GetLogin()}
 	certificate, err := s.controller.Enrol(token, machine, network.CertificateLife)
 	return &v1.JoinResponse{Certificate: certificate}, coded(err)

@@ -50,7 +50,7 @@ func (h *hub) Send(to link.Connection, order link.Order) {
 // speaksFor refuses a machine that reports as any node but its own, and a local shim that takes a machine's name.
 func (h *hub) speaksFor(from *origin, name inventory.NodeName) (err error) {
 	local := from.remote == nil || from.machine() == trust.Standby
-	switch machine, enrolled := h.controller.Roll().Machines[name]; {
+	switch machine, enrolled := h.controller.Registry().Machines[name]; {
 	case local && enrolled:
 		err = fmt.Errorf("%s is the name of a machine that has joined; give this node another", name)
 	case local:

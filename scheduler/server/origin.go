@@ -51,21 +51,21 @@ func originOf(ctx context.Context) *origin {
 	return from
 }
 
-// bodyPatience is how long a client may take to send a request, or the first message of a stream.
-const bodyPatience = 20 * time.Second
+// bodyTimeout is how long a client may take to send a request, or the first message of a stream.
+const bodyTimeout = 20 * time.Second
 
 // guard lets a request reach only the routes that are for its origin.
 func guard(core *controller.Controller, routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
-		_ = control.SetReadDeadline(time.Now().Add(bodyPatience)) // Both versions of HTTP have it.
+		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // Both versions of HTTP have it.
 		from := &origin{heard: func() { _ = control.SetReadDeadline(time.Time{}) }}
 		err := errors.New("the kernel did not say who is calling")
 		switch conn := r.Context().Value(connKey{}).(type) {
 		case *socket.Conn:
 			from.Peer, err = conn.Peer, checkLocal(r.URL.Path, conn.Peer)
 		case *remoteConn:
-			if from.remote, err = conn, core.Roll().Admits(conn.holder, time.Now()); err == nil {
+			if from.remote, err = conn, core.Registry().Admits(conn.holder, time.Now()); err == nil {
 				from.Voucher, err = checkRemote(r, conn)
 			}
 		}

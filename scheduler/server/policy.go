@@ -61,7 +61,7 @@ func (s *service) Reload(ctx context.Context, _ *v1.ReloadRequest) (*v1.ReloadRe
 		notes, err := s.controller.Reload(caller)
 		if err == nil {
 			s.directory.forget()
-			err = s.door.listenAt(s.directory.Network().Listen)
+			err = s.tlsListener.listenAt(s.directory.Network().Listen)
 		}
 		return &v1.ReloadResponse{Notes: notes}, err
 	})

@@ -39,24 +39,24 @@ func Serve(ctx context.Context, listen func() (*net.UnixListener, error), option
 	defer cancel(nil)
 	stopped := make(chan error)
 	go func() { stopped <- core.Run(ctx) }()
-	users := &service{core, nodes, &directory{Access: access, entries: map[job.UID]entry{}}, newDoor(ctx, core, options.Log)}
+	users := &service{core, nodes, &directory{Access: access, entries: map[job.UID]entry{}}, newTLSListener(ctx, core, options.Log)}
 	web := socket.NewServer(guard(core, routesOf(users)), withConn, zap.NewStdLog(options.Log))
 	var listener *net.UnixListener
-	if err = users.door.listenAt(access.Network().Listen); err == nil {
+	if err = users.tlsListener.listenAt(access.Network().Listen); err == nil {
 		listener, err = listen()
 	}
 	if err != nil {
 		cancel(nil)
-		return errors.Join(err, <-stopped, users.door.Close())
+		return errors.Join(err, <-stopped, users.tlsListener.Close())
 	}
 	go func() { cancel(web.Serve(socket.Gate(listener))) }()
-	go web.Serve(users.door) //nolint:errcheck // It ends only when it is closed.
+	go web.Serve(users.tlsListener) //nolint:errcheck // It ends only when it is closed.
 	options.Log.Info("controller is serving")
 	if err = <-stopped; errors.As(context.Cause(ctx), new(*net.OpError)) {
 		err = context.Cause(ctx)
 	}
 	cancel(nil)
-	return errors.Join(err, web.Close(), users.door.Close())
+	return errors.Join(err, web.Close(), users.tlsListener.Close())
 }
 
 func routesOf(users *service) http.Handler {

@@ -14,10 +14,10 @@ import (
 
 // service is the users' side of the API.
 type service struct {
-	controller *controller.Controller
-	nodes      *hub
-	directory  *directory
-	door       *door
+	controller  *controller.Controller
+	nodes       *hub
+	directory   *directory
+	tlsListener *tlsListener
 }
 
 // as runs a call for whoever made it.

@@ -11,8 +11,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// onlooker is the uid of a caller who may only look. The kernel never gives it to a process, so it owns no job.
-const onlooker = job.UID(math.MaxUint32)
+// readOnlyUID is the uid of a caller who may only look. The kernel never gives it to a process, so it owns no job.
+const readOnlyUID = job.UID(math.MaxUint32)
 
 // vouchedCaller is the user of another machine.
 func (d *directory) vouchedCaller(from *origin) controller.Caller {
@@ -23,7 +23,7 @@ func (d *directory) vouchedCaller(from *origin) controller.Caller {
 	switch {
 	case !trusted && (from.UID < network.MinUID || socket.Own(from.UID)):
 		barred = fmt.Errorf("uid %d of %s may only look; work as an ordinary user, or see operators_from and min_uid under [cluster]", from.UID, from.machine())
-	case name == "" || name == number || len(name) > maxNameBytes || from.UID == onlooker:
+	case name == "" || name == number || len(name) > maxNameBytes || from.UID == readOnlyUID:
 		barred = fmt.Errorf("uid %d has no name on %s, so it may only look; add the user there", from.UID, from.machine())
 	case known.name != number && known.name != name:
 		barred = fmt.Errorf("uid %d is %s on %s, but %s on the controller's machine; give each user one uid everywhere", from.UID, name, from.machine(), known.name)
@@ -32,7 +32,7 @@ func (d *directory) vouchedCaller(from *origin) controller.Caller {
 	default:
 		return controller.Caller{User: job.User{UID: from.UID, GID: from.GID, Name: name}, Operator: trusted && known.operates(from.Peer)}
 	}
-	return controller.Caller{User: job.User{UID: onlooker, Name: fmt.Sprintf("%.32s@%s", name, from.machine())}, Barred: barred}
+	return controller.Caller{User: job.User{UID: readOnlyUID, Name: fmt.Sprintf("%.32s@%s", name, from.machine())}, Barred: barred}
 }
 
 const maxNameBytes = 256

@@ -1,6 +1,6 @@
-// Package trust is a cluster's certificate authority, its roll of machines, and the tokens that add one.
+// Package trust is a cluster's certificate authority, its registry of machines, and the tokens that add one.
 //
-// A certificate counts only while its key is on the roll, so revoking one takes effect at once.
+// A certificate counts only while its key is in the registry, so revoking one takes effect at once.
 package trust
 
 import (

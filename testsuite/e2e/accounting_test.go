@@ -158,7 +158,7 @@ func TestAmpereInstanceIsReadFromTheExporter(t *testing.T) {
 // spooled adds up the readings of jobs on GPUs that are on node n's disk, stored or not.
 func (c *cluster) spooled() (seconds, joules float64) {
 	for line := range bytes.Lines(must(os.ReadFile(filepath.Join(c.dir, "nodes/n/readings")))) {
-		var r link.Reading
+		var r link.UsageSample
 		if json.Unmarshal(line, &r) == nil && r.Attempt.Number > 0 && r.Energy != nil {
 			seconds, joules = seconds+r.Length.Seconds(), joules+float64(*r.Energy)
 		}

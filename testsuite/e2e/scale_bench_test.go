@@ -69,7 +69,7 @@ func (*hollowNode) Uptime() link.Uptime                   { return 0 }
 func (*hollowNode) Renew(job.AttemptID, link.Uptime)      {}
 func (*hollowNode) Forget(job.AttemptID)                  {}
 func (*hollowNode) ClearFault(inventory.UUID)             {}
-func (*hollowNode) Add([]link.Reading)                    {}
+func (*hollowNode) Add([]link.UsageSample)                {}
 func (*hollowNode) Drop(link.ReadingNumber)               {}
 func (*hollowNode) Pending(int) (link.Readings, bool)     { return link.Readings{}, true }
 

@@ -120,7 +120,7 @@ func TestStoredFormatsOnlyGrow(t *testing.T) {
 		"job": reflect.TypeFor[job.Job](), "event": reflect.TypeFor[job.Notice](), "command": reflect.TypeFor[job.Command](),
 		"node": reflect.TypeFor[link.Node](), "site": reflect.TypeFor[state.Site](), "change": reflect.TypeFor[rank.Change](),
 		"spec": reflect.TypeFor[supervisor.Spec](), "state": reflect.TypeFor[supervisor.State](), "order": reflect.TypeFor[supervisor.Command](),
-		"reading": reflect.TypeFor[link.Reading](), "tree": reflect.TypeFor[cgroup.Tree](), "membership": reflect.TypeFor[trust.Membership](),
+		"reading": reflect.TypeFor[link.UsageSample](), "tree": reflect.TypeFor[cgroup.Tree](), "membership": reflect.TypeFor[trust.Membership](),
 	} {
 		offer.addFields(name, record, "json")
 	}

@@ -30,7 +30,7 @@ func (a *attempt) running() bool { return !a.StartedAt.IsZero() && a.Exit == nil
 
 func (a *attempt) supervise() {
 	a.recorded = true
-	if a.mindLease(); !a.Spread() {
+	if a.mindLease(); !a.MultiNode() {
 		a.begin()
 	} else if a.Exit == nil {
 		a.ReadyPort = 1
@@ -132,9 +132,9 @@ func (a *attempt) observe(progress link.Progress) {
 }
 
 func (a *attempt) meter() {
-	var readings []link.Reading
+	var readings []link.UsageSample
 	for _, device := range a.Part().Devices {
-		reading := link.Reading{Attempt: a.Attempt, GPU: device.GPU, End: a.host.clock.now(), Length: meterEvery}
+		reading := link.UsageSample{Attempt: a.Attempt, GPU: device.GPU, End: a.host.clock.now(), Length: meterEvery}
 		reading.SM = usage.Mean{Known: meterEvery}
 		a.host.w.measured[meteredOf(&reading)] += meterEvery
 		readings = append(readings, reading)

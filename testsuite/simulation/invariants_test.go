@@ -92,7 +92,7 @@ func (w *world) checkBeginning(a *attempt) {
 		w.checkRun(a)
 	}
 	for _, part := range a.Parts {
-		if other := (place{a.Attempt, part.Node}); a.Spread() && !w.ready[other] {
+		if other := (place{a.Attempt, part.Node}); a.MultiNode() && !w.ready[other] {
 			w.fail(allOrNone, "%s begins, and %s was never ready", a.place(), other)
 		}
 	}

@@ -12,12 +12,12 @@ type spool struct {
 	host *host
 	last link.ReadingNumber
 	// waiting are those that the shim has yet to see confirmed, and unwritten those that a full disk refused.
-	waiting, file, unwritten []link.Reading
+	waiting, file, unwritten []link.UsageSample
 }
 
 func (s *spool) pending() int { return len(s.waiting) }
 
-func (s *spool) Add(readings []link.Reading) {
+func (s *spool) Add(readings []link.UsageSample) {
 	for _, reading := range readings {
 		s.last++
 		reading.Number = s.last
@@ -36,7 +36,7 @@ func (s *spool) Pending(count int) (link.Readings, bool) {
 }
 
 func (s *spool) Drop(upTo link.ReadingNumber) {
-	s.waiting = slices.DeleteFunc(s.waiting, func(r link.Reading) bool { return r.Number <= upTo })
+	s.waiting = slices.DeleteFunc(s.waiting, func(r link.UsageSample) bool { return r.Number <= upTo })
 	if len(s.waiting) == 0 && len(s.file) > 20 {
 		s.file, s.unwritten = nil, nil
 	}
@@ -54,7 +54,7 @@ func (s *spool) loseTail() {
 	s.reopen()
 }
 
-func (s *spool) lose(readings []link.Reading) {
+func (s *spool) lose(readings []link.UsageSample) {
 	for i := range readings {
 		s.host.w.mayBeLost[meteredOf(&readings[i])] += readings[i].SM.Known
 	}

@@ -88,7 +88,7 @@ func (s *memoryStore) Commit(_ context.Context, batch *controller.Batch) error {
 	return nil
 }
 
-func (s *memoryStore) count(r *link.Reading) {
+func (s *memoryStore) count(r *link.UsageSample) {
 	id, attempt := r.Attempt.Job, int32(r.Attempt.Number)
 	if i := slices.IndexFunc(s.totals[id], func(total usage.Record) bool { return total.Attempt == attempt && total.GPU == r.GPU }); i >= 0 {
 		s.totals[id][i].SM.Known += r.SM.Known

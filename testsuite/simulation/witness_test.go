@@ -53,7 +53,7 @@ type metered struct {
 	gpu     inventory.UUID
 }
 
-func meteredOf(r *link.Reading) metered { return metered{r.Attempt, r.GPU} }
+func meteredOf(r *link.UsageSample) metered { return metered{r.Attempt, r.GPU} }
 
 func (m metered) compare(other metered) int {
 	return cmp.Or(m.attempt.Compare(other.attempt), cmp.Compare(m.gpu, other.gpu))

@@ -46,10 +46,10 @@ func TestNodeCannotDateAnEndAheadOrBlameAnother(t *testing.T) {
 func TestOnlySoundReadingsOfItsOwnGPUsCount(t *testing.T) {
 	r := newRig(t)
 	attempt := job.AttemptID{Job: r.running(), Number: 1}
-	reading := func(number link.ReadingNumber, gpu inventory.UUID, energy float64) link.Reading {
-		return link.Reading{Number: number, Attempt: attempt, GPU: gpu, End: r.now, Length: time.Second, Measured: usage.Measured{Energy: new(usage.Joules(energy))}}
+	reading := func(number link.ReadingNumber, gpu inventory.UUID, energy float64) link.UsageSample {
+		return link.UsageSample{Number: number, Attempt: attempt, GPU: gpu, End: r.now, Length: time.Second, Measured: usage.Measured{Energy: new(usage.Joules(energy))}}
 	}
-	r.hear(link.Message{Readings: link.Readings{Spool: "s", List: []link.Reading{
+	r.hear(link.Message{Readings: link.Readings{Spool: "s", List: []link.UsageSample{
 		reading(1, "GPU-0", 5), reading(2, "GPU-0", math.NaN()), reading(3, "GPU-0", math.Inf(1)), reading(4, "GPU-0", -1), reading(5, "GPU-made-up", 7),
 	}}})
 	if records := must(r.store.Usage(t.Context(), attempt.Job)); len(records) != 1 || *records[0].Energy != 5 {

@@ -78,7 +78,7 @@ func (f *farm) restart() {
 
 func (f *farm) Send(to link.Connection, order link.Order) {
 	switch attempts := f.attempts[to-1]; {
-	case order.Start != nil && attempts[order.Start.Attempt] == nil && order.Start.Spread():
+	case order.Start != nil && attempts[order.Start.Attempt] == nil && order.Start.MultiNode():
 		attempts[order.Start.Attempt] = &link.Status{Attempt: order.Start.Attempt, Progress: link.Progress{ReadyPort: 1}}
 	case order.Go != nil && attempts[order.Go.Attempt].StartedAt.IsZero():
 		attempts[order.Go.Attempt].StartedAt = f.now

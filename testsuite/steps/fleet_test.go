@@ -182,10 +182,10 @@ func (h *host) work(p *part) {
 	case p.toStop.Code != "":
 		p.Stopping = p.toStop
 		h.tell(p)
-	case p.ReadyPort == 0 && p.Spread():
+	case p.ReadyPort == 0 && p.MultiNode():
 		p.ReadyPort, f.prepared[p.Attempt] = 10_000+job.Port(p.Rank), append(f.prepared[p.Attempt], h.node.Name)
 		h.tell(p)
-	case p.StartedAt.IsZero() && (p.toGo || !p.Spread()):
+	case p.StartedAt.IsZero() && (p.toGo || !p.MultiNode()):
 		if slices.Contains(f.went[p.Attempt], h.node.Name) {
 			f.t.Fatalf("attempt %s began twice on %s", p.Attempt, h.node.Name)
 		}

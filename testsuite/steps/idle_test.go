@@ -21,8 +21,8 @@ func TestIdlenessIsAnUnbrokenRunOfReadingsWhileAnotherWaits(t *testing.T) {
 				for range length / step {
 					if f.now = f.now.Add(step - time.Second); sm != nil {
 						number++
-						reading := link.Reading{Number: number, Attempt: f.job(id).AttemptID(), GPU: "GPU-0-0", End: f.now, Length: step, Measured: usage.Measured{SM: *sm}}
-						f.core.Receive(f.now, "n0", 1, link.Message{Readings: link.Readings{Spool: "spool", List: []link.Reading{reading}}})
+						reading := link.UsageSample{Number: number, Attempt: f.job(id).AttemptID(), GPU: "GPU-0-0", End: f.now, Length: step, Measured: usage.Measured{SM: *sm}}
+						f.core.Receive(f.now, "n0", 1, link.Message{Readings: link.Readings{Spool: "spool", List: []link.UsageSample{reading}}})
 					}
 					f.turn()
 				}

@@ -174,7 +174,7 @@ func TestSignalsLimitsAndReadingsCoverEveryNode(t *testing.T) {
 		}
 		used := usage.Measured{CPU: new(time.Duration(i+1) * time.Second), Peak: new(inventory.Bytes(i + 1))}
 		f.core.Receive(f.now, h.node.Name, h.connection, link.Message{Readings: link.Readings{
-			Spool: link.SpoolID(h.node.Name), List: []link.Reading{{Number: 1, Attempt: p.Attempt, End: f.now, Measured: used}},
+			Spool: link.SpoolID(h.node.Name), List: []link.UsageSample{{Number: 1, Attempt: p.Attempt, End: f.now, Measured: used}},
 		}})
 	}
 	f.commit()

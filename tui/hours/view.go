@@ -119,7 +119,7 @@ func (s *Screen) shares(f *figures, width int) []theme.Line {
 	if f.query.By[0] == usage.ByAccount {
 		title, standings = "ACCOUNT", f.shares.Accounts
 	}
-	standings = slices.SortedStableFunc(slices.Values(standings), func(a, b rank.Standing) int { return cmp.Compare(b.Used, a.Used) })
+	standings = slices.SortedStableFunc(slices.Values(standings), func(a, b rank.ShareUsage) int { return cmp.Compare(b.Used, a.Used) })
 	rows := make([][]theme.Line, len(standings))
 	for i, one := range standings {
 		tone, name := theme.Good, theme.Text(theme.Plain, cmp.Or(one.Name, "(none)")).Cut(width/3)

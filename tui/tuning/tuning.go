@@ -79,7 +79,7 @@ func (s *Screen) fetch() tea.Cmd {
 		f.settings, f.err = client.Settings(ctx)
 		f.changes, changesErr = client.Changes(ctx)
 		shares, sharesErr := client.Shares(ctx)
-		for table, standings := range map[string][]rank.Standing{"user": shares.Users, "account": shares.Accounts} {
+		for table, standings := range map[string][]rank.ShareUsage{"user": shares.Users, "account": shares.Accounts} {
 			for _, standing := range standings {
 				key := policy.Key(table + "." + standing.Name + ".share")
 				if standing.Name != "" && !slices.ContainsFunc(f.settings, func(one rank.Setting) bool { return one.Key == key }) {

@@ -81,7 +81,7 @@ func (r *Run) Attend(ctx context.Context) (*job.View, error) {
 	views, tended := make(chan *job.View), make(chan error, 1)
 	away := make(chan struct{})
 	go func() {
-		tended <- r.Client.Tend(ctx, r.Job, func(view *job.View) { views <- view }, func() { away <- struct{}{} })
+		tended <- r.Client.FollowInteractive(ctx, r.Job, func(view *job.View) { views <- view }, func() { away <- struct{}{} })
 	}()
 	for ticks := time.Tick(100 * time.Millisecond); ; {
 		// What comes after an attempt waits for the last of its output.

@@ -19,12 +19,12 @@ import (
 // source gives words to complete, each with a description after a tab.
 type source func(ctx context.Context, client *api.Client) ([]string, error)
 
-const completionPatience = 2 * time.Second
+const completionTimeout = 2 * time.Second
 
 // completing offers nothing if the controller is away or slow, and completes the last item of a list.
 func (a *app) completing(words source) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(context.Background(), completionPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), completionTimeout)
 		defer cancel()
 		in, err := instance.Find(a.folder)
 		var all []string
@@ -51,7 +51,7 @@ func jobsIn(states ...job.State) source {
 		}
 		jobs, err := client.Jobs(ctx, selector)
 		if err != nil && selector.Ended { // A long history takes too long.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), completionPatience)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), completionTimeout)
 			defer cancel()
 			selector.Ended = false
 			jobs, err = client.Jobs(ctx, selector)

@@ -17,7 +17,7 @@ import (
 
 // draft is a job on its way to being submitted.
 type draft struct {
-	*script.Reading
+	*script.Directives
 	program job.Program
 	// source is the script's file as it was named, or empty.
 	source string
@@ -27,7 +27,7 @@ type draft struct {
 
 // newDraft takes a script with its arguments, unless they are a command.
 func newDraft(args []string, isCommand bool) (*draft, error) {
-	d := &draft{Reading: &script.Reading{}, program: job.Program{Command: callersCommand(args)}}
+	d := &draft{Directives: &script.Directives{}, program: job.Program{Command: callersCommand(args)}}
 	switch {
 	case len(args) == 0:
 		return d, nil
@@ -49,12 +49,12 @@ func (d *draft) read(flags *layer) error {
 		return d.blame(err)
 	}
 	d.choseGPUs = d.choseGPUs || flags.given("gpus")
-	return flags.putOver(d.Reading, nil)
+	return flags.putOver(d.Directives, nil)
 }
 
 // take adds the usual amounts to a reading, and then its #TESSEL lines.
-func (d *draft) take(reading *script.Reading, outranked []job.Field) error {
-	d.Reading = reading
+func (d *draft) take(reading *script.Directives, outranked []job.Field) error {
+	d.Directives = reading
 	request := &d.Request
 	if err := job.CheckZone(); err != nil && !request.Begin.IsZero() {
 		return err
@@ -65,7 +65,7 @@ func (d *draft) take(reading *script.Reading, outranked []job.Field) error {
 	own, err := layerOf(d.Own)
 	if err == nil {
 		d.choseGPUs = own.given("gpus")
-		err = own.putOver(d.Reading, outranked)
+		err = own.putOver(d.Directives, outranked)
 	}
 	request.Origin.Queue = request.Queue
 	return err

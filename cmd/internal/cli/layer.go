@@ -156,7 +156,7 @@ func (l *layer) edit(outranked []job.Field) (*job.Edit, error) {
 	return edit, l.check()
 }
 
-func (l *layer) putOver(r *script.Reading, outranked []job.Field) error {
+func (l *layer) putOver(r *script.Directives, outranked []job.Field) error {
 	edit, err := l.edit(outranked)
 	if err != nil {
 		return err

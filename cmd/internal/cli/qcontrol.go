@@ -178,7 +178,7 @@ func (a *app) qalterCommand() *cobra.Command {
 		case len(edit.Fields) == 0 && holds == "" && len(flags.Ignored) > 0:
 			return usagef("%s", flags.Ignored[0])
 		case len(edit.Fields) > 0 || holds == "":
-			a.warn((&draft{Reading: &flags.Reading}).warnings())
+			a.warn((&draft{Directives: &flags.Directives}).warnings())
 			edit.Values.Name = job.Printable(edit.Values.Name)
 			if err = a.tellPBS(a.client().Edit(ctx, selector, job.EditRequest, edit)); err != quietExit(statusDone) || holds == "" { //nolint:errorlint // It is never wrapped.
 				return err

@@ -186,9 +186,9 @@ func (a *app) parseCommand() *cobra.Command {
 			return usageError{err}
 		}
 		if a.json {
-			return render.JSON(os.Stdout, render.ReadingOf(d.Reading))
+			return render.JSON(os.Stdout, render.ReadingOf(d.Directives))
 		}
-		a.screen().Reading(d.Reading)
+		a.screen().Directives(d.Directives)
 		return nil
 	}))
 	command.Flags().SetInterspersed(true)

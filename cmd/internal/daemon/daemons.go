@@ -83,8 +83,8 @@ func (n Node) Root(in instance.Instance) devfs.Root {
 	return devfs.Host
 }
 
-// nvmlPatience is how long a card may take to answer. One that is only slow is back when it does.
-const nvmlPatience = 3 * time.Second
+// nvmlTimeout is how long a card may take to answer. One that is only slow is back when it does.
+const nvmlTimeout = 3 * time.Second
 
 // NewDriver reaches a machine's NVML through a child process.
 func NewDriver(root devfs.Root) *nvml.Child {
@@ -92,7 +92,7 @@ func NewDriver(root devfs.Root) *nvml.Child {
 		child := process.Self(process.NVML, string(root))
 		child.Env = os.Environ() // The library may be found through it.
 		return child
-	}, nvmlPatience)
+	}, nvmlTimeout)
 }
 
 // RunShim serves until ctx ends.

@@ -29,8 +29,8 @@ func RunHelper(args []string) (bool, error) {
 		run = supervisor.Supervise
 	case role == process.Launch:
 		os.Exit(launch.Help())
-	case role == process.Keep && len(args) == 3:
-		run = func() error { return supervisor.Keep(supervisor.Record(args[1]), link.TaskID(args[2])) }
+	case role == process.RunTask && len(args) == 3:
+		run = func() error { return supervisor.RunTask(supervisor.Record(args[1]), link.TaskID(args[2])) }
 	case role == process.ReadOutput:
 		run = func() error { return launcher.CopyOutput(os.Stdin, os.Stdout) }
 	case role == process.NVML && len(args) == 2:

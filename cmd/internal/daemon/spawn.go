@@ -88,7 +88,7 @@ func (u *Up) spawn(daemon instance.Daemon, args ...string) error {
 	return nil
 }
 
-const stopPatience = 15 * time.Second
+const stopTimeout = 15 * time.Second
 
 func stop(in instance.Instance, daemon instance.Daemon) error {
 	if Packaged(in) {
@@ -114,7 +114,7 @@ func stopProcess(in instance.Instance, daemon instance.Daemon) error {
 	}
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		_, _ = handle.Signal(signal), handle.Signal(syscall.SIGCONT) // Whether they worked shows below.
-		for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		for deadline := time.Now().Add(stopTimeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 			if !process.Alive(pid) {
 				return nil
 			}

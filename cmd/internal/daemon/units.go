@@ -98,7 +98,7 @@ func releaseJobsUnit() error {
 	if err := systemd.Jobs.TerminateMain(); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(stopPatience); !systemd.Jobs.Status().Stopped; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(stopTimeout); !systemd.Jobs.Status().Stopped; time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("%s does not stop; see `systemctl status %[1]s`", systemd.Jobs)
 		}

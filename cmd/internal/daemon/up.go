@@ -32,7 +32,7 @@ type Up struct {
 	Started []instance.Daemon
 }
 
-const connectPatience = 30 * time.Second
+const connectTimeout = 30 * time.Second
 
 // Run returns the local nodes once all are ready. If it fails, it stops what it started.
 func (u *Up) Run(ctx context.Context) (nodes []link.NodeView, err error) {
@@ -197,7 +197,7 @@ func (u *Up) awaitNodes(ctx context.Context, client *api.Client) ([]link.NodeVie
 		if errors.Is(err, api.ErrRefused) || errors.Is(err, api.ErrNoLink) && u.Instance.Joined() {
 			return nil, fmt.Errorf("the shim runs, and keeps trying, but %w", err)
 		}
-		if ctx.Err() != nil || time.Since(began) > connectPatience {
+		if ctx.Err() != nil || time.Since(began) > connectTimeout {
 			return nil, errors.Join(err, fmt.Errorf("not all nodes connected; see %s", LogsOf(u.Instance)))
 		}
 	}

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	answerPatience = 15 * time.Second
-	checkNetwork   = "check that the controller runs, and that the firewall lets this machine reach its port"
+	answerTimeout = 15 * time.Second
+	checkNetwork  = "check that the controller runs, and that the firewall lets this machine reach its port"
 )
 
 // cluster makes the checks that need the controller.
@@ -30,7 +30,7 @@ func (e *examination) cluster(ctx context.Context, certificateLife time.Duration
 		e.add(checkController, "", finding.Warning, "Tessel has not been started in "+e.in.Folder, "run `tessel up`, or the line from `tessel token` on a controller")
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	client := api.NewClient(e.in.Endpoint())
 	_, err := client.Greet(ctx) // The first call also connects, which would pass for skew.

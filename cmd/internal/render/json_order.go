@@ -107,7 +107,7 @@ type standingJSON struct {
 
 // SharesOf converts the standings in fair share.
 func SharesOf(shares *rank.Shares) SharesJSON {
-	standing := func(s rank.Standing) standingJSON {
+	standing := func(s rank.ShareUsage) standingJSON {
 		return standingJSON{known(s.Name), s.Weight, *rounded(new(100 * s.Due)), *rounded(new(100 * s.Used)), *rounded(&s.Use), s.Factor}
 	}
 	return SharesJSON{list(shares.Users, standing), list(shares.Accounts, standing), shares.ByAccount}

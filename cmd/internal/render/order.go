@@ -90,7 +90,7 @@ func shiftOf(e *rank.Effect) cell {
 
 // Shares prints a row for each user, and then for each account.
 func (s *Screen) Shares(shares *rank.Shares) error {
-	section := func(title string, standings []rank.Standing) error {
+	section := func(title string, standings []rank.ShareUsage) error {
 		rows := make([][]cell, len(standings))
 		for i, one := range standings {
 			used := cell{text: fmt.Sprintf("%.0f%%", 100*one.Used)}

@@ -87,7 +87,7 @@ func ToPriority(p *v1.GetPriorityResponse) rank.Priority {
 
 // FromShares converts the standings in fair share.
 func FromShares(s rank.Shares) *v1.ListSharesResponse {
-	standing := func(s rank.Standing) *v1.Standing {
+	standing := func(s rank.ShareUsage) *v1.Standing {
 		return &v1.Standing{Name: s.Name, Weight: float64(s.Weight), GpuSeconds: float64(s.Use), Due: s.Due, Used: s.Used, Factor: s.Factor}
 	}
 	return &v1.ListSharesResponse{Users: Each(s.Users, standing), Accounts: Each(s.Accounts, standing), ByAccount: s.ByAccount}
@@ -95,8 +95,8 @@ func FromShares(s rank.Shares) *v1.ListSharesResponse {
 
 // ToShares converts the standings in fair share.
 func ToShares(s *v1.ListSharesResponse) rank.Shares {
-	standing := func(s *v1.Standing) rank.Standing {
-		return rank.Standing{
+	standing := func(s *v1.Standing) rank.ShareUsage {
+		return rank.ShareUsage{
 			Name: s.GetName(), Weight: policy.Weight(s.GetWeight()), Use: usage.GPUSeconds(s.GetGpuSeconds()), Due: s.GetDue(), Used: s.GetUsed(), Factor: s.GetFactor(),
 		}
 	}

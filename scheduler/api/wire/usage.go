@@ -36,15 +36,15 @@ func toRecord(r *v1.UsageRecord) usage.Record {
 	return usage.Record{Attempt: r.GetAttempt(), GPU: inventory.UUID(r.GetGpuUuid()), Measured: toMeasured(r.GetMeasured()), History: r.GetHistory()}
 }
 
-func fromReading(r link.Reading) *v1.Reading {
+func fromUsageSample(r link.UsageSample) *v1.Reading {
 	return &v1.Reading{
 		Number: int64(r.Number), Attempt: fromAttemptID(r.Attempt), GpuUuid: string(r.GPU), End: fromTime(r.End), Length: fromDuration(r.Length),
 		Measured: fromMeasured(&r.Measured), Busy: float64(r.Busy), Sampled: float64(r.Sampled),
 	}
 }
 
-func toReading(r *v1.Reading) link.Reading {
-	return link.Reading{
+func toUsageSample(r *v1.Reading) link.UsageSample {
+	return link.UsageSample{
 		Number: link.ReadingNumber(r.GetNumber()), Attempt: toAttemptID(r.GetAttempt()), GPU: inventory.UUID(r.GetGpuUuid()),
 		End: toTime(r.GetEnd()), Length: r.GetLength().AsDuration(), Measured: toMeasured(r.GetMeasured()),
 		Busy: usage.GPUSeconds(r.GetBusy()), Sampled: usage.GPUSeconds(r.GetSampled()),

@@ -48,7 +48,7 @@ func (d *IdleDetector) limitOf(j *job.Job) time.Duration {
 }
 
 // Record takes a node's readings.
-func (d *IdleDetector) Record(now time.Time, name inventory.NodeName, readings []link.Reading) {
+func (d *IdleDetector) Record(now time.Time, name inventory.NodeName, readings []link.UsageSample) {
 	for i := range readings {
 		r := &readings[i]
 		j := d.state.JobOfAttempt(name, r.Attempt)

@@ -15,7 +15,7 @@ type Site struct {
 	LastChange   rank.ChangeID    `json:"last_change,omitempty"`
 	SetAsides    []job.SetAside   `json:"set_asides,omitempty"`
 	LastSetAside job.SetAsideID   `json:"last_set_aside,omitempty"`
-	Roll         trust.Roll       `json:"roll,omitzero"`
+	Registry     trust.Registry   `json:"roll,omitzero"`
 	Backup       Backup           `json:"backup,omitzero"`
 }
 

@@ -108,7 +108,7 @@ func (s *State) index(j *job.Job, sign int) {
 	if !j.State.Placed() {
 		return
 	}
-	if sign > 0 && j.Last().Gathering() {
+	if sign > 0 && j.Last().AwaitingBarrier() {
 		s.atBarrier[j.ID] = true
 	} else {
 		delete(s.atBarrier, j.ID)

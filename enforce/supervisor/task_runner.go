@@ -23,16 +23,16 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// A keeper is the parent of one task, and holds its console. It is a process of its own, outside the job's
+// A task runner is the parent of one task, and holds its console. It is a process of its own, outside the job's
 // fence, so that a job's tasks outlast the controller and the shim as its script does.
 
 const (
-	// keeperListenerFD is the socket that a keeper inherits, beside helperFD.
-	keeperListenerFD = 3
+	// taskListenerFD is the socket that a task runner inherits, beside helperFD.
+	taskListenerFD = 3
 	// hangUpGrace is how long a task has to go once its client has.
 	hangUpGrace = 2 * time.Second
-	// stopPatience is how long a keeper waits to learn whether its client left because the whole job is stopping.
-	stopPatience = time.Second
+	// stopTimeout is how long a task runner waits to learn whether its client left because the whole job is stopping.
+	stopTimeout = time.Second
 )
 
 func (r Record) taskSocket(id link.TaskID) string { return r.file("task-" + string(id)) }
@@ -42,17 +42,17 @@ func (r Record) hasTasks() bool {
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), "task-") })
 }
 
-// DialTask connects to a task's keeper.
+// DialTask connects to the runner of a task.
 func (r Record) DialTask(id link.TaskID) (*net.UnixConn, error) { return socket.Dial(r.taskSocket(id)) }
 
-// StartKeeper starts one that waits for its client to say what to run.
-func (r Record) StartKeeper(id link.TaskID, helper Helper) error {
+// StartTaskRunner starts one that waits for its client to say what to run.
+func (r Record) StartTaskRunner(id link.TaskID, helper Helper) error {
 	listening, err := listenAt(r.taskSocket(id))
 	if err != nil {
 		return err
 	}
 	defer listening.Close()
-	command := process.Self(process.Keep, string(r), string(id))
+	command := process.Self(process.RunTask, string(r), string(id))
 	command.ExtraFiles, command.SysProcAttr = []*os.File{listening, helper.file}, &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (r Record) StartKeeper(id link.TaskID, helper Helper) error {
 	return nil
 }
 
-type keeper struct {
+type taskRunner struct {
 	record  Record
 	helper  Helper
 	session *terminal.Session
@@ -71,12 +71,12 @@ type keeper struct {
 	early job.Signal
 }
 
-// Keep is the whole life of a keeper process.
-func Keep(record Record, id link.TaskID) error {
+// RunTask is the whole life of a task runner process.
+func RunTask(record Record, id link.TaskID) error {
 	// The task is told to die with the thread that forked it, so that thread must last.
 	runtime.LockOSThread()
 	defer os.Remove(record.taskSocket(id))
-	inherited := os.NewFile(keeperListenerFD, "socket")
+	inherited := os.NewFile(taskListenerFD, "socket")
 	listener, listenErr := net.FileListener(inherited)
 	spec, err := record.Spec()
 	if err := errors.Join(err, listenErr, inherited.Close()); err != nil {
@@ -85,7 +85,7 @@ func Keep(record Record, id link.TaskID) error {
 	if err := spec.Group.Unit.Enter(); err != nil {
 		return err
 	}
-	k := &keeper{record: record, helper: Helper{os.NewFile(helperFD, "helper")}, session: terminal.New(), dropped: make(chan struct{}, 1), jobEnded: make(chan struct{})}
+	k := &taskRunner{record: record, helper: Helper{os.NewFile(helperFD, "helper")}, session: terminal.New(), dropped: make(chan struct{}, 1), jobEnded: make(chan struct{})}
 	go k.serve(listener)
 	go k.watchJob()
 	pid, err := k.start(spec)
@@ -101,7 +101,7 @@ func Keep(record Record, id link.TaskID) error {
 	return nil
 }
 
-func (k *keeper) serve(listener net.Listener) {
+func (k *taskRunner) serve(listener net.Listener) {
 	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 		go func() {
 			_ = k.session.Serve(conn) // The client connects again, if it is to.
@@ -113,7 +113,7 @@ func (k *keeper) serve(listener net.Listener) {
 	}
 }
 
-func (k *keeper) watchJob() {
+func (k *taskRunner) watchJob() {
 	if lock, err := k.record.lock(0); err == nil {
 		_, _ = unix.Flock(int(lock.Fd()), unix.LOCK_UN), lock.Close()
 	}
@@ -121,10 +121,10 @@ func (k *keeper) watchJob() {
 }
 
 // start waits for the client's setup. A client whose first connection broke has some time to come back.
-func (k *keeper) start(spec *Spec) (pid int, err error) {
+func (k *taskRunner) start(spec *Spec) (pid int, err error) {
 	opened := make(chan error, 1)
 	go func() { opened <- k.session.Open(spec.Owner) }()
-	for patience := time.After(clientPatience); ; {
+	for patience := time.After(clientTimeout); ; {
 		select {
 		case err := <-opened:
 			if err != nil {
@@ -145,7 +145,7 @@ func (k *keeper) start(spec *Spec) (pid int, err error) {
 }
 
 // mind lasts until the task has ended, and its client has its status or will never come for it.
-func (k *keeper) mind(pid int, grace time.Duration) {
+func (k *taskRunner) mind(pid int, grace time.Duration) {
 	exited, delivered := make(chan struct{}), make(chan struct{})
 	go func() {
 		task := reap(pid, 0)
@@ -167,7 +167,7 @@ func (k *keeper) mind(pid int, grace time.Duration) {
 	hangUp := sync.OnceFunc(func() {
 		if slices.ContainsFunc(process.Family(ownPID(), ""), isSaver) {
 			k.session.Close()
-			terminate = time.After(stopPatience)
+			terminate = time.After(stopTimeout)
 			return
 		}
 		k.session.HangUp()
@@ -203,14 +203,14 @@ func (k *keeper) mind(pid int, grace time.Duration) {
 	}
 }
 
-func (k *keeper) jobIsStopping() bool {
+func (k *taskRunner) jobIsStopping() bool {
 	state, err := k.record.State()
 	return err == nil && state.Stopping.Code != ""
 }
 
 // dropOutputIfStuck gives up a stopping task's output when half its grace time has passed with no client to take
 // that. The task could otherwise be blocked in a print until it is killed, with its work unsaved.
-func (k *keeper) dropOutputIfStuck(grace time.Duration, done <-chan struct{}) {
+func (k *taskRunner) dropOutputIfStuck(grace time.Duration, done <-chan struct{}) {
 	const every = 250 * time.Millisecond
 	for fine := time.Now(); !closed(done); time.Sleep(every) {
 		if k.session.Connected() || !k.jobIsStopping() {
@@ -224,7 +224,7 @@ func (k *keeper) dropOutputIfStuck(grace time.Duration, done <-chan struct{}) {
 
 // awaitVerdict holds back the status of a task that its job took with it, until the client can learn why.
 // The record goes once the controller has stored that.
-func (k *keeper) awaitVerdict() {
+func (k *taskRunner) awaitVerdict() {
 	for deadline := time.Now().Add(time.Second); closed(k.jobEnded) && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if _, err := os.Stat(string(k.record)); errors.Is(err, fs.ErrNotExist) {
 			return

@@ -22,13 +22,13 @@ import (
 // Bounds on the descriptors that one machine, and the holder of one token, can take.
 const maxConnectionsPerMachine, maxConnectionsPerToken = 8192, 8
 
-// door is the controller's TCP side. As a net.Listener it gives only connections whose other end is on the roll.
-type door struct {
-	controller *controller.Controller
-	log        *zap.Logger
-	admitted   chan net.Conn
-	closed     <-chan struct{}
-	strangers  strangers
+// tlsListener is the controller's TCP side. As a net.Listener it gives only connections whose other end is in the registry.
+type tlsListener struct {
+	controller        *controller.Controller
+	log               *zap.Logger
+	admitted          chan net.Conn
+	closed            <-chan struct{}
+	pendingHandshakes pendingHandshakes
 
 	mutex    sync.Mutex
 	address  string
@@ -38,8 +38,8 @@ type door struct {
 
 type remoteConn struct {
 	net.Conn
-	holder trust.Holder
-	door   *door
+	holder      trust.Holder
+	tlsListener *tlsListener
 	// broken is set once a read has failed.
 	broken atomic.Bool
 }
@@ -54,22 +54,22 @@ func (c *remoteConn) Read(into []byte) (int, error) {
 
 func (c *remoteConn) Close() error {
 	c.broken.Store(true)
-	c.door.mutex.Lock()
-	if delete(c.door.open[c.holder], c); len(c.door.open[c.holder]) == 0 {
-		delete(c.door.open, c.holder)
+	c.tlsListener.mutex.Lock()
+	if delete(c.tlsListener.open[c.holder], c); len(c.tlsListener.open[c.holder]) == 0 {
+		delete(c.tlsListener.open, c.holder)
 	}
-	c.door.mutex.Unlock()
+	c.tlsListener.mutex.Unlock()
 	return c.Conn.Close()
 }
 
-func newDoor(ctx context.Context, core *controller.Controller, log *zap.Logger) *door {
-	return &door{
+func newTLSListener(ctx context.Context, core *controller.Controller, log *zap.Logger) *tlsListener {
+	return &tlsListener{
 		controller: core, log: log, admitted: make(chan net.Conn), closed: ctx.Done(),
 		open: map[trust.Holder]map[*remoteConn]bool{},
 	}
 }
 
-func (d *door) Accept() (net.Conn, error) {
+func (d *tlsListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-d.admitted:
 		return conn, nil
@@ -78,11 +78,11 @@ func (d *door) Accept() (net.Conn, error) {
 	}
 }
 
-func (d *door) Addr() net.Addr { return &net.TCPAddr{} }
-func (d *door) Close() error   { return d.listenAt("") }
+func (d *tlsListener) Addr() net.Addr { return &net.TCPAddr{} }
+func (d *tlsListener) Close() error   { return d.listenAt("") }
 
 // listenAt moves it to an address, or with "" shuts it. Connections that are open stay so.
-func (d *door) listenAt(address string) error {
+func (d *tlsListener) listenAt(address string) error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	before := d.address
@@ -96,7 +96,7 @@ func (d *door) listenAt(address string) error {
 	return err
 }
 
-func (d *door) move(address string) error {
+func (d *tlsListener) move(address string) error {
 	if d.listener != nil {
 		_ = d.listener.Close() // The new address may need the old one's port.
 	}
@@ -107,7 +107,7 @@ func (d *door) move(address string) error {
 	if err != nil {
 		return err
 	}
-	config, err := authority.ServerConfig(time.Now(), func(holder trust.Holder) error { return d.controller.Roll().Admits(holder, time.Now()) })
+	config, err := authority.ServerConfig(time.Now(), func(holder trust.Holder) error { return d.controller.Registry().Admits(holder, time.Now()) })
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (d *door) move(address string) error {
 }
 
 // listening gives the address that it is at, or nil.
-func (d *door) listening() net.Addr {
+func (d *tlsListener) listening() net.Addr {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.listener == nil {
@@ -129,7 +129,7 @@ func (d *door) listening() net.Addr {
 	return d.listener.Addr()
 }
 
-func (d *door) accept(listener net.Listener, authority *trust.Authority, config *tls.Config) {
+func (d *tlsListener) accept(listener net.Listener, authority *trust.Authority, config *tls.Config) {
 	// Anyone can knock, so refusals must not fill the disk.
 	log := d.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewSamplerWithOptions(core, time.Minute, 10, 0) }))
 	for {
@@ -141,7 +141,7 @@ func (d *door) accept(listener net.Listener, authority *trust.Authority, config 
 			continue
 		}
 		host, _, _ := net.SplitHostPort(raw.RemoteAddr().String())
-		known := d.strangers.add(host, raw)
+		known := d.pendingHandshakes.add(host, raw)
 		go func() {
 			defer known()
 			if err := d.admit(raw, authority, config); err != nil {
@@ -152,17 +152,17 @@ func (d *door) accept(listener net.Listener, authority *trust.Authority, config 
 	}
 }
 
-func (d *door) admit(raw net.Conn, authority *trust.Authority, config *tls.Config) error {
+func (d *tlsListener) admit(raw net.Conn, authority *trust.Authority, config *tls.Config) error {
 	socket.DropWhenSilent(raw)
 	secure := tls.Server(raw, config)
-	if err := errors.Join(raw.SetDeadline(time.Now().Add(socket.HeaderPatience)), secure.Handshake()); err != nil {
+	if err := errors.Join(raw.SetDeadline(time.Now().Add(socket.HeaderTimeout)), secure.Handshake()); err != nil {
 		return err
 	}
 	holder, err := authority.HolderOf(new(secure.ConnectionState()), time.Now())
 	if err != nil {
 		return err
 	}
-	conn := &remoteConn{Conn: secure, holder: holder, door: d}
+	conn := &remoteConn{Conn: secure, holder: holder, tlsListener: d}
 	if err = d.register(conn); err == nil {
 		err = binary.Write(conn, binary.BigEndian, d.controller.Epoch())
 	}
@@ -177,7 +177,7 @@ func (d *door) admit(raw net.Conn, authority *trust.Authority, config *tls.Confi
 	}
 }
 
-func (d *door) register(conn *remoteConn) error {
+func (d *tlsListener) register(conn *remoteConn) error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	if d.open[conn.holder] == nil {
@@ -190,13 +190,13 @@ func (d *door) register(conn *remoteConn) error {
 	return nil
 }
 
-// cutRevoked ends the connections of each machine or token that is no longer on the roll.
-func (d *door) cutRevoked() {
-	roll := d.controller.Roll()
+// cutRevoked ends the connections of each machine or token that is no longer in the registry.
+func (d *tlsListener) cutRevoked() {
+	registry := d.controller.Registry()
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for holder, conns := range d.open {
-		if roll.Admits(holder, time.Now()) != nil {
+		if registry.Admits(holder, time.Now()) != nil {
 			for conn := range conns {
 				go conn.Close() // It may wait on the other end.
 			}

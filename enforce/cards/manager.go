@@ -35,7 +35,7 @@ type Driver interface {
 	DestroyInstance(gpu inventory.UUID, slot int) error
 }
 
-// Options are what a Keeper needs. Its functions are called with none of its locks held, but a card's turn.
+// Options are what a Manager needs. Its functions are called with none of its locks held, but a card's turn.
 type Options struct {
 	Root   devfs.Root
 	Driver Driver
@@ -52,7 +52,7 @@ type Options struct {
 	StartCUDA func([]Access) *CUDAFailure
 	// Changed says that Cards or Machine may give something new.
 	Changed  func()
-	Measured func([]link.Reading)
+	Measured func([]link.UsageSample)
 	// TemperaturesChanged says that Temperatures gives something new.
 	TemperaturesChanged func()
 	// Exporter gives the URL of dcgm-exporter's metrics, or empty.
@@ -60,8 +60,8 @@ type Options struct {
 	Log      *zap.Logger
 }
 
-// Keeper is safe for concurrent use.
-type Keeper struct {
+// Manager is safe for concurrent use.
+type Manager struct {
 	Options
 	// discovering admits one discovery at a time.
 	discovering sync.Mutex
@@ -83,7 +83,7 @@ type card struct {
 	ledger                             quota.Ledger
 	meter                              meter.Meter
 	describedAt, meteredAt, handedOnAt time.Time
-	// state is under the keeper's mutex.
+	// state is under the manager's mutex.
 	state
 }
 
@@ -113,12 +113,12 @@ type observed struct {
 }
 
 // New touches nothing until Open.
-func New(options Options) *Keeper {
-	return &Keeper{Options: options, cuda: cudaState{wake: make(chan struct{}, 1)}}
+func New(options Options) *Manager {
+	return &Manager{Options: options, cuda: cudaState{wake: make(chan struct{}, 1)}}
 }
 
 // Open finds the cards. Nothing is watched until Start.
-func (k *Keeper) Open() (err error) {
+func (k *Manager) Open() (err error) {
 	if k.memory, err = recall(k.File); err == nil {
 		k.discover()
 	}
@@ -137,7 +137,7 @@ const (
 
 // Start has looked at each card once, and checked CUDA, when it returns, and goes on until ctx ends. The node's tenants
 // must be known by then, or they would be taken for outsiders.
-func (k *Keeper) Start(ctx context.Context) {
+func (k *Manager) Start(ctx context.Context) {
 	watched := map[*card]bool{}
 	watchNew := func() {
 		var looked sync.WaitGroup
@@ -171,21 +171,21 @@ func (k *Keeper) Start(ctx context.Context) {
 	}()
 }
 
-func (k *Keeper) wantsDiscovery(sinceLast time.Duration) bool {
+func (k *Manager) wantsDiscovery(sinceLast time.Duration) bool {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	absent := len(k.cards) == 0 || slices.ContainsFunc(k.cards, func(c *card) bool { return c.missing })
 	return len(k.unlisted) > 0 || absent && sinceLast > rediscoverEvery
 }
 
-func (k *Keeper) list() []*card {
+func (k *Manager) list() []*card {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return slices.Clone(k.cards)
 }
 
 // find gives nil for a card that the node does not have.
-func (k *Keeper) find(gpu inventory.UUID) *card {
+func (k *Manager) find(gpu inventory.UUID) *card {
 	for _, c := range k.list() {
 		if c.uuid == gpu {
 			return c
@@ -194,14 +194,14 @@ func (k *Keeper) find(gpu inventory.UUID) *card {
 	return nil
 }
 
-func (k *Keeper) stateOf(c *card) state {
+func (k *Manager) stateOf(c *card) state {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return c.state
 }
 
 // update changes state and memory, saves the memory if that changed, and tells the owner if the GPUs did.
-func (k *Keeper) update(change func()) {
+func (k *Manager) update(change func()) {
 	k.mutex.Lock()
 	remembered, machine, before := k.memory.clone(), k.machine(), k.views()
 	change()
@@ -226,13 +226,13 @@ type Machine struct {
 }
 
 // Machine gives the latest.
-func (k *Keeper) Machine() Machine {
+func (k *Manager) Machine() Machine {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return k.machine()
 }
 
-func (k *Keeper) machine() Machine {
+func (k *Manager) machine() Machine {
 	machine := Machine{Driver: k.version, Notes: slices.Clone(k.unlisted)}
 	switch {
 	case k.driverError == nil || len(k.cards) > 0: // Each card shows the error.
@@ -248,7 +248,7 @@ func (k *Keeper) machine() Machine {
 }
 
 // Temperatures leaves out the cards that do not answer.
-func (k *Keeper) Temperatures() inventory.Temperatures {
+func (k *Manager) Temperatures() inventory.Temperatures {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	temperatures := inventory.Temperatures{}
@@ -261,19 +261,19 @@ func (k *Keeper) Temperatures() inventory.Temperatures {
 }
 
 // DrivesDisplay reports whether a screen depends on the card.
-func (k *Keeper) DrivesDisplay(gpu inventory.UUID) bool {
+func (k *Manager) DrivesDisplay(gpu inventory.UUID) bool {
 	c := k.find(gpu)
 	return c != nil && k.stateOf(c).drivesDisplay
 }
 
 // Cards gives the GPUs as the controller should know them, in PCI order.
-func (k *Keeper) Cards() []nvml.Card {
+func (k *Manager) Cards() []nvml.Card {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	return k.views()
 }
 
-func (k *Keeper) views() []nvml.Card {
+func (k *Manager) views() []nvml.Card {
 	views := make([]nvml.Card, len(k.cards))
 	for i, c := range k.cards {
 		views[i] = k.view(c)
@@ -281,7 +281,7 @@ func (k *Keeper) views() []nvml.Card {
 	return views
 }
 
-func (k *Keeper) view(c *card) nvml.Card {
+func (k *Manager) view(c *card) nvml.Card {
 	view := c.Card
 	view.MIG, view.Problem = c.MIG.Clone(), cmp.Or(k.ownProblem(c), k.cuda.failure.text(), c.cudaProblem)
 	view.ExclusiveMode, view.Unreachable, view.Errors = c.exclusiveMode, c.missing || c.trouble != "", k.memory.Errors[c.uuid]
@@ -303,7 +303,7 @@ func (k *Keeper) view(c *card) nvml.Card {
 }
 
 // ownProblem is what is wrong with a card, leaving aside CUDA and outsiders. It is called under the mutex.
-func (k *Keeper) ownProblem(c *card) string {
+func (k *Manager) ownProblem(c *card) string {
 	switch {
 	case c.missing && k.driverError != nil:
 		return fmt.Sprintf("it is missing: %v; `tessel doctor` has the remedy, and `tessel resume` forgets the card", k.driverError)

@@ -23,11 +23,11 @@ type PartEnd struct {
 	Exit
 }
 
-// Spread reports whether the attempt has several nodes. They then start in two steps, and end one by one.
-func (a *Attempt) Spread() bool { return len(a.Parts) > 1 }
+// MultiNode reports whether the attempt has several nodes. They then start in two steps, and end one by one.
+func (a *Attempt) MultiNode() bool { return len(a.Parts) > 1 }
 
-// Gathering reports whether the nodes have yet to be told to go, so that the program has run nowhere.
-func (a *Attempt) Gathering() bool { return a.Spread() && a.Rendezvous == Rendezvous{} }
+// AwaitingBarrier reports whether the nodes have yet to be told to go, so that the program has run nowhere.
+func (a *Attempt) AwaitingBarrier() bool { return a.MultiNode() && a.Rendezvous == Rendezvous{} }
 
 // Rank is a node's place among the parts, or -1.
 func (a *Attempt) Rank(node inventory.NodeName) int {

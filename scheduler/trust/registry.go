@@ -30,8 +30,8 @@ type Invitation struct {
 	UsedBy Key `json:"used_by,omitempty"`
 }
 
-// Roll is who may connect over the network. Its methods leave it as it is, and give a new one.
-type Roll struct {
+// Registry is who may connect over the network. Its methods leave it as it is, and give a new one.
+type Registry struct {
 	Authority   *Authority                     `json:"authority,omitempty"`
 	Machines    map[inventory.NodeName]Machine `json:"machines,omitempty"`
 	Invitations map[Key]Invitation             `json:"invitations,omitempty"`
@@ -51,7 +51,7 @@ func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
 }
 
 // Invite adds a token, and forgets old ones.
-func (r Roll) Invite(now time.Time, key Key, invitation Invitation) (Roll, error) {
+func (r Registry) Invite(now time.Time, key Key, invitation Invitation) (Registry, error) {
 	r.Invitations = with(r.Invitations, key, invitation)
 	maps.DeleteFunc(r.Invitations, func(_ Key, one Invitation) bool { return now.Sub(one.Expires) > remembered })
 	if len(r.Invitations) > maxInvitations {
@@ -61,7 +61,7 @@ func (r Roll) Invite(now time.Time, key Key, invitation Invitation) (Roll, error
 }
 
 // Admits says why a holder may not connect, if it may not. That of a spent token may, to be told so.
-func (r Roll) Admits(holder Holder, now time.Time) error {
+func (r Registry) Admits(holder Holder, now time.Time) error {
 	invitation, invited := r.Invitations[holder.Key]
 	switch machine := r.Machines[holder.Name]; {
 	case holder.Name == "" && (!invited || now.Sub(invitation.Expires) > remembered):
@@ -78,7 +78,7 @@ func (r Roll) Admits(holder Holder, now time.Time) error {
 
 // Join spends a token. The same machine may ask again while the token lasts, since the answer can be lost.
 // taken says that a node has the machine's name.
-func (r Roll) Join(now time.Time, token Key, machine Machine, taken bool) (Roll, error) {
+func (r Registry) Join(now time.Time, token Key, machine Machine, taken bool) (Registry, error) {
 	const remedy = "; run `tessel token` on the controller for a new one"
 	invitation, invited := r.Invitations[token]
 	before, enrolled := r.Machines[machine.Name]
@@ -103,13 +103,13 @@ func (r Roll) Join(now time.Time, token Key, machine Machine, taken bool) (Roll,
 }
 
 // With adds or replaces a machine.
-func (r Roll) With(machine Machine) Roll {
+func (r Registry) With(machine Machine) Registry {
 	r.Machines = with(r.Machines, machine.Name, machine)
 	return r
 }
 
 // Without revokes a machine.
-func (r Roll) Without(name inventory.NodeName) Roll {
+func (r Registry) Without(name inventory.NodeName) Registry {
 	r.Machines = maps.Clone(r.Machines)
 	delete(r.Machines, name)
 	return r

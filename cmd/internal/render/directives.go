@@ -22,7 +22,7 @@ type ReadingJSON struct {
 }
 
 // ReadingOf converts a script's reading.
-func ReadingOf(r *script.Reading) ReadingJSON {
+func ReadingOf(r *script.Directives) ReadingJSON {
 	out := ReadingJSON{
 		Request: requestOf(&r.Request), Ignored: list(r.Ignored, script.Note.String), Refused: list(r.Unmet, script.Note.String),
 		Folder: known(r.Files.Folder), Stdout: known(r.Files.Stdout), Stderr: known(r.Files.Stderr), Hold: r.Hold,
@@ -33,8 +33,8 @@ func ReadingOf(r *script.Reading) ReadingJSON {
 	return out
 }
 
-// Reading prints a script's reading, as the flags that would ask for the same.
-func (s *Screen) Reading(r *script.Reading) {
+// Directives prints what a script asks for, as the flags that would ask for the same.
+func (s *Screen) Directives(r *script.Directives) {
 	origin := &r.Request.Origin
 	s.field("Dialect", strings.Join(job.Texts[string](origin.Dialects), ", "))
 	s.field("Name", job.Printable(r.Request.Name))

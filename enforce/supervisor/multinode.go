@@ -14,11 +14,11 @@ const holderMargin = 5 * time.Second
 // awaitGo proves that the program could start here, says so, and waits until all the other nodes have too.
 // It gives why not, if it is not to start.
 func (s *supervisor) awaitGo() *job.Reason {
-	trial, err := s.spawn(nil, s.spec.rehearsal)
+	trial, err := s.spawn(nil, s.spec.preflight)
 	if err != nil {
 		return new(cannotStart(err))
 	}
-	slow, stuck := time.After(slowLaunch), time.After(launchPatience)
+	slow, stuck := time.After(slowLaunch), time.After(launchTimeout)
 	for allGone := trial.allGone; ; {
 		select {
 		case <-slow:
