@@ -172,7 +172,7 @@ func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.I
 	}
 	if j.ID.Member && c.Live(j.ID) == nil && b.Action != job.Cancel {
 		if target.err = c.checkRoom(j.Owner.UID, 1); target.err != nil {
-			return nil
+			return nil //nolint:nilerr // It is the outcome of this job, and the action goes on with the others.
 		}
 	}
 	switch notice := (job.Notice{At: now, Job: j.ID, By: b.Caller.User}); {

@@ -16,9 +16,10 @@ func (c *cluster) writeSaver(signal string) {
 trap save %s; mkdir -p scratch; echo >>up; while :; do sleep 0.02; done`, gate("may-save"), signal))
 }
 
-func (c *cluster) awaitLines(name string, count int) {
+// awaitBothNodes waits until each of two tasks has added its line to a file.
+func (c *cluster) awaitBothNodes(name string) {
 	c.t.Helper()
-	until(c.t, fmt.Sprint(name, " has ", count, " lines"), func() bool { return strings.Count(c.read(name), "\n") == count })
+	until(c.t, name+" has two lines", func() bool { return strings.Count(c.read(name), "\n") == 2 })
 }
 
 func (c *cluster) bash(text string, flags ...string) string {
@@ -61,9 +62,9 @@ func TestWrappedTasksSaveOnEveryNode(t *testing.T) {
 	c.writeSaver("TERM")
 	c.write("wrap.sh", "sh saver.sh; echo over")
 	id := c.bash("#SBATCH -N 2 --gres=gpu:1\nsrun bash wrap.sh | tee log", "--grace", "5m")
-	c.awaitLines("up", 2)
+	c.awaitBothNodes("up")
 	c.ok("cancel", id)
-	c.awaitLines("told", 2)
+	c.awaitBothNodes("told")
 	c.open("may-save")
 	c.reach(id, "cancelled")
 	equal(t, c.sortedLines("saved"), "a b")
@@ -93,7 +94,7 @@ func TestTasksSaveWhenTheFirstNodeIsLost(t *testing.T) {
 	c := start(t, "a=1xT4", "b=1xT4")
 	c.writeSaver("TERM")
 	id := c.bash("#SBATCH -N 2 --gres=gpu:1\nsrun sh saver.sh", "--grace", "5m")
-	c.awaitLines("up", 2)
+	c.awaitBothNodes("up")
 	c.ok("sim", "reboot", "a")
 	c.await("told")
 	c.open("may-save")

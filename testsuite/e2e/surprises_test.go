@@ -49,7 +49,7 @@ func TestFollowedLogGoesWithTheJob(t *testing.T) {
 			c.background("exec tessel logs -f " + id + " >followed")
 			c.await("followed")
 			c.open("go")
-			c.awaitLines("followed", 2)
+			c.awaitBothNodes("followed")
 			equal(t, c.read("followed"), "run 1\nrun 2\n")
 		})
 	}
