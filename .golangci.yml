@@ -82,6 +82,11 @@ linters:
             - github.com/tessel-scheduler/tessel/scheduler/job
             - github.com/tessel-scheduler/tessel/configs
           deny: *project
+        submission-is-pure:
+          list-mode: lax
+          files: ["${base-path}/scheduler/submit/**", "!$test"]
+          deny:
+            - {pkg: os, desc: what comes from the process is passed in as a submit.Caller}
         planner-is-pure:
           list-mode: lax
           files: ["${base-path}/scheduler/plan/**", "${base-path}/scheduler/rank/**", "!$test"]

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
 const editHelp = `
@@ -25,8 +26,7 @@ type editor struct {
 
 func (a *app) newEditor() *editor {
 	e := &editor{app: a}
-	e.flags = requestFlags(&e.edit.Values)
-	allowNone(e.flags)
+	e.flags = submit.EditFlags(&e.edit.Values)
 	return e
 }
 

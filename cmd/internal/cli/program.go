@@ -18,14 +18,13 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/torchrun"
+	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
 // callersCommand takes the limits that people raise for their programs. It leaves those that sites
@@ -44,51 +43,6 @@ func callersCommand(args []string) job.Command {
 		}
 	}
 	return command
-}
-
-// inherited reports whether a variable describes the caller's own GPUs, job or terminal multiplexer.
-func inherited(name string) bool {
-	return slices.Contains([]string{
-		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES",
-		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
-		"TESSEL_PORT", "TESSEL_SIM_ROOT", job.SlurmToolsVariable,
-	}, name) || slices.ContainsFunc([]string{
-		"CUDA_MPS_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "LS_SUBCWD", "SGE_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
-	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
-// withoutEnclosingJob takes out of the environment of a caller that runs in a job what has no prefix to tell it by.
-func withoutEnclosingJob(env job.Environment) job.Environment {
-	if env.Get("PBS_JOBID") != "" {
-		env = env.Without("NCPUS")
-	}
-	if env.Get("SGE_TASK_ID") != "" {
-		env = env.Without("JOB_ID", "JOB_NAME", "REQUEST", "QUEUE", "NSLOTS", "NHOSTS", "ENVIRONMENT", "RESTARTED")
-	}
-	// That job's own temporary folder is deleted when it ends.
-	if id, err := job.ParseID(env.Get("TESSEL_JOB_ID")); err == nil {
-		env = env.Keep(func(name string) bool {
-			isTemporary := slices.Contains([]string{"TMPDIR", "TMP", "TEMP"}, name)
-			return !isTemporary || !strings.Contains(env.Get(name), "/tessel."+id.Word()+".")
-		})
-	}
-	return torchrun.ForNewJob(env).WithoutNoted(job.OwnDefaults)
-}
-
-func jobEnvironment(callers, given []string) (job.Environment, error) {
-	env := withoutEnclosingJob(job.Texts[job.Raw](callers)).Keep(func(name string) bool { return !inherited(name) })
-	for _, variable := range given {
-		if strings.HasPrefix(variable, "CUDA_VISIBLE_DEVICES=") {
-			return nil, errors.New("CUDA_VISIBLE_DEVICES is set by the node, to the job's own GPUs; ask for those with --gpus")
-		}
-		env = env.With(variable)
-	}
-	// An enclosing job's srun must not reach one that was not written for Slurm.
-	if tools := os.Getenv(job.SlurmToolsVariable); tools != "" && env.Get("PATH") != "" {
-		folders := slices.DeleteFunc(strings.Split(env.Get("PATH"), ":"), func(folder string) bool { return folder == tools })
-		env = env.With("PATH=" + strings.Join(folders, ":"))
-	}
-	return env, nil
 }
 
 // readScript copies the first argument if it names a text file, and otherwise leaves it a command.
@@ -147,7 +101,7 @@ func findCommand(name string, statErr error) error {
 
 // checkNoAssignment refuses a command that begins as a shell's line may, with NAME=VALUE.
 func checkNoAssignment(first string) error {
-	if !strings.Contains(first, "=") || !assignment().MatchString(first) {
+	if !submit.IsAssignment(first) {
 		return nil
 	}
 	return fmt.Errorf("a command gets no shell, so %s sets no variable; write --env %[1]s", first)

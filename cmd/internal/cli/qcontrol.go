@@ -14,6 +14,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
 func (a *app) selectorOf(operands []string) (*job.Selector, error) {
@@ -178,7 +179,7 @@ func (a *app) qalterCommand() *cobra.Command {
 		case len(edit.Fields) == 0 && holds == "" && len(flags.Ignored) > 0:
 			return usagef("%s", flags.Ignored[0])
 		case len(edit.Fields) > 0 || holds == "":
-			a.warn((&draft{Directives: &flags.Directives}).warnings())
+			a.warn((&submit.Draft{Directives: &flags.Directives}).Warnings())
 			edit.Values.Name = job.Printable(edit.Values.Name)
 			if err = a.tellPBS(a.client().Edit(ctx, selector, job.EditRequest, edit)); err != quietExit(statusDone) || holds == "" { //nolint:errorlint // It is never wrapped.
 				return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
 func (a *app) qsubCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func (a *app) qsubCommand() *cobra.Command {
 		if err != nil {
 			return usageError{err}
 		}
-		submission, err := d.submission(script.ExportNone)
+		submission, err := submissionOf(d, script.ExportNone)
 		if err != nil {
 			return usageError{err}
 		}
@@ -62,9 +62,9 @@ func (a *app) qsubCommand() *cobra.Command {
 		client := api.NewClient(a.instance.Endpoint())
 		if isTerminal(os.Stderr) {
 			client = a.client()
-			a.warn(d.warnings())
+			a.warn(d.Warnings())
 		} else {
-			addPreface(&submission.Files, d.warnings()...)
+			submit.AddPreface(&submission.Files, d.Warnings()...)
 		}
 		id, err := client.Submit(ctx, submission)
 		if err != nil {
@@ -86,7 +86,7 @@ func (a *app) qsubCommand() *cobra.Command {
 	})
 }
 
-func qsubDraft(args []string) (*draft, error) {
+func qsubDraft(args []string) (*submit.Draft, error) {
 	flags, err := script.ReadFlags(args, time.Now())
 	if err != nil {
 		return nil, err
@@ -110,29 +110,24 @@ func qsubDraft(args []string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	reading, outranking, err := flags.Read(d.program.Script)
-	if err == nil {
-		err = d.take(reading, outranking)
-		d.choseGPUs = d.choseGPUs || slices.Contains(outranking, "gpus")
-	}
-	if err != nil {
-		return nil, d.blame(err)
+	if err := d.ReadForQsub(flags); err != nil {
+		return nil, err
 	}
 	if d.Request.Name == "" && fromInput {
 		d.Request.Name = "STDIN"
 	}
 	// Of an interactive job's script, only the directives count.
 	if d.Request.Interactive = d.Interactive; d.Interactive && !isCommand {
-		d.program.Args, d.program.Script, d.Args = []job.Raw{job.Raw(usersShell())}, nil, nil
+		d.Program.Args, d.Program.Script, d.Args = []job.Raw{job.Raw(usersShell())}, nil, nil
 	}
 	return d, nil
 }
 
-func qsubInteract(ctx context.Context, client *api.Client, id job.ID, d *draft) error {
+func qsubInteract(ctx context.Context, client *api.Client, id job.ID, d *submit.Draft) error {
 	name := id.PBS(false)
 	fmt.Fprintf(os.Stderr, "qsub: waiting for job %s to start\n", name)
 	err := attend(ctx, &attach.Run{
-		Client: client, Job: id, Shell: isShell(job.Texts[string](d.program.Args)), Prefix: "qsub: ", Ready: fmt.Sprintf("qsub: job %s ready", name),
+		Client: client, Job: id, Shell: isShell(job.Texts[string](d.Program.Args)), Prefix: "qsub: ", Ready: fmt.Sprintf("qsub: job %s ready", name),
 	})
 	if errors.As(err, new(quietExit)) {
 		fmt.Fprintf(os.Stderr, "qsub: job %s completed\n", name)

@@ -80,7 +80,7 @@ func isShell(args []string) bool {
 func hide(flag *pflag.Flag) { flag.Hidden = true }
 
 func (a *app) runCommand() *cobra.Command {
-	s := &submit{app: a}
+	s := &submitter{app: a}
 	command := s.addFlags(a.does(&cobra.Command{
 		Use: "run [flags] [-- COMMAND...]", Short: "Run a command or a shell in a job, on this terminal",
 		Long: `Run a command or a shell in a job, on this terminal. It takes submit's flags.
@@ -90,7 +90,7 @@ this command does. The exit status is the job's; or 124 at its time limit, 125
 for Tessel's own failure, and 128 plus the number of a signal that killed it.`,
 		Example: "  tessel run -g 1                     # a shell\n  tessel run --gpu-mem 10G -- python eval.py\n  tessel run -g 1 --now -- nvidia-smi",
 	}, func(ctx context.Context, args []string) error {
-		if s.given("output") || s.given("error") {
+		if s.flags.Given("output") || s.flags.Given("error") {
 			return usagef("the output of `tessel run` comes here; redirect it with > or 2>, or use `tessel submit`")
 		}
 		if len(args) == 0 {
@@ -101,7 +101,7 @@ for Tessel's own failure, and 128 plus the number of a signal that killed it.`,
 			return err
 		}
 		d.Request.Interactive = true
-		submission, err := d.submission(script.ExportAll)
+		submission, err := submissionOf(d, script.ExportAll)
 		if err != nil {
 			return usageError{err}
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,28 +15,29 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
-// submit is what submit, run and parse share.
-type submit struct {
+// submitter is what submit, run and parse share.
+type submitter struct {
 	*app
-	*layer
+	flags   *submit.Flags
 	command *cobra.Command
 	key     job.Key
 	wait    bool
 }
 
-func (s *submit) addFlags(command *cobra.Command) *cobra.Command {
-	s.command, s.layer, command.DisableFlagsInUseLine = command, newLayer(), true
+func (s *submitter) addFlags(command *cobra.Command) *cobra.Command {
+	s.command, s.flags, command.DisableFlagsInUseLine = command, submit.NewFlags(), true
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.SortFlags = false
-	flags.AddFlagSet(s.flags)
+	flags.AddFlagSet(s.flags.Set)
 	return command
 }
 
 func (a *app) submitCommand() *cobra.Command {
-	s := &submit{app: a}
+	s := &submitter{app: a}
 	command := s.addFlags(a.reads(&cobra.Command{
 		Use:   "submit [flags] SCRIPT [ARG...] | submit [flags] -- COMMAND...",
 		Short: "Queue a script or a command, and print its id",
@@ -61,14 +63,14 @@ time-sliced with its neighbours', and not capped.`,
 	return command
 }
 
-func (s *submit) draft(args []string) (*draft, error) {
+func (s *submitter) draft(args []string) (*submit.Draft, error) {
 	isCommand := s.command.ArgsLenAtDash() == 0
-	if s.given("preemptible") && !isCommand && len(args) > 0 && (args[0] == "now" || args[0] == "between") {
+	if s.flags.Given("preemptible") && !isCommand && len(args) > 0 && (args[0] == "now" || args[0] == "between") {
 		return nil, usagef("--preemptible takes its word after an equals sign; write --preemptible=%s", args[0])
 	}
 	d, err := newDraft(args, isCommand)
 	if err == nil {
-		err = d.read(s.layer)
+		err = d.Read(s.flags, time.Now())
 	}
 	if err != nil {
 		return nil, usageError{err}
@@ -76,7 +78,7 @@ func (s *submit) draft(args []string) (*draft, error) {
 	return d, nil
 }
 
-func (s *submit) submit(ctx context.Context, args []string) error {
+func (s *submitter) submit(ctx context.Context, args []string) error {
 	if len(args) == 0 && !s.dryRun {
 		return usageError{errors.New("there is nothing to run; give a script, or a command after --")}
 	}
@@ -87,12 +89,12 @@ func (s *submit) submit(ctx context.Context, args []string) error {
 	if s.dryRun {
 		return s.tryOut(ctx, d)
 	}
-	submission, err := d.submission(script.ExportAll)
+	submission, err := submissionOf(d, script.ExportAll)
 	if err != nil {
 		return usageError{err}
 	}
 	if submission.Key = s.key; !d.Request.Begin.IsZero() {
-		submission.KeyTerms = append(submission.KeyTerms, job.Raw("--begin "+s.beginAsTyped))
+		submission.KeyTerms = append(submission.KeyTerms, job.Raw("--begin "+s.flags.BeginAsTyped))
 	}
 	client := s.client()
 	id, err := client.Submit(ctx, submission)
@@ -124,11 +126,11 @@ func block(ctx context.Context, client *api.Client, id job.ID) error {
 	return quietExit(statusOf(ended[0]))
 }
 
-func (s *submit) tryOut(ctx context.Context, d *draft) error {
+func (s *submitter) tryOut(ctx context.Context, d *submit.Draft) error {
 	if err := d.CheckMet(); err != nil {
-		return usageError{d.blame(err)}
+		return usageError{d.Blame(err)}
 	}
-	s.warn(d.warnings())
+	s.warn(d.Warnings())
 	explanation, err := s.client().DryRun(ctx, &d.Request)
 	if err != nil {
 		return err
@@ -140,13 +142,13 @@ func (s *submit) tryOut(ctx context.Context, d *draft) error {
 }
 
 // pointOut gives the warnings, and on a terminal names the likely mistakes that otherwise show only when the job has run.
-func (s *submit) pointOut(d *draft, args []string) {
-	s.warn(d.warnings())
+func (s *submitter) pointOut(d *submit.Draft, args []string) {
+	s.warn(d.Warnings())
 	if !isTerminal(os.Stderr) {
 		return
 	}
 	resourceFlags := []string{"-g", "--gpus", "--gpu-mem", "--shards", "--mig", "--gres", "--cpus", "--mem", "--time", "--nodes", "--on", "--not-on", "--array", "--after", "--preemptible"}
-	if len(d.program.Script) > 0 {
+	if len(d.Program.Script) > 0 {
 		resourceFlags = append(resourceFlags, "-c", "-t")
 	}
 	for _, arg := range args[min(1, len(args)):] {
@@ -155,7 +157,7 @@ func (s *submit) pointOut(d *draft, args []string) {
 			break
 		}
 	}
-	if array := d.Request.Array; s.given("array") && len(array.Ranges) == 1 && array.Ranges[0].First == array.Ranges[0].Last && array.Ranges[0].First > 1 {
+	if array := d.Request.Array; s.flags.Given("array") && len(array.Ranges) == 1 && array.Ranges[0].First == array.Ranges[0].Last && array.Ranges[0].First > 1 {
 		say("Note: --array %d is one member, with that index. For that many, write --array 1-%[1]d.", array.Ranges[0].First)
 	}
 	if d.Request.Array.Count() == 0 && slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "{index}") }) {
@@ -164,13 +166,13 @@ func (s *submit) pointOut(d *draft, args []string) {
 	if harmless := len(slices.DeleteFunc(slices.Clone(d.Ignored), func(n script.Note) bool { return n.Matters })); harmless > 0 {
 		say("Note: the script has %s with no effect here; `tessel parse %s` says why.", job.Count(harmless, "option"), args[0])
 	}
-	if !s.given("gpus") && len(d.Own) == 0 && d.Request.Devices() == 0 && !d.Request.Origin.AllGPUs {
+	if !s.flags.Given("gpus") && len(d.Own) == 0 && d.Request.Devices() == 0 && !d.Request.Origin.AllGPUs {
 		say("Note: the job asks for no GPUs, so it can use none. Add -g 1, or -g 0 to silence this.")
 	}
 }
 
 func (a *app) parseCommand() *cobra.Command {
-	s := &submit{app: a}
+	s := &submitter{app: a}
 	command := s.addFlags(a.reads(&cobra.Command{
 		Use: "parse [flags] SCRIPT", Short: "Show how a script's directives are read; it needs no controller", Args: cobra.ExactArgs(1),
 		Example: "  tessel parse job.sbatch\n  tessel parse --json -g 2 job.pbs",
@@ -179,7 +181,7 @@ func (a *app) parseCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if len(d.program.Script) == 0 {
+		if len(d.Program.Script) == 0 {
 			return usagef("%s is a program, and not a script; it has no directives", args[0])
 		}
 		if err := d.Request.Check(); err != nil {
@@ -193,6 +195,12 @@ func (a *app) parseCommand() *cobra.Command {
 	}))
 	command.Flags().SetInterspersed(true)
 	command.Long = command.Short + ".\n\nIt takes submit's flags, which override the directives."
-	s.flags.VisitAll(hide)
+	s.flags.Set.VisitAll(hide)
 	return command
+}
+
+func (a *app) warn(lines []string) {
+	for _, line := range lines {
+		a.complain("warning: " + line)
+	}
 }

@@ -1,4 +1,4 @@
-package cli
+package submit
 
 import (
 	"github.com/spf13/pflag"
@@ -6,8 +6,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// requestFlags gives the flags that both submit and edit take, but for --name and --queue.
-func requestFlags(request *job.Request) *pflag.FlagSet {
+// fieldFlags gives the flags that both submit and edit take, but for --name and --queue.
+func fieldFlags(request *job.Request) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
 	for _, field := range job.Fields() {
@@ -40,8 +40,9 @@ type filtered struct {
 
 func (f filtered) Set(text string) error { return f.set(text) }
 
-// allowNone lets each flag that takes a list be given the word none, for an empty one.
-func allowNone(flags *pflag.FlagSet) {
+// EditFlags gives the flags of edit and requeue. Each that takes a list may be given the word none, for an empty one.
+func EditFlags(request *job.Request) *pflag.FlagSet {
+	flags := fieldFlags(request)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if list, ok := flag.Value.(fieldFlag); ok && list.field.IsList {
 			flag.Value = filtered{list, func(text string) error {
@@ -52,4 +53,5 @@ func allowNone(flags *pflag.FlagSet) {
 			}}
 		}
 	})
+	return flags
 }

@@ -1,4 +1,4 @@
-package cli
+package submit
 
 import (
 	"cmp"
@@ -14,33 +14,29 @@ import (
 )
 
 // layered reads a script beneath a command line of submit or qsub.
-func layered(commandLine, text string) (*draft, error) {
-	d, args := &draft{program: job.Program{Command: job.Command{Args: []job.Raw{"job"}}}}, strings.Fields(commandLine)
-	if d.program.Script = []byte(text); args[0] == "submit" {
-		flags := newLayer()
-		return d, cmp.Or(flags.flags.Parse(args[1:]), d.read(flags))
+func layered(commandLine, text string) (*Draft, error) {
+	d, args := &Draft{Program: job.Program{Command: job.Command{Args: []job.Raw{"job"}}}}, strings.Fields(commandLine)
+	if d.Program.Script = []byte(text); args[0] == "submit" {
+		flags := NewFlags()
+		return d, cmp.Or(flags.Set.Parse(args[1:]), d.Read(flags, time.Now()))
 	}
 	flags, err := script.ReadFlags(args[1:], time.Now())
 	if err != nil {
 		return nil, err
 	}
-	reading, outranking, err := flags.Read(d.program.Script)
-	if err != nil {
-		return nil, err
-	}
-	return d, d.take(reading, outranking)
+	return d, d.ReadForQsub(flags)
 }
 
 func TestLayers(t *testing.T) {
-	gpus := func(d *draft) string { return fmt.Sprint(d.Request.Describe(), d.Request.Models) }
-	sizes := func(d *draft) string { return fmt.Sprint(d.Request.CPUs, d.Request.Memory, d.Request.Time) }
-	files := func(d *draft) string { return string(d.Files.Stdout + " " + d.Files.Stderr) }
-	variables := func(d *draft) string { return strings.Join(d.Variables, " ") }
-	after := func(d *draft) string { return fmt.Sprint(len(d.Request.After), len(d.Request.Origin.AfterNames)) }
-	names := func(d *draft) string { return d.Request.Name + " " + string(d.Request.Queue) }
+	gpus := func(d *Draft) string { return fmt.Sprint(d.Request.Describe(), d.Request.Models) }
+	sizes := func(d *Draft) string { return fmt.Sprint(d.Request.CPUs, d.Request.Memory, d.Request.Time) }
+	files := func(d *Draft) string { return string(d.Files.Stdout + " " + d.Files.Stderr) }
+	variables := func(d *Draft) string { return strings.Join(d.Variables, " ") }
+	after := func(d *Draft) string { return fmt.Sprint(len(d.Request.After), len(d.Request.Origin.AfterNames)) }
+	names := func(d *Draft) string { return d.Request.Name + " " + string(d.Request.Queue) }
 	for _, c := range []struct {
 		commandLine, text string
-		show              func(*draft) string
+		show              func(*Draft) string
 		want              string
 	}{
 		{"submit -c 1", "#TESSEL -c 2 –mem 2G\n#SBATCH -c 3 --mem=3G -t 3", sizes, "1 2G 3m0s"},

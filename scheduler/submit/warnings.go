@@ -1,4 +1,4 @@
-package cli
+package submit
 
 import (
 	"fmt"
@@ -7,7 +7,8 @@ import (
 )
 
 // warnings are what the owner should know of a submission, on a terminal or off one.
-func (d *draft) warnings() (lines []string) {
+// Warnings tells of what the script asks for and will not get.
+func (d *Draft) Warnings() (lines []string) {
 	const mostNotes = 8
 	matters := 0
 	for _, note := range d.Ignored {
@@ -27,14 +28,8 @@ func (d *draft) warnings() (lines []string) {
 	return lines
 }
 
-func (a *app) warn(lines []string) {
-	for _, line := range lines {
-		a.complain("warning: " + line)
-	}
-}
-
-// addPreface has the job's standard error begin with some lines, as many as fit.
-func addPreface(files *job.Files, lines ...string) {
+// AddPreface has the job's standard error begin with some lines, as many as fit.
+func AddPreface(files *job.Files, lines ...string) {
 	for _, line := range lines {
 		if line = job.Printable(line) + "\n"; len(files.Preface)+len(line) <= job.MaxPrefaceBytes {
 			files.Preface += line
@@ -43,7 +38,7 @@ func addPreface(files *job.Files, lines ...string) {
 }
 
 // noGPUsLine is for a script from a site that gives whole nodes, which has no need to name GPUs there. It is empty for any other.
-func (d *draft) noGPUsLine() string {
+func (d *Draft) noGPUsLine() string {
 	request := &d.Request
 	if len(request.Origin.Dialects) == 0 || request.Nodes < 2 || request.Devices() > 0 || request.Origin.AllGPUs || d.choseGPUs {
 		return ""

@@ -1,0 +1,78 @@
+// Package submit turns a script, flags and the caller's surroundings into a submission. It touches no file and no
+// process: what it needs of those is passed in.
+//
+// Of what says the same thing, the command line outranks #TESSEL lines, and those outrank other schedulers' directives.
+package submit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/script"
+)
+
+// Draft is a job on its way to being submitted.
+type Draft struct {
+	*script.Directives
+	Program job.Program
+	// Source is the script's file as it was named, or empty.
+	Source string
+	// choseGPUs means that a flag said how many it is to have, even if that is none.
+	choseGPUs bool
+}
+
+// Read takes the script's directives, and puts submit's flags over them.
+func (d *Draft) Read(flags *Flags, now time.Time) error {
+	directives, err := script.Read(d.Program.Script, now)
+	if err == nil {
+		err = d.take(directives, nil)
+	}
+	if err != nil {
+		return d.Blame(err)
+	}
+	d.choseGPUs = d.choseGPUs || flags.Given("gpus")
+	return flags.putOver(d.Directives, nil)
+}
+
+// ReadForQsub takes the script's directives, and puts qsub's flags over them.
+func (d *Draft) ReadForQsub(flags *script.Flags) error {
+	directives, outranking, err := flags.Read(d.Program.Script)
+	if err == nil {
+		err = d.take(directives, outranking)
+	}
+	d.choseGPUs = d.choseGPUs || slices.Contains(outranking, job.FieldGPUs)
+	return d.Blame(err)
+}
+
+// take adds the usual amounts to the directives, and then the #TESSEL lines.
+func (d *Draft) take(directives *script.Directives, outranked []job.Field) error {
+	d.Directives = directives
+	request := &d.Request
+	if err := job.CheckZone(); err != nil && !request.Begin.IsZero() {
+		return err
+	}
+	request.Nodes = max(request.Nodes, 1)
+	request.Grace = cmp.Or(request.Grace, job.DefaultGrace)
+	if len(d.Own) == 0 {
+		return nil
+	}
+	own, err := readOwnLines(d.Own)
+	if err == nil {
+		d.choseGPUs = own.Given("gpus")
+		err = own.putOver(d.Directives, outranked)
+	}
+	request.Origin.Queue = request.Queue
+	return err
+}
+
+// Blame names the script in an error that is about one of its lines.
+func (d *Draft) Blame(err error) error {
+	if located, ok := errors.AsType[*script.Error](err); ok && located.Line > 0 {
+		return fmt.Errorf("%s, %w", d.Program.Args[0], err)
+	}
+	return err
+}

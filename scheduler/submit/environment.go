@@ -1,0 +1,83 @@
+package submit
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/torchrun"
+)
+
+// inherited reports whether a variable describes the caller's own GPUs, job or terminal multiplexer.
+func inherited(name string) bool {
+	return slices.Contains([]string{
+		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES",
+		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
+		"TESSEL_PORT", "TESSEL_SIM_ROOT", job.SlurmToolsVariable,
+	}, name) || slices.ContainsFunc([]string{
+		"CUDA_MPS_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "LS_SUBCWD", "SGE_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
+	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// withoutEnclosingJob takes out of the environment of a caller that runs in a job what has no prefix to tell it by.
+func withoutEnclosingJob(env job.Environment) job.Environment {
+	if env.Get("PBS_JOBID") != "" {
+		env = env.Without("NCPUS")
+	}
+	if env.Get("SGE_TASK_ID") != "" {
+		env = env.Without("JOB_ID", "JOB_NAME", "REQUEST", "QUEUE", "NSLOTS", "NHOSTS", "ENVIRONMENT", "RESTARTED")
+	}
+	// That job's own temporary folder is deleted when it ends.
+	if id, err := job.ParseID(env.Get("TESSEL_JOB_ID")); err == nil {
+		env = env.Keep(func(name string) bool {
+			isTemporary := slices.Contains([]string{"TMPDIR", "TMP", "TEMP"}, name)
+			return !isTemporary || !strings.Contains(env.Get(name), "/tessel."+id.Word()+".")
+		})
+	}
+	return torchrun.ForNewJob(env).WithoutNoted(job.OwnDefaults)
+}
+
+// environment gives the job's variables, and those of them that were set by hand. The usual choice counts if the
+// script made none.
+func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Environment, byHand []job.Raw, err error) {
+	given := script.AtSubmission(&d.Request, script.Caller{Host: caller.Host, Folder: caller.Folder, Getenv: caller.Env.Get})
+	for _, variable := range d.Variables {
+		if !strings.Contains(variable, "=") {
+			value, set := caller.Env.Lookup(variable)
+			if !set {
+				continue
+			}
+			variable += "=" + value
+		}
+		given = append(given, variable)
+		byHand = append(byHand, job.Raw(variable))
+	}
+	env = slices.Clone(caller.Env)
+	if cmp.Or(d.Export, usual) == script.ExportNone {
+		env = env.Keep(func(name string) bool { return ofLogin(name, d.Request.Interactive) })
+	}
+	env = withoutEnclosingJob(env).Keep(func(name string) bool { return !inherited(name) })
+	for _, variable := range given {
+		if strings.HasPrefix(variable, "CUDA_VISIBLE_DEVICES=") {
+			return nil, nil, errors.New("CUDA_VISIBLE_DEVICES is set by the node, to the job's own GPUs; ask for those with --gpus")
+		}
+		env = env.With(variable)
+	}
+	// An enclosing job's srun must not reach one that was not written for Slurm.
+	if tools := caller.Env.Get(job.SlurmToolsVariable); tools != "" && env.Get("PATH") != "" {
+		folders := slices.DeleteFunc(strings.Split(env.Get("PATH"), ":"), func(folder string) bool { return folder == tools })
+		env = env.With("PATH=" + strings.Join(folders, ":"))
+	}
+	// Slurm's are never inherited, and one that the user set again is the user's.
+	own := slices.DeleteFunc(slices.Clone(d.Defined), func(variable string) bool { return inherited(variable) || !slices.Contains(env, job.Raw(variable)) })
+	return env.WithNoted(job.OwnDefaults, own...), byHand, nil
+}
+
+// ofLogin holds for the variables that a job would have from the login shell that PBS starts it in.
+func ofLogin(name string, interactive bool) bool {
+	return slices.Contains([]string{"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "TZ", "MODULEPATH", "MODULESHOME"}, name) || interactive && name == "TERM" ||
+		slices.ContainsFunc([]string{"LC_", "LMOD_", "MODULES_", "BASH_FUNC_module", "BASH_FUNC__module", "BASH_FUNC_ml"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
