@@ -69,6 +69,8 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 	switch {
 	case j.State.Ended():
 		return fmt.Errorf("job %s has ended; `tessel requeue` takes the same flags, and runs it again", j.ID)
+	case j.ID.Member && act.Edit.Sets(job.FieldThrottle):
+		return Invalid(fmt.Errorf("--throttle is about a whole array; edit job %s", j.ID.Array()))
 	case j.State.Placed():
 		return c.editRunning(j, notice, act)
 	}

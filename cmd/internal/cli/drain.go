@@ -69,7 +69,8 @@ func (a *app) drainCommand() *cobra.Command {
 
 // awaitLeaving does not wait for the jobs to end, since one that is evicted does not.
 func awaitLeaving(ctx context.Context, client *api.Client, target link.Target, left []job.ID) error {
-	for ; len(left) > 0; time.Sleep(100 * time.Millisecond) {
+	const quiet = 10 * time.Second
+	for tellAt := time.Now().Add(quiet); len(left) > 0; time.Sleep(100 * time.Millisecond) {
 		there, err := client.Jobs(ctx, &job.Selector{IDs: left, States: []job.State{job.Starting, job.Running, job.Stopping}})
 		if err != nil {
 			return err
@@ -79,6 +80,10 @@ func awaitLeaving(ctx context.Context, client *api.Client, target link.Target, l
 			if slices.ContainsFunc(j.Last().Holding(), target.Holds) {
 				left = append(left, j.ID)
 			}
+		}
+		if len(left) > 0 && !tellAt.IsZero() && time.Now().After(tellAt) {
+			tellAt = time.Time{}
+			say("Waiting for %s to leave %s. `tessel nodes` shows whether the node answers.", job.List(left), target)
 		}
 	}
 	return nil

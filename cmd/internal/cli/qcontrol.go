@@ -80,6 +80,9 @@ func (a *app) controlLikePBS(command *cobra.Command, action job.Action) *cobra.C
 			}
 		}
 		outcomes, err := a.client().Control(ctx, selector, action, 0)
+		if action == job.Requeue {
+			a.pointOutChangedScripts(ctx, outcomes)
+		}
 		if given.has("x") { // qdel -x is meant for jobs that have finished, too.
 			outcomes = slices.DeleteFunc(outcomes, func(o job.Outcome) bool { return o.State.Ended() && !o.Forbidden })
 		}

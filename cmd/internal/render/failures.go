@@ -44,7 +44,7 @@ func (f *Failures) Add(member *job.Line) {
 }
 
 // failures prints the commonest causes, and the commands that come next.
-func (s *Screen) failures(array job.ID, f *Failures) {
+func (s *Screen) failures(array *job.View, f *Failures) {
 	const shown = 5
 	if len(f.causes) == 0 {
 		return
@@ -58,6 +58,10 @@ func (s *Screen) failures(array job.ID, f *Failures) {
 	if len(f.causes) > shown {
 		s.field("", "and "+job.Count(len(f.causes)-shown, "other cause"))
 	}
-	s.field("", s.paint(faint, fmt.Sprintf("List them: tessel queue %s --members --state failed", array)))
-	s.field("", s.paint(faint, fmt.Sprintf("Run them again: tessel requeue --failed %s", array)))
+	s.field("", s.paint(faint, fmt.Sprintf("List them: tessel queue %s --members --state failed", array.ID)))
+	requeue := "tessel requeue --failed "
+	if array.Request.NoRerun {
+		requeue += "--no-rerun=false "
+	}
+	s.field("", s.paint(faint, fmt.Sprint("Run them again: ", requeue, array.ID)))
 }

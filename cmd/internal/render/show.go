@@ -29,7 +29,7 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	if j.Members != nil && !j.State.Ended() {
 		field("Members", j.Members.Describe())
 	}
-	s.failures(j.ID, failures)
+	s.failures(j, failures)
 	if j.Covers.Last > j.Covers.First {
 		field("Indices", j.Covers.String())
 	}
