@@ -6,8 +6,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// warnings are what the owner should know of a submission, on a terminal or off one.
-// Warnings tells of what the script asks for and will not get.
+// Warnings are what the owner should know of a submission, on a terminal or off one.
 func (d *Draft) Warnings() (lines []string) {
 	const mostNotes = 8
 	matters := 0
