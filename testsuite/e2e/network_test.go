@@ -66,6 +66,7 @@ func TestNetworkMultiNodeJob(t *testing.T) {
 socat -u TCP-LISTEN:$MASTER_PORT,fork,reuseaddr OPEN:heard,creat,append &
 srun sh -c 'hostname | socat -u - TCP:$MASTER_ADDR:$MASTER_PORT,retry=600,interval=0.1'
 until [ $(wc -l <heard) = 3 ]; do sleep 0.02; done
+kill $!
 sort heard
 `)
 	id := strings.TrimSpace(user.ok("submit", "job.sh"))
