@@ -1,7 +1,7 @@
 // Package submit turns a script, flags and the caller's surroundings into a submission. It touches no file and no
 // process: what it needs of those is passed in.
 //
-// Of what says the same thing, the command line outranks #TESSEL lines, and those outrank other schedulers' directives.
+// Where several sources set the same field, the command line outranks #TESSEL lines, and those outrank other schedulers' directives.
 package submit
 
 import (

@@ -71,7 +71,8 @@ func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Enviro
 		folders := slices.DeleteFunc(strings.Split(env.Get("PATH"), ":"), func(folder string) bool { return folder == tools })
 		env = env.With("PATH=" + strings.Join(folders, ":"))
 	}
-	// Slurm's are never inherited, and one that the user set again is the user's.
+	// The dialect's variables are noted, so that a job submitted from this one does not inherit them. SLURM_ variables
+	// need no note, since no job inherits those, and a variable that the user has set again is left as the user's.
 	own := slices.DeleteFunc(slices.Clone(d.Defined), func(variable string) bool { return inherited(variable) || !slices.Contains(env, job.Raw(variable)) })
 	return env.WithNoted(job.OwnDefaults, own...), byHand, nil
 }
