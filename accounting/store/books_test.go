@@ -106,7 +106,7 @@ func reading(number link.ReadingNumber, j *job.Job, from time.Time, busy float64
 }
 
 func (b *books) read(list ...link.UsageSample) {
-	b.commit(controller.Batch{Readings: []link.Readings{{Spool: "spool", List: list}}})
+	b.commit(controller.Batch{Readings: []link.UsageSamples{{Spool: "spool", List: list}}})
 }
 
 // uncached sums every day afresh.

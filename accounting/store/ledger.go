@@ -92,7 +92,7 @@ func including(periods []report.Period, next report.Period) []report.Period {
 // hostPrefix, with a node's name, stands for the GPU in the totals of an attempt on that host.
 const hostPrefix = "host "
 
-func readingRows(from *link.Readings, r *link.UsageSample) (rows []row) {
+func readingRows(from *link.UsageSamples, r *link.UsageSample) (rows []row) {
 	spool := from.Spool
 	number, id, attempt, gpu := int64(r.Number), int64(r.Attempt.Job.Number), int64(r.Attempt.Number), string(r.GPU)
 	index, peak, energy := int64(r.Attempt.Job.Position()), (*int64)(r.Peak), (*float64)(r.Energy)

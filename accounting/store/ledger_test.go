@@ -126,7 +126,7 @@ func TestReadingsSentAgainCountOnce(t *testing.T) {
 	list := []link.UsageSample{reading(1, nil, origin, 0.5), reading(2, j, origin, 0.5), reading(3, j, hour(1), 1), reading(4, j, hour(2), 0)}
 	b.read(list[:2]...)
 	b.read(list[:2]...)
-	b.commit(controller.Batch{Readings: []link.Readings{{Spool: "spool", List: list[:3]}, {Spool: "spool", List: list[1:]}}})
+	b.commit(controller.Batch{Readings: []link.UsageSamples{{Spool: "spool", List: list[:3]}, {Spool: "spool", List: list[1:]}}})
 	b.read(list[:1]...)
 	b.read(list...)
 	// A job's energy is part of its card's.
@@ -146,7 +146,7 @@ func TestHostsOfAnAttemptCountAsOne(t *testing.T) {
 	for i, node := range []inventory.NodeName{"a", "b"} {
 		r := link.UsageSample{Number: 1, Attempt: j.AttemptID(), End: hour(1), Length: time.Minute}
 		r.CPU, r.Peak, r.Estimated = new(time.Hour), new(inventory.Bytes(1+i)<<40), i == 0
-		b.commit(controller.Batch{Readings: []link.Readings{{Node: node, Spool: link.SpoolID(node), List: []link.UsageSample{r}}}})
+		b.commit(controller.Batch{Readings: []link.UsageSamples{{Node: node, Spool: link.SpoolID(node), List: []link.UsageSample{r}}}})
 	}
 	if r := must(b.Usage(b.ctx, j.ID)); len(r) != 1 || r[0].GPU != "" || *r[0].CPU != 2*time.Hour || *r[0].Peak != 2<<40 || !r[0].Estimated || r[0].Energy != nil {
 		t.Errorf("%+v", r)

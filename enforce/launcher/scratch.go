@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -27,7 +27,7 @@ func temporaryName(prefix string, start *link.Start) string {
 
 // scratchFor names a TMPDIR for the dialects whose scripts count on having their own, and may empty it.
 func scratchFor(start *link.Start) string {
-	if dialects := start.Request.Origin.Dialects; !slices.Contains(dialects, job.PBS) && !slices.Contains(dialects, job.SGE) {
+	if !dialect.HasScratchFolder(&start.Request) {
 		return ""
 	}
 	return temporaryName("tessel", start)

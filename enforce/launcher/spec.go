@@ -11,9 +11,9 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
-	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
 
 // specFor decides how the node will run an attempt, on devices that are in PCI order.
@@ -42,7 +42,7 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 	if len(start.Program.Script) > 0 {
 		spec.Script = l.Folder.script(start.Attempt)
 	}
-	added := slices.Concat(jobVariables(start, own, l.canaryPath != ""), script.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
+	added := slices.Concat(jobVariables(start, own, l.canaryPath != ""), dialect.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
 	if spec.Scratch = scratchFor(start); spec.Scratch != "" {
 		added = append(added, "TMPDIR="+spec.Scratch)
 	}
@@ -69,7 +69,7 @@ func (f Folder) nodeFile(id job.AttemptID) string { return f.script(id) + ".node
 
 // writeFiles makes the copy of a script, and the list of nodes, that only the job's owner can read.
 func (f Folder) writeFiles(spec *supervisor.Spec) error {
-	return errors.Join(makeScratch(spec), writeFor(spec.Owner, spec.Script, spec.Program.Script), writeFor(spec.Owner, f.nodeFile(spec.Attempt), []byte(script.NodeFile(&spec.Start))))
+	return errors.Join(makeScratch(spec), writeFor(spec.Owner, spec.Script, spec.Program.Script), writeFor(spec.Owner, f.nodeFile(spec.Attempt), []byte(dialect.NodeFile(&spec.Start))))
 }
 
 func writeFor(owner job.User, path string, data []byte) error {

@@ -36,7 +36,7 @@ type Launcher interface {
 type Spool interface {
 	Add(readings []link.UsageSample)
 	// Pending gives the oldest, up to a count, and whether that is all of them.
-	Pending(count int) (link.Readings, bool)
+	Pending(count int) (link.UsageSamples, bool)
 	Drop(upTo link.ReadingNumber)
 }
 
@@ -102,7 +102,7 @@ func (c *Core) Report() {
 // post adds the pending readings. While there are more than fit, it holds back the ends of attempts.
 func (c *Core) post(message link.Message, statuses []link.Status) {
 	readings, all := c.spool.Pending(link.MaxReadings)
-	if message.Readings, c.behind = readings, !all; c.behind {
+	if message.UsageSamples, c.behind = readings, !all; c.behind {
 		for i := range statuses {
 			statuses[i].Exit = nil
 		}

@@ -90,8 +90,8 @@ func (s *Spool) Add(readings []link.UsageSample) {
 }
 
 // Pending gives the oldest readings, up to a count, and whether that is all of them.
-func (s *Spool) Pending(count int) (link.Readings, bool) {
-	return link.Readings{Spool: s.ID, List: slices.Clone(s.pending[:min(count, len(s.pending))])}, count >= len(s.pending)
+func (s *Spool) Pending(count int) (link.UsageSamples, bool) {
+	return link.UsageSamples{Spool: s.ID, List: slices.Clone(s.pending[:min(count, len(s.pending))])}, count >= len(s.pending)
 }
 
 // Drop lets go of the readings up to a number.

@@ -39,7 +39,7 @@ func readings(count int) []link.UsageSample {
 	return list
 }
 
-func filled(t *testing.T, count int) (*Spool, link.Readings) {
+func filled(t *testing.T, count int) (*Spool, link.UsageSamples) {
 	t.Helper()
 	s := must(Open(filepath.Join(t.TempDir(), "spool")))
 	s.Add(readings(count))
@@ -50,14 +50,14 @@ func filled(t *testing.T, count int) (*Spool, link.Readings) {
 	return s, pending
 }
 
-func (s *Spool) all() link.Readings {
+func (s *Spool) all() link.UsageSamples {
 	pending, _ := s.Pending(maxPending)
 	return pending
 }
 
 func (s *Spool) holds(t *testing.T, id link.SpoolID, want []link.UsageSample) {
 	t.Helper()
-	if diff := cmp.Diff(link.Readings{Spool: id, List: want}, s.all()); diff != "" {
+	if diff := cmp.Diff(link.UsageSamples{Spool: id, List: want}, s.all()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -18,7 +18,7 @@ func (c *Core) Receive(now time.Time, name inventory.NodeName, from link.Connect
 	if from > c.Connection(name) {
 		c.state.SetConnection(name, from)
 	}
-	list := message.Readings.List
+	list := message.UsageSamples.List
 	message, err := c.sanitize(now, name, message)
 	if err != nil { // The next report repeats all of it.
 		return
@@ -26,11 +26,11 @@ func (c *Core) Receive(now time.Time, name inventory.NodeName, from link.Connect
 	if len(list) > 0 {
 		c.outbox.add(name, link.Order{Stored: &list[len(list)-1].Number})
 	}
-	if len(message.Readings.List) > 0 {
-		message.Readings.Node = name
-		c.batch.Readings = append(c.batch.Readings, message.Readings)
-		c.idle.Record(now, name, message.Readings.List)
-		c.telemetry.recordReadings(now, c.state, name, message.Readings.List)
+	if len(message.UsageSamples.List) > 0 {
+		message.UsageSamples.Node = name
+		c.batch.Readings = append(c.batch.Readings, message.UsageSamples)
+		c.idle.Record(now, name, message.UsageSamples.List)
+		c.telemetry.recordReadings(now, c.state, name, message.UsageSamples.List)
 	}
 	if message.Report != nil {
 		c.reconcile(now, from, message.Report)

@@ -36,8 +36,8 @@ func (c *Core) sanitize(now time.Time, name inventory.NodeName, message link.Mes
 		message.Status = new(c.sanitizeStatus(now, name, *message.Status))
 	}
 	ran, last := map[job.AttemptID]bool{{}: true}, c.lastStored[name]
-	message.Readings.List = slices.DeleteFunc(slices.Clone(message.Readings.List), func(r link.UsageSample) bool {
-		if message.Readings.Spool == last.spool && r.Number <= last.number {
+	message.UsageSamples.List = slices.DeleteFunc(slices.Clone(message.UsageSamples.List), func(r link.UsageSample) bool {
+		if message.UsageSamples.Spool == last.spool && r.Number <= last.number {
 			return true
 		}
 		if !r.Sound(now) || r.GPU != "" && known.Find(r.GPU) < 0 && listed.Find(r.GPU) < 0 {

@@ -92,7 +92,7 @@ type Batch struct {
 	Programs  []StoredProgram
 	GPUStates []GPUStateChange
 	// Readings may repeat those of an earlier batch.
-	Readings []link.Readings
+	Readings []link.UsageSamples
 	// Nodes maps each node that changed to its record, or to nil if it was removed.
 	Nodes map[inventory.NodeName]*link.Node
 	// Site is set if it changed. A change that undoes another marks that one too.

@@ -186,8 +186,8 @@ type UsageSample struct {
 	Sampled usage.GPUSeconds `json:"sampled"`
 }
 
-// Readings begin with the oldest that the controller has not confirmed, so none can be skipped.
-type Readings struct {
+// UsageSamples begin with the oldest that the controller has not confirmed, so none can be skipped.
+type UsageSamples struct {
 	// Node is filled in by the controller.
 	Node  inventory.NodeName
 	Spool SpoolID
@@ -197,9 +197,9 @@ type Readings struct {
 // Message goes from a shim to the controller. One of its pointers is set. Its readings are stored no
 // later than the rest of it, so usage is final when a job ends.
 type Message struct {
-	Readings Readings
-	Report   *Report
-	Status   *Status
+	UsageSamples UsageSamples
+	Report       *Report
+	Status       *Status
 }
 
 // Order goes from the controller to a shim. One field beside Epoch is set.

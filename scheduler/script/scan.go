@@ -3,24 +3,22 @@ package script
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // Directive is one line's options, without their prefix.
 type Directive struct {
 	Line    int
 	Text    string
-	dialect job.Dialect
+	Dialect *Dialect
 }
 
-const ownDialect job.Dialect = "tessel"
+// ownDialect is that of the lines that take submit's flags.
+var ownDialect = &Dialect{Prefix: "#TESSEL"}
 
-var prefixes = map[job.Dialect]string{job.PBS: "#PBS", job.Slurm: "#SBATCH", job.LSF: "#BSUB", job.SGE: "#$", ownDialect: "#TESSEL"}
-
-var hereDocument = lazily(`(?:^|[^<])<<-?\s*['"\\]?([A-Za-z_]\w*)`)
+var hereDocument = Regexp(`(?:^|[^<])<<-?\s*['"\\]?([A-Za-z_]\w*)`)
 
 // Bounds on what is read, which keep a mistaken file from taking long.
 const (
@@ -28,35 +26,40 @@ const (
 	maxDirectiveBytes = 32 << 10
 )
 
-// scan finds the directives that their own schedulers would read. A PBS prefix of "" matches no line.
-func (r *reader) scan(script []byte, pbsPrefix string) (found []Directive, err error) {
+// Scan finds the directives that their own schedulers would read.
+func (r *Reader) Scan(script []byte, dialects []*Dialect) (found []Directive, err error) {
 	if err := r.checkText(script); err != nil {
 		return nil, err
 	}
 	lines, commandSeen := strings.Split(plainText(string(script)), "\n"), false
+	dialects = append(slices.Clip(dialects), ownDialect)
 	var ends map[string]int
 	for i := 0; i < len(lines); i++ {
 		text, indented := strings.TrimSpace(lines[i]), strings.HasPrefix(lines[i], " ")
-		d := directiveOf(text, pbsPrefix)
-		for d.Line = i + 1; d.goesOn() && i+1 < len(lines); i++ {
-			d.Text = strings.TrimSuffix(d.Text, `\`) + strings.TrimRight(strings.TrimPrefix(strings.TrimLeft(lines[i+1], " "), pbsPrefix), " ")
+		d := directiveOf(text, dialects)
+		d.Line = i + 1
+		for ; d.continues() && i+1 < len(lines); i++ {
+			d.Text = strings.TrimSuffix(d.Text, `\`) + strings.TrimRight(strings.TrimPrefix(strings.TrimLeft(lines[i+1], " "), d.Dialect.Prefix), " ")
 		}
-		switch r.line, r.text = d.Line, d.Text; {
-		case d.dialect == "" && text != "" && text[0] != '#':
-			if commandSeen = commandSeen || i > 0 || text != ":"; strings.Contains(text, "<<") {
+		r.Line, r.Text = d.Line, d.Text
+		switch {
+		case d.Dialect == nil && text != "" && text[0] != '#':
+			// A colon on the first line is an old way to name the shell.
+			commandSeen = commandSeen || i > 0 || text != ":"
+			if strings.Contains(text, "<<") {
 				if ends == nil {
 					ends = lastLines(lines)
 				}
 				i = pastHereDocument(lines, i, ends)
 			}
 		case d.Text == "":
-		case commandSeen && d.dialect != job.LSF && d.dialect != job.SGE:
-			r.warnOf(d.Text, prefixes[d.dialect]+" lines are read only above the first command")
-		case indented && d.dialect == job.Slurm:
-			r.warnOf(d.Text, "#SBATCH must start its line")
+		case commandSeen && !d.Dialect.BelowCommands:
+			r.Warn(d.Text, d.Dialect.Prefix+" lines are read only above the first command")
+		case indented && d.Dialect.Unindented:
+			r.Warn(d.Text, d.Dialect.Prefix+" must start its line")
 		case len(d.Text) > maxDirectiveBytes || len(found)+len(r.Own) == maxDirectives:
-			return nil, r.fail(errors.New("a script may have 1000 directives, of up to 32K each"))
-		case d.dialect == ownDialect:
+			return nil, r.Fail(errors.New("a script may have 1000 directives, of up to 32K each"))
+		case d.Dialect == ownDialect:
 			r.Own = append(r.Own, d)
 		default:
 			found = append(found, d)
@@ -66,29 +69,30 @@ func (r *reader) scan(script []byte, pbsPrefix string) (found []Directive, err e
 }
 
 // checkText names the files in which every directive would go unseen.
-func (r *reader) checkText(script []byte) error {
+func (r *Reader) checkText(script []byte) error {
 	first, rest, _ := bytes.Cut(script, []byte("\n"))
-	switch r.line = 1; {
+	r.Line = 1
+	switch {
 	case bytes.HasPrefix(script, []byte("\xff\xfe")), bytes.HasPrefix(script, []byte("\xfe\xff")):
-		r.text = "the file"
-		return r.fail(errors.New("it is in UTF-16; save it in UTF-8"))
+		r.Text = "the file"
+		return r.Fail(errors.New("it is in UTF-16; save it in UTF-8"))
 	case bytes.Contains(first, []byte("\r#")), len(rest) == 0 && bytes.HasSuffix(script, []byte("\r")),
 		bytes.HasPrefix(first, []byte("#")) && bytes.Contains(bytes.TrimRight(first, "\r"), []byte("\r")):
-		r.text = "the file"
-		return r.fail(errors.New("its lines end in CR alone; save it with Unix line ends"))
+		r.Text = "the file"
+		return r.Fail(errors.New("its lines end in CR alone; save it with Unix line ends"))
 	case bytes.HasPrefix(script, []byte(`{\rtf`)):
-		r.text = "the file"
-		return r.fail(errors.New("it is rich text; save it as plain text"))
+		r.Text = "the file"
+		return r.Fail(errors.New("it is rich text; save it as plain text"))
 	case bytes.HasPrefix(script, []byte("```")):
-		r.text = string(first)
-		return r.fail(errors.New("it is the fence around text that was pasted; delete it and the one at the end"))
+		r.Text = string(first)
+		return r.Fail(errors.New("it is the fence around text that was pasted; delete it and the one at the end"))
 	}
 	return nil
 }
 
-// goesOn holds for a PBS line that ends in a backslash, outside a comment.
-func (d Directive) goesOn() bool {
-	return d.dialect == job.PBS && strings.HasSuffix(d.Text, `\`) && !strings.Contains(d.Text, " #") && len(d.Text) <= maxDirectiveBytes
+// continues holds for a line that ends in a backslash, outside a comment.
+func (d Directive) continues() bool {
+	return d.Dialect != nil && d.Dialect.Continues && strings.HasSuffix(d.Text, `\`) && !strings.Contains(d.Text, " #") && len(d.Text) <= maxDirectiveBytes
 }
 
 func lastLines(lines []string) map[string]int {
@@ -109,21 +113,17 @@ func pastHereDocument(lines []string, i int, ends map[string]int) int {
 	return i
 }
 
-func directiveOf(line, pbsPrefix string) Directive {
-	for _, name := range []job.Dialect{job.PBS, job.Slurm, job.LSF, job.SGE, ownDialect} {
-		prefix := prefixes[name]
-		if name == job.PBS {
-			prefix = pbsPrefix
-		}
-		rest, found := strings.CutPrefix(line, prefix)
-		if !found || prefix == "" || rest == "" {
+func directiveOf(line string, dialects []*Dialect) Directive {
+	for _, dialect := range dialects {
+		rest, found := strings.CutPrefix(line, dialect.Prefix)
+		if !found || dialect.Prefix == "" || rest == "" {
 			continue
 		}
 		// A line such as "#$HOME/bin/old" or "#$ make" is a comment. A dash or space in another encoding is not passed over.
 		text := strings.TrimSpace(rest)
 		first, size := utf8.DecodeRuneInString(text)
-		if strings.HasPrefix(plainDashes(text), "-") || first == utf8.RuneError && size == 1 || name != job.SGE && rest[0] == ' ' {
-			return Directive{Text: text, dialect: name}
+		if strings.HasPrefix(PlainDashes(text), "-") || first == utf8.RuneError && size == 1 || !dialect.NeedsDash && rest[0] == ' ' {
+			return Directive{Text: text, Dialect: dialect}
 		}
 	}
 	return Directive{}

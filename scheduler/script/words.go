@@ -23,7 +23,7 @@ func replacing(sets ...string) func(string) string {
 
 // These undo what a web page or a word processor makes of plain characters.
 var (
-	plainDashes = replacing("\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uff0d", "-")
+	PlainDashes = replacing("\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uff0d", "-")
 	plainText   = replacing("“”„‟″", `"`, "‘’‚‛′", "'", "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\u00ad", "",
 		"\t\v\f\r\u0085\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000", " ")
 )
@@ -51,7 +51,7 @@ func (d Directive) Words() (words []string, err error) {
 			begun, quote = true, c
 		case c == ' ' || c == '#':
 			if begun {
-				words = append(words, mendDashes(word.String()))
+				words = append(words, MendDashes(word.String()))
 			}
 			if word.Reset(); c == '#' {
 				return words, nil
@@ -68,18 +68,18 @@ func (d Directive) Words() (words []string, err error) {
 	return words, nil
 }
 
-// mendDashes gives an option's name plain dashes. A long one stands for either one or two, so the
+// MendDashes gives an option's name plain dashes. A long one stands for either one or two, so the
 // dialects that have two try that too.
-func mendDashes(word string) string {
+func MendDashes(word string) string {
 	name, _, _ := strings.Cut(word, "=")
-	if plain := plainDashes(name); strings.HasPrefix(plain, "-") {
+	if plain := PlainDashes(name); strings.HasPrefix(plain, "-") {
 		return plain + word[len(name):]
 	}
 	return word
 }
 
-// joinWords adds each word to the one before it, with the glue between them, if it goes on from that.
-func joinWords(words []string, glue string, goesOn func(before []string, word string) bool) (joined []string) {
+// JoinWords adds each word to the one before it, with the glue between them, if it goes on from that.
+func JoinWords(words []string, glue string, goesOn func(before []string, word string) bool) (joined []string) {
 	for _, word := range words {
 		if last := len(joined) - 1; last > 0 && !strings.HasPrefix(word, "-") && goesOn(joined, word) {
 			joined[last] += glue + word
@@ -90,5 +90,5 @@ func joinWords(words []string, glue string, goesOn func(before []string, word st
 	return joined
 }
 
-// isValueOf reports whether the last of the words is the value of an option.
-func isValueOf(option string, words []string) bool { return words[len(words)-2] == option }
+// IsValueOf reports whether the last of the words is the value of an option.
+func IsValueOf(option string, words []string) bool { return words[len(words)-2] == option }

@@ -111,7 +111,7 @@ func (h *hub) Link(ctx context.Context, stream *connect.BidiStream[v1.LinkReques
 }
 
 func (h *hub) pass(name inventory.NodeName, from link.Connection, message link.Message) error {
-	if len(message.Readings.List) > link.MaxReadings || len(message.Readings.Spool) > link.MaxIDBytes {
+	if len(message.UsageSamples.List) > link.MaxReadings || len(message.UsageSamples.Spool) > link.MaxIDBytes {
 		return fmt.Errorf("node %s sent more readings than a message may hold", name)
 	}
 	if report := message.Report; report != nil {

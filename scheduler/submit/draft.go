@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -27,7 +29,7 @@ type Draft struct {
 
 // Read takes the script's directives, and puts submit's flags over them.
 func (d *Draft) Read(flags *Flags, now time.Time) error {
-	directives, err := script.Read(d.Program.Script, now)
+	directives, err := script.Read(d.Program.Script, dialect.All(), now)
 	if err == nil {
 		err = d.take(directives, nil)
 	}
@@ -39,8 +41,8 @@ func (d *Draft) Read(flags *Flags, now time.Time) error {
 }
 
 // ReadForQsub takes the script's directives, and puts qsub's flags over them.
-func (d *Draft) ReadForQsub(flags *script.Flags) error {
-	directives, outranking, err := flags.Read(d.Program.Script)
+func (d *Draft) ReadForQsub(flags *pbs.Flags) error {
+	directives, outranking, err := flags.Read(d.Program.Script, dialect.All())
 	if err == nil {
 		err = d.take(directives, outranking)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 	"github.com/tessel-scheduler/tessel/scheduler/torchrun"
@@ -18,18 +19,13 @@ func inherited(name string) bool {
 		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
 		"TESSEL_PORT", "TESSEL_SIM_ROOT", job.SlurmToolsVariable,
 	}, name) || slices.ContainsFunc([]string{
-		"CUDA_MPS_", "SLURM_", "SLURMD_", "PBS_", "LSB_", "LS_SUBCWD", "SGE_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
+		"CUDA_MPS_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// withoutEnclosingJob takes out of the environment of a caller that runs in a job what has no prefix to tell it by.
+// withoutEnclosingJob takes what describes the caller's own job out of its environment.
 func withoutEnclosingJob(env job.Environment) job.Environment {
-	if env.Get("PBS_JOBID") != "" {
-		env = env.Without("NCPUS")
-	}
-	if env.Get("SGE_TASK_ID") != "" {
-		env = env.Without("JOB_ID", "JOB_NAME", "REQUEST", "QUEUE", "NSLOTS", "NHOSTS", "ENVIRONMENT", "RESTARTED")
-	}
+	env = env.Keep(func(name string) bool { return !dialect.IsOwnVariable(name, env) })
 	// That job's own temporary folder is deleted when it ends.
 	if id, err := job.ParseID(env.Get("TESSEL_JOB_ID")); err == nil {
 		env = env.Keep(func(name string) bool {
@@ -43,8 +39,9 @@ func withoutEnclosingJob(env job.Environment) job.Environment {
 // environment gives the job's variables, and those of them that were set by hand. The usual choice counts if the
 // script made none.
 func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Environment, byHand []job.Raw, err error) {
-	given := script.AtSubmission(&d.Request, script.Caller{Host: caller.Host, Folder: caller.Folder, Getenv: caller.Env.Get})
-	for _, variable := range d.Variables {
+	given := dialect.AtSubmission(&d.Request, script.Caller{Host: caller.Host, Folder: caller.Folder, Env: caller.Env})
+	derived := d.Derived()
+	for _, variable := range slices.Concat(derived, d.Variables) {
 		if !strings.Contains(variable, "=") {
 			value, set := caller.Env.Lookup(variable)
 			if !set {
@@ -71,9 +68,11 @@ func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Enviro
 		folders := slices.DeleteFunc(strings.Split(env.Get("PATH"), ":"), func(folder string) bool { return folder == tools })
 		env = env.With("PATH=" + strings.Join(folders, ":"))
 	}
-	// The dialect's variables are noted, so that a job submitted from this one does not inherit them. SLURM_ variables
-	// need no note, since no job inherits those, and a variable that the user has set again is left as the user's.
-	own := slices.DeleteFunc(slices.Clone(d.Defined), func(variable string) bool { return inherited(variable) || !slices.Contains(env, job.Raw(variable)) })
+	// A derived variable such as OMP_NUM_THREADS is noted, so that a job submitted from this one does not inherit it.
+	// One that the user has set again is left as the user's.
+	own := slices.DeleteFunc(derived, func(variable string) bool {
+		return dialect.IsOwnVariable(variable, nil) || !slices.Contains(env, job.Raw(variable))
+	})
 	return env.WithNoted(job.OwnDefaults, own...), byHand, nil
 }
 

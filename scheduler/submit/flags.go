@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -23,7 +24,7 @@ type Flags struct {
 	files   job.Files
 	env     []string
 	hold    bool
-	gres    script.Gres
+	gres    slurm.Gres
 	// BeginAsTyped stays the same from one try to the next, where the time that it means may not.
 	BeginAsTyped string
 }
@@ -40,7 +41,7 @@ func NewFlags() *Flags {
 		f.BeginAsTyped = text
 		return parsed.Set(text)
 	}}
-	flags.Func("gres", "as in sbatch, such as `gpu:a100:2` or shard:2", into(&f.gres, script.ParseGres))
+	flags.Func("gres", "as in sbatch, such as `gpu:a100:2` or shard:2", into(&f.gres, slurm.ParseGres))
 	flags.FuncP("array", "a", "a member for each of these `indices`, as 1-100:2,150%10", into(&request.Array, func(text string) (job.Array, error) {
 		array, err := job.ParseArray(text)
 		array.Chunk, array.Throttle = request.Array.Chunk, cmp.Or(array.Throttle, request.Array.Throttle)

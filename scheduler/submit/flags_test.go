@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -20,7 +21,7 @@ func layered(commandLine, text string) (*Draft, error) {
 		flags := NewFlags()
 		return d, cmp.Or(flags.Set.Parse(args[1:]), d.Read(flags, time.Now()))
 	}
-	flags, err := script.ReadFlags(args[1:], time.Now())
+	flags, err := pbs.ReadFlags(args[1:], time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +32,7 @@ func TestLayers(t *testing.T) {
 	gpus := func(d *Draft) string { return fmt.Sprint(d.Request.Describe(), d.Request.Models) }
 	sizes := func(d *Draft) string { return fmt.Sprint(d.Request.CPUs, d.Request.Memory, d.Request.Time) }
 	files := func(d *Draft) string { return string(d.Files.Stdout + " " + d.Files.Stderr) }
-	variables := func(d *Draft) string { return strings.Join(d.Variables, " ") }
+	variables := func(d *Draft) string { return strings.Join(append(d.Derived(), d.Variables...), " ") }
 	after := func(d *Draft) string { return fmt.Sprint(len(d.Request.After), len(d.Request.Origin.AfterNames)) }
 	names := func(d *Draft) string { return d.Request.Name + " " + string(d.Request.Queue) }
 	for _, c := range []struct {

@@ -3,6 +3,7 @@ package submit
 import (
 	"fmt"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -42,8 +43,6 @@ func (d *Draft) noGPUsLine() string {
 	if len(request.Origin.Dialects) == 0 || request.Nodes < 2 || request.Devices() > 0 || request.Origin.AllGPUs || d.choseGPUs {
 		return ""
 	}
-	how := map[job.Dialect]string{
-		job.Slurm: "#SBATCH --gpus-per-node=N", job.PBS: "ngpus=N to its chunk", job.LSF: `#BSUB -gpu "num=N"`, job.SGE: "#$ -l gpu=N",
-	}[request.Origin.Dialects[0]]
+	how := dialect.Of(request)[0].AskForGPUs
 	return "this job has no GPUs, since it asks for none; add " + how + ", or submit it with -g N"
 }

@@ -71,7 +71,7 @@ func (*hollowNode) Forget(job.AttemptID)                  {}
 func (*hollowNode) ClearFault(inventory.UUID)             {}
 func (*hollowNode) Add([]link.UsageSample)                {}
 func (*hollowNode) Drop(link.ReadingNumber)               {}
-func (*hollowNode) Pending(int) (link.Readings, bool)     { return link.Readings{}, true }
+func (*hollowNode) Pending(int) (link.UsageSamples, bool) { return link.UsageSamples{}, true }
 
 func (*hollowNode) ReadOutput(context.Context, *link.ReadOutput, io.Writer, <-chan struct{}) error {
 	return errors.ErrUnsupported

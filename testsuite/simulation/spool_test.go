@@ -30,9 +30,9 @@ func (s *spool) Add(readings []link.UsageSample) {
 }
 
 // Pending gives far fewer than a shim asks for, so that one falls behind within a short outage.
-func (s *spool) Pending(count int) (link.Readings, bool) {
+func (s *spool) Pending(count int) (link.UsageSamples, bool) {
 	count = min(count, 16)
-	return link.Readings{Spool: s.id, List: slices.Clone(s.waiting[:min(count, len(s.waiting))])}, count >= len(s.waiting)
+	return link.UsageSamples{Spool: s.id, List: slices.Clone(s.waiting[:min(count, len(s.waiting))])}, count >= len(s.waiting)
 }
 
 func (s *spool) Drop(upTo link.ReadingNumber) {

@@ -49,7 +49,7 @@ func TestOnlySoundReadingsOfItsOwnGPUsCount(t *testing.T) {
 	reading := func(number link.ReadingNumber, gpu inventory.UUID, energy float64) link.UsageSample {
 		return link.UsageSample{Number: number, Attempt: attempt, GPU: gpu, End: r.now, Length: time.Second, Measured: usage.Measured{Energy: new(usage.Joules(energy))}}
 	}
-	r.hear(link.Message{Readings: link.Readings{Spool: "s", List: []link.UsageSample{
+	r.hear(link.Message{UsageSamples: link.UsageSamples{Spool: "s", List: []link.UsageSample{
 		reading(1, "GPU-0", 5), reading(2, "GPU-0", math.NaN()), reading(3, "GPU-0", math.Inf(1)), reading(4, "GPU-0", -1), reading(5, "GPU-made-up", 7),
 	}}})
 	if records := must(r.store.Usage(t.Context(), attempt.Job)); len(records) != 1 || *records[0].Energy != 5 {

@@ -22,7 +22,7 @@ func TestIdlenessIsAnUnbrokenRunOfReadingsWhileAnotherWaits(t *testing.T) {
 					if f.now = f.now.Add(step - time.Second); sm != nil {
 						number++
 						reading := link.UsageSample{Number: number, Attempt: f.job(id).AttemptID(), GPU: "GPU-0-0", End: f.now, Length: step, Measured: usage.Measured{SM: *sm}}
-						f.core.Receive(f.now, "n0", 1, link.Message{Readings: link.Readings{Spool: "spool", List: []link.UsageSample{reading}}})
+						f.core.Receive(f.now, "n0", 1, link.Message{UsageSamples: link.UsageSamples{Spool: "spool", List: []link.UsageSample{reading}}})
 					}
 					f.turn()
 				}

@@ -173,7 +173,7 @@ func TestSignalsLimitsAndReadingsCoverEveryNode(t *testing.T) {
 			t.Errorf("%s has the limit %s, and got %v", h.node.Name, p.limit, p.signals)
 		}
 		used := usage.Measured{CPU: new(time.Duration(i+1) * time.Second), Peak: new(inventory.Bytes(i + 1))}
-		f.core.Receive(f.now, h.node.Name, h.connection, link.Message{Readings: link.Readings{
+		f.core.Receive(f.now, h.node.Name, h.connection, link.Message{UsageSamples: link.UsageSamples{
 			Spool: link.SpoolID(h.node.Name), List: []link.UsageSample{{Number: 1, Attempt: p.Attempt, End: f.now, Measured: used}},
 		}})
 	}

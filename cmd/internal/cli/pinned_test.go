@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/testsuite/pinned"
 )
 
@@ -39,7 +39,7 @@ func addCommand(offer pinned.Offer, command *cobra.Command) {
 func addQsub(offer pinned.Offer) {
 	for letter := 'A'; letter <= 'z'; letter++ {
 		option := "-" + string(letter)
-		if _, err := script.ReadFlags([]string{option}, time.Now()); err == nil {
+		if _, err := pbs.ReadFlags([]string{option}, time.Now()); err == nil {
 			offer.Add("tessel qsub "+option, "switch")
 		} else if strings.Contains(err.Error(), "its value is missing") {
 			offer.Add("tessel qsub "+option, "value")

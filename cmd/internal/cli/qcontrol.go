@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
-	"github.com/tessel-scheduler/tessel/scheduler/script"
 	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
@@ -167,7 +167,7 @@ func (a *app) qalterCommand() *cobra.Command {
 			}
 			holds, args = map[bool]job.Action{false: job.Hold, true: job.Release}[types == "n"], slices.Delete(args, i, end)
 		}
-		flags, err := script.ReadFlags(args, time.Now())
+		flags, err := pbs.ReadFlags(args, time.Now())
 		var edit *job.Edit
 		if err == nil {
 			edit, err = flags.Edit()

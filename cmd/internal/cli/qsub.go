@@ -13,6 +13,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 	"github.com/tessel-scheduler/tessel/scheduler/submit"
@@ -87,7 +88,7 @@ func (a *app) qsubCommand() *cobra.Command {
 }
 
 func qsubDraft(args []string) (*submit.Draft, error) {
-	flags, err := script.ReadFlags(args, time.Now())
+	flags, err := pbs.ReadFlags(args, time.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -14,10 +14,10 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/scheduler/console"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm/srun"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
-	"github.com/tessel-scheduler/tessel/scheduler/script"
-	"github.com/tessel-scheduler/tessel/scheduler/srun"
 )
 
 // slurmTool is the whole command line of a link with one of the names of job.SlurmTools.
@@ -32,7 +32,7 @@ func (a *app) scontrol(_ context.Context, args []string) error {
 	if len(args) < 2 || args[0] != "show" || args[1] != "hostnames" && args[1] != "hostname" {
 		return usagef("here it does only `scontrol show hostnames [LIST]`; use `tessel show`, `tessel edit` or `tessel requeue`")
 	}
-	nodes, err := script.HostList(cmp.Or(strings.Join(args[2:], ","), os.Getenv("SLURM_JOB_NODELIST")))
+	nodes, err := slurm.HostList(cmp.Or(strings.Join(args[2:], ","), os.Getenv("SLURM_JOB_NODELIST")))
 	if err != nil {
 		return usageError{err}
 	}

@@ -188,7 +188,7 @@ func (a *app) parseCommand() *cobra.Command {
 			return usageError{err}
 		}
 		if a.json {
-			return render.JSON(os.Stdout, render.ReadingOf(d.Directives))
+			return render.JSON(os.Stdout, render.DirectivesOf(d.Directives))
 		}
 		a.screen().Directives(d.Directives)
 		return nil

@@ -8,8 +8,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
 
-// ReadingJSON is what parse gives. Paths are patterns.
-type ReadingJSON struct {
+// DirectivesJSON is what parse gives. Paths are patterns.
+type DirectivesJSON struct {
 	Request requestJSON `json:"request"`
 	Ignored []string    `json:"ignored"`
 	// Refused are the directives that keep it from being submitted.
@@ -21,9 +21,9 @@ type ReadingJSON struct {
 	Hold    bool         `json:"hold"`
 }
 
-// ReadingOf converts a script's reading.
-func ReadingOf(r *script.Directives) ReadingJSON {
-	out := ReadingJSON{
+// DirectivesOf converts a script's reading.
+func DirectivesOf(r *script.Directives) DirectivesJSON {
+	out := DirectivesJSON{
 		Request: requestOf(&r.Request), Ignored: list(r.Ignored, script.Note.String), Refused: list(r.Unmet, script.Note.String),
 		Folder: known(r.Files.Folder), Stdout: known(r.Files.Stdout), Stderr: known(r.Files.Stderr), Hold: r.Hold,
 	}

@@ -43,7 +43,7 @@ func toStatus(s *v1.Status) link.Status {
 
 // FromMessage converts what a shim sends.
 func FromMessage(m link.Message) *v1.LinkRequest {
-	out := &v1.LinkRequest{Spool: string(m.Readings.Spool), Readings: Each(m.Readings.List, fromUsageSample)}
+	out := &v1.LinkRequest{Spool: string(m.UsageSamples.Spool), Readings: Each(m.UsageSamples.List, fromUsageSample)}
 	if m.Report != nil {
 		out.Message = &v1.LinkRequest_Report{Report: &v1.Report{
 			Node: fromNode(&m.Report.Node), Attempts: Each(m.Report.Attempts, fromStatus), SentAt: fromUptime(m.Report.SentAt),
@@ -57,7 +57,7 @@ func FromMessage(m link.Message) *v1.LinkRequest {
 
 // ToMessage sets no field for a kind of message that this version does not know.
 func ToMessage(m *v1.LinkRequest) (message link.Message) {
-	message.Readings = link.Readings{Spool: link.SpoolID(m.GetSpool()), List: Each(m.GetReadings(), toUsageSample)}
+	message.UsageSamples = link.UsageSamples{Spool: link.SpoolID(m.GetSpool()), List: Each(m.GetReadings(), toUsageSample)}
 	if report := m.GetReport(); report != nil {
 		message.Report = &link.Report{
 			Node: toNode(report.GetNode()), Attempts: Each(report.GetAttempts(), toStatus), SentAt: toUptime(report.GetSentAt()),

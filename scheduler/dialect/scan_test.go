@@ -1,10 +1,11 @@
-package script_test
+package dialect_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -51,7 +52,7 @@ func TestUnreadableFilesAreNamed(t *testing.T) {
 		strings.Repeat("#PBS -m n\n", 1001):           "line 1001",
 		"#PBS -v " + strings.Repeat("A,\\\n", 20_000): "32K",
 	} {
-		if _, err := script.Read([]byte(text), now); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := script.Read([]byte(text), dialect.All(), now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %s", text, err, want)
 		}
 	}

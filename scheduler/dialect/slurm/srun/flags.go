@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tessel-scheduler/tessel/inventory"
-	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 )
 
 // Command is one call of srun. A count that was not given is 0.
@@ -108,7 +108,7 @@ func (c *Command) addFlags(flags *pflag.FlagSet) {
 	}
 	nodes := func(target *[]inventory.NodeName) func(string) error {
 		return func(text string) (err error) {
-			*target, err = script.HostList(text)
+			*target, err = slurm.HostList(text)
 			return err
 		}
 	}
@@ -164,7 +164,7 @@ func (c *Command) addGPUFlags(flags *pflag.FlagSet) {
 	flags.FuncP("gpus", "G", "", noteCount(&c.gpus))
 	flags.Func("gpus-per-node", "", noteCount(&c.gpusPerNode))
 	flags.Func("gres", "", func(list string) error {
-		gres, _ := script.ParseGres(list) // The job has what it has, whatever the list names.
+		gres, _ := slurm.ParseGres(list) // The job has what it has, whatever the list names.
 		c.gpusPerNode = gres.Count
 		return nil
 	})

@@ -1,4 +1,4 @@
-package script_test
+package dialect_test
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -23,11 +24,11 @@ func header(prefix, directives string) []byte {
 
 func mustRead(t *testing.T, text []byte) *script.Directives {
 	t.Helper()
-	reading, err := script.Read(text, now)
+	parsed, err := script.Read(text, dialect.All(), now)
 	if err != nil {
 		t.Fatalf("%q: %v", text, err)
 	}
-	return reading
+	return parsed
 }
 
 type summary []string
@@ -83,9 +84,9 @@ func describe(r *job.Request) string {
 func checkRequests(t *testing.T, prefix string, table map[string]string) {
 	t.Helper()
 	for directives, want := range table {
-		if reading, err := script.Read(header(prefix, directives), now); err != nil {
+		if parsed, err := script.Read(header(prefix, directives), dialect.All(), now); err != nil {
 			t.Errorf("%s: %v", directives, err)
-		} else if got := describe(&reading.Request); got != want {
+		} else if got := describe(&parsed.Request); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", directives, got, want)
 		}
 	}
@@ -97,9 +98,9 @@ func checkRefusals(t *testing.T, prefix string, table map[string]string) {
 	for directives, want := range table {
 		// A good line on each side proves that the right one is named.
 		filler := map[string]string{"#SBATCH": "--mail-type=END", "#PBS": "-m n", "#BSUB": "-B", "#$": "-m n"}[prefix]
-		reading, err := script.Read(header(prefix, filler+" ; "+directives+" ; "+filler), now)
+		parsed, err := script.Read(header(prefix, filler+" ; "+directives+" ; "+filler), dialect.All(), now)
 		if err == nil {
-			err = reading.CheckMet()
+			err = parsed.CheckMet()
 		}
 		located, ok := errors.AsType[*script.Error](err)
 		if line := 3 + strings.Count(directives, " ; "); !ok || located.Line != line || !strings.Contains(err.Error(), want) {

@@ -1,4 +1,4 @@
-package script_test
+package dialect_test
 
 import (
 	"errors"
@@ -9,6 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -63,15 +66,15 @@ func checkSane(t *testing.T, input string, r *job.Request) {
 func checkScript(prefix string) func(*testing.T, string) {
 	return func(t *testing.T, input string) {
 		text := header(prefix, input)
-		reading, err := script.Read(text, now)
+		parsed, err := script.Read(text, dialect.All(), now)
 		if err != nil {
 			if located, ok := errors.AsType[*script.Error](err); !ok || located.Line < 1 || located.Line > strings.Count(string(text), "\n") {
 				t.Fatalf("%q: the error has no line: %v", input, err)
 			}
 			return
 		}
-		checkSane(t, input, &reading.Request)
-		for _, line := range reading.Own {
+		checkSane(t, input, &parsed.Request)
+		for _, line := range parsed.Own {
 			if words, err := line.Words(); line.Line < 2 || err != nil && words != nil || len(strings.Join(words, "")) > len(line.Text) {
 				t.Fatalf("%q: line %d is split into %q, %v", input, line.Line, words, err)
 			}
@@ -81,13 +84,13 @@ func checkScript(prefix string) func(*testing.T, string) {
 
 func checkFlags(t *testing.T, input string) {
 	for _, text := range []string{"", "#PBS -l nodes=2:ppn=2:gpus=1,mem=1gb", "#SBATCH -n 2 -c 2 -G t4:2 -a 1-2", "#$ -pe smp 2"} {
-		flags, err := script.ReadFlags(strings.Split(input, " "), now)
+		flags, err := pbs.ReadFlags(strings.Split(input, " "), now)
 		if err != nil {
 			return
 		}
 		if text != "" {
-			if reading, _, err := flags.Read([]byte(text)); err == nil {
-				checkSane(t, input, &reading.Request)
+			if parsed, _, err := flags.Read([]byte(text), dialect.All()); err == nil {
+				checkSane(t, input, &parsed.Request)
 			}
 		} else if edit, err := flags.Edit(); err == nil {
 			checkSane(t, input, &edit.Values)
@@ -96,7 +99,7 @@ func checkFlags(t *testing.T, input string) {
 }
 
 func checkGres(t *testing.T, input string) {
-	if gres, err := script.ParseGres(input); err == nil {
+	if gres, err := slurm.ParseGres(input); err == nil {
 		if request, err := gres.Request(); err == nil {
 			checkSane(t, input, &request)
 		}

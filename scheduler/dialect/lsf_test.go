@@ -1,4 +1,4 @@
-package script_test
+package dialect_test
 
 import "testing"
 

@@ -1,4 +1,4 @@
-package script_test
+package dialect_test
 
 import (
 	"slices"
@@ -63,10 +63,10 @@ func TestMemoryForEachCPUGrowsWithAFlagThatAddsCPUs(t *testing.T) {
 	for prefix, directives := range map[string]string{
 		"#SBATCH": "-c 2 --mem-per-cpu=1G", "#PBS": "-l ncpus=2,pmem=1gb", "#BSUB": "-n 2 -R rusage[mem=1GB]", "#$": "-pe smp 2 -l h_vmem=1G",
 	} {
-		reading := mustRead(t, header(prefix, directives))
-		err := reading.Override(&job.Edit{Fields: []job.Field{"cpus"}, Values: job.Request{CPUs: 8 * inventory.OneCPU}})
-		if err != nil || reading.Request.Memory != 8*inventory.GiB {
-			t.Errorf("%s %s: %s, %v", prefix, directives, reading.Request.Memory, err)
+		parsed := mustRead(t, header(prefix, directives))
+		err := parsed.Override(&job.Edit{Fields: []job.Field{"cpus"}, Values: job.Request{CPUs: 8 * inventory.OneCPU}})
+		if err != nil || parsed.Request.Memory != 8*inventory.GiB {
+			t.Errorf("%s %s: %s, %v", prefix, directives, parsed.Request.Memory, err)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package script_test
+package dialect_test
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
@@ -27,8 +28,8 @@ func started(r *job.Request) *link.Start {
 // checkVariables takes NAME=VALUE, or a NAME that must be unset, with commas between them.
 func checkVariables(t *testing.T, r *script.Directives, want string) {
 	t.Helper()
-	caller := script.Caller{Host: "desk", Folder: "/fir", Getenv: func(name string) string { return map[string]string{"HOME": "/elm"}[name] }}
-	got := slices.Concat(script.AtSubmission(&r.Request, caller), r.Variables, script.AtLaunch(started(&r.Request), "/nodes"))
+	caller := script.Caller{Host: "desk", Folder: "/fir", Env: job.Environment{"HOME=/elm"}}
+	got := slices.Concat(dialect.AtSubmission(&r.Request, caller), r.Derived(), r.Variables, dialect.AtLaunch(started(&r.Request), "/nodes"))
 	for variable := range strings.SplitSeq(want, ", ") {
 		named := slices.ContainsFunc(got, func(other string) bool { return strings.HasPrefix(other, variable+"=") })
 		if named || strings.Contains(variable, "=") && !slices.Contains(got, variable) {
@@ -49,7 +50,7 @@ func TestVariables(t *testing.T) {
 	} {
 		r := mustRead(t, header(c.prefix, c.directives))
 		checkVariables(t, r, c.want)
-		if got := strings.ReplaceAll(script.NodeFile(started(&r.Request)), "\n", " "); got != c.nodeFile {
+		if got := strings.ReplaceAll(dialect.NodeFile(started(&r.Request)), "\n", " "); got != c.nodeFile {
 			t.Errorf("%s: the nodes are %q, want %q", c.directives, got, c.nodeFile)
 		}
 	}

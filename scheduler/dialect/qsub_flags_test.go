@@ -1,16 +1,17 @@
-package script_test
+package dialect_test
 
 import (
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/tessel-scheduler/tessel/scheduler/script"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 )
 
-func mustReadFlags(t *testing.T, args string) *script.Flags {
+func mustReadFlags(t *testing.T, args string) *pbs.Flags {
 	t.Helper()
-	flags, err := script.ReadFlags(strings.Fields(args), now)
+	flags, err := pbs.ReadFlags(strings.Fields(args), now)
 	if err != nil {
 		t.Fatalf("%s: %v", args, err)
 	}
@@ -37,19 +38,19 @@ func TestFlagsOutrankDirectives(t *testing.T) {
 		{"-l walltime=60", "#SBATCH", "--signal=USR1@300", "time=1m0s signal=SIGUSR1 before=30s", ""},
 		{"-J 1-2 -l ngpus=1", "#$", "-l gpu_type=t4", "gpus=1 model=t4 array=1-2", "%x.o%A.%a %x.e%A.%a"},
 	} {
-		reading, _, err := mustReadFlags(t, c.args).Read(header(c.prefix, c.directives))
+		parsed, _, err := mustReadFlags(t, c.args).Read(header(c.prefix, c.directives), dialect.All())
 		if err != nil {
 			t.Errorf("%s over %s: %v", c.args, c.directives, err)
-		} else if got := describe(&reading.Request); got != c.want || c.files != "" && streams(reading) != c.files {
-			t.Errorf("%s over %s:\n got %s, %s\nwant %s, %s", c.args, c.directives, got, streams(reading), c.want, c.files)
+		} else if got := describe(&parsed.Request); got != c.want || c.files != "" && streams(parsed) != c.files {
+			t.Errorf("%s over %s:\n got %s, %s\nwant %s, %s", c.args, c.directives, got, streams(parsed), c.want, c.files)
 		}
 	}
 }
 
 func TestFlagsOutrankVariablesAndBlocking(t *testing.T) {
-	reading, _, err := mustReadFlags(t, "-v A=flag -W block=false").Read([]byte("#SBATCH -c 1\n#PBS -v A=line -W block=true\n"))
-	if err != nil || reading.Block || !slices.Equal(reading.Variables, []string{"A=line", "A=flag"}) {
-		t.Errorf("got %+v, %v", reading, err)
+	parsed, _, err := mustReadFlags(t, "-v A=flag -W block=false").Read([]byte("#SBATCH -c 1\n#PBS -v A=line -W block=true\n"), dialect.All())
+	if err != nil || parsed.Block || !slices.Equal(parsed.Variables, []string{"A=line", "A=flag"}) {
+		t.Errorf("got %+v, %v", parsed, err)
 	}
 }
 
@@ -58,7 +59,7 @@ func TestOperands(t *testing.T) {
 	if flags.Request.Name != "fir" || !flags.Hold || !flags.Silent || list(flags.Operands) != "a–b -" || list(flags.Command) != "ls –l" {
 		t.Errorf("got %+v, %q and %q", flags.Directives, flags.Operands, flags.Command)
 	}
-	if _, err := script.ReadFlags([]string{"-l", "mem=lots"}, now); err == nil || !strings.HasPrefix(err.Error(), "-l mem=lots: ") {
+	if _, err := pbs.ReadFlags([]string{"-l", "mem=lots"}, now); err == nil || !strings.HasPrefix(err.Error(), "-l mem=lots: ") {
 		t.Errorf("got %v", err)
 	}
 }

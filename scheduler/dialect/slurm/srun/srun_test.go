@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm/srun"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/srun"
 )
 
 func layOut(line, variables string) (*srun.Step, error) {
