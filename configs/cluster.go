@@ -28,7 +28,8 @@ type MinUID job.UID
 // UnmarshalTOML refuses 0, for which there is operators_from.
 func (m *MinUID) UnmarshalTOML(value any) error {
 	number, whole := value.(int64)
-	if *m = MinUID(number); !whole || number < 1 || number >= math.MaxUint32 {
+	*m = MinUID(number)
+	if !whole || number < 1 || number >= math.MaxUint32 {
 		return fmt.Errorf("%#v is not a uid of 1 or more; to trust a machine's root, list the machine in operators_from", value)
 	}
 	return nil
@@ -40,7 +41,8 @@ type CertificateLife time.Duration
 // UnmarshalText refuses one that could not be renewed in time.
 func (c *CertificateLife) UnmarshalText(text []byte) error {
 	life, err := job.ParseDuration(string(text))
-	if *c = CertificateLife(life); err == nil && life < 10*time.Second {
+	*c = CertificateLife(life)
+	if err == nil && life < 10*time.Second {
 		return fmt.Errorf("%q is too short to renew in; use 10s or more", text)
 	}
 	return err

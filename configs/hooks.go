@@ -55,7 +55,8 @@ func (c *Command) UnmarshalTOML(value any) error {
 	*c = nil
 	for _, word := range words {
 		text, isText := word.(string)
-		if *c = append(*c, text); !isText {
+		*c = append(*c, text)
+		if !isText {
 			return errors.New(`give a path, or a list such as ["/usr/local/bin/tell", "--quiet"]`)
 		}
 	}
@@ -78,7 +79,8 @@ func (e *Event) UnmarshalText(text []byte) error {
 	known := []job.EventKind{
 		job.EventSubmitted, job.EventHeld, job.EventReleased, job.EventEdited, job.EventStarted, job.EventIdle, job.EventStopping, job.EventRequeued, job.EventEnded,
 	}
-	if *e = Event(text); !slices.Contains(known, job.EventKind(text)) {
+	*e = Event(text)
+	if !slices.Contains(known, job.EventKind(text)) {
 		return fmt.Errorf("%q is not an event; there are %s", text, strings.Join(job.Texts[string](known), ", "))
 	}
 	return nil

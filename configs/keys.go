@@ -23,7 +23,8 @@ func knownKeys(table reflect.Type, prefix toml.Key) (keys []toml.Key) {
 		if field.Tag.Get("toml") == "-" || field.Tag.Get("toml") == "" {
 			continue
 		}
-		if keys = append(keys, key); inner.Kind() == reflect.Struct {
+		keys = append(keys, key)
+		if inner.Kind() == reflect.Struct {
 			keys = append(keys, knownKeys(inner, key)...)
 		}
 	}

@@ -48,7 +48,8 @@ const (
 
 // UnmarshalText refuses an unknown mode.
 func (m *MIGMode) UnmarshalText(text []byte) error {
-	if *m = MIGMode(text); *m != Static && *m != Dynamic {
+	*m = MIGMode(text)
+	if *m != Static && *m != Dynamic {
 		return fmt.Errorf("%q is not a MIG mode; use %q or %q", text, Static, Dynamic)
 	}
 	return nil

@@ -116,7 +116,8 @@ func hideSecrets(name string, value any) any {
 		flag := ""
 		for i, item := range value {
 			value[i] = hideSecrets(flag, item)
-			if flag, _ = item.(string); !strings.HasPrefix(flag, "-") || strings.Contains(flag, "=") {
+			flag, _ = item.(string)
+			if !strings.HasPrefix(flag, "-") || strings.Contains(flag, "=") {
 				flag = ""
 			}
 		}

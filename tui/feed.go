@@ -175,7 +175,8 @@ func (f *feed) update(msg tea.Msg) (data tea.Msg, cmd tea.Cmd) {
 		msg.timed = false
 	case looked:
 		s, wasAway, took := msg.source, f.away(), time.Since(msg.began)
-		if s.busy, s.ended, s.err = false, time.Now(), msg.err; s.err == nil {
+		s.busy, s.ended, s.err = false, time.Now(), msg.err
+		if s.err == nil {
 			data, f.freshAt, s.cost, s.took = msg.data, s.ended, min(took, cmp.Or(s.took, took)), took
 		}
 		if wasAway && s.err == nil && s == &f.cluster {

@@ -34,7 +34,8 @@ func site(nodes, jobs int, name string) (*pane.Cluster, *pane.Jobs) {
 		j := &job.View{Priority: job.Points(jobs - i)}
 		j.ID.Number, j.State, j.SubmittedAt, j.Owner.Name = job.Number(i+1), job.Queued, now, fmt.Sprint("user", i%50)
 		j.Request = job.Request{Name: name, Queue: job.DefaultQueue, Nodes: 1, GPUNeed: job.GPUNeed{GPUs: inventory.WholeGPU}, Time: time.Hour}
-		if list[i] = j; i < len(places) {
+		list[i] = j
+		if i < len(places) {
 			j.State, j.Attempts = job.Running, []job.Attempt{{Number: 1, Parts: places[i : i+1], StartedAt: now}}
 			overview.Placed = append(overview.Placed, j)
 		} else if next := i - len(places); next < len(places) {

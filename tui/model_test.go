@@ -13,7 +13,8 @@ func TestKeysThatComeBeforeTheClusterAreNotLost(t *testing.T) {
 	m.Update(jobs)
 	m.Update(typed('G'))
 	m.Update(typed('t'))
-	if m.Update(cluster); m.dialog == nil {
+	m.Update(cluster)
+	if m.dialog == nil {
 		t.Errorf("no preview was opened:\n%s", m.View().Content)
 	}
 }

@@ -34,7 +34,8 @@ func (m *model) render(now time.Time) string {
 	frame := pane.Frame{Width: m.width, Height: m.height - headerRows - footerRows, Now: now}
 	// A dialog, or a long status, lies over the bottom of the screen.
 	body, over := theme.Rows(m.screens[m.active].View(frame), frame.Height), m.statusLines(now)
-	if body = append(body, nil); m.dialog != nil {
+	body = append(body, nil)
+	if m.dialog != nil {
 		over = m.dialog.View(frame)
 	}
 	copy(body[max(len(body)-len(over), 0):], over)
@@ -46,7 +47,8 @@ func tabText(n int) string { return fmt.Sprintf(" %d %s ", n+1, Screens()[n]) }
 // tabAt gives the screen whose tab is at a column, or -1.
 func tabAt(column int) int {
 	for n, edge := 0, len(brand); n < len(Screens()) && column >= edge; n++ {
-		if edge += len(tabText(n)); column < edge {
+		edge += len(tabText(n))
+		if column < edge {
 			return n
 		}
 	}

@@ -82,7 +82,8 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 	// Samples of shards are taken apart, and can add up to more than the card has. Nor are shares trusted not to.
 	shards, shares := 0.0, 0.0
 	for _, tenant := range look.Tenants {
-		if shares += tenant.Device.Share.Float(); tenant.Device.Kind == job.KindShard {
+		shares += tenant.Device.Share.Float()
+		if tenant.Device.Kind == job.KindShard {
 			shards += valueOf(sane(tenant.SM))
 		}
 	}
@@ -93,12 +94,14 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 		share := tenant.Device.Share.Float()
 		scale := share
 		if tenant.Device.Kind == job.KindShard {
-			if scale = 1; sane(tenant.SM) != nil && shards > 1 {
+			scale = 1
+			if sane(tenant.SM) != nil && shards > 1 {
 				tenant.SM = new(*tenant.SM / shards)
 			}
 		}
 		r := record(tenant.Attempt, tenant.Activity, share/max(shares, 1))
-		if r.Estimated, r.Missing = r.Estimated || r.Energy != nil && tenant.Device.Kind != job.KindGPU, tenant.Missing; sane(tenant.SM) != nil {
+		r.Estimated, r.Missing = r.Estimated || r.Energy != nil && tenant.Device.Kind != job.KindGPU, tenant.Missing
+		if sane(tenant.SM) != nil {
 			r.Busy += usage.GPUSeconds(*tenant.SM * scale * length.Seconds())
 			r.Sampled += usage.GPUSeconds(share * length.Seconds())
 		} else if tenant.SM != nil {
@@ -118,7 +121,8 @@ func notePeak(r *link.UsageSample, held *inventory.Bytes) {
 func (m *Meter) energy(look *Look) (drawn *usage.Joules, estimated bool) {
 	last, seconds := m.counter, look.Since.Seconds()
 	// A counter that stays at zero, or at a sentinel, does not mean that nothing was drawn.
-	if m.counter = look.Energy; last != nil && valueOf(look.Energy) >= max(*last, 1) && *look.Energy < maxCounter {
+	m.counter = look.Energy
+	if last != nil && valueOf(look.Energy) >= max(*last, 1) && *look.Energy < maxCounter {
 		// The counter moves in steps, so a short gap can hold a whole one.
 		if joules := usage.Joules(*look.Energy-*last) / 1000; float64(joules) <= maxWatts*max(seconds, 1) {
 			return &joules, false

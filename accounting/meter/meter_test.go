@@ -227,7 +227,8 @@ func TestSplitIsAnEstimateAndNeverMoreThanTheCard(t *testing.T) {
 		var energy usage.Joules
 		var busy usage.GPUSeconds
 		for _, r := range readings[1:] {
-			if energy, busy = energy+*r.Energy, busy+r.Busy; !r.Estimated || *r.Energy < 0 || *r.SM.Percent() > 100 {
+			energy, busy = energy+*r.Energy, busy+r.Busy
+			if !r.Estimated || *r.Energy < 0 || *r.SM.Percent() > 100 {
 				t.Fatalf("%+v", r)
 			}
 		}

@@ -95,11 +95,13 @@ func (g *grouping) add(day string, s *sums) {
 		row := g.groups[key]
 		if row == nil {
 			row = &usage.Row{Keys: slices.Clone(key[:len(g.query.By)])}
-			if g.groups[key] = row; len(g.prices) > 0 {
+			g.groups[key] = row
+			if len(g.prices) > 0 {
 				row.Cost = new(0.0)
 			}
 		}
-		if row.Add(&e.Amounts); row.Cost != nil && facts.price != nil {
+		row.Add(&e.Amounts)
+		if row.Cost != nil && facts.price != nil {
 			*row.Cost += *facts.price * e.Allocated().Hours()
 		} else if e.Allocated() > 0 {
 			row.Cost = nil

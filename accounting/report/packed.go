@@ -79,7 +79,8 @@ func (p *Packed) entries() (*sums, error) {
 		}
 		s.Entries = append(s.Entries, entry{Card: cardPlace(order.Uint32(rest)), Owner: ownerPlace(order.Uint32(rest[4:]))})
 		e, mask := &s.Entries[len(s.Entries)-1], order.Uint16(rest[8:])
-		if rest = rest[entryHead:]; !s.has(e.Card, e.Owner) || len(rest) < 8*bits.OnesCount16(mask) {
+		rest = rest[entryHead:]
+		if !s.has(e.Card, e.Owner) || len(rest) < 8*bits.OnesCount16(mask) {
 			return nil, errDamaged
 		}
 		for bit, figure := range figuresOf(&e.Amounts) {
@@ -107,7 +108,8 @@ func (p *Packed) uses() (*sums, error) {
 			cardPlace(order.Uint32(b[12:])), ownerPlace(order.Uint32(b[16:])),
 			usage.GPUSeconds(math.Float64frombits(order.Uint64(b[20:]))), usage.GPUSeconds(math.Float64frombits(order.Uint64(b[28:]))),
 		}
-		if s.Uses = append(s.Uses, u); !s.has(u.Card, u.Owner) {
+		s.Uses = append(s.Uses, u)
+		if !s.has(u.Card, u.Owner) {
 			return nil, errDamaged
 		}
 	}

@@ -83,7 +83,8 @@ func (t *tally) measured(card Card, m *Measure) {
 		return
 	}
 	e := t.entry(card, m.Owner)
-	if e.Add(&m.Amounts); m.Job != (job.ID{}) {
+	e.Add(&m.Amounts)
+	if m.Job != (job.ID{}) {
 		t.Uses = append(t.Uses, use{m.Job, e.Card, e.Owner, m.Sampled, m.Busy})
 	}
 }

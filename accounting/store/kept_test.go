@@ -93,7 +93,8 @@ func TestAfterWarmingReportsReadOnlyTheirEdges(t *testing.T) {
 	ledger := &report.Ledger{Source: source}
 	must(0, ledger.Warm(b.ctx, b.now))
 	read = 0
-	if must(0, ledger.Warm(b.ctx, b.now)); read != 0 {
+	must(0, ledger.Warm(b.ctx, b.now))
+	if read != 0 {
 		t.Errorf("warming again read %d ms", read)
 	}
 	week := b.now.Add(-7 * job.Day)

@@ -50,7 +50,8 @@ func ledgerRows(batch *controller.Batch) (rows []row, changed []report.Period) {
 	for _, change := range batch.GPUStates {
 		at := change.At.UnixMilli()
 		add(closeStandings, at, string(change.Node), string(change.GPU))
-		if earliest = min(earliest, at); change.State != "" {
+		earliest = min(earliest, at)
+		if change.State != "" {
 			add(openGPUState, string(change.GPU), string(change.Node), change.Index, string(change.Model), string(change.State), at, string(change.Arch))
 		}
 	}

@@ -224,7 +224,8 @@ func TestRowsAreFilteredGroupedAndInOrder(t *testing.T) {
 		}
 	}
 	for _, query := range []usage.Query{{User: "bob"}, {Account: "studio"}, {Queue: "devel"}, {User: "ann", Account: "lab", Queue: "devel"}} {
-		if query.To = hour(2); len(b.report(query).Rows) > 0 {
+		query.To = hour(2)
+		if len(b.report(query).Rows) > 0 {
 			t.Errorf("%+v lets another's job through", query)
 		}
 	}

@@ -39,7 +39,8 @@ func translationOf(r row) (t translation) {
 		if err != nil {
 			number = highest + 1
 		}
-		if highest = max(highest, number); !slices.Contains(t.places, number-1) {
+		highest = max(highest, number)
+		if !slices.Contains(t.places, number-1) {
 			t.places = append(t.places, number-1)
 		}
 		return fmt.Sprintf("$%d::%s", slices.Index(t.places, number-1)+1, typeOf(r.values[number-1]))

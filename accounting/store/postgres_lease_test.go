@@ -78,7 +78,8 @@ func TestOfControllersThatStartTogetherOneLeads(t *testing.T) {
 			}
 		})
 	}
-	if starts.Wait(); winners.Load() != 1 {
+	starts.Wait()
+	if winners.Load() != 1 {
 		t.Errorf("%d won", winners.Load())
 	}
 }
@@ -105,7 +106,8 @@ func TestLeaseIsRenewedDuringACommit(t *testing.T) {
 	must(0, b.submit(2)) // Its statements are then prepared, so it is the transaction that waits.
 	result, release := b.stall(t)
 	renewed := b.Renew(b.ctx, longLease)
-	if release(); renewed != nil || <-result != nil {
+	release()
+	if renewed != nil || <-result != nil {
 		t.Errorf("Renew gave %v, or the commit failed", renewed)
 	}
 }

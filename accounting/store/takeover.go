@@ -84,7 +84,8 @@ func (s *Store) liveJobs(ctx context.Context) ([]*job.Job, error) {
 	err := s.each(ctx, func(rows scanner) error {
 		var text sql.RawBytes
 		err := rows.Scan(&text)
-		if texts = append(texts, bytes.Clone(text)); len(texts) == chunkSize {
+		texts = append(texts, bytes.Clone(text))
+		if len(texts) == chunkSize {
 			flush()
 		}
 		return err

@@ -131,14 +131,16 @@ func (k *Manager) Clear(gpu inventory.UUID) {
 	k.readKernelLog()
 	defer k.RecheckCUDA()
 	k.update(func() {
-		if c.stuck, c.stuckCount = "", 0; c.missing {
+		c.stuck, c.stuckCount = "", 0
+		if c.missing {
 			k.cards = slices.DeleteFunc(k.cards, func(other *card) bool { return other == c })
 			delete(k.memory.Known, gpu)
 			delete(k.memory.Layouts, gpu)
 			delete(k.memory.Errors, gpu)
 		}
 		if known, faulty := k.memory.Faults[gpu]; faulty {
-			if k.memory.Faults[gpu] = (fault{UntilReset: true, Mild: known.Mild}); !known.UntilReset || c.missing {
+			k.memory.Faults[gpu] = (fault{UntilReset: true, Mild: known.Mild})
+			if !known.UntilReset || c.missing {
 				delete(k.memory.Faults, gpu)
 			}
 		}

@@ -289,7 +289,8 @@ func (k *Manager) view(c *card) nvml.Card {
 		view.MIG.Stuck = c.stuck
 	}
 	for _, o := range c.outsiders {
-		if view.Outsiders = append(view.Outsiders, o.Outsider); o.Desktop {
+		view.Outsiders = append(view.Outsiders, o.Outsider)
+		if o.Desktop {
 			continue
 		}
 		problem := fmt.Sprintf("process %d (%s, %s) uses it outside any job", o.PID, o.User, o.Command)

@@ -93,7 +93,8 @@ func (m *memory) note(gpu *inventory.GPU) {
 		gpu.MIG.Profiles, gpu.MIG.Slices = old.Profiles, old.Slices
 	}
 	lasting := *gpu
-	if lasting.Closeness, lasting.DevicePath, lasting.MIG = nil, "", gpu.MIG.Clone(); lasting.MIG != nil {
+	lasting.Closeness, lasting.DevicePath, lasting.MIG = nil, "", gpu.MIG.Clone()
+	if lasting.MIG != nil {
 		lasting.MIG.Instances = nil
 	}
 	m.Known[gpu.UUID] = lasting

@@ -46,7 +46,8 @@ func (k *Manager) measure(c *card, now *state, sample *nvml.Sample, tenants []qu
 		tenant := meter.Tenant{Attempt: tenants[i].Attempt, Device: tenants[i].Device, Held: quota.Held(owned[tenants[i].Attempt])}
 		switch slot := now.slotOf(&tenants[i]); {
 		case tenant.Device.Kind == job.KindGPU:
-			if tenant.Activity = sample.Card; tenant.SM == nil {
+			tenant.Activity = sample.Card
+			if tenant.SM == nil {
 				tenant.Missing = "this GPU does not report its utilisation"
 			}
 		case tenant.Device.Kind == job.KindShard && sample.ByProcess == nil:

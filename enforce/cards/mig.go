@@ -52,7 +52,8 @@ func (k *Manager) configure(gpu *inventory.GPU) {
 func (k *Manager) Reconsider() {
 	k.update(func() {
 		for _, c := range k.cards {
-			if c.MIG = c.MIG.Clone(); c.MIG != nil {
+			c.MIG = c.MIG.Clone()
+			if c.MIG != nil {
 				k.configure(&c.GPU)
 			}
 		}
@@ -91,7 +92,8 @@ func (k *Manager) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs
 // refresh reads a card again, under its turn.
 func (k *Manager) refresh(c *card) error {
 	described, err := k.Driver.Describe(c.uuid)
-	if c.describedAt = time.Now(); err != nil {
+	c.describedAt = time.Now()
+	if err != nil {
 		return err
 	}
 	before := k.stateOf(c)
@@ -124,7 +126,8 @@ func (k *Manager) reshape(c *card, change func() error) error {
 			c.stuckCount = min(c.stuckCount+1, 16)
 			return
 		}
-		if c.stuckCount = 0; c.MIG == nil {
+		c.stuckCount = 0
+		if c.MIG == nil {
 			return
 		}
 		now := layout{Boot: k.Boot}

@@ -44,7 +44,8 @@ func identify(processes []inventory.Process, card *state) (outsiders []outsider)
 		}
 		// Any program can take such a name, and a real one can leak.
 		modest := p.Memory == nil || *p.Memory < max(desktopClient, card.Memory/4)
-		if o.Command, o.Desktop = command, modest && isDisplayServer(command); uid < 0 {
+		o.Command, o.Desktop = command, modest && isDisplayServer(command)
+		if uid < 0 {
 			o.User, o.Command = "unknown user", "hidden"
 		}
 		for _, slot := range card.Slots {

@@ -158,7 +158,8 @@ func createLegacy(controller Controller, place Place, limits Limits, booking Boo
 	case freezer:
 		subsystem = cgroup1.NewFreezer(root)
 	case devices:
-		if subsystem = cgroup1.NewDevices(root); fence != nil {
+		subsystem = cgroup1.NewDevices(root)
+		if fence != nil {
 			resources.Devices = fence.legacyRules()
 		}
 	}

@@ -42,7 +42,8 @@ func Help() int {
 	if order.Place.Output != nil { // It is where the owner looks first.
 		complain(err.Error())
 	}
-	if order.fail(err, false); errors.Is(err, os.ErrPermission) {
+	order.fail(err, false)
+	if errors.Is(err, os.ErrPermission) {
 		return cannotRun
 	}
 	return notFound

@@ -74,7 +74,8 @@ func clampLimits(limits []Limit) error {
 	for _, limit := range append(limits, Limit{Resource: unix.RLIMIT_MEMLOCK, Soft: unix.RLIM_INFINITY}) {
 		var node syscall.Rlimit
 		err := syscall.Getrlimit(limit.Resource, &node)
-		if node.Cur = min(limit.Soft, node.Max); err == nil {
+		node.Cur = min(limit.Soft, node.Max)
+		if err == nil {
 			err = syscall.Setrlimit(limit.Resource, &node)
 		}
 		if err != nil {

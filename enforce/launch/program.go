@@ -55,7 +55,8 @@ func interpreterOf(script string) ([]string, error) {
 	defer file.Close()
 	line, _ := bufio.NewReader(file).ReadSlice('\n')
 	command, found := strings.CutPrefix(string(line), "#!")
-	if command = strings.TrimSpace(command); !found || command == "" {
+	command = strings.TrimSpace(command)
+	if !found || command == "" {
 		// Scripts with no such line are mostly written for the shell that they were tried in.
 		if unix.Access("/bin/bash", unix.X_OK) == nil {
 			return []string{"/bin/bash"}, nil

@@ -15,7 +15,8 @@ import (
 // Attach joins a client to an interactive job, or to a task inside a job's fence.
 func (l *Launcher) Attach(ctx context.Context, order *link.Attach, client io.ReadWriteCloser) error {
 	var a *attempt
-	if l.with(order.Attempt, func(found *attempt) { a = found }); a == nil {
+	l.with(order.Attempt, func(found *attempt) { a = found })
+	if a == nil {
 		return fmt.Errorf("job %s is not on node %s", order.Attempt.Job, l.Name)
 	}
 	var conn *net.UnixConn

@@ -26,7 +26,8 @@ var ErrCannotFence = errors.New("cannot fence jobs")
 // limit and end its jobs, where it can.
 func (l *Launcher) openFence() error {
 	helper, slower, err := supervisor.OpenHelper()
-	if l.helper = helper; err != nil {
+	l.helper = helper
+	if err != nil {
 		return err
 	} else if slower != nil {
 		l.Log.Info("each launch takes a few milliseconds longer", zap.String("since", slower.Error()))
@@ -109,7 +110,8 @@ func (l *Launcher) placeCanary() error {
 		if err := canary.Ensure(0o600); err != nil {
 			return fmt.Errorf("device nodes cannot be made: %w", err)
 		}
-		if err = canary.Open(); !errors.Is(err, unix.EACCES) && !errors.Is(err, unix.EPERM) {
+		err = canary.Open()
+		if !errors.Is(err, unix.EACCES) && !errors.Is(err, unix.EPERM) {
 			l.canaryPath = path
 			return nil
 		}

@@ -43,7 +43,8 @@ func TestTail(t *testing.T) {
 			file, _ := os.Open(path)
 			err := seekTail(file, int64(len(text)), count)
 			got, _ := io.ReadAll(file)
-			if _ = file.Close(); err != nil || string(got) != strings.Join(lines[max(len(lines)-count, 0):], "") {
+			_ = file.Close()
+			if err != nil || string(got) != strings.Join(lines[max(len(lines)-count, 0):], "") {
 				t.Errorf("the last %d lines of %.20q: got %d bytes, %v", count, text, len(got), err)
 			}
 		}

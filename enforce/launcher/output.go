@@ -117,14 +117,16 @@ func seekTail(file *os.File, size int64, lines int) error {
 			return err
 		}
 		for i := len(part); lines > 0; lines-- {
-			if i = bytes.LastIndexByte(part[:i], '\n'); i < 0 {
+			i = bytes.LastIndexByte(part[:i], '\n')
+			if i < 0 {
 				break
 			}
 			if lines == 1 {
 				start += int64(i) + 1
 			}
 		}
-		if end = start; start == 0 {
+		end = start
+		if start == 0 {
 			break
 		}
 	}

@@ -64,7 +64,8 @@ func removeFolderOf(owner job.User, path string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute) // Its user could stop it.
 	defer cancel()
 	remove := exec.CommandContext(ctx, "/bin/sh", "-c", `rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }`, "sh", path)
-	if remove.Env, remove.Dir = []string{"PATH=/usr/bin:/bin"}, "/"; os.Geteuid() == 0 {
+	remove.Env, remove.Dir = []string{"PATH=/usr/bin:/bin"}, "/"
+	if os.Geteuid() == 0 {
 		remove.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(owner.UID), Gid: process.NoGroup}}
 	}
 	remove.WaitDelay = time.Second

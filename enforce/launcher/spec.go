@@ -43,13 +43,15 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 		spec.Script = l.Folder.script(start.Attempt)
 	}
 	added := slices.Concat(jobVariables(start, own, l.canaryPath != ""), dialect.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
-	if spec.Scratch = scratchFor(start); spec.Scratch != "" {
+	spec.Scratch = scratchFor(start)
+	if spec.Scratch != "" {
 		added = append(added, "TMPDIR="+spec.Scratch)
 	}
 	if l.InstanceFolder != "" {
 		added = append(added, "TESSEL_DIR="+l.InstanceFolder)
 	}
-	if spec.Local = l.localNames(); slices.Contains(start.Request.Origin.Dialects, job.Slurm) {
+	spec.Local = l.localNames()
+	if slices.Contains(start.Request.Origin.Dialects, job.Slurm) {
 		added = append(added, job.SlurmToolsVariable+"="+l.Folder.slurmTools())
 	}
 	if l.tree != nil {

@@ -48,7 +48,8 @@ func (l *Launcher) measureStranded() {
 		// A job may have freed some of its own since the first look.
 		stranded = max(min(stranded, l.tree.Jobs().SharedMemory())-inUse, 0)
 	}
-	if stranded = stranded / part * part; stranded != before {
+	stranded = stranded / part * part
+	if stranded != before {
 		l.change(func() { l.stranded = stranded })
 	}
 }

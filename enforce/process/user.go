@@ -63,7 +63,8 @@ func groupsOf(owner job.User) (primary int, groups []int, err error) {
 	for i := 0; i < len(names) && err == nil; i++ {
 		groups[i], err = strconv.Atoi(names[i])
 	}
-	if primary = int(owner.GID); err == nil && !slices.Contains(groups, primary) {
+	primary = int(owner.GID)
+	if err == nil && !slices.Contains(groups, primary) {
 		primary, err = strconv.Atoi(account.Gid)
 	}
 	if err != nil {

@@ -50,7 +50,8 @@ func (l *Ledger) Sort(processes []inventory.Process, tenants []Tenant, birthOf f
 			if _, listed := members[id]; !listed {
 				members[id] = tenants[i].Members()
 			}
-			if known = slices.Contains(members[id], process.PID); known {
+			known = slices.Contains(members[id], process.PID)
+			if known {
 				owner = id
 			}
 		}

@@ -37,7 +37,8 @@ func (t *test) describeMachine() string {
 	var products []string
 	counts := map[string]int{}
 	for _, card := range t.Cards {
-		if counts[card.Product]++; counts[card.Product] == 1 {
+		counts[card.Product]++
+		if counts[card.Product] == 1 {
 			products = append(products, card.Product)
 		}
 	}

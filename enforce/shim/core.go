@@ -102,7 +102,8 @@ func (c *Core) Report() {
 // post adds the pending readings. While there are more than fit, it holds back the ends of attempts.
 func (c *Core) post(message link.Message, statuses []link.Status) {
 	readings, all := c.spool.Pending(link.MaxReadings)
-	if message.UsageSamples, c.behind = readings, !all; c.behind {
+	message.UsageSamples, c.behind = readings, !all
+	if c.behind {
 		for i := range statuses {
 			statuses[i].Exit = nil
 		}
@@ -161,7 +162,8 @@ func (c *Core) Obey(now time.Time, order link.Order) bool {
 			c.launcher.Renew(known.ID, order.Renew.Until)
 		}
 	case order.Stored != nil:
-		if c.spool.Drop(*order.Stored); c.behind {
+		c.spool.Drop(*order.Stored)
+		if c.behind {
 			c.Report()
 		}
 	case order.ClearFault != nil:
@@ -218,7 +220,8 @@ func (c *Core) inUse(wanted *job.Device) bool {
 	for _, attempt := range c.attempts {
 		for _, device := range attempt.Devices {
 			if attempt.Exit == nil && device.GPU == wanted.GPU {
-				if held += device.Share; device.Clashes(wanted) {
+				held += device.Share
+				if device.Clashes(wanted) {
 					return true
 				}
 			}

@@ -20,11 +20,13 @@ func TestPulseStopsWhileTheMachineIsStuck(t *testing.T) {
 		machine := stuckMachine{answers: make(chan struct{})}
 		s := &shim{Options: Options{Machine: machine}}
 		go Pulse{Every: time.Second, Beat: func() { beats.Add(1) }}.Run(t.Context(), s.takeTurn)
-		if time.Sleep(time.Minute); beats.Load() != 0 {
+		time.Sleep(time.Minute)
+		if beats.Load() != 0 {
 			t.Error("it beat while the machine was stuck")
 		}
 		close(machine.answers)
-		if time.Sleep(time.Minute); beats.Load() < 59 {
+		time.Sleep(time.Minute)
+		if beats.Load() < 59 {
 			t.Errorf("it beat %d times in a minute", beats.Load())
 		}
 	})

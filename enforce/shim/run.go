@@ -83,7 +83,8 @@ func Run(ctx context.Context, options Options) error {
 			delay = firstRetry
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != complaint {
-			if complaint = err.Error(); errors.Is(err, api.ErrRefused) {
+			complaint = err.Error()
+			if errors.Is(err, api.ErrRefused) {
 				s.Log.Error("the controller refuses this node", zap.Error(err))
 			} else {
 				s.Log.Info("waiting for the controller", zap.Error(err))

@@ -113,7 +113,8 @@ func TestNumbersRiseAfterTheClockStepsBack(t *testing.T) {
 	s, _ := filled(t, 0)
 	ahead := link.ReadingNumber(time.Now().Add(time.Hour).UnixMicro())
 	s = s.reopenWith(t, fmt.Appendf(nil, `{"spool":"a","last":%d}`, ahead))
-	if s.Add(readings(1)); s.all().List[0].Number <= ahead {
+	s.Add(readings(1))
+	if s.all().List[0].Number <= ahead {
 		t.Errorf("%+v is not past %d", s.all(), ahead)
 	}
 }
@@ -147,7 +148,8 @@ func TestAcknowledgedReadingsLeaveTheDiskInTheEnd(t *testing.T) {
 
 func TestReadingsAreKeptInMemoryWithNoDisk(t *testing.T) {
 	s := must(Open(filepath.Join(t.TempDir(), "gone", "spool")))
-	if s.Add(readings(2)); len(s.all().List) != 2 {
+	s.Add(readings(2))
+	if len(s.all().List) != 2 {
 		t.Errorf("%+v", s.all())
 	}
 }

@@ -39,7 +39,8 @@ func (s *Spec) environment(at ports, task *console.Task) job.Environment {
 		env, place.GPUs = env.With("CUDA_VISIBLE_DEVICES="+strings.Join(visible, ",")), len(visible)
 	}
 	if peers := task.Peers; peers != nil {
-		if place.Nodes, place.Rank, place.Address = peers.Nodes, peers.Rank, cmp.Or(peers.Address, place.Address); peers.Nodes == 1 {
+		place.Nodes, place.Rank, place.Address = peers.Nodes, peers.Rank, cmp.Or(peers.Address, place.Address)
+		if peers.Nodes == 1 {
 			place.Rendezvous = (&State{Port: at.Own}).ports().First
 		}
 	}

@@ -86,7 +86,8 @@ func (h Helper) start(group cgroup.Group, session *terminal.Session, order func(
 		}
 	}
 	if err := group.Spawn(func(attributes *syscall.SysProcAttr) (err error) {
-		if attributes.Setsid, attributes.Pdeathsig = true, syscall.SIGKILL; session != nil {
+		attributes.Setsid, attributes.Pdeathsig = true, syscall.SIGKILL
+		if session != nil {
 			session.Lead(attributes)
 		}
 		pid, err = syscall.ForkExec(fmt.Sprint("/proc/self/fd/", launch.ProgramFD), []string{"tessel", launch.Argument}, &syscall.ProcAttr{Dir: "/", Files: files, Sys: attributes})

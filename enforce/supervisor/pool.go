@@ -88,7 +88,8 @@ func (p *Pool) take() *worker {
 		return nil
 	}
 	w := p.idle[len(p.idle)-1]
-	if p.idle = p.idle[:len(p.idle)-1]; w.retire != nil {
+	p.idle = p.idle[:len(p.idle)-1]
+	if w.retire != nil {
 		w.retire.Stop()
 	}
 	return w

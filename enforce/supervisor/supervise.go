@@ -127,7 +127,8 @@ func (s *supervisor) run() job.Exit {
 		return job.Exit{Reason: cannotStart(err)}
 	}
 	defer release()
-	if s.state.Port = port; s.spec.MultiNode() {
+	s.state.Port = port
+	if s.spec.MultiNode() {
 		if reason := s.awaitGo(); reason != nil {
 			return job.Exit{Reason: *reason}
 		}
@@ -137,7 +138,8 @@ func (s *supervisor) run() job.Exit {
 		return job.Exit{Reason: leaseLapsed}
 	}
 	at := s.state.ports()
-	if s.began = time.Now(); !s.spec.Runs() {
+	s.began = time.Now()
+	if !s.spec.Runs() {
 		s.job = s.hold()
 	} else if s.job, err = s.spawn(s.session, func() *launch.Order { return s.spec.jobOrder(at) }); err != nil {
 		return job.Exit{Reason: cannotStart(err)}
@@ -154,7 +156,8 @@ func (s *supervisor) run() job.Exit {
 			if failure != nil {
 				return job.Exit{Reason: s.failed(failure)}
 			}
-			if slow, stuck = nil, nil; s.state.Stopping.Code != job.ReasonLaunchFailed {
+			slow, stuck = nil, nil
+			if s.state.Stopping.Code != job.ReasonLaunchFailed {
 				s.state.StartedAt, s.state.Delay = s.began, ""
 				s.save()
 			}
@@ -230,7 +233,8 @@ func (s *supervisor) setLimit(limit time.Duration) {
 		s.warnedAt = time.Time{} // The new limit has a warning of its own.
 	}
 	s.state.Limit, s.state.LimitAt = limit, 0
-	if request.Time, s.limit, s.warning = limit, nil, nil; limit > 0 {
+	request.Time, s.limit, s.warning = limit, nil, nil
+	if limit > 0 {
 		s.state.LimitAt = Uptime().Add(time.Until(s.began.Add(limit)))
 		s.warning = time.After(time.Until(s.began.Add(limit - request.Warning.Before)))
 		if !s.spec.Runs() {
@@ -288,7 +292,8 @@ func (s *supervisor) result() job.Exit {
 	default:
 		exit.Code, exit.Reason.Text = new(codeOf(*status)), fmt.Sprint("exited with status ", status.ExitStatus())
 	}
-	if s.state.KilledLeftovers = len(s.leftovers) > 0; s.state.KilledLeftovers {
+	s.state.KilledLeftovers = len(s.leftovers) > 0
+	if s.state.KilledLeftovers {
 		exit.Reason.Text += s.tellLeftovers()
 	}
 	if s.state.Stopping.Code != "" {
@@ -310,7 +315,8 @@ func (s *supervisor) noteUse() {
 		return
 	}
 	cpu, peak := s.job.used()
-	if s.state.Used.CPU = &cpu; peak > helperPeak && peak > process.OwnPeak()*5/4 {
+	s.state.Used.CPU = &cpu
+	if peak > helperPeak && peak > process.OwnPeak()*5/4 {
 		s.state.Used.Peak = &peak
 	}
 }

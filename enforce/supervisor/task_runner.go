@@ -92,7 +92,8 @@ func RunTask(record Record, id link.TaskID) error {
 	if errors.Is(err, terminal.ErrNoClient) {
 		return nil
 	}
-	if k.session.Begin(); err != nil {
+	k.session.Begin()
+	if err != nil {
 		k.session.Send(console.Frame{Kind: console.KindErrors, Data: fmt.Appendf(nil, "tessel: %.1000s\n", job.Printable(err.Error()))})
 		k.session.End()
 		return nil

@@ -82,7 +82,8 @@ func (s *Session) receiveSetup() error {
 		if !ok {
 			return ErrNoClient
 		}
-		if text = append(text, f.Data...); f.Kind == console.KindSetupPart && len(text) < console.MaxSetup {
+		text = append(text, f.Data...)
+		if f.Kind == console.KindSetupPart && len(text) < console.MaxSetup {
 			continue
 		}
 		if f.Kind != console.KindSetup || json.Unmarshal(text, &s.Setup) != nil {
@@ -120,10 +121,12 @@ func (s *Session) openTerminal(wanted *console.Terminal) error {
 	if err != nil {
 		return err
 	}
-	if s.Stdio = [3]*os.File{own, own, own}; wanted.ErrorsApart {
+	s.Stdio = [3]*os.File{own, own, own}
+	if wanted.ErrorsApart {
 		s.Stdio[2] = nil
 	}
-	if s.resize(wanted.Size); wanted.Modes != nil {
+	s.resize(wanted.Size)
+	if wanted.Modes != nil {
 		modes := *wanted.Modes
 		modes.Line = 0 // Root makes this call, so the client does not get to choose the line discipline.
 		_ = control(own, func(fd int) error { return unix.IoctlSetTermios(fd, unix.TCSETS, &modes) })
@@ -177,7 +180,8 @@ type outputReader struct {
 }
 
 func (r *outputReader) Read(into []byte) (n int, err error) {
-	if n, err = r.file.Read(into); !errors.Is(err, os.ErrDeadlineExceeded) || r.left <= 0 {
+	n, err = r.file.Read(into)
+	if !errors.Is(err, os.ErrDeadlineExceeded) || r.left <= 0 {
 		return n, err
 	}
 	err = control(r.file, func(fd int) (err error) {
@@ -193,7 +197,8 @@ func (r *outputReader) Read(into []byte) (n int, err error) {
 
 // HangUp is for a client that has gone: a terminal sends SIGHUP, and what is written to a pipe is dropped.
 func (s *Session) HangUp() {
-	if s.Close(); s.input != nil {
+	s.Close()
+	if s.input != nil {
 		_ = s.input.Close()
 	}
 }

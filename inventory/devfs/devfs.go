@@ -120,7 +120,8 @@ func (r Root) BoundCards() []BoundCard {
 		text, _ := os.ReadFile(r.Path(cardsFolder, string(address), "information"))
 		for line := range strings.Lines(string(text)) {
 			key, value, _ := strings.Cut(line, ":")
-			switch value = strings.TrimSpace(value); {
+			value = strings.TrimSpace(value)
+			switch {
 			case key == "Model":
 				card.Product = value
 			case key == "GPU UUID" && !strings.Contains(value, "?"):

@@ -187,7 +187,8 @@ func (c *Child) ask(asked question, patiences int) (answer, error) {
 func (c *Child) begin(asked question, deadline time.Time) (running *process, pending *call, joined bool, err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if asked.Avoid = append(c.stuck.hungCards(), c.process.hungCards()...); slices.Contains(asked.Avoid, asked.GPU) {
+	asked.Avoid = append(c.stuck.hungCards(), c.process.hungCards()...)
+	if slices.Contains(asked.Avoid, asked.GPU) {
 		return nil, nil, false, ErrHung
 	}
 	if c.process == nil {
@@ -195,7 +196,8 @@ func (c *Child) begin(asked question, deadline time.Time) (running *process, pen
 			return nil, nil, false, fmt.Errorf("start the NVML process: %w", err)
 		}
 	}
-	if pending = c.process.calls[asked.subject]; pending != nil {
+	pending = c.process.calls[asked.subject]
+	if pending != nil {
 		return c.process, pending, true, nil
 	}
 	c.lastID++

@@ -82,8 +82,10 @@ func (a *Adapter) register(device gonvml.Device) (set gonvml.EventSet, settled b
 	supported, code := device.GetSupportedEventTypes()
 	wanted := supported & (gonvml.EventTypeXidCriticalError | gonvml.EventTypeDoubleBitEccError)
 	if code == gonvml.SUCCESS && wanted != 0 {
-		if set, code = a.library.EventSetCreate(); code == gonvml.SUCCESS {
-			if code = device.RegisterEvents(wanted, set); code == gonvml.SUCCESS {
+		set, code = a.library.EventSetCreate()
+		if code == gonvml.SUCCESS {
+			code = device.RegisterEvents(wanted, set)
+			if code == gonvml.SUCCESS {
 				return set, true
 			}
 			_ = set.Free()

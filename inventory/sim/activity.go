@@ -124,7 +124,8 @@ func (library) GpmMetricsGet(get *gonvml.GpmMetricsGetType) gonvml.Return {
 		return gonvml.ERROR_INVALID_ARGUMENT
 	}
 	for i := range get.NumMetrics {
-		if get.Metrics[i].Value = float64(second.percent); get.Metrics[i].MetricId == uint32(gonvml.GPM_METRIC_DRAM_BW_UTIL) {
+		get.Metrics[i].Value = float64(second.percent)
+		if get.Metrics[i].MetricId == uint32(gonvml.GPM_METRIC_DRAM_BW_UTIL) {
 			get.Metrics[i].Value /= 2
 		}
 	}

@@ -90,7 +90,8 @@ func (m *Machine) freeFor(target Target, load Load) inventory.Bytes {
 	}
 	for _, user := range m.clientsOf(target.Card) {
 		if user.GPUInstance == target.GPUInstance {
-			if free -= user.Memory; !user.Managed && cgroupOf(user.pid) == group {
+			free -= user.Memory
+			if !user.Managed && cgroupOf(user.pid) == group {
 				allowed -= user.Memory
 			}
 		}

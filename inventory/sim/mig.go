@@ -27,7 +27,8 @@ func (m model) place(card *cardState, p profile, start int) *gpuInstance {
 	id, compute, scarce := whole.size/p.size-1, p.compute, p.most < len(p.starts)
 	for _, other := range card.Instances {
 		its, _ := m.profileWithID(other.Profile)
-		if compute += its.compute; start < other.Start+its.size && other.Start < start+p.size || scarce && its.most < len(its.starts) {
+		compute += its.compute
+		if start < other.Start+its.size && other.Start < start+p.size || scarce && its.most < len(its.starts) {
 			return nil
 		}
 	}
@@ -87,7 +88,8 @@ func (d device) SetMigMode(mode int) (activation, code gonvml.Return) {
 		return code, code
 	}
 	code = d.alter(func(card *cardState) gonvml.Return {
-		if card.Pending = mode == gonvml.DEVICE_MIG_ENABLE; card.Pending == card.MIG {
+		card.Pending = mode == gonvml.DEVICE_MIG_ENABLE
+		if card.Pending == card.MIG {
 			return gonvml.SUCCESS
 		}
 		if card.Busy || len(card.Instances) > 0 || d.isHeld() || len(d.machine.clientsOf(d.card().UUID)) > 0 {

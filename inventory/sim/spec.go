@@ -57,7 +57,8 @@ func parseSpec(text string) (spec Spec, err error) {
 	fields := strings.Split(text, ",")
 	name, cards, named := strings.Cut(fields[0], "=")
 	count, modelName, counted := strings.Cut(strings.NewReplacer("×", "x").Replace(cards), "x")
-	if spec.GPUs, err = strconv.Atoi(count); !named || !counted || err != nil {
+	spec.GPUs, err = strconv.Atoi(count)
+	if !named || !counted || err != nil {
 		return spec, errors.New("write it as NAME=COUNTxMODEL[,cpus=N][,mem=SIZE], such as n=4xT4")
 	}
 	if spec.GPUs < 0 || spec.GPUs > maxGPUs {
@@ -80,7 +81,8 @@ func parseSpec(text string) (spec Spec, err error) {
 		case "mem":
 			spec.Memory, err = inventory.ParseBytes(value)
 		case "mig":
-			if spec.MIG = value; card.profiles() == nil {
+			spec.MIG = value
+			if card.profiles() == nil {
 				err = fmt.Errorf("a %s has no MIG; the A30, A100, H100, H200, B200 and RTXPRO6000 do", card.name)
 			} else {
 				_, err = card.layOut(spec.layout(), cardState{})

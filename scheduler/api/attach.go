@@ -51,7 +51,8 @@ func (c *Client) attach(ctx context.Context, first *v1.AttachRequest) (io.ReadWr
 	ctx, cancel := context.WithCancel(ctx)
 	stream, err := tesselv1connect.NewSchedulerServiceClient(newHTTPClient(true, c.endpoint.dialUntil(ctx)), baseURL, clientOptions()).Attach(ctx)
 	if err == nil {
-		if err = stream.Send(first); errors.Is(err, io.EOF) {
+		err = stream.Send(first)
+		if errors.Is(err, io.EOF) {
 			_, err = stream.Receive()
 		}
 	}

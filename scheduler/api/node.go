@@ -88,7 +88,8 @@ func (c *NodeClient) Stream(ctx context.Context, id link.StreamID, source Source
 	user.mutex.Lock() // The source may have left a write under way.
 	user.done = true
 	user.mutex.Unlock()
-	if _ = input.Close(); err != nil && ctx.Err() == nil {
+	_ = input.Close()
+	if err != nil && ctx.Err() == nil {
 		_ = stream.Send(&v1.StreamRequest{Error: job.Printable(err.Error())}) // If it fails, the reader has gone.
 	}
 	err = stream.CloseRequest()

@@ -119,7 +119,8 @@ func (c *Channel) Close() {
 
 func (c *Channel) hangUp() {
 	var conn io.Closer
-	if c.change(always, func() { conn = c.conn }); conn != nil {
+	c.change(always, func() { conn = c.conn })
+	if conn != nil {
 		_ = conn.Close()
 	}
 }
@@ -202,7 +203,8 @@ func (l *leg) read(conn io.Reader) error {
 		case f.Kind.urgent() && f.Kind != kindResume && f.Kind != kindTaken:
 			l.onUrgent(f)
 		default:
-			if l.change(always, func() { err = l.accept(f) }); err != nil {
+			l.change(always, func() { err = l.accept(f) })
+			if err != nil {
 				return err
 			}
 		}
@@ -211,7 +213,8 @@ func (l *leg) read(conn io.Reader) error {
 
 func (l *leg) accept(f Frame) error {
 	if !f.Kind.urgent() {
-		if l.inbox = append(l.inbox, f); len(l.inbox) > window {
+		l.inbox = append(l.inbox, f)
+		if len(l.inbox) > window {
 			l.inbox = l.inbox[:window]
 			return errProtocol
 		}

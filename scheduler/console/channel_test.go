@@ -25,7 +25,8 @@ func (b *brittle) Write(data []byte) (int, error) {
 		return b.Conn.Write(data)
 	}
 	n, _ := b.Conn.Write(data[:b.left])
-	if _ = b.Close(); b.silent {
+	_ = b.Close()
+	if b.silent {
 		return len(data), nil
 	}
 	return n, io.ErrShortWrite
@@ -76,7 +77,8 @@ func exchange(t *testing.T, random *rand.Rand) {
 			conn := &brittle{conn, random.IntN(1 << random.IntN(13)), random.IntN(2) == 0}
 			legs.Go(func() {
 				err := ends[side].Serve(conn)
-				if closed[side] = errors.Is(err, ErrClosed); errors.Is(err, errProtocol) {
+				closed[side] = errors.Is(err, ErrClosed)
+				if errors.Is(err, errProtocol) {
 					t.Error(err)
 				}
 			})
@@ -102,7 +104,8 @@ func TestSignalPassesInputThatNobodyReads(t *testing.T) {
 				sent++
 			}
 		}()
-		if synctest.Wait(); sent != window {
+		synctest.Wait()
+		if sent != window {
 			t.Errorf("%d frames were let through", sent)
 		}
 		client.Send(Frame{KindSignal, []byte{2}})

@@ -32,12 +32,14 @@ func (c *Controller) FollowInteractive(ctx context.Context, caller Caller, id jo
 			published := c.read()
 			c.outlookOf(published.View, now).addTo(view, j, published.Plan.ListedWait)
 		}
-		if err = send(view); err != nil || j.State.Ended() {
+		err = send(view)
+		if err != nil || j.State.Ended() {
 			break
 		}
 		soon, cancel := context.WithTimeout(ctx, reasonEvery)
 		seen := j
-		if j, err = c.Await(soon, id, func(latest *job.Job) bool { return latest != seen }); errors.Is(err, context.DeadlineExceeded) {
+		j, err = c.Await(soon, id, func(latest *job.Job) bool { return latest != seen })
+		if errors.Is(err, context.DeadlineExceeded) {
 			j, err = seen, ctx.Err()
 		}
 		cancel()

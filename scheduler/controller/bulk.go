@@ -171,7 +171,8 @@ func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.I
 		return nil
 	}
 	if j.ID.Member && c.Live(j.ID) == nil && b.Action != job.Cancel {
-		if target.err = c.checkRoom(j.Owner.UID, 1); target.err != nil {
+		target.err = c.checkRoom(j.Owner.UID, 1)
+		if target.err != nil {
 			return nil //nolint:nilerr // It is the outcome of this job, and the action goes on with the others.
 		}
 	}

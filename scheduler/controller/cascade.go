@@ -185,7 +185,8 @@ func (c *Core) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool
 	if i < 0 || len(awaits[i].Members.Within(members)) == 0 {
 		return false
 	}
-	if awaits[i].Members = awaits[i].Members.Minus(members); len(awaits[i].Members) == 0 {
+	awaits[i].Members = awaits[i].Members.Minus(members)
+	if len(awaits[i].Members) == 0 {
 		awaits = slices.Delete(awaits, i, i+1)
 	}
 	text := fmt.Sprintf("job %s has ended", ended)

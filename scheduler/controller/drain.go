@@ -58,7 +58,8 @@ func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason st
 		if gpu != "" && !slices.ContainsFunc(j.Last().Parts[j.Last().Rank(n.Name)].Devices, func(d job.Device) bool { return d.GPU == gpu }) {
 			continue
 		}
-		if left = append(left, j.ID); evict && j.State != job.Stopping {
+		left = append(left, j.ID)
+		if evict && j.State != job.Stopping {
 			c.stop(job.Notice{At: now, Job: j.ID, By: caller.User}, job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted from %s by %s", target, caller.Name)})
 		}
 	}
@@ -73,7 +74,8 @@ func (c *Core) Resume(now time.Time, caller Caller, target link.Target) error {
 		return err
 	}
 	resumed, nodeOnly := *n, gpu == "" && slices.ContainsFunc(n.Drains, func(d link.Drain) bool { return d.GPU == "" })
-	if resumed.Drains = slices.DeleteFunc(slices.Clone(n.Drains), func(d link.Drain) bool { return d.GPU == gpu || gpu == "" && !nodeOnly }); len(resumed.Drains) == 0 {
+	resumed.Drains = slices.DeleteFunc(slices.Clone(n.Drains), func(d link.Drain) bool { return d.GPU == gpu || gpu == "" && !nodeOnly })
+	if len(resumed.Drains) == 0 {
 		resumed.Drains = nil
 	}
 	c.setNode(n.Name, &resumed)

@@ -87,7 +87,8 @@ func endOf(j *job.Job, name inventory.NodeName, exit *job.Exit) *job.Event {
 	if event.At.Before(j.Last().StartedAt) { // The node's clock was set back.
 		event.At = j.Last().StartedAt
 	}
-	if event.Text = publicText(event.Reason); event.Retry {
+	event.Text = publicText(event.Reason)
+	if event.Retry {
 		event.Text += fmt.Sprintf("; retry %d of %d", j.Retried+1, j.Request.Retries)
 	}
 	return event

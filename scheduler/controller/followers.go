@@ -24,7 +24,8 @@ func (t *followers) add(id job.ID, change int) {
 	if t.counts == nil {
 		t.counts = map[job.ID]int{}
 	}
-	if t.counts[id] += change; t.counts[id] == 0 {
+	t.counts[id] += change
+	if t.counts[id] == 0 {
 		delete(t.counts, id)
 	}
 	delete(t.missing, id)
@@ -37,7 +38,8 @@ func (t *followers) look(jobs []*job.Job) (abandoned []*job.Job) {
 	missing := map[job.ID]bool{}
 	for _, j := range jobs {
 		if j.Request.Interactive && j.State.Waiting() && t.counts[j.ID] == 0 {
-			if missing[j.ID] = true; t.missing[j.ID] {
+			missing[j.ID] = true
+			if t.missing[j.ID] {
 				abandoned = append(abandoned, j)
 			}
 		}

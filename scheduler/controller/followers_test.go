@@ -11,7 +11,8 @@ func TestOnlyAWaitingJobWithNoClientBetweenTwoLooksIsAbandoned(t *testing.T) {
 	var jobs []*job.Job
 	for number := job.Number(left); number <= batch; number++ {
 		j := &job.Job{ID: job.ID{Number: number}, State: job.Held}
-		if j.Request.Interactive = number != batch; number == running {
+		j.Request.Interactive = number != batch
+		if number == running {
 			j.State = job.Running
 		}
 		jobs = append(jobs, j)

@@ -52,7 +52,8 @@ func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*jo
 		case member.State.Ended() && sameAsArray:
 			one.deps.awaits = fresh.Awaits
 		case member.State.Ended() || member.State.Waiting() && act.Edit.SetsDependencies():
-			if one.deps, err = c.dependencyStatusOf(ctx, &one.request); err == nil && !sameAsArray {
+			one.deps, err = c.dependencyStatusOf(ctx, &one.request)
+			if err == nil && !sameAsArray {
 				err = c.checkNoCycle(member.ID, one.request.After)
 			}
 		}

@@ -53,7 +53,8 @@ func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason
 	if j.Last().AwaitingBarrier() && isLoss(reason.Code) {
 		reason.Code, reason.Text = job.ReasonDeclined, fmt.Sprintf("node %s lost it before it started", name)
 	}
-	if reason.Node = name; !strings.HasPrefix(reason.Text, fmt.Sprintf("node %s ", name)) {
+	reason.Node = name
+	if !strings.HasPrefix(reason.Text, fmt.Sprintf("node %s ", name)) {
 		reason.Text = fmt.Sprintf("on node %s: %s", name, reason.Text)
 	}
 	return reason

@@ -40,7 +40,8 @@ func viewFor(caller Caller, j *job.Job) *job.View {
 func setView(view *job.View, caller Caller, j *job.Job) {
 	*view = job.View{Job: *j}
 	view.Files, view.Key, view.Digest, view.Program = job.Files{}, "", "", job.Hashes{}
-	if view.State = j.Shown(); caller.mayTouch(j) {
+	view.State = j.Shown()
+	if caller.mayTouch(j) {
 		return
 	}
 	if j.Reason.Code == job.ReasonLaunchFailed {
@@ -66,17 +67,20 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 	}
 	view := viewFor(caller, j)
 	c.outlookOf(published.View, time.Now()).addTo(view, j, published.Plan.Wait)
-	if view.Usage, err = c.core.Store.Usage(ctx, id); err != nil || !caller.mayTouch(j) {
+	view.Usage, err = c.core.Store.Usage(ctx, id)
+	if err != nil || !caller.mayTouch(j) {
 		return view, err
 	}
-	if view.Files = j.Output(); j.Request.Interactive {
+	view.Files = j.Output()
+	if j.Request.Interactive {
 		view.Files = job.Files{Folder: j.Files.Folder}
 	}
 	data, kept, err := c.core.Store.Blob(ctx, j.Owner.UID, j.Program[0])
 	if kept {
 		var command job.Command
 		err = json.Unmarshal(data, &command)
-		if view.Args = command.Args; j.ID.Member {
+		view.Args = command.Args
+		if j.ID.Member {
 			view.Args = j.Covers.Expand(view.Args)
 		}
 	}

@@ -43,7 +43,8 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 // SetAside keeps GPUs from other jobs over a period. It stops no job, and gives those that may run into it.
 func (c *Core) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (job.SetAside, []job.ID, error) {
 	s := job.SetAside{ID: c.Site.LastSetAside + 1, From: cmp.Or(r.From, now), Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), By: caller.Name}
-	if s.To = s.From.Add(r.For); !caller.Operator {
+	s.To = s.From.Add(r.For)
+	if !caller.Operator {
 		return s, nil, onlyOperators("reserve GPUs")
 	}
 	if err := c.checkSetAside(r, &s, now); err != nil {

@@ -63,14 +63,16 @@ func (c *reader) proposeMove(ctx context.Context, change *rank.Change, caller Ca
 			return err
 		}
 	}
-	if change.Text = move.String(); caller.Operator {
+	change.Text = move.String()
+	if caller.Operator {
 		change.Shifts, err = c.ranker(change.At).Move(move, c.Jobs())
 		return invalidIfAny(err)
 	}
 	if move.Other == (job.ID{}) {
 		change.Text += " of its owner's jobs"
 	}
-	if change.Shifts, err = c.ranker(change.At).MoveOwn(move, c.Jobs()); len(change.Shifts) > maxIDs {
+	change.Shifts, err = c.ranker(change.At).MoveOwn(move, c.Jobs())
+	if len(change.Shifts) > maxIDs {
 		err = fmt.Errorf("that would move %d jobs, and the most is %d; lower the others with `tessel priority`, or submit them as an array", len(change.Shifts), maxIDs)
 	}
 	return invalidIfAny(err)

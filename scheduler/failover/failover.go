@@ -62,7 +62,8 @@ func Run(ctx context.Context, options Options) error {
 		if won {
 			options.Log.Info("this controller leads")
 			// At the start, a fault such as an address in use is the operator's to hear of.
-			if err = s.lead(ctx, asked); first && err != nil && !errors.Is(err, controller.ErrDeposed) {
+			err = s.lead(ctx, asked)
+			if first && err != nil && !errors.Is(err, controller.ErrDeposed) {
 				return err
 			}
 		}
@@ -112,7 +113,8 @@ func (s *standby) lead(ctx context.Context, asked time.Time) error {
 	if err == nil && ctx.Err() == nil {
 		err = context.Cause(term)
 	}
-	if cancel(nil); errors.Is(err, controller.ErrDeposed) {
+	cancel(nil)
+	if errors.Is(err, controller.ErrDeposed) {
 		_ = s.serve(err) // At once, so that no command finds the socket dead. Run tries again if it fails.
 	}
 	<-stopped
@@ -132,7 +134,8 @@ func (s *standby) keepLease(ctx context.Context, renewed *atomic.Pointer[time.Ti
 		asked, ends := time.Now(), renewed.Load().Add(leaseLength)
 		left, cancel := context.WithDeadline(ctx, ends)
 		err := s.Database.Renew(left, leaseLength)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			renewed.Store(&asked)
 		} else if errors.Is(err, controller.ErrDeposed) || time.Now().After(ends) {
 			return errors.Join(controller.ErrDeposed, err)

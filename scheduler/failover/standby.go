@@ -90,7 +90,8 @@ func (s *standby) stop() {
 // Dial says what an operator can do, if there is no leader.
 func (s *standby) Dial(ctx context.Context) (conn net.Conn, err error) {
 	uplink, trouble := s.state()
-	if err = errors.New("this controller stands by, and cannot find the one that leads; give both listen and advertise under [cluster]"); uplink != nil {
+	err = errors.New("this controller stands by, and cannot find the one that leads; give both listen and advertise under [cluster]")
+	if uplink != nil {
 		conn, err = uplink.Dial(ctx)
 	}
 	if err != nil && trouble != nil {

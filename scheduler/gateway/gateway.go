@@ -101,7 +101,8 @@ func (g *gateway) pass(w http.ResponseWriter, r *http.Request, voucher string) {
 	proxy.Rewrite = func(request *httputil.ProxyRequest) {
 		out := request.Out
 		// The proxy's own wrapper cannot be closed, so a refusal of a stream would wait for the client to send more.
-		if out.URL.Scheme, out.URL.Host = "http", "tessel"; r.ProtoMajor > 1 && out.Body != nil {
+		out.URL.Scheme, out.URL.Host = "http", "tessel"
+		if r.ProtoMajor > 1 && out.Body != nil {
 			out.Body = r.Body
 		} else if out.ContentLength > 0 {
 			// The server closes the body once the answer begins. The transport may read past its end

@@ -64,7 +64,8 @@ func TestAnAnswerThatOvertakesItsRequestArrivesWhole(t *testing.T) {
 
 	client := &http.Client{Transport: api.NewTransport(false, func(context.Context, string, string) (net.Conn, error) { return socket.Dial(path) })}
 	response, err := client.Post("http://tessel"+tesselv1connect.SchedulerServiceListJobsProcedure, "text/plain", strings.NewReader(question))
-	if close(route.resume); err != nil {
+	close(route.resume)
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()

@@ -58,7 +58,8 @@ var (
 // ParseArray reads a list such as 1-100:2,150%10. An index that is named twice counts once.
 func ParseArray(text string) (array Array, err error) {
 	list, throttle, throttled := strings.Cut(spacedMark.ReplaceAllString(strings.Trim(text, " []"), "$1"), "%")
-	if array.Throttle, err = strconv.Atoi(cmp.Or(throttle, "0")); err != nil || throttled && (array.Throttle < 1 || array.Throttle > MaxMembers) {
+	array.Throttle, err = strconv.Atoi(cmp.Or(throttle, "0"))
+	if err != nil || throttled && (array.Throttle < 1 || array.Throttle > MaxMembers) {
 		return array, fmt.Errorf("what follows %% is how many members may run at once; give a number from 1 to %d", MaxMembers)
 	}
 	for item := range strings.SplitSeq(strings.Trim(list, "[]"), ",") {
@@ -83,7 +84,8 @@ func parseRange(text string) (Range, error) {
 	var numbers [3]Index
 	for i, digits := range []string{parts[1], cmp.Or(parts[2], parts[1]), cmp.Or(parts[3], "1")} {
 		number, err := strconv.ParseUint(digits, 10, 31)
-		if numbers[i] = Index(number); err != nil {
+		numbers[i] = Index(number)
+		if err != nil {
 			return Range{}, fmt.Errorf("%.40s is too large for an index; the most is %d", digits, 1<<31-1)
 		}
 	}
@@ -94,7 +96,8 @@ func parseRange(text string) (Range, error) {
 	case r.Step == 0:
 		return r, fmt.Errorf("the range %s has a step of 0; give 1 or more", text)
 	}
-	if r.Last -= (r.Last - r.First) % r.Step; r.Last == r.First {
+	r.Last -= (r.Last - r.First) % r.Step
+	if r.Last == r.First {
 		r.Step = 1
 	}
 	return r, nil
@@ -103,7 +106,8 @@ func parseRange(text string) (Range, error) {
 // tidyRanges invents no step, since a chunk's program may take all from its index to its end.
 func tidyRanges(ranges []Range) (tidy []Range) {
 	byFirst := func(a, b Range) int { return cmp.Compare(a.First, b.First) }
-	if slices.SortFunc(ranges, byFirst); !rising(ranges) {
+	slices.SortFunc(ranges, byFirst)
+	if !rising(ranges) {
 		var indices []Index
 		for _, r := range ranges {
 			for i := range r.count() {

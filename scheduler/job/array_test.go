@@ -59,12 +59,14 @@ func TestArraysCoverEachIndexOnce(t *testing.T) {
 			covers := array.At(member)
 			for i := int(covers.First); i <= int(covers.Last); i += int(covers.Step) {
 				found, own := array.Find(job.Index(i))
-				if got = append(got, i); own != (i == int(covers.First)) || own && found != member {
+				got = append(got, i)
+				if own != (i == int(covers.First)) || own && found != member {
 					t.Fatalf("index %d of member %d is found as %d, %v", i, member, found, own)
 				}
 			}
 		}
-		if slices.Sort(want); !slices.Equal(got, slices.Compact(want)) {
+		slices.Sort(want)
+		if !slices.Equal(got, slices.Compact(want)) {
 			t.Fatalf("%s covers %v", array.Text(), got)
 		}
 	})

@@ -161,14 +161,16 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.Reason, after.Next = event.Reason, cmp.Or(event.Request, before.Next)
 	case event.Kind == EventRequeued && state.Placed():
 		after.State, after.Reason, after.Awaits = Queued, Reason{}, event.Awaits
-		if after.Last().Exit = (&Exit{event.At, event.Code, event.Reason}); event.Retry {
+		after.Last().Exit = (&Exit{event.At, event.Code, event.Reason})
+		if event.Retry {
 			after.Retried++
 		}
 		if before.Next != nil {
 			after.Request, after.Next, after.Edits = *before.Next, nil, before.Edits+1
 		}
 	case event.Kind == EventRequeued && (state.Ended() || before.Members != nil):
-		if after.Awaits = event.Awaits; state.Ended() {
+		after.Awaits = event.Awaits
+		if state.Ended() {
 			after.State, after.Reason, after.EndedAt, after.Retried, after.HeldBy = Queued, Reason{}, time.Time{}, 0, 0
 			after.Next = nil
 		}

@@ -33,7 +33,8 @@ type Suggestion struct {
 func (p Part) Place() string {
 	indices := make([]string, len(p.Devices))
 	for i, device := range p.Devices {
-		if indices[i] = strconv.Itoa(device.Index); device.Profile != "" {
+		indices[i] = strconv.Itoa(device.Index)
+		if device.Profile != "" {
 			indices[i] += "/" + string(device.Profile)
 		}
 	}

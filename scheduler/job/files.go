@@ -92,7 +92,8 @@ func (j *Job) expandFiles(rank int) Files {
 		// Not filepath.Join, which would fold "link/.." to a different folder than the kernel finds.
 		return Raw(strings.TrimSuffix(string(f.Folder), "/")) + "/" + path
 	}
-	if f.Stdout = resolve(f.Stdout, ".out"); f.Stderr == "" {
+	f.Stdout = resolve(f.Stdout, ".out")
+	if f.Stderr == "" {
 		f.Stderr = f.Stdout
 	} else {
 		f.Stderr = resolve(f.Stderr, ".err")

@@ -93,7 +93,8 @@ func TestApply(t *testing.T) {
 			if after, _ := json.Marshal(j); string(before) != string(after) {
 				t.Errorf("%s: %s changed the job that it was given", history, step)
 			}
-			if j, got = next, ""; err == nil {
+			j, got = next, ""
+			if err == nil {
 				got = j.State
 			}
 		}

@@ -30,7 +30,8 @@ func (v *View) Line() Line {
 		GPUs: v.Request.Brief(), Limit: v.Request.Time,
 	}
 	if last := v.Last(); last != nil && !last.StartedAt.IsZero() {
-		if line.StartedAt = last.StartedAt; last.Exit != nil {
+		line.StartedAt = last.StartedAt
+		if last.Exit != nil {
 			line.EndedAt = last.Exit.At
 		}
 	} else if line.Array && !v.Members.StartedAt.IsZero() { // The limit is each member's, so it is left out.
@@ -44,7 +45,8 @@ func (v *View) Line() Line {
 	case m == nil && (v.State == Starting && v.Reason.Code != ReasonLaunching || v.State == Running && v.Reason.Code != ReasonIdle || v.State == Succeeded):
 		line.Where = Places(v.Last().Parts)
 	default:
-		if line.Why, line.ExpectedStart = v.Reason.Text, v.ExpectedStart; v.WasPreempted() {
+		line.Why, line.ExpectedStart = v.Reason.Text, v.ExpectedStart
+		if v.WasPreempted() {
 			line.Why = "preempted, " + line.Why
 		}
 	}

@@ -130,7 +130,8 @@ func (j *Job) Count(before, after *Job) *Job {
 }
 
 func (m *Members) drop(some Set, reason Reason, at time.Time) *Members {
-	if some = some.Within(m.Unstarted); len(some) == 0 {
+	some = some.Within(m.Unstarted)
+	if len(some) == 0 {
 		return m
 	}
 	after := *m
@@ -143,7 +144,8 @@ func (m *Members) drop(some Set, reason Reason, at time.Time) *Members {
 func (m *Members) restore(some Set) *Members {
 	after := *m
 	some = some.Within(m.Dropped)
-	if after.Unstarted, after.Dropped = m.Unstarted.Plus(some), m.Dropped.Minus(some); len(after.Dropped) == 0 {
+	after.Unstarted, after.Dropped = m.Unstarted.Plus(some), m.Dropped.Minus(some)
+	if len(after.Dropped) == 0 {
 		after.DropReason = Reason{}
 	}
 	after.Waiting, after.Cancelled = m.Waiting+some.Count(), m.Cancelled-some.Count()

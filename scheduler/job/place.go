@@ -34,7 +34,8 @@ func (p Place) Equal(other Place) bool {
 func (j *Job) QueuePosition() Place {
 	place := j.Place
 	if place.Since.IsZero() {
-		if place.Since, place.Ticket = j.SubmittedAt, j.ID.Number; j.Request.Begin.After(place.Since) {
+		place.Since, place.Ticket = j.SubmittedAt, j.ID.Number
+		if j.Request.Begin.After(place.Since) {
 			place.Since = j.Request.Begin
 		}
 	}

@@ -28,7 +28,8 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 		return moment, nil
 	}
 	clock, tomorrow := strings.CutPrefix(form, "tomorrow")
-	if clock = strings.TrimSpace(clock); clock == "" && tomorrow {
+	clock = strings.TrimSpace(clock)
+	if clock == "" && tomorrow {
 		clock = "0:00"
 	}
 	for _, layout := range []string{"15:04:05", "15:04", "3:04pm", "3pm"} {

@@ -22,7 +22,8 @@ func NewOutbox[T any]() *Outbox[T] { return &Outbox[T]{ready: make(chan struct{}
 // Put never blocks.
 func (o *Outbox[T]) Put(message T) {
 	o.mutex.Lock()
-	if o.overflowed = o.overflowed || len(o.queue) >= maxOutbox; !o.overflowed {
+	o.overflowed = o.overflowed || len(o.queue) >= maxOutbox
+	if !o.overflowed {
 		o.queue = append(o.queue, message)
 	}
 	o.mutex.Unlock()

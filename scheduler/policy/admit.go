@@ -28,7 +28,8 @@ type Cluster interface {
 
 // Admit gives a request as the rules and its queue's defaults leave it, or says why it is refused.
 func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, error) {
-	if r.Routed = r.Queue == ""; s.HasQueue(job.QueueName(r.QOS)) {
+	r.Routed = r.Queue == ""
+	if s.HasQueue(job.QueueName(r.QOS)) {
 		r.Queue = job.QueueName(r.QOS)
 	}
 	if i := slices.IndexFunc(s.Accounts, func(a Account) bool { return a.Users.Include(who) }); r.Account == "" && i >= 0 {
@@ -37,7 +38,8 @@ func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, 
 	if err := s.applyRules(&r, who, cluster); err != nil {
 		return r, err
 	}
-	if r.Queue = cmp.Or(r.Queue, job.DefaultQueue); !s.HasQueue(r.Queue) {
+	r.Queue = cmp.Or(r.Queue, job.DefaultQueue)
+	if !s.HasQueue(r.Queue) {
 		return r, s.noSuchQueue(r.Queue)
 	}
 	q := s.Queue(r.Queue)

@@ -23,7 +23,8 @@ const (
 
 // UnmarshalText refuses an unknown order.
 func (o *Order) UnmarshalText(text []byte) error {
-	if *o = Order(strings.ToLower(string(text))); *o != ByPriority && *o != FIFO && *o != SmallFirst {
+	*o = Order(strings.ToLower(string(text)))
+	if *o != ByPriority && *o != FIFO && *o != SmallFirst {
 		return fmt.Errorf("%q is not an order; use %q, %q or %q", text, ByPriority, FIFO, SmallFirst)
 	}
 	return nil
@@ -48,7 +49,8 @@ const maxDepth Depth = 1000
 // UnmarshalTOML refuses a depth out of range.
 func (d *Depth) UnmarshalTOML(value any) error {
 	count, ok := value.(int64)
-	if *d = Depth(count); !ok || *d < 0 || *d > maxDepth {
+	*d = Depth(count)
+	if !ok || *d < 0 || *d > maxDepth {
 		return fmt.Errorf("%#v is not a whole number from 0 to %d", value, maxDepth)
 	}
 	return nil
@@ -61,7 +63,8 @@ type Shards int
 func (s *Shards) UnmarshalTOML(value any) error {
 	const most = 1000
 	count, ok := value.(int64)
-	if *s = Shards(count); !ok || count < 0 || count > most {
+	*s = Shards(count)
+	if !ok || count < 0 || count > most {
 		return fmt.Errorf("%#v is not a whole number from 0 to %d", value, most)
 	}
 	exact := count

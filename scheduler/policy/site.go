@@ -40,7 +40,8 @@ type Points job.Points
 // UnmarshalTOML takes a whole number.
 func (p *Points) UnmarshalTOML(value any) error {
 	points, err := strconv.ParseInt(fmt.Sprint(value), 10, 64)
-	if *p = Points(points); err != nil || points < -int64(job.MaxPoints) || points > int64(job.MaxPoints) {
+	*p = Points(points)
+	if err != nil || points < -int64(job.MaxPoints) || points > int64(job.MaxPoints) {
 		return fmt.Errorf("%#v is not a whole number from -%d to %[2]d", value, job.MaxPoints)
 	}
 	return nil
@@ -52,7 +53,8 @@ type Weight float64
 // UnmarshalTOML takes a whole number too.
 func (w *Weight) UnmarshalTOML(value any) error {
 	weight, err := strconv.ParseFloat(fmt.Sprint(value), 64)
-	if *w = Weight(weight); err != nil || !(weight >= 0.001 && weight <= 1e9) {
+	*w = Weight(weight)
+	if err != nil || !(weight >= 0.001 && weight <= 1e9) {
 		return fmt.Errorf("%#v is not a share; write a number above 0, where the usual one is 1", value)
 	}
 	return nil
@@ -77,7 +79,8 @@ type Jobs int
 // UnmarshalTOML refuses a limit that would admit no job.
 func (j *Jobs) UnmarshalTOML(value any) error {
 	count, ok := value.(int64)
-	if *j = Jobs(count); !ok || count < 1 {
+	*j = Jobs(count)
+	if !ok || count < 1 {
 		return fmt.Errorf("%#v is not a whole number, 1 or more; leave the key out for no limit", value)
 	}
 	return nil

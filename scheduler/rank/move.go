@@ -65,7 +65,8 @@ func (m Move) check(line []*job.Job) error {
 	named := []job.ID{m.Job}
 	switch m.Side {
 	case Before, After:
-		if named = append(named, m.Other); m.Job == m.Other {
+		named = append(named, m.Other)
+		if m.Job == m.Other {
 			return errors.New("a job cannot be moved beside itself; name another")
 		}
 	case Top, Bottom:
@@ -159,7 +160,8 @@ func (r *Ranker) MoveOwn(m Move, jobs []*job.Job) ([]Shift, error) {
 			return nil, fmt.Errorf("an operator lowered job %s, so only an operator can move it up", j.ID)
 		}
 		after := *j
-		if after.Place = r.tradedPlace(own[slot], j); r.key(&after).area < r.key(own[slot]).area {
+		after.Place = r.tradedPlace(own[slot], j)
+		if r.key(&after).area < r.key(own[slot]).area {
 			return nil, errBySize
 		}
 		places[j.ID] = after.Place
@@ -182,7 +184,8 @@ func (r *Ranker) lower(m Move, line []*job.Job) ([]Shift, error) {
 	// It may take a place that is no older than its own. An older one would turn into a gain as fair share drifts.
 	if !ahead.QueuePosition().Since.Before(j.QueuePosition().Since) {
 		after.Place = r.tradedPlace(ahead, j)
-		if after.Place.Behind++; r.Compare(ahead, &after) < 0 && (to+1 == len(wanted) || r.Compare(&after, wanted[to+1]) < 0) {
+		after.Place.Behind++
+		if r.Compare(ahead, &after) < 0 && (to+1 == len(wanted) || r.Compare(&after, wanted[to+1]) < 0) {
 			return []Shift{{j.ID, j.Place, after.Place}}, nil
 		}
 	}
@@ -201,7 +204,8 @@ func (r *Ranker) loadOf(j *job.Job) load {
 	if j.Members != nil {
 		l.jobs = float64(j.Members.Waiting)
 	}
-	if l.area = l.jobs * r.area(&j.Request); j.Request.Devices() > 0 {
+	l.area = l.jobs * r.area(&j.Request)
+	if j.Request.Devices() > 0 {
 		l.gpuTime = l.area
 	}
 	return l
@@ -236,7 +240,8 @@ func (r *Ranker) shifts(wanted []*job.Job, places map[job.ID]job.Place) (shifts 
 		if i > 0 && ahead.compare(&k) > 0 {
 			return nil, errBySize
 		}
-		if ahead = k; !after.QueuePosition().Equal(j.QueuePosition()) {
+		ahead = k
+		if !after.QueuePosition().Equal(j.QueuePosition()) {
 			shifts = append(shifts, Shift{j.ID, j.Place, after.Place})
 		}
 	}

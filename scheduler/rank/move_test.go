@@ -56,7 +56,8 @@ func drawMove(t *rapid.T, mine, all []*job.Job) rank.Move {
 func moved(line []*job.Job, m rank.Move) []*job.Job {
 	at := func(id job.ID) int { return slices.IndexFunc(line, func(j *job.Job) bool { return j.ID == id }) }
 	j := line[at(m.Job)]
-	if line = slices.Delete(slices.Clone(line), at(m.Job), at(m.Job)+1); m.Other != (job.ID{}) && at(m.Other) < 0 {
+	line = slices.Delete(slices.Clone(line), at(m.Job), at(m.Job)+1)
+	if m.Other != (job.ID{}) && at(m.Other) < 0 {
 		return nil
 	}
 	return slices.Insert(line, map[rank.Side]int{rank.Bottom: len(line), rank.Before: at(m.Other), rank.After: at(m.Other) + 1}[m.Side], j)
@@ -70,7 +71,8 @@ func TestAnOperatorsMoveIsExact(t *testing.T) {
 			m := drawMove(t, q.jobs, q.jobs)
 			want := moved(q.line(), m)
 			shifts, err := q.ranker().Move(m, q.jobs)
-			if q.apply(shifts); (err != nil) != (want == nil) || err == nil && !slices.Equal(q.line(), want) {
+			q.apply(shifts)
+			if (err != nil) != (want == nil) || err == nil && !slices.Equal(q.line(), want) {
 				t.Fatalf("%s: %v", m, err)
 			}
 		}
@@ -121,7 +123,8 @@ func TestAnOwnerNeverGainsOnOthers(t *testing.T) {
 			m, before := drawMove(t, own, q.jobs), q.behindAnn()
 			want := moved(anns(q.line()), m)
 			shifts, err := q.ranker().MoveOwn(m, q.jobs)
-			if q.apply(shifts); want != nil && (err != nil || !slices.Equal(anns(q.line()), want)) {
+			q.apply(shifts)
+			if want != nil && (err != nil || !slices.Equal(anns(q.line()), want)) {
 				t.Fatalf("%s: %v", m, err)
 			}
 			check(before)
@@ -139,7 +142,8 @@ func TestAnOwnerMovesDownNoFurtherThanAsked(t *testing.T) {
 		m := rank.Move{Job: q.jobs[0].ID, Side: rank.After, Other: q.jobs[1].ID}
 		want := moved(q.line(), m)
 		shifts, err := q.ranker().MoveOwn(m, q.jobs)
-		if q.apply(shifts); !slices.Equal(q.line(), want) {
+		q.apply(shifts)
+		if !slices.Equal(q.line(), want) {
 			t.Error(order, shifts, err)
 		}
 	}

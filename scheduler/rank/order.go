@@ -168,7 +168,8 @@ func orderOf(keys []key) []int32 {
 	}
 	sorted := byScore(keys)
 	for i, first := 0, 0; i < len(sorted); i++ {
-		if order[i] = sorted[i].position; i+1 == len(sorted) || sorted[i+1].digits != sorted[i].digits {
+		order[i] = sorted[i].position
+		if i+1 == len(sorted) || sorted[i+1].digits != sorted[i].digits {
 			slices.SortFunc(order[first:i+1], byKey)
 			first = i + 1
 		}

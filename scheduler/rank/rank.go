@@ -49,7 +49,8 @@ func (r *Ranker) Terms(j *job.Job) Terms {
 
 // fixedTerms are those that time does not change.
 func (r *Ranker) fixedTerms(j *job.Job, place job.Place) (t Terms) {
-	if t.Adjustment = place.Own + place.Given + place.Traded; r.rules.Order != policy.FIFO {
+	t.Adjustment = place.Own + place.Given + place.Traded
+	if r.rules.Order != policy.FIFO {
 		t.Queue = job.Points(r.rules.Queue(j.Request.Queue).Priority)
 	}
 	if size := r.rules.Priority.Size; size != 0 && r.rules.Order == policy.ByPriority {
@@ -78,7 +79,8 @@ func (r *Ranker) age(j *job.Job, place job.Place) float64 {
 func (r *Ranker) waited(j *job.Job, place job.Place) time.Duration {
 	until := r.now
 	if !j.State.Waiting() {
-		if until = j.EndedAt; j.Last() != nil {
+		until = j.EndedAt
+		if j.Last() != nil {
 			until = j.Last().AssignedAt
 		}
 	}

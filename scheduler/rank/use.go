@@ -120,7 +120,8 @@ func (c *census) positionOf(payer Payer) int {
 	if known && c.payers[i].Account == payer.Account {
 		return i
 	}
-	if i, known = c.index[payer]; !known {
+	i, known = c.index[payer]
+	if !known {
 		i, c.index[payer] = len(c.payers), len(c.payers)
 		c.payers, c.uses = append(c.payers, payer), append(c.uses, 0)
 	}

@@ -33,7 +33,8 @@ func (w *Workload) ReadNodes(source Source) error {
 	seen := map[string]int{}
 	err = t.each(func(r *row) {
 		name := cmp.Or(r.text("name"), fmt.Sprint("node", len(w.Nodes)+1))
-		if r.unique("name", name, seen); r.text("gpus")+r.text("cpus") == "" && (len(r.cells) < r.width || strings.Contains(name, " ")) {
+		r.unique("name", name, seen)
+		if r.text("gpus")+r.text("cpus") == "" && (len(r.cells) < r.width || strings.Contains(name, " ")) {
 			r.fail("gpus", fmt.Errorf("%q has neither GPUs nor CPUs; if it is no node, delete the row", name))
 		}
 		node := newNode(name, cell(r, "gpus", 0, countUpTo(0, inventory.MaxGPUsPerNode)), cmp.Or(r.text("model"), "GPU"))
@@ -77,11 +78,13 @@ func (w *Workload) ReadJobs(source Source) error {
 			CPUs: cell(r, "cpus", 0, inventory.ParseCPUs), Memory: cell(r, "mem", 0, inventory.ParseBytes),
 			Time: cell(r, "time", 0, parseSeconds), Now: cell(r, "now", false, parseTruth),
 		}
-		if next.Runtime = cell(r, "runtime", next.Request.Time, parseSeconds); r.text("runtime")+r.text("time") == "" {
+		next.Runtime = cell(r, "runtime", next.Request.Time, parseSeconds)
+		if r.text("runtime")+r.text("time") == "" {
 			r.fail("runtime", errors.New("it is empty, and there is no time limit to take it from"))
 		}
 		for model := range strings.SplitSeq(r.text("model"), "|") {
-			if model = strings.TrimSpace(model); model != "" && next.Request.GPUs > 0 {
+			model = strings.TrimSpace(model)
+			if model != "" && next.Request.GPUs > 0 {
 				next.Request.Models = append(next.Request.Models, model)
 			}
 		}

@@ -14,7 +14,8 @@ func (w *Workload) UseNodes(nodes []link.NodeView) {
 	for _, node := range nodes {
 		for i := range node.Hardware.GPUs {
 			gpu := &node.Hardware.GPUs[i]
-			if gpu.Problem = ""; gpu.MIG == nil {
+			gpu.Problem = ""
+			if gpu.MIG == nil {
 				continue
 			}
 			gpu.MIG.Stuck = ""

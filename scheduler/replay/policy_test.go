@@ -26,7 +26,8 @@ func TestTheSitesPolicyApplies(t *testing.T) {
 		for _, run := range schedule.Runs {
 			got += fmt.Sprint(run.Label, ":", run.Start.Seconds(), " ")
 		}
-		if got += fmt.Sprintf("preempted %d, refused %d", len(schedule.Preempted), len(schedule.Unfit)); got != want {
+		got += fmt.Sprintf("preempted %d, refused %d", len(schedule.Preempted), len(schedule.Unfit))
+		if got != want {
 			t.Errorf("%s: %s", site, got)
 		}
 	}

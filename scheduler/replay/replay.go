@@ -240,7 +240,8 @@ func (r *replayer) apply(event *job.Event) error {
 	if payer := rank.PayerOf(after); found && jobs[i].State.Placed() && !after.State.Placed() {
 		r.snapshot.Uses[payer] = r.snapshot.Uses[payer].Plus(after.Last(), event.At, r.rules.Priority.HalfLife)
 	}
-	if jobs[i] = after; after.State.Ended() {
+	jobs[i] = after
+	if after.State.Ended() {
 		jobs = slices.Delete(jobs, i, i+1)
 	}
 	r.snapshot.Jobs = jobs

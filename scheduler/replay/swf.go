@@ -94,7 +94,8 @@ func swfValues(fields []string) ([]float64, error) {
 	values := make([]float64, swfAskedTime+1)
 	for i := range values {
 		var err error
-		if values[i], err = strconv.ParseFloat(fields[i], 64); err != nil || !(values[i] >= -1 && values[i] <= latestSecond) {
+		values[i], err = strconv.ParseFloat(fields[i], 64)
+		if err != nil || !(values[i] >= -1 && values[i] <= latestSecond) {
 			return nil, fmt.Errorf("field %d, %q, is not a number from -1 to %.0f", i+1, fields[i], latestSecond)
 		}
 	}

@@ -146,7 +146,8 @@ func (t *table) each(read func(*row)) error {
 		case slices.ContainsFunc(r.cells[min(t.width, len(r.cells)):], func(cell string) bool { return cell != "" }):
 			return t.errorAt(r.line, "the row has more cells than the header's %d; put quotes around a cell that holds %q", t.width, t.separator)
 		}
-		if read(&r); r.err != nil {
+		read(&r)
+		if r.err != nil {
 			return t.errorAt(r.line, "%w", r.err)
 		}
 		if len(r.cells) < t.width {

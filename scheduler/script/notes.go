@@ -116,7 +116,8 @@ func (r *Reader) Refused(why string) func(string) error {
 // NoteIfUnmet is for a site's own resource, whose name alone can say that the job cannot do without it. It reports whether so.
 func (r *Reader) NoteIfUnmet(name string) bool {
 	var why string
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case aboutContainers().MatchString(name):
 		why = NoContainers
 	case aboutLicences().MatchString(name):

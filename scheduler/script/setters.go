@@ -34,7 +34,8 @@ func (r *Reader) ParseArray(text string) error {
 	if err != nil {
 		return fmt.Errorf("%w%s", err, VariableHint(text))
 	}
-	if r.Request.Array.Ranges = array.Ranges; array.Throttle > 0 {
+	r.Request.Array.Ranges = array.Ranges
+	if array.Throttle > 0 {
 		r.Request.Array.Throttle = array.Throttle
 	}
 	return nil
@@ -46,7 +47,8 @@ func (r *Reader) IsArray() bool { return len(r.Request.Array.Ranges) > 0 }
 // AddDependency makes the job wait for another.
 func (r *Reader) AddDependency(id string, on job.Condition) error {
 	parsed, err := job.ParseID(id)
-	if r.Request.After = append(r.Request.After, job.Dependency{Job: parsed, On: on}); err != nil {
+	r.Request.After = append(r.Request.After, job.Dependency{Job: parsed, On: on})
+	if err != nil {
 		return fmt.Errorf("%.40q is not a job id%s", id, VariableHint(id))
 	}
 	return nil

@@ -53,7 +53,8 @@ func (d Directive) Words() (words []string, err error) {
 			if begun {
 				words = append(words, MendDashes(word.String()))
 			}
-			if word.Reset(); c == '#' {
+			word.Reset()
+			if c == '#' {
 				return words, nil
 			}
 			begun = false

@@ -27,7 +27,8 @@ func (s *pendingHandshakes) add(host string, conn net.Conn) (over func()) {
 	oldest, fromHost := 0, 0
 	for i, one := range slices.Backward(s.all) {
 		if one.host == host {
-			if fromHost++; fromHost == maxHandshakesPerHost {
+			fromHost++
+			if fromHost == maxHandshakesPerHost {
 				oldest = i
 			}
 		}

@@ -65,7 +65,8 @@ func guard(core *controller.Controller, routes http.Handler) http.Handler {
 		case *socket.Conn:
 			from.Peer, err = conn.Peer, checkLocal(r.URL.Path, conn.Peer)
 		case *remoteConn:
-			if from.remote, err = conn, core.Registry().Admits(conn.holder, time.Now()); err == nil {
+			from.remote, err = conn, core.Registry().Admits(conn.holder, time.Now())
+			if err == nil {
 				from.Voucher, err = checkRemote(r, conn)
 			}
 		}

@@ -142,7 +142,8 @@ func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest,
 		for more := true; more && err == nil; tail = -1 {
 			from := places[file.Path]
 			order := link.ReadOutput{Follow: query.Follow, Tail: tail, Offset: from.offset, Preceding: from.preceding}
-			if places[file.Path], err = s.copyFile(ctx, caller, file, order, stream); err != nil || !query.Follow {
+			places[file.Path], err = s.copyFile(ctx, caller, file, order, stream)
+			if err != nil || !query.Follow {
 				return err
 			}
 			file, more, err = s.controller.NextOutput(ctx, query, file.Attempt.Number)
@@ -196,7 +197,8 @@ func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.Re
 				return reached, errors.New(chunk.GetError())
 			}
 			cut := min(headerBytes-len(header), len(chunk.GetData()))
-			if header = append(header, chunk.GetData()[:cut]...); len(header) < headerBytes {
+			header = append(header, chunk.GetData()[:cut]...)
+			if len(header) < headerBytes {
 				continue
 			}
 			response := &v1.ReadOutputResponse{Data: chunk.GetData()[cut:], Offset: int64(binary.BigEndian.Uint64(header)) + sent}

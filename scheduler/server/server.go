@@ -52,7 +52,8 @@ func Serve(ctx context.Context, listen func() (*net.UnixListener, error), option
 	go func() { cancel(web.Serve(socket.Gate(listener))) }()
 	go web.Serve(users.tlsListener) //nolint:errcheck // It ends only when it is closed.
 	options.Log.Info("controller is serving")
-	if err = <-stopped; errors.As(context.Cause(ctx), new(*net.OpError)) {
+	err = <-stopped
+	if errors.As(context.Cause(ctx), new(*net.OpError)) {
 		err = context.Cause(ctx)
 	}
 	cancel(nil)

@@ -83,7 +83,8 @@ func list[T any](ctx context.Context, s *service, which *v1.Selector, convert fu
 		}
 		var page []T
 		if err := s.controller.Jobs(ctx, caller, selector, func(view *job.View) error {
-			if page = append(page, convert(view)); len(page) < pageSize {
+			page = append(page, convert(view))
+			if len(page) < pageSize {
 				return nil
 			}
 			full := page

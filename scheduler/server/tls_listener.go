@@ -55,7 +55,8 @@ func (c *remoteConn) Read(into []byte) (int, error) {
 func (c *remoteConn) Close() error {
 	c.broken.Store(true)
 	c.tlsListener.mutex.Lock()
-	if delete(c.tlsListener.open[c.holder], c); len(c.tlsListener.open[c.holder]) == 0 {
+	delete(c.tlsListener.open[c.holder], c)
+	if len(c.tlsListener.open[c.holder]) == 0 {
 		delete(c.tlsListener.open, c.holder)
 	}
 	c.tlsListener.mutex.Unlock()
@@ -100,7 +101,8 @@ func (d *tlsListener) move(address string) error {
 	if d.listener != nil {
 		_ = d.listener.Close() // The new address may need the old one's port.
 	}
-	if d.address, d.listener = "", nil; address == "" {
+	d.address, d.listener = "", nil
+	if address == "" {
 		return nil
 	}
 	authority, err := d.controller.Authority()

@@ -188,7 +188,8 @@ func (f *Flags) putOver(r *script.Directives, outranked []job.Field) error {
 	}
 	if sets("output") {
 		// Unless the script named a file for errors, they go where -o says.
-		if r.Files.Stdout = f.files.Stdout; r.UsualErrors {
+		r.Files.Stdout = f.files.Stdout
+		if r.UsualErrors {
 			r.Files.Stderr = ""
 		}
 	}

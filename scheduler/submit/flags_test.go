@@ -17,7 +17,8 @@ import (
 // layered reads a script beneath a command line of submit or qsub.
 func layered(commandLine, text string) (*Draft, error) {
 	d, args := &Draft{Program: job.Program{Command: job.Command{Args: []job.Raw{"job"}}}}, strings.Fields(commandLine)
-	if d.Program.Script = []byte(text); args[0] == "submit" {
+	d.Program.Script = []byte(text)
+	if args[0] == "submit" {
 		flags := NewFlags()
 		return d, cmp.Or(flags.Set.Parse(args[1:]), d.Read(flags, time.Now()))
 	}

@@ -15,7 +15,8 @@ func (d *Draft) Warnings() (lines []string) {
 		if !note.Matters {
 			continue
 		}
-		if matters++; matters <= mostNotes {
+		matters++
+		if matters <= mostNotes {
 			lines = append(lines, fmt.Sprintf("ignored %.300s", note))
 		}
 	}
@@ -31,7 +32,8 @@ func (d *Draft) Warnings() (lines []string) {
 // AddPreface has the job's standard error begin with some lines, as many as fit.
 func AddPreface(files *job.Files, lines ...string) {
 	for _, line := range lines {
-		if line = job.Printable(line) + "\n"; len(files.Preface)+len(line) <= job.MaxPrefaceBytes {
+		line = job.Printable(line) + "\n"
+		if len(files.Preface)+len(line) <= job.MaxPrefaceBytes {
 			files.Preface += line
 		}
 	}

@@ -130,7 +130,8 @@ func (a *Authority) HolderOf(state *tls.ConnectionState, now time.Time) (holder 
 	if !isEd25519 {
 		return holder, errors.New("its certificate is not of this cluster")
 	}
-	if holder.Key = keyOf(public); leaf.Subject.CommonName == "" {
+	holder.Key = keyOf(public)
+	if leaf.Subject.CommonName == "" {
 		return holder, nil
 	}
 	if err := verify(leaf, a.Certificate, x509.VerifyOptions{CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}); err != nil {

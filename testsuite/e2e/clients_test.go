@@ -11,7 +11,8 @@ import (
 
 // `make test-clients` runs these. TESSEL_TEST_CLIENTS names a Python environment with dask-jobqueue and Parsl.
 func startForClients(t *testing.T, node string) (c *cluster, environment string) {
-	if environment = os.Getenv("TESSEL_TEST_CLIENTS"); environment == "" {
+	environment = os.Getenv("TESSEL_TEST_CLIENTS")
+	if environment == "" {
 		skip(t, "needs the real workflow tools; run make test-clients")
 	}
 	c = start(t, node)

@@ -183,7 +183,8 @@ func TestNodeWithAFullDiskGivesTheJobBack(t *testing.T) {
 	id := c.submit("-g 1", "echo ran >>ran")
 	until(t, "the job waits for the node", func() bool { return strings.Contains(c.show(id).Reason.Text, "no space left") })
 	check(t, os.Remove(filler))
-	if c.reach(id, "succeeded"); c.read("ran") != "ran\n" {
+	c.reach(id, "succeeded")
+	if c.read("ran") != "ran\n" {
 		t.Errorf("it wrote %q", c.read("ran"))
 	}
 }
@@ -215,7 +216,8 @@ func TestFollowedOutputOutlastsARestart(t *testing.T) {
 	c.ok("down")
 	c.open("end")
 	c.up()
-	if check(t, follow.Wait()); c.read("followed") != "3\n4\n" {
+	check(t, follow.Wait())
+	if c.read("followed") != "3\n4\n" {
 		t.Errorf("it printed %q", c.read("followed"))
 	}
 }

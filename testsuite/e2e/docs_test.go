@@ -47,7 +47,8 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 	for _, page := range pages() {
 		var script string
 		for line := range strings.Lines(strings.Join(examplesIn(page, "sh"), "")) {
-			if line, _, _ = strings.Cut(strings.TrimSuffix(line, "\n"), " # "); needsMore.MatchString(line) {
+			line, _, _ = strings.Cut(strings.TrimSuffix(line, "\n"), " # ")
+			if needsMore.MatchString(line) {
 				script += line + " --help >/dev/null\n"
 			} else if ownCommand.MatchString(line) {
 				script += line + "\n"

@@ -24,7 +24,8 @@ func (c *cluster) findings(status int, args ...string) string {
 	}
 	var lines strings.Builder
 	for _, f := range findings {
-		if fmt.Fprintln(&lines, f.Status, f.Check, f.Subject+":", f.Text); f.Status == "failed" && f.Remedy == "" {
+		fmt.Fprintln(&lines, f.Status, f.Check, f.Subject+":", f.Text)
+		if f.Status == "failed" && f.Remedy == "" {
 			c.t.Errorf("no remedy: %+v", f)
 		}
 	}

@@ -100,7 +100,8 @@ func (p *pair) startLoad() *load {
 			for n := 0; !l.stopped.Load(); n++ {
 				mark := fmt.Sprint(filepath.Base(c.dir), n)
 				result := c.as(nobody).run("submit", "-g", "1", "-o", "/dev/null", "--", "sh", "-c", "echo "+mark+" >>ran; sleep 0.1")
-				if l.mutex.Lock(); result.status == 0 {
+				l.mutex.Lock()
+				if result.status == 0 {
 					l.ids[mark] = strings.TrimSpace(result.stdout)
 				}
 				l.mutex.Unlock()
@@ -128,7 +129,8 @@ func (l *load) check() {
 	l.node.as(nobody).ok("wait", "--mine")
 	runs, issued := map[string]int{}, map[string]bool{}
 	for _, mark := range words(l.node.read("ran")) {
-		if runs[mark]++; runs[mark] > 1 {
+		runs[mark]++
+		if runs[mark] > 1 {
 			l.t.Errorf("job %s ran twice", mark)
 		}
 	}

@@ -61,7 +61,8 @@ func (c *cluster) checkInstancesOnDemand() {
 	if findings := c.selftest(0); strings.Count(findings, "ok mig") < 2 {
 		c.t.Errorf("the two instances were not both tried:\n%s", findings)
 	}
-	if c.output(fmt.Sprint("-g ", whole), "true"); c.gpu(dynamic.UUID).MIG.Enabled {
+	c.output(fmt.Sprint("-g ", whole), "true")
+	if c.gpu(dynamic.UUID).MIG.Enabled {
 		c.t.Error("the card is still in MIG mode")
 	}
 }

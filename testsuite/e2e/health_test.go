@@ -57,7 +57,8 @@ func TestErrorWhileTheShimIsDownIsFoundInTheKernelsLog(t *testing.T) {
 	c.crash("shim-n")
 	c.ok("sim", "fault", "n:0", "xid=13")
 	c.ok("sim", "fault", "n:1", "xid=95")
-	if c.up(); c.states() != "idle down" {
+	c.up()
+	if c.states() != "idle down" {
 		t.Error(c.states())
 	}
 }
@@ -140,7 +141,8 @@ func TestDrain(t *testing.T) {
 	c.ok("drain", "a:0", "--reason", "fan rattles")
 	c.crash("controller")
 	c.up()
-	if contains(t, c.card().Reason, "fan rattles"); c.states() != "drained idle" || c.show(id).State != "running" {
+	contains(t, c.card().Reason, "fan rattles")
+	if c.states() != "drained idle" || c.show(id).State != "running" {
 		t.Errorf("the GPUs are %s, and the job is %s", c.states(), c.show(id).State)
 	}
 	c.ok("drain", "a:0", "--evict", "--wait")
@@ -152,7 +154,8 @@ func TestDrain(t *testing.T) {
 	next := c.submit("--on a", "true")
 	until(t, "the drain is why it waits", func() bool { return strings.Contains(c.show(next).Reason.Text, "drained by") })
 	c.open("end")
-	if check(t, drain.Wait()); c.show(id).State != "succeeded" {
+	check(t, drain.Wait())
+	if c.show(id).State != "succeeded" {
 		t.Error("drain --wait returned early")
 	}
 	c.fails(2, words("drain a:2"), "no GPU a:2")
@@ -187,7 +190,8 @@ func TestResumingADrainedNodeLeavesItsBrokenAndDrainedCardsOut(t *testing.T) {
 	c.awaitStates("down drained idle")
 	c.ok("drain", "n")
 	c.ok("resume", "n")
-	if c.output("-g 1", "true"); c.states() != "down drained idle" {
+	c.output("-g 1", "true")
+	if c.states() != "down drained idle" {
 		t.Error(c.states())
 	}
 }

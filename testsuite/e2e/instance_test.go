@@ -59,7 +59,8 @@ func TestDownLeavesJobsRunningUnlessToldToCancel(t *testing.T) {
 		t.Errorf("down listed %q", listed)
 	}
 	c.fails(1, words("queue"), "`tessel up` starts it")
-	if c.ok("down", "--cancel"); alive(orphan) {
+	c.ok("down", "--cancel")
+	if alive(orphan) {
 		t.Error("a process of the job is left")
 	}
 	c.checkNothingLeft()
@@ -144,7 +145,8 @@ func TestDownCancelStartsNoWaitingJobEvenWithABrokenConfiguration(t *testing.T) 
 	c.ok("down", "--cancel")
 	c.configure("")
 	c.up()
-	if c.reach("1", "succeeded"); len(c.reach(waiting, "cancelled").Attempts) > 0 {
+	c.reach("1", "succeeded")
+	if len(c.reach(waiting, "cancelled").Attempts) > 0 {
 		t.Error("the waiting job was started")
 	}
 }

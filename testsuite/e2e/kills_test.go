@@ -59,7 +59,8 @@ func (r *killRun) round(jobs int) {
 			victim = "controller"
 		}
 	}
-	if r.kills[victim]++; victim != "supervisor" {
+	r.kills[victim]++
+	if victim != "supervisor" {
 		r.crash(victim)
 		r.up()
 	}

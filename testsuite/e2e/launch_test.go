@@ -91,7 +91,8 @@ func TestStopSendsTermAndThenKill(t *testing.T) {
 	c.await("told")
 	c.reach(polite, "stopping")
 	c.open("saved")
-	if c.ends(polite, "cancelled", "cancelled", 143); c.read("checkpoint") != "done\n" {
+	c.ends(polite, "cancelled", "cancelled", 143)
+	if c.read("checkpoint") != "done\n" {
 		t.Error("the child was killed within its grace time")
 	}
 	c.ends(c.submit("-t 1s --grace 100ms", `trap "" TERM; sleep 1000`), "failed", "timeout", 137)

@@ -60,7 +60,8 @@ func TestNodeDeclaredDeadHasItsJobsStoppedWhenItReturns(t *testing.T) {
 	c.crash("shim-n")
 	until(t, "the node is unknown", func() bool { return c.nodes()[0].State == "unknown" })
 	c.ok("declare-dead", "n")
-	if c.ends(id, "failed", "node_lost", -1); !alive(pid) || len(c.nodes()) != 1 {
+	c.ends(id, "failed", "node_lost", -1)
+	if !alive(pid) || len(c.nodes()) != 1 {
 		t.Errorf("the job or the node is gone already: %+v", c.nodes())
 	}
 	c.up()

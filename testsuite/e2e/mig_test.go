@@ -44,7 +44,8 @@ func TestInstanceOpensItsParentAndItsOwnCapsOnly(t *testing.T) {
 		card := c.card()
 		paths, want := append(must(filepath.Glob(filepath.Join(c.dir, "sim/n/dev/dri/*"))), card.DevicePath), []string{card.DevicePath}
 		for _, instance := range card.Instances {
-			if paths = append(paths, instance.CapPaths...); instance.Job == first && instance.UUID == own {
+			paths = append(paths, instance.CapPaths...)
+			if instance.Job == first && instance.UUID == own {
 				want = append(want, instance.CapPaths...)
 			}
 		}

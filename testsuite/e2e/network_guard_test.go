@@ -88,7 +88,8 @@ func TestNetworkTokens(t *testing.T) {
 	refused := func(m *machine, args []string, flags, cause string) {
 		t.Helper()
 		result := m.join(args, words(flags)...)
-		if contains(t, result.said(), cause); result.status == 0 {
+		contains(t, result.said(), cause)
+		if result.status == 0 {
 			t.Errorf("it joined: %+v", result)
 		}
 	}
@@ -206,7 +207,8 @@ func TestNetworkOversizedAndSlowRequestsAreCutOff(t *testing.T) {
 		text string
 	}{{login.dial(), ""}, {dial(), begun}, {dial(), begun + "Content-Length: 100\r\n\r\n{"}} {
 		slow.Go(func() {
-			if _ = one.conn.SetDeadline(time.Now().Add(patience)); one.text != "" {
+			_ = one.conn.SetDeadline(time.Now().Add(patience))
+			if one.text != "" {
 				fmt.Fprint(one.conn, one.text)
 			}
 			if _, err := io.ReadAll(one.conn); errors.Is(err, os.ErrDeadlineExceeded) {

@@ -39,7 +39,8 @@ func arrivals(listed []csvRow, capacity int, chance *rand.Rand) (pods []csvRow) 
 		if i < len(order) {
 			pod = listed[order[i]]
 		}
-		if room -= pod.milli(); room < 0 {
+		room -= pod.milli()
+		if room < 0 {
 			return pods
 		}
 		pods = append(pods, pod)

@@ -22,7 +22,8 @@ var keyedByData = regexp.MustCompile(`\.unavailable$`)
 func addJSON(offer pinned.Offer, path string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		if offer.Add(path, "object"); !keyedByData.MatchString(path) {
+		offer.Add(path, "object")
+		if !keyedByData.MatchString(path) {
 			for name, inner := range value {
 				addJSON(offer, path+"."+name, inner)
 			}

@@ -62,7 +62,8 @@ func (c *cluster) begin(command *exec.Cmd) *session {
 	}()
 	c.t.Cleanup(func() {
 		_ = command.Process.Kill()
-		if <-s.exited; c.t.Failed() {
+		<-s.exited
+		if c.t.Failed() {
 			c.t.Logf("%.200q printed %.2000q and %.2000q", command.Args, s.stdout, s.stderr)
 		}
 	})
@@ -117,7 +118,8 @@ func (s *session) exits(status int, parts ...string) {
 		}
 	})
 	equal(s.t, s.command.ProcessState.ExitCode(), status)
-	if s.shows(parts...); s.terminal != nil && s.raw() {
+	s.shows(parts...)
+	if s.terminal != nil && s.raw() {
 		s.t.Error("the terminal is left raw")
 	}
 }

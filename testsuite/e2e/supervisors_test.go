@@ -65,7 +65,8 @@ func TestSupervisorKeepsNoDescriptorOfAnAttempt(t *testing.T) {
 	attempts := map[string]int{}
 	for line := range strings.Lines(c.read("seen")) {
 		pid, open, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if attempts[pid]++; must(strconv.Atoi(open)) > 20 {
+		attempts[pid]++
+		if must(strconv.Atoi(open)) > 20 {
 			t.Errorf("a supervisor has %s descriptors at its attempt %d", open, attempts[pid])
 		}
 	}

@@ -85,10 +85,12 @@ func TestTopRestoresTheTerminalHoweverItEnds(t *testing.T) {
 		signal syscall.Signal
 	}{{key: "q"}, {key: "/\x03"}, {signal: syscall.SIGTERM}, {signal: syscall.SIGHUP}, {signal: syscall.SIGINT}} {
 		top := c.top()
-		if top.shows("No job runs"); top.lineModes() == top.modesBefore {
+		top.shows("No job runs")
+		if top.lineModes() == top.modesBefore {
 			t.Error("it never took the terminal")
 		}
-		if top.press(end.key); end.signal != 0 {
+		top.press(end.key)
+		if end.signal != 0 {
 			check(t, top.command.Process.Signal(end.signal))
 		}
 		top.endsRestored()

@@ -82,7 +82,8 @@ func TestTopOncePrintsEachScreenPlainly(t *testing.T) {
 	c.waitsFor("4", "resources")
 	for screen, want := range map[string]string{"queue": "gamma", "gpus": "[1 first=", "timeline": "2 alpha", "usage": "Fair share", "policy": "priority.age"} {
 		frame := c.ok("top", "--once", "--screen", screen)
-		if contains(t, frame, want); strings.Count(frame, "\n") != 24 || strings.Contains(frame, "??") || strings.ContainsFunc(frame, notPlain) {
+		contains(t, frame, want)
+		if strings.Count(frame, "\n") != 24 || strings.Contains(frame, "??") || strings.ContainsFunc(frame, notPlain) {
 			t.Errorf("%s:\n%s", screen, frame)
 		}
 	}

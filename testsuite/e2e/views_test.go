@@ -117,7 +117,8 @@ func (c *cluster) nodes() []nodeJSON      { return decode[[]nodeJSON](c, "nodes"
 func (c *cluster) reach(id, state string) (j jobJSON) {
 	c.t.Helper()
 	until(c.t, "job "+id+" is "+state, func() bool {
-		if j = c.show(id); j.State != state && !j.EndedAt.IsZero() {
+		j = c.show(id)
+		if j.State != state && !j.EndedAt.IsZero() {
 			c.t.Fatalf("job %s will never be %s: %+v", id, state, j)
 		}
 		return j.State == state

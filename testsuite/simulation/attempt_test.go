@@ -30,7 +30,8 @@ func (a *attempt) running() bool { return !a.StartedAt.IsZero() && a.Exit == nil
 
 func (a *attempt) supervise() {
 	a.recorded = true
-	if a.mindLease(); !a.MultiNode() {
+	a.mindLease()
+	if !a.MultiNode() {
 		a.begin()
 	} else if a.Exit == nil {
 		a.ReadyPort = 1
@@ -120,7 +121,8 @@ func (a *attempt) tell() {
 		if a.endTold {
 			return
 		}
-		if a.endTold = a.Exit != nil; a.endTold && !a.StartedAt.IsZero() {
+		a.endTold = a.Exit != nil
+		if a.endTold && !a.StartedAt.IsZero() {
 			a.meter()
 		}
 		a.observe(a.Progress)

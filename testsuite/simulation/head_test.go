@@ -82,7 +82,8 @@ func (h *head) Commit(ctx context.Context, batch *controller.Batch) error {
 	for name, record := range batch.Nodes {
 		h.nodes[name] = *record
 	}
-	if h.w.checkBatch(batch); h.crash == afterNextWrite {
+	h.w.checkBatch(batch)
+	if h.crash == afterNextWrite {
 		return errGone
 	}
 	return nil
@@ -146,7 +147,8 @@ func (d *daemon) turn() {
 	}
 	tasks := d.inbox
 	d.inbox = nil
-	if w.checkController(d.core); err != nil || len(batch.Events)+len(batch.Nodes) > 0 {
+	w.checkController(d.core)
+	if err != nil || len(batch.Events)+len(batch.Nodes) > 0 {
 		w.checkNodeRecords(d.core)
 	}
 	for _, finished := range tasks {
@@ -172,7 +174,8 @@ func (d *daemon) planIfDue(now time.Time) {
 		return
 	}
 	made := plan.Make(snapshot, *d.core.Rules, now)
-	if d.planning, d.failing, d.passDue = true, false, w.now+30*time.Second; !made.Wake.IsZero() {
+	d.planning, d.failing, d.passDue = true, false, w.now+30*time.Second
+	if !made.Wake.IsZero() {
 		d.passDue = min(d.passDue, w.now+made.Wake.Sub(now))
 	}
 	d.after(w.upTo(pick(w, 10*time.Millisecond, time.Second)), func() {

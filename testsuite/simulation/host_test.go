@@ -102,7 +102,8 @@ func (h *host) killShim() {
 		return
 	}
 	h.w.note("the shim of %s dies", h.node.Name)
-	if s.dead, h.shim = true, nil; s.link != nil {
+	s.dead, h.shim = true, nil
+	if s.link != nil {
 		s.link.closeAtNode()
 	}
 	h.attempts = slices.DeleteFunc(h.attempts, func(a *attempt) bool { return !a.recorded })

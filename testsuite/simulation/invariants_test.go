@@ -65,7 +65,8 @@ func (w *world) checkFit(h *host, where string, parts []job.Part) {
 			if other.GPU != device.GPU {
 				continue
 			}
-			if share += other.Share; share > inventory.WholeGPU || other.Kind != device.Kind || other.Positions&device.Positions != 0 {
+			share += other.Share
+			if share > inventory.WholeGPU || other.Kind != device.Kind || other.Positions&device.Positions != 0 {
 				w.fail(notOverbooked, "%s is taken %s as %+v and as %+v", device.GPU, where, device, other)
 			}
 		}
@@ -244,7 +245,8 @@ func (w *world) checkUsage(id job.ID) map[metered]time.Duration {
 	counted := map[metered]time.Duration{}
 	for _, record := range must(w.head.Usage(context.Background(), id)) {
 		key := metered{job.AttemptID{Job: id, Number: job.AttemptNumber(record.Attempt)}, record.GPU}
-		if counted[key] = record.SM.Known; counted[key] > w.measured[key] {
+		counted[key] = record.SM.Known
+		if counted[key] > w.measured[key] {
 			w.fail(countedOnce, "attempt %s used %s for %s, and %s is counted", key.attempt, key.gpu, w.measured[key], counted[key])
 		}
 	}

@@ -91,7 +91,8 @@ func (c *connection) arriveAtHead(message link.Message) {
 	if c.closedAtHead {
 		return
 	}
-	if c.heardAt = d.w.now; c.number == 0 {
+	c.heardAt = d.w.now
+	if c.number == 0 {
 		d.accept(c)
 	}
 	d.post(task{step: func(now time.Time) { d.core.Receive(now, c.host.node.Name, c.number, message) }})

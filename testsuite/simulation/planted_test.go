@@ -103,7 +103,8 @@ func (l *relauncher) Launch(start *link.Start) {
 }
 
 func (l *relauncher) Forget(id job.AttemptID) {
-	if l.Launcher.Forget(id); l.last != nil && l.last.Attempt == id {
+	l.Launcher.Forget(id)
+	if l.last != nil && l.last.Attempt == id {
 		l.Launcher.Launch(l.last)
 	}
 }

@@ -108,7 +108,8 @@ func (w *world) checkRequeue(j *job.Job, event *job.Event) {
 	case code == job.ReasonNodeLost && j.Request.RerunIfLost:
 	case code == job.ReasonTimeout && j.Request.Time == longLimit:
 	default:
-		if w.retries[j.ID]++; w.retries[j.ID] > j.Request.Retries {
+		w.retries[j.ID]++
+		if w.retries[j.ID] > j.Request.Retries {
 			w.fail(onlyAllowedRuns, "job %s has %d retries, and is given one more after %s", j.ID, j.Request.Retries, code)
 		}
 	}

@@ -21,7 +21,8 @@ func (s *spool) Add(readings []link.UsageSample) {
 	for _, reading := range readings {
 		s.last++
 		reading.Number = s.last
-		if s.waiting = append(s.waiting, reading); s.host.diskFull() {
+		s.waiting = append(s.waiting, reading)
+		if s.host.diskFull() {
 			s.unwritten = append(s.unwritten, reading)
 		} else {
 			s.file = append(s.file, reading)

@@ -57,7 +57,8 @@ func (s *memoryStore) TakeOver(context.Context, time.Time) (*controller.Saved, e
 	s.epoch++
 	saved := &controller.Saved{Epoch: s.epoch, Uses: maps.Clone(s.uses), Nodes: reread(slices.Collect(maps.Values(s.nodes)))}
 	for _, id := range slices.SortedFunc(maps.Keys(s.jobs), job.ID.Compare) {
-		if saved.LastNumber = id.Number; !s.jobs[id].State.Ended() {
+		saved.LastNumber = id.Number
+		if !s.jobs[id].State.Ended() {
 			saved.Jobs = append(saved.Jobs, reread(s.jobs[id]))
 		}
 	}

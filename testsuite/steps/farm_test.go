@@ -139,7 +139,8 @@ func (f *farm) exit(status *link.Status, code job.ExitCode) {
 	if status.Exit != nil {
 		return
 	}
-	if status.Exit = (&job.Exit{At: f.now, Code: &code, Reason: status.Stopping}); status.Stopping.Code == "" {
+	status.Exit = (&job.Exit{At: f.now, Code: &code, Reason: status.Stopping})
+	if status.Stopping.Code == "" {
 		status.Exit.Reason.Code = job.ReasonExit
 	}
 }

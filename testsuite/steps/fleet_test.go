@@ -88,7 +88,8 @@ func (f *fleet) settle(stalled ...*host) {
 		f.core.Adopt(f.now, f.plan())
 		f.commit()
 		for _, h := range f.hosts {
-			if h.obey(len(h.orders)); !slices.Contains(stalled, h) {
+			h.obey(len(h.orders))
+			if !slices.Contains(stalled, h) {
 				for _, p := range h.live() {
 					h.work(p)
 				}
@@ -213,7 +214,8 @@ func (h *host) Go(id job.AttemptID, first job.Rendezvous) {
 			h.fleet.t.Fatalf("attempt %s was told to go before %s was ready", id, other.Node)
 		}
 	}
-	if p.toGo = true; first != (job.Rendezvous{Address: string(p.Parts[0].Node), Port: 10_000}) {
+	p.toGo = true
+	if first != (job.Rendezvous{Address: string(p.Parts[0].Node), Port: 10_000}) {
 		h.fleet.t.Fatalf("attempt %s is to meet at %+v", id, first)
 	}
 }

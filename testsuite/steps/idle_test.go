@@ -19,7 +19,8 @@ func TestIdlenessIsAnUnbrokenRunOfReadingsWhileAnotherWaits(t *testing.T) {
 			after := func(length time.Duration, sm *usage.Mean, state job.State, reason job.ReasonCode) {
 				t.Helper()
 				for range length / step {
-					if f.now = f.now.Add(step - time.Second); sm != nil {
+					f.now = f.now.Add(step - time.Second)
+					if sm != nil {
 						number++
 						reading := link.UsageSample{Number: number, Attempt: f.job(id).AttemptID(), GPU: "GPU-0-0", End: f.now, Length: step, Measured: usage.Measured{SM: *sm}}
 						f.core.Receive(f.now, "n0", 1, link.Message{UsageSamples: link.UsageSamples{Spool: "spool", List: []link.UsageSample{reading}}})

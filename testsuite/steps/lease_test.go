@@ -57,7 +57,8 @@ func TestRenewalCountsFromTheReportThatItAnswers(t *testing.T) {
 	sentAt := r.uptime
 	r.shim.Report()
 	r.silence(time.Minute)
-	if r.flow(); r.leaseUntil != sentAt.Add(lease) {
+	r.flow()
+	if r.leaseUntil != sentAt.Add(lease) {
 		t.Errorf("a report sent at %d renewed it until %d", sentAt, r.leaseUntil)
 	}
 }
@@ -122,7 +123,8 @@ func TestJobThatWaitsInARestoredDatabaseIsHeldWhileANodeRunsIt(t *testing.T) {
 	r.expect(id, job.Held, job.ReasonHeld, 0)
 	r.act(id, job.Release, nil)
 	r.flow()
-	if r.expect(id, job.Held, job.ReasonHeld, 0); len(r.stopped) > 0 {
+	r.expect(id, job.Held, job.ReasonHeld, 0)
+	if len(r.stopped) > 0 {
 		t.Error("the attempt was stopped")
 	}
 }

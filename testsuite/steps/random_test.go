@@ -203,7 +203,8 @@ func (c *chaos) checkBooks() {
 		if j == nil { // Its commit failed.
 			continue
 		}
-		if stored = append(stored, j); j.Members != nil {
+		stored = append(stored, j)
+		if j.Members != nil {
 			members := must(c.store.Members(c.t.Context(), member(j.ID, 0), member(j.ID, 100)))
 			c.checkArray(j, members)
 			stored = append(stored, members...)
@@ -216,7 +217,8 @@ func (c *chaos) checkBooks() {
 	}
 	holders := map[inventory.UUID]job.ID{}
 	for _, j := range live {
-		if c.checkAwaits(j); !j.State.Placed() {
+		c.checkAwaits(j)
+		if !j.State.Placed() {
 			continue
 		}
 		for _, part := range j.Last().Holding() {

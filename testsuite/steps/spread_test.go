@@ -56,7 +56,8 @@ func TestProgramRunsNowhereUnlessEveryNodeIsReady(t *testing.T) {
 			f.expect(job.Starting, id)
 			test.spoil(f, f.hosts[1])
 			f.settle()
-			if f.expectEnd(id, test.want); len(f.went[job.AttemptID{Job: id, Number: 1}]) > 0 {
+			f.expectEnd(id, test.want)
+			if len(f.went[job.AttemptID{Job: id, Number: 1}]) > 0 {
 				t.Errorf("it began on %v", f.went)
 			}
 			// What a silent node had prepared is stopped, and the job runs after all.
@@ -123,7 +124,8 @@ func TestVerdictOfAnAttemptOnSeveralNodes(t *testing.T) {
 			f.commit()
 		}, "evicted 143 evicted from n1"},
 		"a node that is removed": {false, func(f *fleet, _ job.ID, _, b *host) {
-			if b.disconnect(); f.core.RemoveNode(f.now, operator, b.node.Name, true) != nil {
+			b.disconnect()
+			if f.core.RemoveNode(f.now, operator, b.node.Name, true) != nil {
 				f.t.Error("it was refused")
 			}
 			f.commit()

@@ -41,7 +41,8 @@ func TestStartThatWasLostIsNotSentAgainAfterACancel(t *testing.T) {
 func TestStopThatWasLostIsSentAgain(t *testing.T) {
 	r := newRig(t)
 	r.cancel(r.running())
-	if r.reconnect(); len(r.stopped) == 0 {
+	r.reconnect()
+	if len(r.stopped) == 0 {
 		t.Error("the job was not stopped")
 	}
 }
@@ -79,7 +80,8 @@ func TestNodeKeepsAResultUntilItIsStored(t *testing.T) {
 	id, next := r.running(), r.submit()
 	r.store.failing = true
 	r.observe(new(job.ExitCode(7)))
-	if r.flow(); len(r.forgotten) > 0 {
+	r.flow()
+	if len(r.forgotten) > 0 {
 		t.Fatal("the node let go of a result that is not stored")
 	}
 	r.expect(id, job.Running, "", 1)
@@ -87,7 +89,8 @@ func TestNodeKeepsAResultUntilItIsStored(t *testing.T) {
 	r.shim.Report()
 	r.flow()
 	r.expect(id, job.Failed, job.ReasonExit, 2)
-	if r.expect(next, job.Starting, "", 2); len(r.forgotten) != 1 {
+	r.expect(next, job.Starting, "", 2)
+	if len(r.forgotten) != 1 {
 		t.Errorf("forgot %v", r.forgotten)
 	}
 }
@@ -101,7 +104,8 @@ func TestNothingComesOfAFailedCommit(t *testing.T) {
 		t.Fatal("the commit succeeded")
 	}
 	r.flow()
-	if r.expect(id, job.Queued, "", 0); len(r.core.Snapshot().Jobs) != 1 {
+	r.expect(id, job.Queued, "", 0)
+	if len(r.core.Snapshot().Jobs) != 1 {
 		t.Errorf("in memory: %v", r.core.Snapshot().Jobs)
 	}
 	r.store.failing = false
@@ -136,7 +140,8 @@ func TestJobThatTheControllerNeverHeardOfKeepsItsGPUAndItsID(t *testing.T) {
 	stray := r.running()
 	r.newDatabase()
 	id := r.submit()
-	if r.flow(); id == stray {
+	r.flow()
+	if id == stray {
 		t.Fatal("the id was reused")
 	}
 	r.expect(id, job.Queued, "", 1)
@@ -171,7 +176,8 @@ func TestWordFromAnEarlierEpochOrConnectionIsIgnored(t *testing.T) {
 	r.core.Disconnected(r.now, "n", r.connection)
 	r.core.Receive(r.now, "n", r.connection, link.Message{Report: &link.Report{Node: r.node}})
 	_ = r.commit()
-	if r.expect(id, job.Running, "", 1); r.core.Nodes()[0].Connected {
+	r.expect(id, job.Running, "", 1)
+	if r.core.Nodes()[0].Connected {
 		t.Error("a closed connection came back")
 	}
 }

@@ -132,7 +132,8 @@ func (s *story) noSandbox(root shell) {
 		"NoNewPrivs: 0 Seccomp: 0 -900 "+root.run("readlink /proc/1/ns/mnt"))
 	// In no hierarchy may a job, a task or the parent of either be in the shim's unit.
 	groups := root.ask(s.running, "cat /proc/self/cgroup /proc/$PPID/cgroup") + root.as("first").run("tessel exec "+s.running.id+" -- sh -c 'cat /proc/self/cgroup /proc/$PPID/cgroup'")
-	if root.has(groups, jobsUnit); strings.Contains(groups, "tessel-shim") {
+	root.has(groups, jobsUnit)
+	if strings.Contains(groups, "tessel-shim") {
 		root.Fatal(groups)
 	}
 }

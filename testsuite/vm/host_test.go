@@ -73,7 +73,8 @@ func boot(t *testing.T, share, options string) {
 		"-device", "nvme,serial=disks", "-device", "nvme-ns,drive=root,nsid=1", "-device", "nvme-ns,drive=share,nsid=2")
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	console, err := qemu.StdoutPipe()
-	if qemu.Stderr = qemu.Stdout; err == nil {
+	qemu.Stderr = qemu.Stdout
+	if err == nil {
 		err = qemu.Start()
 	}
 	if err != nil {
@@ -82,7 +83,8 @@ func boot(t *testing.T, share, options string) {
 	good, began := false, time.Now()
 	for lines := bufio.NewScanner(console); lines.Scan(); {
 		line := strings.TrimRight(lines.Text(), "\r")
-		if good = good || strings.HasSuffix(line, passed); good || strings.Contains(line, "Kernel panic") {
+		good = good || strings.HasSuffix(line, passed)
+		if good || strings.Contains(line, "Kernel panic") {
 			cancel()
 		}
 		fmt.Printf("%s %4.0fs  %s\n", t.Name(), time.Since(began).Seconds(), line)

@@ -57,7 +57,8 @@ func (in *Input) Update(msg tea.Msg) (tea.Cmd, bool) {
 	if in.text() == was {
 		return nil, open
 	}
-	if in.fault = nil; in.Changed == nil {
+	in.fault = nil
+	if in.Changed == nil {
 		return nil, open
 	}
 	return in.Changed(in.text()), open

@@ -84,7 +84,8 @@ func (p *preview) Update(msg tea.Msg) (tea.Cmd, bool) {
 	}
 	key := keyOf(msg)
 	by := map[string]int{"+": 1, "=": 1, "-": -1, "_": -1}[key]
-	switch p.applying = p.applying || key == "enter"; {
+	p.applying = p.applying || key == "enter"
+	switch {
 	case key == "esc" || key == "q":
 		p.cancel()
 		return pane.Send(pane.Status{Text: "Nothing was changed."}), false

@@ -30,7 +30,8 @@ func (s *Screen) View(frame pane.Frame) []theme.Line {
 	notes = append([]theme.Line{theme.Rule(pane.Legend(s.env.Owners, s.cluster.Placed).Add(theme.Accent, s.filter), frame.Width)}, notes...)
 	// Its height is fixed, or the list would jump as the cursor moves.
 	beneath := max(min(frame.Height/5, 8), 3)
-	if frame.Height -= beneath; s.isDense() {
+	frame.Height -= beneath
+	if s.isDense() {
 		return append(theme.Rows(s.viewDense(frame), frame.Height), notes...)
 	}
 	lines := s.viewCards(frame)

@@ -30,13 +30,16 @@ func (s *Screen) viewDense(frame pane.Frame) []theme.Line {
 	for _, r := range s.rows {
 		names, gpus = max(names, min(len(r.node.Name), longestName)+1), max(gpus, len(r.node.Hardware.GPUs))
 	}
-	if g.height = frame.Height - 1; frame.Width/(2+names+gpus)*g.height < len(s.rows) {
+	g.height = frame.Height - 1
+	if frame.Width/(2+names+gpus)*g.height < len(s.rows) {
 		names = 0
 	}
-	if g.cellWidth = 2 + names + gpus; names == 0 {
+	g.cellWidth = 2 + names + gpus
+	if names == 0 {
 		g.cellWidth--
 	}
-	if g.byNode = frame.Width/g.cellWidth*g.height < len(s.rows); g.byNode {
+	g.byNode = frame.Width/g.cellWidth*g.height < len(s.rows)
+	if g.byNode {
 		g.cellWidth = 2
 	}
 	g.across = max(frame.Width/g.cellWidth, 1)

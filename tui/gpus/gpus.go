@@ -81,11 +81,13 @@ func (s *Screen) list() {
 		if !pane.NodeMatches(n, s.filter) {
 			continue
 		}
-		if s.rows = append(s.rows, row{node: n}); before.node != nil && before.node.Name == n.Name {
+		s.rows = append(s.rows, row{node: n})
+		if before.node != nil && before.node.Name == n.Name {
 			at = len(s.rows) - 1
 		}
 		for k := 0; k < len(n.Hardware.GPUs) && !s.isDense(); k++ {
-			if s.rows = append(s.rows, row{n, &n.Hardware.GPUs[k]}); before.gpu != nil && before.gpu.UUID == n.Hardware.GPUs[k].UUID {
+			s.rows = append(s.rows, row{n, &n.Hardware.GPUs[k]})
+			if before.gpu != nil && before.gpu.UUID == n.Hardware.GPUs[k].UUID {
 				at = len(s.rows) - 1
 			}
 		}
@@ -221,7 +223,8 @@ func (s *Screen) askDrain() tea.Cmd {
 
 func (s *Screen) resume() tea.Cmd {
 	targets := s.targets()
-	if clear(s.marked); len(targets) == 0 {
+	clear(s.marked)
+	if len(targets) == 0 {
 		return nil
 	}
 	return s.each(targets, "Resumed", commandFor("resume", targets, ""), func(ctx context.Context, client *api.Client, target link.Target) error {

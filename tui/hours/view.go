@@ -89,7 +89,8 @@ func (s *Screen) report(f *figures, width int) []theme.Line {
 		} else if by == usage.ByUser {
 			name = name.In(s.env.Owners.Of(row.Keys[0]))
 		}
-		if rows[i] = []theme.Line{name, length(row.Allocated()), percent(row.Allocated(), all), percent(row.Busy, row.Sampled)}; row.Cost != nil {
+		rows[i] = []theme.Line{name, length(row.Allocated()), percent(row.Allocated(), all), percent(row.Busy, row.Sampled)}
+		if row.Cost != nil {
 			rows[i] = append(rows[i], theme.Textf(theme.Plain, "%.2f", *row.Cost))
 		} else if priced {
 			rows[i] = append(rows[i], theme.Text(theme.Faint, "-"))

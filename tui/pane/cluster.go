@@ -88,7 +88,8 @@ func NewCluster(o *link.Overview) *Cluster {
 	slices.SortFunc(o.Placed, func(a, b *job.View) int { return a.ID.Compare(b.ID) })
 	slices.SortFunc(o.Nodes, func(a, b link.NodeView) int { return compareNames(string(a.Name), string(b.Name)) })
 	for _, j := range o.Placed {
-		if book(c.Tenants, j, j.Last().Holding()); j.ID.Member {
+		book(c.Tenants, j, j.Last().Holding())
+		if j.ID.Member {
 			c.Members[j.ID.Number] = append(c.Members[j.ID.Number], j)
 		}
 	}
@@ -118,7 +119,8 @@ func (c *Cluster) count() {
 	for i := range c.Nodes {
 		for _, gpu := range c.Nodes[i].Hardware.GPUs {
 			held := c.HeldOf(gpu.UUID)
-			if c.GPUs, c.Held = c.GPUs+1, c.Held+held; Trouble(&c.Nodes[i], &gpu) != "" {
+			c.GPUs, c.Held = c.GPUs+1, c.Held+held
+			if Trouble(&c.Nodes[i], &gpu) != "" {
 				c.Out += inventory.WholeGPU - held
 			}
 		}

@@ -48,7 +48,8 @@ func (c *Cursor) Click(row int) bool {
 func (c *Cursor) Bindings(moved func() tea.Cmd) []Binding {
 	by := func(rows func() int) func() tea.Cmd {
 		return func() tea.Cmd {
-			if c.Move(rows()); moved == nil {
+			c.Move(rows())
+			if moved == nil {
 				return nil
 			}
 			return moved()
@@ -78,7 +79,8 @@ func Gutter(selected, marked bool) theme.Line {
 
 // Row puts a gutter before a line, and a bar across it if it is selected.
 func Row(line theme.Line, selected, marked bool, width int) theme.Line {
-	if line = theme.Join(Gutter(selected, marked), line); selected {
+	line = theme.Join(Gutter(selected, marked), line)
+	if selected {
 		return line.Left(width).In(theme.Selected)
 	}
 	return line

@@ -111,7 +111,8 @@ func (d *detail) update(msg tea.Msg, selected *job.View) tea.Cmd {
 
 func (d *detail) take(fetched *facts) tea.Cmd {
 	// A costly answer is asked for seldom, so that an open screen is no load on the controller.
-	if d.due = time.Now().Add(max(leastRefresh, 100*fetched.took)); fetched.full == nil {
+	d.due = time.Now().Add(max(leastRefresh, 100*fetched.took))
+	if fetched.full == nil {
 		return nil
 	}
 	d.facts = fetched

@@ -41,7 +41,8 @@ func (d *detail) view(listed *job.View, frame pane.Frame) []theme.Line {
 		room = min(len(lines), room-max(room/3, min(room/2, 3)))
 	}
 	lines = append([]theme.Line{theme.Rule(d.title(j, frame.Width/2), frame.Width)}, theme.Rows(d.scroll.Scroll(lines, room), room)...)
-	if frame.Height -= len(lines); hasLog(j) && frame.Height > 1 {
+	frame.Height -= len(lines)
+	if hasLog(j) && frame.Height > 1 {
 		lines = append(append(lines, theme.Rule(theme.Text(theme.Faint, "log"), frame.Width)), d.logLines(frame.Height-1, cut)...)
 	}
 	return lines
@@ -181,11 +182,13 @@ func (d *detail) viewLog(j *job.View, frame pane.Frame) []theme.Line {
 func cut(text string) []theme.Line { return []theme.Line{theme.Text(theme.Plain, " "+text)} }
 
 func (d *detail) logLines(height int, draw func(text string) []theme.Line) []theme.Line {
-	if d.logPage = height; d.subject == nil || d.log == nil {
+	d.logPage = height
+	if d.subject == nil || d.log == nil {
 		return []theme.Line{theme.Text(theme.Faint, " There is no output yet.")}
 	}
 	lines, back, err := d.log.view(height, d.logScroll, draw)
-	if d.logScroll = back; err != nil {
+	d.logScroll = back
+	if err != nil {
 		lines = append(lines, draw(err.Error())...)
 		lines = lines[max(len(lines)-height, 0):]
 	}

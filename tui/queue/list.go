@@ -35,10 +35,12 @@ func (s *Screen) View(frame pane.Frame) []theme.Line {
 		return theme.Beside(s.viewList(list), s.detail.view(j, side), list.Width, frame.Height)
 	}
 	list, beneath := frame, frame
-	if list.Height = len(s.rows) + 2; frame.Height >= alwaysBeneath {
+	list.Height = len(s.rows) + 2
+	if frame.Height >= alwaysBeneath {
 		list.Height = min(list.Height, frame.Height*3/5)
 	}
-	if beneath.Height -= list.Height; beneath.Height < leastBeneath {
+	beneath.Height -= list.Height
+	if beneath.Height < leastBeneath {
 		return s.viewList(frame)
 	}
 	return append(s.viewList(list), s.detail.view(j, beneath)...)
@@ -188,7 +190,8 @@ func progress(j *job.View, width int) theme.Line {
 func whereOrWhy(j *job.View, now time.Time) (line theme.Line) {
 	switch m := j.Members; {
 	case m != nil && (m.Waiting < j.Request.Array.Count() || j.State.Ended()):
-		if line = progress(j, 8); m.Failed > 0 {
+		line = progress(j, 8)
+		if m.Failed > 0 {
 			line = line.Add(theme.Bad, fmt.Sprint(" ", m.Failed, " failed"))
 		}
 		if m.Running > 0 {

@@ -78,7 +78,8 @@ func TestWhatIsBeingReadStaysInPlaceAsTheLogGrows(t *testing.T) {
 	expect := func(want string) {
 		t.Helper()
 		var got string
-		if got, back = shown(l, 2, back); got != want {
+		got, back = shown(l, 2, back)
+		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -50,9 +50,11 @@ func (p *page) put(b byte) {
 		p.partial = nil
 		p.print(rune(b))
 	default:
-		if p.partial = append(p.partial, b); utf8.FullRune(p.partial) {
+		p.partial = append(p.partial, b)
+		if utf8.FullRune(p.partial) {
 			r, _ := utf8.DecodeRune(p.partial)
-			if p.partial = p.partial[:0]; r == utf8.RuneError {
+			p.partial = p.partial[:0]
+			if r == utf8.RuneError {
 				r = '?'
 			}
 			p.print(r)
@@ -61,10 +63,12 @@ func (p *page) put(b byte) {
 }
 
 func (p *page) down() {
-	if p.row, p.column = p.row+1, 0; p.row < len(p.lines) {
+	p.row, p.column = p.row+1, 0
+	if p.row < len(p.lines) {
 		return
 	}
-	if p.lines = append(p.lines, nil); len(p.lines) > keptLines {
+	p.lines = append(p.lines, nil)
+	if len(p.lines) > keptLines {
 		p.lines, p.row, p.dropped = p.lines[1:], p.row-1, p.dropped+1
 	}
 }

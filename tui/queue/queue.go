@@ -58,7 +58,8 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 		s.jobs = msg
 		return s.rearrange()
 	case *pane.Cluster:
-		if s.cluster, s.detail.cluster = msg, msg; len(s.unfolded) > 0 {
+		s.cluster, s.detail.cluster = msg, msg
+		if len(s.unfolded) > 0 {
 			return s.rearrange()
 		}
 	case *arranged:
@@ -122,7 +123,8 @@ func (s *Screen) take(list *arranged) tea.Cmd {
 		at = s.cursor.At
 	}
 	s.arranged, s.jumping = list, false
-	if s.cursor.Resize(len(list.rows), at); len(s.marked) > 0 {
+	s.cursor.Resize(len(list.rows), at)
+	if len(s.marked) > 0 {
 		// An action must never reach a job that is not listed.
 		listed := map[job.ID]bool{}
 		for _, j := range list.rows {

@@ -74,7 +74,8 @@ func (s *Screen) stepper(j *job.View) func(by int) *dialog.Proposal {
 	return func(by int) *dialog.Proposal {
 		wanted := cmp.Or(places+by, by)
 		other, found := passed(wanted)
-		switch places = found; {
+		places = found
+		switch {
 		case found > 0:
 			return proposal(j, rank.Before, other)
 		case found < 0:

@@ -30,7 +30,8 @@ func Width(text string) int {
 
 // Text takes any text at all.
 func Text(tone Tone, text string) Line {
-	if text = clean(text); text == "" {
+	text = clean(text)
+	if text == "" {
 		return nil
 	}
 	return Line{{text, tone, Width(text)}}
@@ -86,7 +87,8 @@ func (l Line) Cut(width int) Line {
 			s.width = Width(s.text)
 			return append(cut, s)
 		}
-		if width -= s.width; width <= 0 {
+		width -= s.width
+		if width <= 0 {
 			break
 		}
 		cut = append(cut, s)
@@ -148,7 +150,8 @@ func Fold(tone Tone, text string, width int) (lines []Line) {
 // Indent puts a label before the first line, and as much room before the rest.
 func Indent(label Line, lines []Line) []Line {
 	for i := range lines {
-		if lines[i] = Join(label, lines[i]); i == 0 {
+		lines[i] = Join(label, lines[i])
+		if i == 0 {
 			label = Gap(label.Width())
 		}
 	}
@@ -196,7 +199,8 @@ type Band struct {
 func Stack(bands []Band, full float64, width int) (bar Line) {
 	sum, drawn := 0.0, 0
 	for _, band := range bands {
-		if sum += band.Amount; full > 0 {
+		sum += band.Amount
+		if full > 0 {
 			edge := min(int(math.Round(sum/full*float64(width))), width)
 			bar, drawn = Join(bar, Fill(band.Tone, band.Glyph, edge-drawn)), max(edge, drawn)
 		}

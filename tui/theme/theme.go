@@ -56,7 +56,8 @@ func (o Owners) Of(name string) Tone {
 	_, _ = hash.Write([]byte(name)) // It cannot fail.
 	n, taken := int(hash.Sum32()%uint32(len(ownerColours))), map[Tone]bool{}
 	for _, tone := range o {
-		if taken[tone] = true; len(taken) == len(ownerColours) {
+		taken[tone] = true
+		if len(taken) == len(ownerColours) {
 			break
 		}
 	}
@@ -95,7 +96,8 @@ func New(colour, ascii, bare bool) *Theme {
 		Waiting: ink(172), Bad: ink(167).Bold(true), Carved: ink(69), Shared: ink(170), Selected: block(231, 25), Alarm: block(231, 124).Bold(true),
 	}
 	for _, colour := range ownerColours {
-		if styles = append(styles, ink(colour), block(16, colour)); !t.Colour {
+		styles = append(styles, ink(colour), block(16, colour))
+		if !t.Colour {
 			styles[len(styles)-1] = plain
 		}
 	}

@@ -107,7 +107,8 @@ func TestTheFirstOwnersDifferAndKeepTheirTones(t *testing.T) {
 	for _, name := range strings.Fields("a i q y b j r z") {
 		taken[owners.Of(name)] = true
 	}
-	if owners.Of("ninth"); len(taken) != len(ownerColours) || owners.Of("a") != first {
+	owners.Of("ninth")
+	if len(taken) != len(ownerColours) || owners.Of("a") != first {
 		t.Errorf("got %v", owners)
 	}
 }

@@ -30,7 +30,8 @@ func running(j *job.View, now time.Time) bar {
 		began = now
 	}
 	if j.Request.Time > 0 {
-		if b.to = began.Add(j.Request.Time); b.to.Before(now) {
+		b.to = began.Add(j.Request.Time)
+		if b.to.Before(now) {
 			b.to = now
 		}
 	}
@@ -176,7 +177,8 @@ func (s *Screen) draw(r row, shown []*bar, width int) theme.Line {
 	// A part of an id would read as another job's.
 	const margins, leastOfName = 4, 3
 	if id := first.job.ID.String(); len(shown) == 1 && width < margins+len(id)+leastOfName {
-		if label = id; width < margins+len(id) {
+		label = id
+		if width < margins+len(id) {
 			label = fmt.Sprint(first.job.ID.Number)
 		}
 	}

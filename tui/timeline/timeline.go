@@ -48,7 +48,8 @@ func New(env *pane.Env) *Screen { return &Screen{env: env} }
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case *pane.Cluster:
-		if s.cluster = msg; !s.chosen {
+		s.cluster = msg
+		if !s.chosen {
 			s.fit()
 		}
 		s.list()
@@ -64,7 +65,8 @@ func (s *Screen) list() {
 	for i := 0; s.cluster != nil && i < len(s.cluster.Nodes); i++ {
 		n := &s.cluster.Nodes[i]
 		for k := 0; k < len(n.Hardware.GPUs) && pane.NodeMatches(n, s.filter); k++ {
-			if s.rows = append(s.rows, row{n, &n.Hardware.GPUs[k]}); before.gpu != nil && before.gpu.UUID == n.Hardware.GPUs[k].UUID {
+			s.rows = append(s.rows, row{n, &n.Hardware.GPUs[k]})
+			if before.gpu != nil && before.gpu.UUID == n.Hardware.GPUs[k].UUID {
 				at = len(s.rows) - 1
 			}
 		}
@@ -93,7 +95,8 @@ func (s *Screen) fit() {
 		}
 	}
 	wanted := time.Hour
-	if slices.Sort(edges); len(edges) > 0 {
+	slices.Sort(edges)
+	if len(edges) > 0 {
 		wanted = 2 * edges[len(edges)/2]
 	}
 	s.zoom, _ = slices.BinarySearch(spans(), wanted)

@@ -32,7 +32,8 @@ func Exec(ctx context.Context, client *api.Client, attempt job.AttemptID, task *
 			}
 		case caught := <-signals:
 			which, _ := caught.(syscall.Signal)
-			if l.notice(which); !n.pass(which) || which == syscall.SIGINT && !n.Answered() {
+			l.notice(which)
+			if !n.pass(which) || which == syscall.SIGINT && !n.Answered() {
 				return 0, Interrupted(which)
 			}
 		case err := <-l.unwritable:

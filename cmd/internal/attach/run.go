@@ -119,7 +119,8 @@ func (r *Run) Attend(ctx context.Context) (*job.View, error) {
 }
 
 func (r *Run) ended() (*job.View, error) {
-	if r.setRaw(false); r.cut && r.latest.Last() != nil && !r.latest.Last().StartedAt.IsZero() {
+	r.setRaw(false)
+	if r.cut && r.latest.Last() != nil && !r.latest.Last().StartedAt.IsZero() {
 		r.say(r.Prefix + "the connection was lost as the job ended, so the last of its output may be missing")
 	}
 	if err := r.lostOutput(); err != nil {
@@ -162,7 +163,8 @@ func (r *Run) follow(ctx context.Context) (err error) {
 	if live && r.cooked == nil && r.setup.Terminal != nil {
 		r.line.Send(size().Frame())
 	}
-	if r.setRaw(live); live {
+	r.setRaw(live)
+	if live {
 		r.line.feed(r.local)
 	}
 	r.tellReason()

@@ -84,7 +84,8 @@ func (t *Tasks) Run(ctx context.Context) (highest job.ExitCode, err error) {
 				continue
 			}
 			t.Failed(i, code, err)
-			if highest = max(highest, code); t.KillOnFailure {
+			highest = max(highest, code)
+			if t.KillOnFailure {
 				t.signal(syscall.SIGTERM)
 				kill = time.After(killAfter)
 			}
@@ -97,7 +98,8 @@ func (t *Tasks) Run(ctx context.Context) (highest job.ExitCode, err error) {
 				(which == syscall.SIGINT || which == syscall.SIGTERM) && !t.reachable():
 				return 0, Interrupted(which)
 			default:
-				if t.signal(which); which == syscall.SIGINT {
+				t.signal(which)
+				if which == syscall.SIGINT {
 					interrupted = time.Now()
 				}
 			}
@@ -173,7 +175,8 @@ func (t *Tasks) signal(which syscall.Signal) {
 func (t *Tasks) feed(input func() <-chan []byte) {
 	var takers []*line
 	for i, n := range t.lines {
-		if <-n.introduced; t.List[i].TakesInput {
+		<-n.introduced
+		if t.List[i].TakesInput {
 			takers = append(takers, n)
 		} else {
 			n.Send(console.Frame{Kind: console.KindInputEnd})

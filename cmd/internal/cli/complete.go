@@ -33,7 +33,8 @@ func (a *app) completing(words source) cobra.CompletionFunc {
 		}
 		before := typed[:strings.LastIndex(typed, ",")+1]
 		for _, word := range all {
-			if word = before + word; strings.HasPrefix(word, typed) && !slices.Contains(offers, word) {
+			word = before + word
+			if strings.HasPrefix(word, typed) && !slices.Contains(offers, word) {
 				offers = append(offers, word)
 			}
 		}
@@ -46,7 +47,8 @@ func jobsIn(states ...job.State) source {
 	const most = 200
 	return func(ctx context.Context, client *api.Client) (words []string, err error) {
 		selector := &job.Selector{Mine: os.Getuid() != 0, States: states}
-		if selector.Members = len(states) > 0 && !slices.ContainsFunc(states, func(s job.State) bool { return !s.Placed() }); len(states) == 0 {
+		selector.Members = len(states) > 0 && !slices.ContainsFunc(states, func(s job.State) bool { return !s.Placed() })
+		if len(states) == 0 {
 			selector.Ended = true
 		}
 		jobs, err := client.Jobs(ctx, selector)

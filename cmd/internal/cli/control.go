@@ -130,7 +130,8 @@ func (a *app) waitCommand() *cobra.Command {
 }
 
 func (a *app) pick(ctx context.Context, selector *job.Selector, args []string) (ids []job.ID, err error) {
-	if selector.IDs, err = a.namedJobs(ctx, args); err != nil || !selector.Filtered() && len(args) > 0 {
+	selector.IDs, err = a.namedJobs(ctx, args)
+	if err != nil || !selector.Filtered() && len(args) > 0 {
 		return selector.IDs, err
 	}
 	if !selector.Filtered() {

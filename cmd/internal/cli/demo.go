@@ -87,7 +87,8 @@ func (a *app) submitSample(ctx context.Context, s sample, rounds int, round time
 func (a *app) submitSamples(ctx context.Context, rounds int, round time.Duration) (ids []job.ID, err error) {
 	for _, s := range samples() {
 		id, err := a.submitSample(ctx, s, rounds, round)
-		if ids = append(ids, id); err != nil {
+		ids = append(ids, id)
+		if err != nil {
 			return nil, err
 		}
 	}

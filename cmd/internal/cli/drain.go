@@ -45,7 +45,8 @@ func (a *app) drainCommand() *cobra.Command {
 	}, func(ctx context.Context, _ []string) (err error) {
 		client, left := a.client(), make([][]job.ID, len(targets))
 		for i, target := range targets {
-			switch left[i], err = client.Drain(ctx, target, reason, evict); {
+			left[i], err = client.Drain(ctx, target, reason, evict)
+			switch {
 			case err != nil:
 				return err
 			case len(left[i]) == 0:

@@ -57,7 +57,8 @@ func (e *editor) gatherChanges(byID bool) {
 	if byID && values.Queue == "" {
 		values.Queue, e.selector.Queue = e.selector.Queue, ""
 	}
-	if values.Name = job.Printable(values.Name); values.Name != "" {
+	values.Name = job.Printable(values.Name)
+	if values.Name != "" {
 		e.edit.Fields = append(e.edit.Fields, job.FieldName)
 	}
 	if values.Queue != "" {

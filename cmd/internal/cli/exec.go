@@ -70,10 +70,12 @@ func (e *execution) findJob(ctx context.Context, args []string) ([]string, error
 		return args, e.pickJob(ctx)
 	}
 	own := enclosing()
-	if e.attempt, e.inside = own, own != (job.AttemptID{}) && e.folder == ""; len(args) > 0 && e.command.ArgsLenAtDash() != 0 {
+	e.attempt, e.inside = own, own != (job.AttemptID{}) && e.folder == ""
+	if len(args) > 0 && e.command.ArgsLenAtDash() != 0 {
 		id, err := job.ParseID(args[0])
 		if err == nil {
-			if e.inside = e.inside && id == own.Job; !e.inside {
+			e.inside = e.inside && id == own.Job
+			if !e.inside {
 				e.attempt = job.AttemptID{Job: id}
 			}
 			err = e.command.Flags().Parse(args[1:]) // Flags may follow the id too.
@@ -89,7 +91,8 @@ func (e *execution) findJob(ctx context.Context, args []string) ([]string, error
 }
 
 func (e *execution) pickJob(ctx context.Context) error {
-	if e.filter.Members = true; len(e.filter.States) == 0 {
+	e.filter.Members = true
+	if len(e.filter.States) == 0 {
 		e.filter.States = []job.State{job.Running}
 	}
 	ids, err := e.pick(ctx, &e.filter, nil)
@@ -104,7 +107,8 @@ func (e *execution) pickJob(ctx context.Context) error {
 }
 
 func (e *execution) run(ctx context.Context, args []string) (err error) {
-	switch args, err = e.findJob(ctx, args); {
+	args, err = e.findJob(ctx, args)
+	switch {
 	case err != nil:
 		return usageError{err}
 	case e.each && e.node != "":

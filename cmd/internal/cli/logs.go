@@ -86,7 +86,8 @@ func copyFromMembers(ctx context.Context, client *api.Client, array *job.View, q
 	if err != nil {
 		return err
 	}
-	if members = slices.DeleteFunc(members, func(m *job.View) bool { return m.Last() == nil || m.Last().StartedAt.IsZero() }); len(members) == 0 {
+	members = slices.DeleteFunc(members, func(m *job.View) bool { return m.Last() == nil || m.Last().StartedAt.IsZero() })
+	if len(members) == 0 {
 		return fmt.Errorf("job %s has no output, since no member has run; `tessel show %[1]s` says why", array.ID)
 	}
 	path := array.Files.Stdout
@@ -131,7 +132,8 @@ func copyFromNodes(ctx context.Context, client *api.Client, j *job.View, query a
 	for i, part := range j.Last().Parts {
 		own, lines := query, &attach.LineWriter{To: out, Label: string(part.Node) + ": ", Writing: &writing}
 		own.Node = part.Node
-		if readers.Go(func() { failures[i] = errors.Join(client.Output(ctx, own, lines), lines.Flush()) }); !query.Follow {
+		readers.Go(func() { failures[i] = errors.Join(client.Output(ctx, own, lines), lines.Flush()) })
+		if !query.Follow {
 			readers.Wait()
 		}
 	}

@@ -107,7 +107,8 @@ func (a *app) undoCommand() *cobra.Command {
 		var id rank.ChangeID
 		if len(args) > 0 {
 			number, err := strconv.ParseUint(args[0], 10, 63)
-			if id = rank.ChangeID(number); err != nil || id == 0 {
+			id = rank.ChangeID(number)
+			if err != nil || id == 0 {
 				return usagef("%q is not the number of a change; `tessel changes` lists them", args[0])
 			}
 		}
@@ -174,7 +175,8 @@ func (a *app) policyCommand() *cobra.Command {
 			set := policy.Overrides{}
 			for _, arg := range args {
 				key, value, _ := strings.Cut(arg, "=")
-				if set[policy.Key(strings.TrimSpace(key))] = strings.Trim(value, ` "`); strings.Trim(value, ` "`) == "" {
+				set[policy.Key(strings.TrimSpace(key))] = strings.Trim(value, ` "`)
+				if strings.Trim(value, ` "`) == "" {
 					return usagef("%q sets nothing; write it as KEY=VALUE, with a key from `tessel policy`", arg)
 				}
 			}

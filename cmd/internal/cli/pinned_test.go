@@ -23,7 +23,8 @@ func addCommand(offer pinned.Offer, command *cobra.Command) {
 		if flag.NoOptDefVal != "" {
 			form = "switch"
 		}
-		if offer.Add(path+" --"+flag.Name, form); flag.Shorthand != "" {
+		offer.Add(path+" --"+flag.Name, form)
+		if flag.Shorthand != "" {
 			offer.Add(path+" -"+flag.Shorthand, "--"+flag.Name)
 		}
 	})

@@ -184,7 +184,8 @@ func (a *app) qalterCommand() *cobra.Command {
 		case len(edit.Fields) > 0 || holds == "":
 			a.warn((&submit.Draft{Directives: &flags.Directives}).Warnings())
 			edit.Values.Name = job.Printable(edit.Values.Name)
-			if err = a.tellPBS(a.client().Edit(ctx, selector, job.EditRequest, edit)); err != quietExit(statusDone) || holds == "" { //nolint:errorlint // It is never wrapped.
+			err = a.tellPBS(a.client().Edit(ctx, selector, job.EditRequest, edit))
+			if err != quietExit(statusDone) || holds == "" { //nolint:errorlint // It is never wrapped.
 				return err
 			}
 		}

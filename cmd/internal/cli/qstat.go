@@ -124,7 +124,8 @@ func (q *qstat) showJobs(ctx context.Context, operands []string) error {
 		more, err = q.inQueues(ctx, destinations)
 		jobs = append(jobs, more...)
 	}
-	if jobs = slices.DeleteFunc(jobs, func(j *job.View) bool { return !q.admitsOwner(j) }); err == nil && q.has("t") {
+	jobs = slices.DeleteFunc(jobs, func(j *job.View) bool { return !q.admitsOwner(j) })
+	if err == nil && q.has("t") {
 		jobs, err = withMembers(jobs, func(array *job.View) ([]*job.View, error) { return q.allMembers(ctx, array) })
 	} else if err == nil && q.has("f") && !q.has("FJ") && len(named) == 0 {
 		jobs, err = withMembers(jobs, func(array *job.View) ([]*job.View, error) { return q.begunMembers(ctx, array) })
@@ -215,7 +216,8 @@ func (q *qstat) inQueues(ctx context.Context, destinations []string) ([]*job.Vie
 
 func withMembers(jobs []*job.View, membersOf func(array *job.View) ([]*job.View, error)) (all []*job.View, err error) {
 	for _, j := range jobs {
-		if all = append(all, j); j.Members == nil {
+		all = append(all, j)
+		if j.Members == nil {
 			continue
 		}
 		members, err := membersOf(j)

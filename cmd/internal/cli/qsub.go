@@ -118,7 +118,8 @@ func qsubDraft(args []string) (*submit.Draft, error) {
 		d.Request.Name = "STDIN"
 	}
 	// Of an interactive job's script, only the directives count.
-	if d.Request.Interactive = d.Interactive; d.Interactive && !isCommand {
+	d.Request.Interactive = d.Interactive
+	if d.Interactive && !isCommand {
 		d.Program.Args, d.Program.Script, d.Args = []job.Raw{job.Raw(usersShell())}, nil, nil
 	}
 	return d, nil

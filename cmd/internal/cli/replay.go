@@ -75,7 +75,8 @@ func (r *replayer) check() error {
 
 func (r *replayer) run(ctx context.Context, _ []string) (err error) {
 	config, workload := configs.Default(), &replay.Workload{}
-	if err = r.check(); err == nil && r.config != "" {
+	err = r.check()
+	if err == nil && r.config != "" {
 		config, err = configs.Load(r.config)
 	}
 	if err == nil {

@@ -93,7 +93,8 @@ func (s *submitter) submit(ctx context.Context, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	if submission.Key = s.key; !d.Request.Begin.IsZero() {
+	submission.Key = s.key
+	if !d.Request.Begin.IsZero() {
 		submission.KeyTerms = append(submission.KeyTerms, job.Raw("--begin "+s.flags.BeginAsTyped))
 	}
 	client := s.client()
@@ -108,7 +109,8 @@ func (s *submitter) submit(ctx context.Context, args []string) error {
 	} else {
 		_, err = fmt.Println(id)
 	}
-	if s.pointOut(d, args); (d.Block || s.wait) && err == nil {
+	s.pointOut(d, args)
+	if (d.Block || s.wait) && err == nil {
 		return block(ctx, client, id)
 	}
 	return err

@@ -30,7 +30,8 @@ func (a *app) topCommand() *cobra.Command {
 		Example: "  tessel top\n  tessel top --once --screen timeline",
 	}, interruptible(func(ctx context.Context, _ []string) error {
 		options := a.topOptions(ascii)
-		if options.Screen = screen; !once {
+		options.Screen = screen
+		if !once {
 			return runTop(ctx, options)
 		}
 		frame, err := tui.Once(ctx, options)
@@ -89,7 +90,8 @@ func (a *app) parseEdit(flags string) (*job.Edit, error) {
 	words, err := script.Directive{Text: flags}.Words()
 	e := a.newEditor()
 	set := e.addFlags(&cobra.Command{}).Flags()
-	if set.SetOutput(io.Discard); err == nil {
+	set.SetOutput(io.Discard)
+	if err == nil {
 		err = set.Parse(words)
 	}
 	switch {
@@ -98,7 +100,8 @@ func (a *app) parseEdit(flags string) (*job.Edit, error) {
 	case set.NArg() > 0:
 		return nil, fmt.Errorf("%q is not a flag; write it like --time 2h", set.Arg(0))
 	}
-	if e.gatherChanges(true); len(e.edit.Fields) == 0 {
+	e.gatherChanges(true)
+	if len(e.edit.Fields) == 0 {
 		return nil, errors.New("say what to change, such as --time 2h")
 	}
 	return &e.edit, nil

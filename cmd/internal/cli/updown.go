@@ -61,7 +61,8 @@ SPEC is one simulated node: NAME=COUNTxMODEL, then any of ,cpus=N ,mem=SIZE
 }
 
 func parseListen(text string) (address configs.Address, err error) {
-	if address = configs.Address(text); address != daemon.NoListening {
+	address = configs.Address(text)
+	if address != daemon.NoListening {
 		err = address.UnmarshalText([]byte(text))
 	}
 	return address, err
@@ -121,7 +122,8 @@ func tellUp(up *daemon.Up, nodes []link.NodeView) {
 		}
 		screen.Paragraph("  ", fmt.Sprintf("%s: %s, %s CPUs, %s, %s fence", n.Name, hardware, n.Hardware.CPUs, n.Hardware.Memory, n.Fence))
 	}
-	if screen.Notes(nodes, false); up.Listen != "" {
+	screen.Notes(nodes, false)
+	if up.Listen != "" {
 		say("`tessel token` prints the line that adds another machine.")
 	}
 }

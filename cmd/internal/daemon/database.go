@@ -63,7 +63,8 @@ func backUp(ctx context.Context, in instance.Instance, to string) error {
 	}
 	setup, setupErr := LoadSetup(in)
 	config, err := LoadConfig(in, setup.Config)
-	switch err = cmp.Or(setupErr, err); {
+	err = cmp.Or(setupErr, err)
+	switch {
 	case err != nil:
 		return err
 	case config.Store.URL != "":

@@ -50,11 +50,13 @@ func (d *Down) Run(ctx context.Context) (err error) {
 		d.WasRunning = d.WasRunning || isRunning(d.Instance, daemon)
 	}
 	if d.Cancel && d.Instance.Joined() { // The rest of the cluster is not this machine's to stop.
-		if d.Cancelled = d.localJobs(); d.Cancelled > 0 && !d.Confirm(d.Cancelled) {
+		d.Cancelled = d.localJobs()
+		if d.Cancelled > 0 && !d.Confirm(d.Cancelled) {
 			return errDeclined
 		}
 	} else if d.Cancel {
-		if err = d.cancelAll(ctx); errors.Is(err, errDeclined) || ctx.Err() != nil {
+		err = d.cancelAll(ctx)
+		if errors.Is(err, errDeclined) || ctx.Err() != nil {
 			return err
 		} else if err != nil {
 			err = fmt.Errorf("running jobs were killed, but waiting ones may start at the next `tessel up`: %w", err)
@@ -71,7 +73,8 @@ func (d *Down) Run(ctx context.Context) (err error) {
 		}
 		slices.SortFunc(d.RunOn[name], job.ID.Compare)
 	}
-	if err = errors.Join(err, stop(d.Instance, instance.Controller), os.RemoveAll(standInConfig(d.Instance))); len(d.RunOn) == 0 {
+	err = errors.Join(err, stop(d.Instance, instance.Controller), os.RemoveAll(standInConfig(d.Instance)))
+	if len(d.RunOn) == 0 {
 		err = errors.Join(err, d.releaseMachine())
 	}
 	return err
@@ -149,7 +152,8 @@ func (d *Down) cancelAll(ctx context.Context) error {
 			_, err = client.Control(ctx, &job.Selector{IDs: ids}, job.Cancel, 0)
 			d.Cancelled += len(ids)
 		case !shimsUp:
-			if shimsUp = true; up.startShims() == nil { // The jobs of one that cannot start are killed at the end.
+			shimsUp = true
+			if up.startShims() == nil { // The jobs of one that cannot start are killed at the end.
 				_, err = up.awaitNodes(ctx, client)
 			}
 		case len(ending) > 0:

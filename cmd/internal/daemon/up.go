@@ -49,7 +49,8 @@ func (u *Up) Run(ctx context.Context) (nodes []link.NodeView, err error) {
 		return nil, err
 	}
 	// A machine that has joined keeps its shim while the controller is away.
-	if nodes, err = u.run(ctx, before); err != nil && !u.Instance.Joined() {
+	nodes, err = u.run(ctx, before)
+	if err != nil && !u.Instance.Joined() {
 		err = errors.Join(err, before.save(u.Instance))
 		for _, daemon := range slices.Backward(u.Started) {
 			err = errors.Join(err, stop(u.Instance, daemon))
@@ -146,7 +147,8 @@ func (u *Up) settle(before Setup) (dropped []inventory.NodeName, err error) {
 	if u.Config != "" && u.Config != before.Config && isRunning(u.Instance, instance.Controller) {
 		return nil, errors.New("the controller is running with another configuration; run `tessel down` first, which leaves jobs running")
 	}
-	if u.Config, u.Listen = cmp.Or(u.Config, before.Config), cmp.Or(u.Listen, before.Listen); u.Listen == NoListening {
+	u.Config, u.Listen = cmp.Or(u.Config, before.Config), cmp.Or(u.Listen, before.Listen)
+	if u.Listen == NoListening {
 		u.Listen = ""
 	}
 	if len(u.Nodes) == 0 {

@@ -70,7 +70,8 @@ func tryCard(driver *nvml.Child, card *nvml.Card, trial *launcher.Trial) verdict
 		}
 	}
 	if partitioned {
-		if note("each instance's utilisation", sample.HasGPM); !sample.HasGPM {
+		note("each instance's utilisation", sample.HasGPM)
+		if !sample.HasGPM {
 			v.remedy = "for the utilisation of instances, run dcgm-exporter and set dcgm_exporter"
 		}
 	} else {

@@ -17,7 +17,8 @@ func TestSkewIsJudgedApartFromTheJourney(t *testing.T) {
 		want         finding.Status
 	}{{0, 0, finding.OK}, {3 * time.Second, 0, finding.Warning}, {3 * time.Second, 5 * time.Second, finding.OK}, {-time.Hour, time.Second, finding.Failed}} {
 		var e examination
-		if e.clock(test.ahead, test.doubt); e.findings[0].Status != test.want || (e.findings[0].Remedy == nil) != (test.want == finding.OK) {
+		e.clock(test.ahead, test.doubt)
+		if e.findings[0].Status != test.want || (e.findings[0].Remedy == nil) != (test.want == finding.OK) {
 			t.Errorf("%+v: %+v", test, e.findings)
 		}
 	}

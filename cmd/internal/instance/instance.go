@@ -41,7 +41,8 @@ type Instance struct {
 // Find picks the folder that was named; else the system's, if there is one or the caller is root;
 // else the user's own for this host.
 func Find(named string) (Instance, error) {
-	if named = cmp.Or(named, os.Getenv(Variable)); named != "" {
+	named = cmp.Or(named, os.Getenv(Variable))
+	if named != "" {
 		folder, err := filepath.Abs(named)
 		if folder == systemFolder {
 			return Instance{Folder: folder, DefaultConfig: systemConfig, Named: true}, err

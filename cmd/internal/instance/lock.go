@@ -60,7 +60,8 @@ func (i Instance) Lock(ctx context.Context, daemon Daemon) (held context.Context
 		cancel()
 	}()
 	return held, func() {
-		if cancel(); linked() { // Otherwise the pid file is a successor's.
+		cancel()
+		if linked() { // Otherwise the pid file is a successor's.
 			_ = os.Remove(pidFile)
 		}
 		_ = file.Close()

@@ -42,10 +42,12 @@ func CheckTrust(path string) error {
 			continue
 		}
 		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
+		links++
+		if err != nil || links > maxLinks {
 			return errors.Join(err, fmt.Errorf("cannot follow the link %s", next))
 		}
-		if rest = append(strings.Split(target, "/"), rest...); filepath.IsAbs(target) {
+		rest = append(strings.Split(target, "/"), rest...)
+		if filepath.IsAbs(target) {
 			at = "/"
 		}
 	}

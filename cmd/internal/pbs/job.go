@@ -179,10 +179,12 @@ func (o *Object) addUse(j *job.View, now time.Time) {
 
 func (o *Object) addResources(r *job.Request) {
 	chunk := fmt.Sprintf("%d:ncpus=%d", r.Nodes, wholeCPUs(r.CPUs))
-	if o.size("Resource_List.mem", r.Memory*inventory.Bytes(r.Nodes)); r.Memory > 0 {
+	o.size("Resource_List.mem", r.Memory*inventory.Bytes(r.Nodes))
+	if r.Memory > 0 {
 		chunk += ":mem=" + formatSize(r.Memory)
 	}
-	if number(o, "Resource_List.ncpus", wholeCPUs(r.CPUs)*r.Nodes); r.GPUs > 0 {
+	number(o, "Resource_List.ncpus", wholeCPUs(r.CPUs)*r.Nodes)
+	if r.GPUs > 0 {
 		chunk += ":ngpus=" + r.GPUs.String()
 		number(o, "Resource_List.ngpus", r.GPUs.Float()*float64(r.Nodes))
 	}
@@ -194,7 +196,8 @@ func (o *Object) addResources(r *job.Request) {
 	o.text("Resource_List.gpu_model", strings.Join(r.Models, "|"))
 	number(o, "Resource_List.nodect", r.Nodes)
 	o.text("Resource_List.place", map[bool]string{false: "scatter", true: "scatter:excl"}[r.Exclusive])
-	if o.text("Resource_List.select", chunk); r.Time > 0 {
+	o.text("Resource_List.select", chunk)
+	if r.Time > 0 {
 		o.text("Resource_List.walltime", clock(r.Time))
 	}
 }

@@ -50,7 +50,8 @@ func gpusOf(n *link.NodeView) (sound, assigned int, models []string) {
 		} else if gpu.Problem != "" {
 			continue
 		}
-		if sound++; !slices.Contains(models, string(gpu.Model)) {
+		sound++
+		if !slices.Contains(models, string(gpu.Model)) {
 			models = append(models, string(gpu.Model))
 		}
 	}
@@ -98,7 +99,8 @@ func NodeTable(out io.Writer, nodes []link.NodeView, placed []*job.View, withJob
 		n := &nodes[i]
 		sound, assigned, _ := gpusOf(n)
 		memory, cpus, ids := n.Hardware.Memory, floorCPUs(n.Hardware.CPUs), jobsOn(n, placed)
-		if rows[i] = []string{string(n.Name), NodeState(n), gigabytes(memory), fmt.Sprint(cpus), fmt.Sprint(sound), cmp.Or(NodeComment(n), "--")}; withJobs {
+		rows[i] = []string{string(n.Name), NodeState(n), gigabytes(memory), fmt.Sprint(cpus), fmt.Sprint(sound), cmp.Or(NodeComment(n), "--")}
+		if withJobs {
 			rows[i] = append(rows[i][:2], fmt.Sprint(len(ids)), gigabytes(memory-n.BookedMemory)+"/"+gigabytes(memory),
 				fmt.Sprint(floorCPUs(n.Hardware.CPUs-n.BookedCPUs), "/", cpus), fmt.Sprint(sound-assigned, "/", sound), cmp.Or(strings.Join(ids, ","), "--"))
 		}

@@ -45,7 +45,8 @@ func Queue(q *policy.Queue, jobs []*job.View, now time.Time) *Object {
 	o := &Object{name: string(q.Name)}
 	o.text("queue_type", "Execution")
 	number(o, "Priority", q.Priority)
-	if countOf(jobs, q.Name, now).addTo(o); q.MaxTime > 0 {
+	countOf(jobs, q.Name, now).addTo(o)
+	if q.MaxTime > 0 {
 		o.text("resources_max.walltime", clock(time.Duration(q.MaxTime)))
 	}
 	if q.DefaultTime > 0 {
@@ -60,7 +61,8 @@ func Queue(q *policy.Queue, jobs []*job.View, now time.Time) *Object {
 func QueueTable(out io.Writer, queues []policy.Queue, jobs []*job.View, limits bool, now time.Time) error {
 	columns := append([]column{{title: "Queue", width: 16}}, rightColumns("Max", "Tot")...)
 	columns = append(append(columns, column{title: "Ena", width: 3}, column{title: "Str", width: 3}), rightColumns("Que", "Run", "Hld", "Wat", "Trn", "Ext")...)
-	if columns = append(columns, column{title: "Type", width: 4}); limits {
+	columns = append(columns, column{title: "Type", width: 4})
+	if limits {
 		fmt.Fprintf(out, "\nserver: %s\n\n", job.Server)
 		columns = append(columns[:1], rightColumns("Memory", "CPU Time", "Walltime", "Node", "Run", "Que", "Lm", "State")...)
 	}
@@ -70,7 +72,8 @@ func QueueTable(out io.Writer, queues []policy.Queue, jobs []*job.View, limits b
 		if q.MaxTime > 0 {
 			longest = clock(time.Duration(q.MaxTime))
 		}
-		if rows[i] = append(append([]string{string(q.Name), "0", fmt.Sprint(c.total), "yes", "yes"}, c.cells()...), "Exec"); limits {
+		rows[i] = append(append([]string{string(q.Name), "0", fmt.Sprint(c.total), "yes", "yes"}, c.cells()...), "Exec")
+		if limits {
 			rows[i] = []string{string(q.Name), "--", "--", longest, "--", fmt.Sprint(c.running + c.begun), fmt.Sprint(c.total - c.running - c.begun), "--", "E R"}
 		}
 	}

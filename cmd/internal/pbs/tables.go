@@ -50,7 +50,8 @@ func printTable(out io.Writer, columns []column, rows [][]string, wide, above bo
 			if len(text) > c.width {
 				text = append(text[:c.width-1], '*')
 			}
-			if cells[i] = fmt.Sprintf("%-*s", c.width, string(text)); c.right {
+			cells[i] = fmt.Sprintf("%-*s", c.width, string(text))
+			if c.right {
 				cells[i] = fmt.Sprintf("%*s", c.width, string(text))
 			}
 		}
@@ -120,7 +121,8 @@ func (t *Table) alternateRow(j *job.View) []string {
 		memory = formatSize(r.Memory * inventory.Bytes(r.Nodes))
 	}
 	if t.Estimates {
-		if last = "--"; !j.ExpectedStart.IsZero() {
+		last = "--"
+		if !j.ExpectedStart.IsZero() {
 			last = j.ExpectedStart.Local().Format("Jan02-15:04")
 		}
 	}

@@ -40,7 +40,8 @@ func (s *Screen) Directives(r *script.Directives) {
 	s.field("Name", job.Printable(r.Request.Name))
 	s.field("Queue", job.Printable(r.Request.Queue))
 	s.field("Account", job.Printable(r.Request.Account))
-	if s.field("Asks for", r.Request.Flags()); origin.Packs {
+	s.field("Asks for", r.Request.Flags())
+	if origin.Packs {
 		s.field("", "Its chunks go on as few nodes as will hold them.")
 	}
 	if origin.AllGPUs {

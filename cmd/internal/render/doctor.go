@@ -18,7 +18,8 @@ func (s *Screen) Findings(findings ...finding.Finding) {
 		if made.Subject != nil {
 			made.Text = *made.Subject + ": " + made.Text
 		}
-		if s.Paragraph(label, job.Printable(made.Text)); made.Remedy != nil {
+		s.Paragraph(label, job.Printable(made.Text))
+		if made.Remedy != nil {
 			s.Paragraph(strings.Repeat(" ", ansi.StringWidth(label)-2)+"→ ", job.Printable(*made.Remedy))
 		}
 	}

@@ -145,12 +145,14 @@ func (s *Screen) JobJSON(j *job.View) JobJSON {
 		Priority: j.Priority, RetriesUsed: j.Retried,
 	}
 	if m := j.Members; m != nil {
-		if out.Members, out.StartedAt = new(membersJSON(m.Tally)), stamp(m.StartedAt); j.State == job.Succeeded {
+		out.Members, out.StartedAt = new(membersJSON(m.Tally)), stamp(m.StartedAt)
+		if j.State == job.Succeeded {
 			out.ExitCode = new(job.ExitCode(0))
 		}
 	}
 	if last := j.Last(); last != nil && !j.State.Waiting() {
-		if out.StartedAt = stamp(last.StartedAt); last.Exit != nil {
+		out.StartedAt = stamp(last.StartedAt)
+		if last.Exit != nil {
 			out.ExitCode = last.Exit.Code
 		}
 	}
@@ -190,7 +192,8 @@ func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
 		out.EndedAt, out.ExitCode, out.Reason = stamp(a.Exit.At), a.Exit.Code, reasonOf(a.Exit.Reason)
 	}
 	host := recordOf(j, a, "")
-	if out.PeakMemory, out.Efficiency = host.Peak, known(s.efficiency(j, a)); host.CPU != nil {
+	out.PeakMemory, out.Efficiency = host.Peak, known(s.efficiency(j, a))
+	if host.CPU != nil {
 		out.CPUSeconds = rounded(new(host.CPU.Seconds()))
 	}
 	for i, device := range out.Devices {
@@ -200,7 +203,8 @@ func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
 			PeakMemory: r.Peak, Joules: rounded(r.Energy), Estimated: []string{}, Unavailable: unavailable(j, &r),
 			History: list(r.History, func(percent int32) *int32 { return map[bool]*int32{true: &percent}[percent >= 0] }),
 		}
-		if out.Devices[i].Usage = u; r.Estimated {
+		out.Devices[i].Usage = u
+		if r.Estimated {
 			u.Estimated = append(u.Estimated, "energy_j")
 		}
 	}

@@ -123,7 +123,8 @@ func Hardware(n *link.NodeView) string {
 	var models []inventory.Model
 	counts := map[inventory.Model]int{}
 	for _, gpu := range n.Hardware.GPUs {
-		if counts[gpu.Model]++; !slices.Contains(models, gpu.Model) {
+		counts[gpu.Model]++
+		if !slices.Contains(models, gpu.Model) {
 			models = append(models, gpu.Model)
 		}
 	}
@@ -187,7 +188,8 @@ func (s *Screen) Notes(nodes []link.NodeView, spaced bool) {
 	about := map[string][]string{}
 	add := func(where, note string) {
 		if note != "" {
-			if about[note] = append(about[note], where); len(about[note]) == 1 {
+			about[note] = append(about[note], where)
+			if len(about[note]) == 1 {
 				order = append(order, note)
 			}
 		}

@@ -143,7 +143,8 @@ func (s *Screen) bar(amounts *usage.Amounts, full usage.GPUSeconds, width int) s
 	var sum usage.GPUSeconds
 	drawn := 0
 	for _, b := range bandsOf(amounts) {
-		if sum += b.amount; full > 0 {
+		sum += b.amount
+		if full > 0 {
 			edge := int(math.Round(float64(sum/full) * float64(width)))
 			out.WriteString(s.paint(b.tone, strings.Repeat(b.letter, max(edge-drawn, 0))))
 			drawn = edge

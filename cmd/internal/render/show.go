@@ -131,7 +131,8 @@ func commandLine(args []job.Raw) string {
 	const longest = 2000
 	words := make([]string, len(args))
 	for i, arg := range args {
-		if words[i] = job.Printable(arg); arg == "" || strings.ContainsAny(words[i], " \\'\"$`|&;<>()*?[]{}#~!") {
+		words[i] = job.Printable(arg)
+		if arg == "" || strings.ContainsAny(words[i], " \\'\"$`|&;<>()*?[]{}#~!") {
 			words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
 		}
 	}

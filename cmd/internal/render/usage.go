@@ -129,7 +129,8 @@ func (s *Screen) efficiency(j *job.View, attempt *job.Attempt) string {
 	}
 	for _, device := range devices {
 		r := recordOf(j, attempt, device.GPU)
-		if sm.Busy, sm.Known = sm.Busy+r.SM.Busy, sm.Known+r.SM.Known; r.Peak != nil {
+		sm.Busy, sm.Known = sm.Busy+r.SM.Busy, sm.Known+r.SM.Known
+		if r.Peak != nil {
 			asked, peak = max(asked, cmp.Or(j.Request.GPUMemory, device.Memory)), max(peak, *r.Peak)
 		}
 	}

@@ -119,7 +119,8 @@ var arrayPattern = script.Regexp(`^(.*)\[([^\]]*)\](%\d+)?$`)
 
 func (p *parser) setName(value string) error {
 	match := arrayPattern().FindStringSubmatch(strings.TrimSpace(value))
-	if p.Request.Name = value; match == nil && strings.Contains(value, "[") {
+	p.Request.Name = value
+	if match == nil && strings.Contains(value, "[") {
 		return errors.New("an array's indices end its name; write it like name[1-10]%2")
 	} else if match == nil {
 		return nil
@@ -154,7 +155,8 @@ func (p *parser) date(text string) (time.Time, error) {
 func (p *parser) setHosts(list string) error {
 	for host := range strings.FieldsSeq(list) {
 		host, _, _ = strings.Cut(host, "@")
-		if host, _, _ = strings.Cut(strings.TrimSuffix(host, "!"), "+"); host == "others" {
+		host, _, _ = strings.Cut(strings.TrimSuffix(host, "!"), "+")
+		if host == "others" {
 			p.Request.On = nil
 			return nil
 		}
@@ -167,7 +169,8 @@ func (p *parser) setHosts(list string) error {
 
 func (p *parser) setEnvironment(list string) error {
 	first, rest, _ := strings.Cut(list, ",")
-	switch p.Export = script.ExportNone; strings.TrimSpace(first) {
+	p.Export = script.ExportNone
+	switch strings.TrimSpace(first) {
 	case "all":
 		p.Export, list = script.ExportAll, rest
 	case "none":
@@ -212,10 +215,12 @@ func (p *parser) Finish() error {
 		p.memory = script.Multiply(p.memory, max(slots, 1))
 		p.MemoryByCPU = p.memory >= p.memoryLimit
 	}
-	if request.Memory = max(p.memory, p.memoryLimit); p.gpusPerSlot {
+	request.Memory = max(p.memory, p.memoryLimit)
+	if p.gpusPerSlot {
 		p.gpus *= max(slots, 1)
 	}
-	if request.GPUs = script.GPUs(p.gpus); request.Warning.Signal == 0 {
+	request.GPUs = script.GPUs(p.gpus)
+	if request.Warning.Signal == 0 {
 		request.Warning.Before = 0
 	}
 	// One setting holds for both files, and keeping too much loses nothing.

@@ -17,7 +17,8 @@ func (p *parser) setGPUs(spec string) (err error) {
 		case "", "-":
 		case "num":
 			number, per, _ := strings.Cut(value, "/")
-			if p.gpus, err = script.ParseCount(number); !script.IsOneOf(cmp.Or(per, "host"), "task host") {
+			p.gpus, err = script.ParseCount(number)
+			if !script.IsOneOf(cmp.Or(per, "host"), "task host") {
 				err = errors.New("a number of GPUs is for each /task or /host")
 			}
 			p.gpusPerSlot = per == "task"
@@ -69,7 +70,8 @@ func (p *parser) addRequirements(spec string) error {
 	}
 	for _, section := range sections {
 		var err error
-		switch section[1] = strings.ToLower(section[1]); section[1] {
+		section[1] = strings.ToLower(section[1])
+		switch section[1] {
 		case "select":
 			err = p.addSelection(section[0], section[2])
 		case "span", "rusage":
@@ -124,7 +126,8 @@ func (p *parser) setAmount(section, name, value string) (err error) {
 			p.nodes, err = script.ParsePositive(value)
 		}
 	case "span ptile":
-		if p.slotsPerNode, err = script.ParsePositive(value); strings.Contains(value, "!") {
+		p.slotsPerNode, err = script.ParsePositive(value)
+		if strings.Contains(value, "!") {
 			err = nil
 		}
 	case "rusage mem":

@@ -99,7 +99,8 @@ func (p *parser) setIndices(value string, torque bool) error {
 }
 
 func (p *parser) setJoin(value string) error {
-	if p.join = value; !slices.Contains([]string{"oe", "eo", "n"}, value) {
+	p.join = value
+	if !slices.Contains([]string{"oe", "eo", "n"}, value) {
 		return errors.New("give oe, eo or n")
 	}
 	return nil
@@ -127,7 +128,8 @@ func (p *parser) addAttributes(list string) (err error) {
 			p.IgnoreText(key+"="+item, script.EarlierCounts)
 			continue
 		}
-		switch p.given[key] = script.IsOneOf(name, "block max_run_subjobs umask"); name {
+		p.given[key] = script.IsOneOf(name, "block max_run_subjobs umask")
+		switch name {
 		case "depend":
 			p.fields, err = append(p.fields, "after"), p.addDependencies(item)
 		case "block":
@@ -183,7 +185,8 @@ func (p *parser) Finish() error {
 func (p *parser) nameFiles(array bool) script.OutputNames {
 	id, member := "%A", ""
 	if array {
-		if id, member = "%A[%a]", ".%a"; p.torqueArray {
+		id, member = "%A[%a]", ".%a"
+		if p.torqueArray {
 			member = "-%a"
 		}
 	}

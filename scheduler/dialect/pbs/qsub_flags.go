@@ -25,7 +25,8 @@ func ReadFlags(args []string, now time.Time) (*Flags, error) {
 	}
 	for len(words) > 0 {
 		var err error
-		switch words, err = f.ReadOptions(words, f.options, f.options.FindLetter, f.seen); {
+		words, err = f.ReadOptions(words, f.options, f.options.FindLetter, f.seen)
+		switch {
 		case err != nil:
 			return nil, f.Fail(err)
 		case len(words) > 0 && words[0] == "--":

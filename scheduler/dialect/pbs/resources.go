@@ -46,7 +46,8 @@ func (p *parser) addResources(list string) error {
 	for item := range strings.SplitSeq(list, ",") {
 		name, value, _ := strings.Cut(strings.TrimSpace(item), "=")
 		var err error
-		switch name, p.Text, p.last = strings.ToLower(name), "-l "+item, (script.Position{Line: p.Line, Text: "-l " + item}); {
+		name, p.Text, p.last = strings.ToLower(name), "-l "+item, (script.Position{Line: p.Line, Text: "-l " + item})
+		switch {
 		case item == "":
 		// A job has one layout, whichever of the two words gives it.
 		case name == "select" || name == "nodes":
@@ -128,7 +129,8 @@ func (p *parser) setLayout(spec string, torque bool) error {
 		p.chunks = min(p.chunks+number, script.MaxCount)
 		p.each = amounts{max(p.each.cpus, own.cpus), max(p.each.memory, own.memory), max(p.each.gpus, own.gpus), max(p.each.slots, own.slots), max(p.each.threads, own.threads)}
 	}
-	if p.fields = append(p.fields, "nodes"); torque || len(p.Request.On) > 1 && len(onBefore) == 0 {
+	p.fields = append(p.fields, "nodes")
+	if torque || len(p.Request.On) > 1 && len(onBefore) == 0 {
 		p.placement = cmp.Or(p.placement, "scatter")
 	}
 	return nil
@@ -136,7 +138,8 @@ func (p *parser) setLayout(spec string, torque bool) error {
 
 func (p *parser) setChunkResource(field string, own *amounts) error {
 	name, value, assigns := strings.Cut(field, "=")
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case field == "":
 		return nil
 	case !assigns && slices.Contains([]string{"shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "reseterr"}, name):
@@ -191,7 +194,8 @@ func (p *parser) resourceTable(into *amounts) script.Options {
 	}))
 	add("gpu_mem gpumem gpu_memory", "gpu-mem", script.Parsed(&request.GPUMemory, parseSize))
 	add("gpu_type gpu_model gputype gpumodel gpu_name", "model", script.Valued(func(value string) error {
-		if p.SetModel(value); request.MIG != "" && !p.given["mig"] {
+		p.SetModel(value)
+		if request.MIG != "" && !p.given["mig"] {
 			p.fields = append(p.fields, "mig")
 		}
 		return nil
@@ -343,7 +347,8 @@ func (p *parser) settleResources() error {
 		return err
 	}
 	packed, possible := request.Packed(1)
-	if request.Origin.Packs = possible; p.placement != "pack" {
+	request.Origin.Packs = possible
+	if p.placement != "pack" {
 		return nil
 	}
 	if !possible {

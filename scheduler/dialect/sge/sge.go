@@ -151,7 +151,8 @@ func (p *parser) setResource(item string) (err error) {
 	case name == "s_rt":
 		p.softTime, err = parseTime(value)
 	case script.IsOneOf(name, "h_vmem h_rss h_data m_mem_free mem rmem"):
-		if delete(p.memory, name); !strings.EqualFold(value, "infinity") {
+		delete(p.memory, name)
+		if !strings.EqualFold(value, "infinity") {
 			p.memory[name], err = script.SizeIn("b")(value)
 		}
 	case script.IsOneOf(name, "gpu gpus ngpu ngpus gpu_card gpu_cards num_gpu num_gpus cuda gpgpu use_gpu"):
@@ -233,7 +234,8 @@ func (p *parser) nameFiles(array bool) (o script.OutputNames) {
 	}
 	words := script.ShellWords("JOB_ID", "%A", "JOB_NAME", "%x", "TASK_ID", task, "USER", "%u", "HOSTNAME", "%N")
 	o.InFolder = [2]job.Raw{job.Raw("%x.o%A" + member), job.Raw("%x.e%A" + member)}
-	if o.Paths[0] = cmp.Or(script.OutputPattern(script.WithoutHost(p.stdout), words...), o.InFolder[0]); !p.join {
+	o.Paths[0] = cmp.Or(script.OutputPattern(script.WithoutHost(p.stdout), words...), o.InFolder[0])
+	if !p.join {
 		o.Paths[1] = cmp.Or(script.OutputPattern(script.WithoutHost(p.stderr), words...), o.InFolder[1])
 	}
 	return o

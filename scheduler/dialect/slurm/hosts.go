@@ -32,7 +32,8 @@ func HostList(text string) ([]inventory.NodeName, error) {
 			from, to, _ := strings.Cut(item, "-")
 			first, err := script.ParseCount(from)
 			last, lastErr := script.ParseCount(cmp.Or(to, from))
-			if err = cmp.Or(err, lastErr); err == nil && (last < first || len(names)+len(queue)+last-first > most) {
+			err = cmp.Or(err, lastErr)
+			if err == nil && (last < first || len(names)+len(queue)+last-first > most) {
 				err = errors.New("a range of nodes must rise, and a list may name at most 1000")
 			}
 			if err != nil {

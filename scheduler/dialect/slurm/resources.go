@@ -26,7 +26,8 @@ func (p *parser) addResources() {
 	o.Add("mincpus", script.Parsed(&p.leastCPUs, script.ParsePositive))
 	for name, target := range map[string]*inventory.Bytes{"mem": &request.Memory, "mem-per-cpu": &p.memoryPerCPU, "mem-per-gpu": &p.memoryPerGPU} {
 		o.Add(name, script.Valued(func(value string) (err error) {
-			if request.Memory, p.memoryPerCPU, p.memoryPerGPU = 0, 0, 0; !strings.HasPrefix(value, "MaxMemPer") {
+			request.Memory, p.memoryPerCPU, p.memoryPerGPU = 0, 0, 0
+			if !strings.HasPrefix(value, "MaxMemPer") {
 				*target, err = script.SizeIn("M")(value)
 			}
 			return err
@@ -75,7 +76,8 @@ func (p *parser) setList(list string) (err error) {
 }
 
 func (p *parser) setGPUs(target *Gres, value string) (err error) {
-	if p.gpusAt = p.Position(); value == "" {
+	p.gpusAt = p.Position()
+	if value == "" {
 		return errors.New("its value is missing; add one")
 	}
 	*target, err = ParseGres("gpu:" + strings.ReplaceAll(strings.TrimPrefix(value, "gpu:"), ",", ",gpu:"))
@@ -111,7 +113,8 @@ func (p *parser) countNodes() int {
 	}
 	// So does sbatch.
 	if p.tasks > 0 && p.tasks < nodes {
-		if nodes = p.tasks; p.nodes > nodes {
+		nodes = p.tasks
+		if p.nodes > nodes {
 			p.MoveTo(p.nodesAt)
 			p.Ignore("the job has fewer tasks than that, and gets a node for each")
 		}

@@ -184,7 +184,8 @@ func (p *parser) setDependencies(list string) error {
 // path is the setter of a file's name, in which people expect a shell's variables to work.
 func (p *parser) path(into *string) script.Option {
 	return script.Valued(func(value string) error {
-		if *into = value; p.Line > 0 && strings.Contains(value, "$") {
+		*into = value
+		if p.Line > 0 && strings.Contains(value, "$") {
 			p.Warn("the variable in "+p.Text, "no shell reads a directive, so the name keeps its $; write the path out")
 		}
 		return nil

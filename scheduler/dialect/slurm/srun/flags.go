@@ -69,7 +69,8 @@ func Parse(args []string) (*Command, error) {
 	flags.SetOutput(io.Discard)
 	flags.SetInterspersed(false)
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if name = strings.ReplaceAll(name, "_", "-"); name == "tasks-per-node" {
+		name = strings.ReplaceAll(name, "_", "-")
+		if name == "tasks-per-node" {
 			name = "n" + name
 		}
 		return pflag.NormalizedName(name)
@@ -90,7 +91,8 @@ func Parse(args []string) (*Command, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if c.Args = args[len(args)-flags.NArg():]; len(c.Args) == 0 {
+	c.Args = args[len(args)-flags.NArg():]
+	if len(c.Args) == 0 {
 		return nil, errors.New("there is nothing to run; give a command")
 	}
 	return c, nil
@@ -100,7 +102,8 @@ func (c *Command) addFlags(flags *pflag.FlagSet) {
 	count := func(target *int) func(string) error {
 		return func(text string) (err error) {
 			least, _, _ := strings.Cut(text, "-") // -N takes a range.
-			if *target, err = strconv.Atoi(least); err != nil || *target < 1 {
+			*target, err = strconv.Atoi(least)
+			if err != nil || *target < 1 {
 				return errors.New("give a whole number, 1 or more")
 			}
 			return nil

@@ -99,7 +99,8 @@ func (s *Step) pickNodes() (total int, err error) {
 	ofJob := cmp.Or(numberIn(s.env, "SLURM_NTASKS"), len(s.JobNodes))
 	switch {
 	case s.tasks > 0:
-		if total = s.tasks; s.nodes+len(named) == 0 && s.tasksPerNode > 0 {
+		total = s.tasks
+		if s.nodes+len(named) == 0 && s.tasksPerNode > 0 {
 			count = min(count, ceiling(total, s.tasksPerNode))
 		}
 	case s.Terminal:
