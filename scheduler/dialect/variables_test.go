@@ -73,3 +73,11 @@ func TestVariablesFollowFlags(t *testing.T) {
 		checkVariables(t, r, c.want)
 	}
 }
+
+func TestMemoryForEachCPUStaysSetWhenAFlagAddsCPUs(t *testing.T) {
+	r := mustRead(t, header("#SBATCH", "-c 2 --mem-per-cpu=1G"))
+	if err := r.Override(&job.Edit{Fields: []job.Field{"cpus"}, Values: job.Request{CPUs: 4 * inventory.OneCPU}}); err != nil {
+		t.Fatal(err)
+	}
+	checkVariables(t, r, "SLURM_MEM_PER_CPU=1024, SLURM_CPUS_PER_TASK=4, SLURM_MEM_PER_NODE=4096")
+}

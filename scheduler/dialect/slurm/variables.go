@@ -19,7 +19,9 @@ func (p *parser) sizeVariables(asked job.Request, allTasks int) func(*job.Reques
 	return func(final *job.Request) []string {
 		tasks, cpus, gpus := max(final.Origin.Slots, 1), script.WholeCPUs(final), final.Devices()
 		newCPUs, newGPUs := final.CPUs != asked.CPUs, gpus != asked.Devices()
-		newNodes, newMemory := final.Nodes != asked.Nodes, final.Memory != asked.Memory
+		newNodes := final.Nodes != asked.Nodes
+		// Memory that has grown with the CPUs or GPUs is still the same for each.
+		newMemory := final.Memory != asked.Memory && !p.MemoryByCPU && !p.MemoryByGPU
 		var v script.Variables
 		add := func(names string, inScript int, isOutdated bool, updated int) {
 			value := inScript
