@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
+	"github.com/tessel-scheduler/tessel/cmd/internal/root"
 )
 
 func main() {
@@ -16,6 +16,6 @@ func main() {
 		os.Exit(1)
 	}
 	if !helper {
-		os.Exit(cli.Main(os.Args[0], os.Args[1:]))
+		os.Exit(root.Main(os.Args[0], os.Args[1:]))
 	}
 }

@@ -15,7 +15,8 @@ type parsed[T any] struct {
 	parse  func(string) (T, error)
 }
 
-func value[T any](target *T, parse func(string) (T, error)) pflag.Value {
+// FlagValue is a flag whose text goes through a parser.
+func FlagValue[T any](target *T, parse func(string) (T, error)) pflag.Value {
 	return parsed[T]{target, parse}
 }
 
@@ -27,44 +28,46 @@ func (p parsed[T]) Set(text string) (err error) {
 func (parsed[T]) String() string { return "" }
 func (parsed[T]) Type() string   { return "value" }
 
-// values is a flag that takes a list with commas, and may be repeated.
-func values[T any](target *[]T, parse func(string) (T, error)) pflag.Value {
-	return value(target, func(text string) ([]T, error) { return job.AppendList(*target, text, parse) })
+// ListValue is a flag that takes a list with commas, and may be repeated.
+func ListValue[T any](target *[]T, parse func(string) (T, error)) pflag.Value {
+	return FlagValue(target, func(text string) ([]T, error) { return job.AppendList(*target, text, parse) })
 }
 
-func asIs[T ~string](text string) (T, error) { return T(text), nil }
+// AsIs is the parser of a flag that takes any text.
+func AsIs[T ~string](text string) (T, error) { return T(text), nil }
 
-// optional is a flag that is nil unless given.
-func optional[T any](target **T, parse func(string) (T, error)) pflag.Value {
-	return value(target, func(text string) (*T, error) {
+// OptionalValue is a flag that is nil unless given.
+func OptionalValue[T any](target **T, parse func(string) (T, error)) pflag.Value {
+	return FlagValue(target, func(text string) (*T, error) {
 		one, err := parse(text)
 		return &one, err
 	})
 }
 
-// selectorFlags adds the filters that several commands share.
-func selectorFlags(command *cobra.Command, selector *job.Selector) {
+// SelectorFlags adds the filters that several commands share.
+func SelectorFlags(command *cobra.Command, selector *job.Selector) {
 	flags := command.Flags()
 	flags.StringVarP(&selector.User, "user", "u", "", "only the jobs of this `user`")
 	flags.BoolVar(&selector.Mine, "mine", false, "only your own jobs")
 	flags.StringVar(&selector.Name, "name", "", "only jobs whose name matches this `glob`")
-	flags.Var(values(&selector.States, asIs[job.State]), "state", "only jobs in these `states`, such as queued,held")
-	flags.VarP(value(&selector.Queue, asIs[job.QueueName]), "queue", "q", "only the jobs of this `queue`")
+	flags.Var(ListValue(&selector.States, AsIs[job.State]), "state", "only jobs in these `states`, such as queued,held")
+	flags.VarP(FlagValue(&selector.Queue, AsIs[job.QueueName]), "queue", "q", "only the jobs of this `queue`")
 }
 
-func parseIDs(args []string) ([]job.ID, error) {
+// ParseIDs reads a job id from each argument.
+func ParseIDs(args []string) ([]job.ID, error) {
 	ids := make([]job.ID, len(args))
 	for i, arg := range args {
 		var err error
 		if ids[i], err = job.ParseID(arg); err != nil {
-			return nil, usageError{err}
+			return nil, UsageError{Cause: err}
 		}
 	}
 	return ids, nil
 }
 
-// oneID is the argument check of a command that takes a single job.
-func oneID(id *job.ID) cobra.PositionalArgs {
+// OneID is the argument check of a command that takes a single job.
+func OneID(id *job.ID) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) (err error) {
 		if len(args) != 1 {
 			return errors.New("give one job id")
@@ -73,3 +76,6 @@ func oneID(id *job.ID) cobra.PositionalArgs {
 		return err
 	}
 }
+
+// Hide leaves a flag out of the help.
+func Hide(flag *pflag.Flag) { flag.Hidden = true }

@@ -27,9 +27,9 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
-// callersCommand takes the limits that people raise for their programs. It leaves those that sites
+// CallersCommand takes the limits that people raise for their programs. It leaves those that sites
 // lower on login hosts, such as CPU time and address space, which would kill a job.
-func callersCommand(args []string) job.Command {
+func CallersCommand(args []string) job.Command {
 	umask := unix.Umask(0)
 	unix.Umask(umask)
 	command := job.Command{

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 
-	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
+	"github.com/tessel-scheduler/tessel/cmd/internal/root"
 )
 
 func main() {
@@ -27,13 +28,13 @@ func write(folder string) error {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	root := cli.Commands()
+	root := root.Commands()
 	root.DisableAutoGenTag = true
 	keepLayout(root)
 	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "Tessel", Manual: "Tessel Manual"}, folder); err != nil {
 		return err
 	}
-	for _, name := range cli.PBSNames() {
+	for _, name := range pbs.Names() {
 		if err := os.WriteFile(filepath.Join(folder, name+".1"), fmt.Appendf(nil, ".so man1/tessel-%s.1\n", name), 0o644); err != nil {
 			return err
 		}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
+	"github.com/tessel-scheduler/tessel/cmd/internal/root"
 )
 
 func TestEveryCommandHasAnExampleAndAPage(t *testing.T) {
@@ -37,8 +38,8 @@ func TestEveryCommandHasAnExampleAndAPage(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(cli.Commands())
-	for _, name := range cli.PBSNames() {
+	visit(root.Commands())
+	for _, name := range pbs.Names() {
 		if target := strings.TrimSpace(strings.TrimPrefix(page(name+".1"), ".so man1/")); !strings.Contains(page(target), name) {
 			t.Errorf("the page of %s leads to %s", name, target)
 		}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 )
 
-// Screen is where text for people goes.
+// Screen prints to standard output.
 type Screen struct {
 	Out io.Writer
 	// Width is 0 for no limit.

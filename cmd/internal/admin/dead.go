@@ -1,0 +1,34 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+func declareDeadCommand(a *cli.App) *cobra.Command {
+	return a.WithAction(&cobra.Command{
+		Use: "declare-dead NODE", Short: "Give up the jobs of a silent node, which stays in the cluster", Args: cobra.ExactArgs(1),
+		Long: `Give up the jobs of a silent node, which stays in the cluster.
+
+They end as node_lost, and those with --rerun-if-lost or a retry left run again
+at once. So be sure that the machine is off: if it is only cut off, such a job
+runs twice for a while. When the node comes back, what it still runs of them is
+stopped, and it takes jobs again.`,
+		Example: "  sudo tessel declare-dead n2",
+	}, func(ctx context.Context, args []string) error {
+		name, err := inventory.ParseNodeName(args[0])
+		if err != nil {
+			return cli.UsageError{Cause: err}
+		}
+		lost, err := a.Client().DeclareDead(ctx, name)
+		if err == nil {
+			cli.Say("Gave up %s on %s. It takes jobs again when it connects.", job.Count(len(lost), "job"), name)
+		}
+		return err
+	})
+}

@@ -1,0 +1,141 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render"
+	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+)
+
+// someTargets also takes n1:0,1, which is how a job's place is printed.
+func someTargets(targets *[]link.Target) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name a node, or a GPU as NODE:INDEX")
+		}
+		for _, arg := range args {
+			colon := strings.Index(arg, ":") + 1
+			for item := range strings.SplitSeq(arg[colon:], ",") {
+				target, err := link.ParseTarget(arg[:colon] + item)
+				if err != nil {
+					return err
+				}
+				*targets = append(*targets, target)
+			}
+		}
+		return nil
+	}
+}
+
+func drainCommand(a *cli.App) *cobra.Command {
+	var targets []link.Target
+	var reason string
+	var wait, evict bool
+	command := a.WithAction(&cobra.Command{
+		Use: "drain NODE[:INDEX]...", Short: "Keep new jobs off nodes or GPUs", Args: someTargets(&targets),
+		Example: "  tessel drain gpu1:3 --reason 'fan rattles'\n  tessel drain gpu1 gpu2:0,1 --evict --wait",
+	}, func(ctx context.Context, _ []string) (err error) {
+		client, left := a.Client(), make([][]job.ID, len(targets))
+		for i, target := range targets {
+			left[i], err = client.Drain(ctx, target, reason, evict)
+			switch {
+			case err != nil:
+				return err
+			case len(left[i]) == 0:
+				cli.Say("%s is drained, and has no jobs.", target)
+			case evict:
+				cli.Say("%s is drained. These jobs are being stopped, and wait again unless they have --no-rerun: %s.", target, job.List(left[i]))
+			default:
+				cli.Say("%s is drained. These jobs run on: %s.", target, job.List(left[i]))
+			}
+		}
+		for i := 0; wait && i < len(targets) && err == nil; i++ {
+			err = awaitLeaving(ctx, client, targets[i], left[i])
+		}
+		return err
+	})
+	command.Flags().StringVar(&reason, "reason", "", "the `text` that others will see")
+	command.Flags().BoolVar(&wait, "wait", false, "return when no job is left there")
+	command.Flags().BoolVar(&evict, "evict", false, "stop the jobs there, and queue them again")
+	return command
+}
+
+// awaitLeaving does not wait for the jobs to end, since one that is evicted does not.
+func awaitLeaving(ctx context.Context, client *api.Client, target link.Target, left []job.ID) error {
+	const quiet = 10 * time.Second
+	for tellAt := time.Now().Add(quiet); len(left) > 0; time.Sleep(100 * time.Millisecond) {
+		there, err := client.Jobs(ctx, &job.Selector{IDs: left, States: []job.State{job.Starting, job.Running, job.Stopping}})
+		if err != nil {
+			return err
+		}
+		left = left[:0]
+		for _, j := range there {
+			if slices.ContainsFunc(j.Last().Holding(), target.Holds) {
+				left = append(left, j.ID)
+			}
+		}
+		if len(left) > 0 && !tellAt.IsZero() && time.Now().After(tellAt) {
+			tellAt = time.Time{}
+			cli.Say("Waiting for %s to leave %s. `tessel nodes` shows whether the node answers.", job.List(left), target)
+		}
+	}
+	return nil
+}
+
+func resumeCommand(a *cli.App) *cobra.Command {
+	var targets []link.Target
+	return a.WithAction(&cobra.Command{
+		Use: "resume NODE[:INDEX]...", Short: "Return drained or faulty nodes or GPUs to service", Args: someTargets(&targets),
+		Long: "Return drained or faulty nodes or GPUs to service.\n\n" +
+			"For a node that is drained, this undoes only that drain. For any other it\nresumes all of the GPUs. A GPU that is missing is forgotten.",
+		Example: "  tessel resume n1\n  tessel resume n1:3 n2",
+	}, func(ctx context.Context, _ []string) (err error) {
+		client := a.Client()
+		for _, target := range targets { // One that is still broken does not keep the others out.
+			err = errors.Join(err, resume(ctx, client, target))
+		}
+		return err
+	})
+}
+
+func resume(ctx context.Context, client *api.Client, target link.Target) error {
+	before, err := client.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	if err := client.Resume(ctx, target); err != nil {
+		return err
+	}
+	nodeOnly := target.Index == nil && slices.ContainsFunc(before, func(n link.NodeView) bool {
+		return n.Name == target.Node && n.Connected && n.Problem == "" && n.Drained("") != ""
+	})
+	// The node clears its faults a moment later, and some only the hardware can.
+	const patience = 2 * time.Second
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		nodes, err := client.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		amiss := render.StillOut(nodes, target)
+		if amiss == "" {
+			cli.Say("%s is in service.", target)
+			return nil
+		}
+		if nodeOnly {
+			cli.Say("%s is in service, but %s", target, amiss)
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return errors.New(amiss)
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package jobs
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render"
+	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+)
+
+func queueCommand(a *cli.App) *cobra.Command {
+	var selector job.Selector
+	command := a.WithTable(&cobra.Command{
+		Use: "queue [ID...]", Short: "List the jobs that run and wait",
+		Example: "  tessel queue --mine\n  tessel queue --all --name 'sweep-*' --json",
+	}, func(ctx context.Context, args []string) (err error) {
+		if selector.IDs, err = namedJobs(ctx, a, args); err != nil {
+			return err
+		}
+		if a.JSON {
+			jobs, err := a.Client().Jobs(ctx, &selector)
+			if err != nil {
+				return err
+			}
+			return render.JSON(os.Stdout, a.Screen().JobsJSON(jobs))
+		}
+		table := a.Screen().Queue()
+		switch err := a.Client().Lines(ctx, &selector, table.Add); {
+		case err != nil:
+			return err
+		case !table.Empty():
+			return table.Print()
+		case len(selector.States) > 0 && !selector.Members:
+			cli.Say("No job matches. With --members, those of arrays count too.")
+		case selector.Filtered():
+			cli.Say("No job matches.")
+		default:
+			cli.Say("No job runs or waits. Submit one with: tessel submit -g 1 COMMAND")
+		}
+		return nil
+	})
+	cli.SelectorFlags(command, &selector)
+	command.Flags().BoolVarP(&selector.Ended, "all", "a", false, "add the jobs that have ended")
+	command.Flags().BoolVarP(&selector.Members, "members", "m", false, "list each member of an array")
+	return command
+}
+
+func showCommand(a *cli.App) *cobra.Command {
+	var id job.ID
+	return a.WithJSON(&cobra.Command{Use: "show ID", Short: "Show all that is known of a job",
+		Example: "  tessel show 12\n  tessel show 14_3 --json", Args: cli.OneID(&id)},
+		func(ctx context.Context, _ []string) error {
+			j, err := a.Client().Job(ctx, id)
+			if err != nil {
+				return err
+			}
+			if a.JSON {
+				return render.JSON(os.Stdout, a.Screen().JobJSON(j))
+			}
+			failures, err := failuresOf(ctx, a, j)
+			a.Screen().Job(j, failures)
+			return err
+		})
+}
+
+func whyCommand(a *cli.App) *cobra.Command {
+	var id job.ID
+	return a.WithJSON(&cobra.Command{Use: "why ID", Short: "Say why a job waits, and what would start it sooner",
+		Example: "  tessel why 12", Args: cli.OneID(&id)},
+		func(ctx context.Context, _ []string) error {
+			explanation, err := a.Client().Why(ctx, id)
+			if err != nil {
+				return err
+			}
+			return explain(a, id, &explanation)
+		})
+}
+
+// explain prints the planner's answer. The id is zero for a job that is only proposed.
+func explain(a *cli.App, id job.ID, explanation *job.Explanation) error {
+	switch {
+	case a.JSON:
+		return render.JSON(os.Stdout, render.ExplanationOf(id, explanation))
+	case id == job.ID{}:
+		a.Screen().Explanation("The job", true, explanation)
+	default:
+		a.Screen().Explanation("Job "+id.String(), false, explanation)
+	}
+	return nil
+}
+
+func statusCommand(a *cli.App) *cobra.Command {
+	var id job.ID
+	return a.WithJSON(&cobra.Command{Use: "status ID", Short: "Print running, success or failed, for workflow tools",
+		Example: "  tessel status 12.tessel", Args: cli.OneID(&id)},
+		func(ctx context.Context, _ []string) error {
+			j, err := a.Client().Job(ctx, id)
+			if err != nil {
+				return err
+			}
+			word := "running"
+			if j.State == job.Succeeded {
+				word = "success"
+			} else if j.State.Ended() {
+				word = "failed"
+			}
+			return a.PrintText(word)
+		})
+}
+
+func nodesCommand(a *cli.App) *cobra.Command {
+	// Past this many nodes, a row for each GPU would bury the nodes themselves.
+	const fewNodes = 4
+	var eachGPU bool
+	command := a.WithTable(&cobra.Command{Use: "nodes [NODE...]", Short: "List the nodes and their GPUs, with what is booked",
+		Example: "  tessel nodes --gpus\n  tessel nodes n1"},
+		func(ctx context.Context, args []string) error {
+			nodes, err := a.Client().Nodes(ctx)
+			if err == nil && len(args) > 0 {
+				nodes, err = nodesNamed(nodes, args)
+			}
+			if err != nil {
+				return err
+			}
+			if a.JSON {
+				return render.JSON(os.Stdout, render.NodesJSON(nodes))
+			}
+			return a.Screen().Nodes(nodes, eachGPU || len(nodes) <= fewNodes)
+		})
+	command.Flags().BoolVar(&eachGPU, "gpus", false, "list each GPU, however many nodes there are")
+	return command
+}
+
+func nodesNamed(nodes []link.NodeView, names []string) ([]link.NodeView, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(nodes, func(n link.NodeView) bool { return string(n.Name) == name }) {
+			return nil, cli.Usagef("there is no node named %s; `tessel nodes` lists them", name)
+		}
+	}
+	return slices.DeleteFunc(nodes, func(n link.NodeView) bool { return !slices.Contains(names, string(n.Name)) }), nil
+}
+
+func eventsCommand(a *cli.App) *cobra.Command {
+	var query api.EventQuery
+	command := a.WithTable(&cobra.Command{
+		Use: "events [ID]", Short: "List what has happened, to all jobs and nodes or to one job",
+		Example: "  tessel events -f -n 20\n  tessel events 12", Args: cobra.MaximumNArgs(1),
+		Long: "List what has happened, oldest first.\n\nWith --json it prints a list, or with -f as well one object a line.",
+	}, func(ctx context.Context, args []string) error {
+		ids, err := cli.ParseIDs(args)
+		if err != nil {
+			return err
+		}
+		if len(ids) > 0 {
+			query.Job = ids[0]
+		}
+		screen, all := a.Screen(), []render.EventJSON{}
+		err = a.Client().Events(ctx, query, func(page []job.Notice) (err error) {
+			for i := 0; i < len(page) && err == nil; i++ {
+				switch {
+				case !a.JSON:
+					err = screen.Event(page[i])
+				case query.Follow:
+					err = render.JSONLine(os.Stdout, render.EventOf(page[i]))
+				default:
+					all = append(all, render.EventOf(page[i]))
+				}
+			}
+			return err
+		})
+		if err == nil && a.JSON {
+			err = render.JSON(os.Stdout, all)
+		}
+		return err
+	})
+	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "go on with new events")
+	command.Flags().VarP(cli.OptionalValue(&query.Last, job.AtLeast[int32](0)), "last", "n", "begin with only the latest `N`")
+	return command
+}

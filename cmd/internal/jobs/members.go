@@ -1,0 +1,58 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// namedJobs reads ids, among which may be spans of an array's members.
+func namedJobs(ctx context.Context, a *cli.App, args []string) (ids []job.ID, err error) {
+	for _, arg := range args {
+		some, err := named(ctx, a, arg)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, some...)
+	}
+	return ids, nil
+}
+
+func named(ctx context.Context, a *cli.App, arg string) ([]job.ID, error) {
+	span, err := job.ParseSpan(arg)
+	if err != nil {
+		return nil, cli.UsageError{Cause: err}
+	}
+	if span == nil {
+		return cli.ParseIDs([]string{arg})
+	}
+	array, err := a.Client().Job(ctx, span.Array)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := span.Members(&array.Job)
+	if err != nil {
+		return nil, cli.UsageError{Cause: err}
+	}
+	return ids, nil
+}
+
+// failuresOf gathers an array's failed members. For any other job it gives none.
+func failuresOf(ctx context.Context, a *cli.App, j *job.View) (*render.Failures, error) {
+	failures := &render.Failures{}
+	if j.Members == nil || j.Members.Failed == 0 {
+		return failures, nil
+	}
+	return failures, a.Client().Lines(ctx, &job.Selector{IDs: []job.ID{j.ID}, Members: true, States: []job.State{job.Failed}}, failures.Add)
+}
+
+func whyNoSuccess(j *job.View) string {
+	text := fmt.Sprintf("job %s did not succeed: %s", j.ID, j.Reason.Text)
+	if j.Members != nil && j.Members.Failed > 0 {
+		text += fmt.Sprintf("; `tessel show %s` says which, and why", j.ID)
+	}
+	return text
+}

@@ -1,0 +1,69 @@
+package jobs
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/usage"
+)
+
+func reportCommand(a *cli.App) *cobra.Command {
+	var query usage.Query
+	var asCSV bool
+	var from string
+	command := a.WithTable(&cobra.Command{
+		Use: "report", Short: "Add up who held the GPUs, and what the rest of their time went to", Args: cobra.NoArgs,
+		Example: "  tessel report --by user --from last-month --to last-month\n  tessel report --by day,model --from 7d --csv\n  tessel report --waste --from yesterday",
+	}, func(ctx context.Context, _ []string) (err error) {
+		if asCSV && a.JSON {
+			return cli.Usagef("--csv and --json conflict; give one of them")
+		}
+		if len(query.By) == 0 {
+			query.By = []usage.Dimension{usage.ByModel}
+		}
+		if from != "" {
+			if query.From, err = job.ParsePast(from, time.Now(), false); err != nil {
+				return cli.Usagef("--from %s: %w", from, err)
+			}
+		}
+		if zone, set := os.LookupEnv("TZ"); set && !strings.HasPrefix(strings.TrimPrefix(zone, ":"), "/") {
+			query.Zone = time.Local.String()
+		}
+		report, err := a.Client().Report(ctx, &query)
+		switch {
+		case err != nil:
+			return err
+		case asCSV:
+			return render.ReportCSV(os.Stdout, &query, report)
+		case query.Waste && a.JSON:
+			return render.JSON(os.Stdout, render.WasteOf(report))
+		case query.Waste:
+			return a.Screen().Waste(report)
+		case a.JSON:
+			return render.JSON(os.Stdout, render.ReportOf(&query, report))
+		default:
+			return a.Screen().Report(&query, report)
+		}
+	})
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.Var(cli.ListValue(&query.By, cli.AsIs[usage.Dimension]), "by", "a `list` of model, node, gpu, day, month, user, account and queue")
+	flags.StringVar(&from, "from", "", "the `time` to begin at, such as 7d, last-month or 2027-01-31")
+	flags.Var(cli.FlagValue(&query.To, func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), true) }),
+		"to", "the `time` to end at; a day or month is included")
+	flags.StringVarP(&query.User, "user", "u", "", "only this `user`")
+	flags.StringVar(&query.Account, "account", "", "only this `account`")
+	flags.StringVarP(&query.Queue, "queue", "q", "", "only this `queue`")
+	flags.StringVar(&query.Model, "model", "", "only this `model`")
+	flags.StringVar(&query.Node, "node", "", "only this `node`")
+	flags.BoolVar(&query.Waste, "waste", false, "list who held the most GPU time without using it")
+	flags.BoolVar(&asCSV, "csv", false, "print CSV")
+	return command
+}

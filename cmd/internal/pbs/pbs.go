@@ -1,0 +1,69 @@
+// Package pbs has qsub, qstat and PBS's other commands.
+package pbs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render/pbsout"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// OpenPBS's exit statuses: the low byte of its error numbers.
+const (
+	pbsFinished     = 35
+	pbsUnknownJob   = 153
+	pbsForbidden    = 159
+	pbsBadState     = 168
+	pbsUnknownQueue = 170
+)
+
+// Commands gives them all.
+func Commands(a *cli.App) []*cobra.Command {
+	return []*cobra.Command{
+		QsubCommand(a), qstatCommand(a), qdelCommand(a), qholdCommand(a), qrlsCommand(a), qalterCommand(a),
+		qsigCommand(a), qrerunCommand(a), qmoveCommand(a), pbsnodesCommand(a), linksCommand(a),
+	}
+}
+
+// Names are those that a link to this program may have.
+func Names() []string {
+	return []string{"qsub", "qstat", "qdel", "qhold", "qrls", "qalter", "qsig", "qrerun", "qmove", "pbsnodes"}
+}
+
+// likePBS is does for a command whose options are single letters, among which -h is not for help.
+func likePBS(a *cli.App, command *cobra.Command, act cli.Action) *cobra.Command {
+	command.DisableFlagParsing, command.DisableFlagsInUseLine = true, true
+	command.Flags().Bool("help", false, "show this")
+	a.WithAction(command, act)
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		a.Name = command.Name()
+		if len(args) > 1 && args[0] == "--dir" {
+			a.Folder, args = args[1], args[2:]
+		} else if len(args) > 0 && strings.HasPrefix(args[0], "--dir=") {
+			a.Folder, args = strings.TrimPrefix(args[0], "--dir="), args[1:]
+		}
+		switch help := slices.Index(args, "--help"); {
+		case help >= 0 && !slices.Contains(args[:help], "--"):
+			return command.Help()
+		case len(args) > 0 && args[0] == "--version":
+			return a.PrintText("pbs_version = " + pbsout.Version)
+		}
+		return run(command, args)
+	}
+	return command
+}
+
+func parseIDs(operands []string) ([]job.ID, error) {
+	ids, err := pbs.ParseIDs(operands)
+	if err != nil {
+		return nil, cli.UsageError{Cause: err}
+	}
+	return ids, nil
+}
