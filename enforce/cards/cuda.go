@@ -65,41 +65,41 @@ type cudaRequest struct {
 	done    chan struct{}
 }
 
-func (k *Manager) requestCUDACheck(devices []job.Device) (done <-chan struct{}) {
+func (m *Manager) requestCUDACheck(devices []job.Device) (done <-chan struct{}) {
 	request := cudaRequest{devices, make(chan struct{})}
-	k.mutex.Lock()
-	k.cuda.requests = append(k.cuda.requests, request)
-	k.mutex.Unlock()
+	m.mutex.Lock()
+	m.cuda.requests = append(m.cuda.requests, request)
+	m.mutex.Unlock()
 	select {
-	case k.cuda.wake <- struct{}{}:
+	case m.cuda.wake <- struct{}{}:
 	default:
 	}
 	return request.done
 }
 
 // RecheckCUDA has the next check come at once.
-func (k *Manager) RecheckCUDA() { k.requestCUDACheck(nil) }
+func (m *Manager) RecheckCUDA() { m.requestCUDACheck(nil) }
 
 // AwaitCUDACheck returns after a check that began after the call, or when that takes too long.
-func (k *Manager) AwaitCUDACheck(devices []job.Device) {
+func (m *Manager) AwaitCUDACheck(devices []job.Device) {
 	select {
-	case <-k.requestCUDACheck(devices):
+	case <-m.requestCUDACheck(devices):
 	case <-time.After(cudaVerdictTimeout):
 	}
 }
 
 // Unusable is for a job that failed within seconds. It gives the reason that no CUDA program could have
 // started on the job's devices, or zero if one could.
-func (k *Manager) Unusable(devices []job.Device) job.Reason {
-	k.AwaitCUDACheck(devices)
+func (m *Manager) Unusable(devices []job.Device) job.Reason {
+	m.AwaitCUDACheck(devices)
 	for _, device := range devices {
-		c := k.find(device.GPU)
+		c := m.find(device.GPU)
 		if c == nil {
 			continue
 		}
-		k.mutex.Lock()
-		problem := cmp.Or(c.unfit, k.cuda.failure.text(), c.cudaProblem)
-		k.mutex.Unlock()
+		m.mutex.Lock()
+		problem := cmp.Or(c.unfit, m.cuda.failure.text(), c.cudaProblem)
+		m.mutex.Unlock()
 		if problem != "" {
 			return job.Reason{Code: job.ReasonGPUFault, Text: fmt.Sprintf("GPU %d was unusable: %s", device.Index, problem)}
 		}
@@ -107,102 +107,102 @@ func (k *Manager) Unusable(devices []job.Device) job.Reason {
 	return job.Reason{}
 }
 
-func (k *Manager) startCUDAChecks(ctx context.Context) {
+func (m *Manager) startCUDAChecks(ctx context.Context) {
 	go func() {
 		for pause := checkCUDAEvery; ; {
 			select {
 			case <-ctx.Done():
 				return
-			case <-k.cuda.wake:
+			case <-m.cuda.wake:
 			case <-time.After(pause):
 			}
 			pause = checkCUDAEvery
-			if !k.serveCUDARequests() {
+			if !m.serveCUDARequests() {
 				pause = recheckCUDAEvery
 			}
 		}
 	}()
-	k.AwaitCUDACheck(nil)
-	k.update(func() {
-		if !k.cuda.checked {
-			k.cuda.failure = &CUDAFailure{Cause: "its first check has not answered yet", Scope: OfDriver}
+	m.AwaitCUDACheck(nil)
+	m.update(func() {
+		if !m.cuda.checked {
+			m.cuda.failure = &CUDAFailure{Cause: "its first check has not answered yet", Scope: OfDriver}
 		}
 	})
 }
 
 // serveCUDARequests runs one check for all who wait, and reports whether all is well.
-func (k *Manager) serveCUDARequests() (well bool) {
-	k.mutex.Lock()
-	requests := k.cuda.requests
-	k.cuda.requests = nil
-	k.mutex.Unlock()
+func (m *Manager) serveCUDARequests() (well bool) {
+	m.mutex.Lock()
+	requests := m.cuda.requests
+	m.cuda.requests = nil
+	m.mutex.Unlock()
 	var released []job.Device
 	for _, request := range requests {
 		released = append(released, request.devices...)
 		defer close(request.done)
 	}
-	k.checkCUDA(released)
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	return k.cuda.failure == nil && !slices.ContainsFunc(k.cards, func(c *card) bool { return c.cudaProblem != "" })
+	m.checkCUDA(released)
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.cuda.failure == nil && !slices.ContainsFunc(m.cards, func(c *card) bool { return c.cudaProblem != "" })
 }
 
-func (k *Manager) checkCUDA(released []job.Device) {
-	cards := k.list()
+func (m *Manager) checkCUDA(released []job.Device) {
+	cards := m.list()
 	var tried []*card
 	var devices []Access
 	for _, c := range cards {
-		if access, mayTry := k.accessForCheck(c, released); mayTry {
+		if access, mayTry := c.accessForCheck(released); mayTry {
 			tried, devices = append(tried, c), append(devices, access)
 		}
 	}
 	var failure *CUDAFailure
-	if slices.ContainsFunc(cards, func(c *card) bool { return !k.stateOf(c).missing }) {
-		failure = k.StartCUDA(devices)
+	if slices.ContainsFunc(cards, func(c *card) bool { return !c.currentState().missing }) {
+		failure = m.StartCUDA(devices)
 	}
 	problems := map[*card]string{}
 	if failure != nil && failure.Scope == OfCards && len(tried) > 0 {
 		for _, c := range tried {
 			if len(tried) == 1 {
 				problems[c] = failure.text()
-			} else if access, mayTry := k.accessForCheck(c, released); mayTry { // One bad card fails a process that can see it.
-				problems[c] = k.StartCUDA([]Access{access}).text()
+			} else if access, mayTry := c.accessForCheck(released); mayTry { // One bad card fails a process that can see it.
+				problems[c] = m.StartCUDA([]Access{access}).text()
 			}
 		}
 		failure = nil
 	}
-	k.update(func() {
-		k.cuda.checked = true
-		if known := k.cuda.failure; failure == nil && len(tried) == 0 && known != nil && known.Scope == OfFabric {
+	m.update(func() {
+		m.cuda.checked = true
+		if known := m.cuda.failure; failure == nil && len(tried) == 0 && known != nil && known.Scope == OfFabric {
 			return
 		}
-		k.logCUDAChange("all", k.cuda.failure.text(), failure.text())
-		k.cuda.failure = failure
+		m.logCUDAChange("all", m.cuda.failure.text(), failure.text())
+		m.cuda.failure = failure
 		for _, c := range tried {
-			k.logCUDAChange(string(c.uuid), c.cudaProblem, problems[c])
+			m.logCUDAChange(string(c.uuid), c.cudaProblem, problems[c])
 			c.cudaProblem = problems[c]
 		}
 	})
 }
 
-func (k *Manager) logCUDAChange(gpu, before, after string) {
+func (m *Manager) logCUDAChange(gpu, before, after string) {
 	switch after {
 	case before:
 	case "":
-		k.Log.Info("CUDA starts again", zap.String("gpu", gpu))
+		m.Log.Info("CUDA starts again", zap.String("gpu", gpu))
 	default:
-		k.Log.Warn("GPU jobs must wait", zap.String("gpu", gpu), zap.String("problem", after))
+		m.Log.Warn("GPU jobs must wait", zap.String("gpu", gpu), zap.String("problem", after))
 	}
 }
 
 // accessForCheck reports false for a card that the check must leave alone.
-func (k *Manager) accessForCheck(c *card, released []job.Device) (Access, bool) {
-	held := len(k.Tenants(c.uuid)) > 0
-	k.mutex.Lock()
-	access := Access{Card: k.view(c)}
-	broken := k.ownProblem(c) != ""
-	inService := k.cuda.checked && access.Problem == ""
-	k.mutex.Unlock()
+func (c *card) accessForCheck(released []job.Device) (Access, bool) {
+	held := len(c.manager.Tenants(c.uuid)) > 0
+	c.manager.mutex.Lock()
+	access := Access{Card: c.view()}
+	broken := c.ownProblem() != ""
+	inService := c.manager.cuda.checked && access.Problem == ""
+	c.manager.mutex.Unlock()
 	mig := access.MIG
 	i := slices.IndexFunc(released, func(device job.Device) bool { return device.GPU == c.uuid })
 	// A launch may have to change a dynamic card's layout, which the driver refuses while CUDA has the card open.
@@ -214,7 +214,7 @@ func (k *Manager) accessForCheck(c *card, released []job.Device) (Access, bool) 
 	}
 	for _, instance := range mig.Instances {
 		if i < 0 || instance.Positions == released[i].Positions {
-			return access, k.openInstance(&access, instance.UUID) == nil
+			return access, c.manager.openInstance(&access, instance.UUID) == nil
 		}
 	}
 	return Access{}, false

@@ -43,10 +43,10 @@ func (s *scrape) followedBy(next scrape) *scrape {
 }
 
 // exported gives an instance's activity, or why there is none, for a job that has had it since some time.
-func (k *Manager) exported(key meter.InstanceKey, since time.Time) (inventory.Activity, string) {
-	last := k.scraped.Load()
+func (m *Manager) exported(key meter.InstanceKey, since time.Time) (inventory.Activity, string) {
+	last := m.scraped.Load()
 	switch {
-	case k.Exporter() == "":
+	case m.Exporter() == "":
 		return inventory.Activity{}, "NVML has no utilisation for MIG on this card; run dcgm-exporter, and set dcgm_exporter for the node"
 	case last == nil:
 		return inventory.Activity{}, "dcgm-exporter had yet to answer"
@@ -61,19 +61,19 @@ func (k *Manager) exported(key meter.InstanceKey, since time.Time) (inventory.Ac
 }
 
 // scrapeExporter runs apart from the cards, so that a silent exporter holds up none of them.
-func (k *Manager) scrapeExporter(ctx context.Context) {
+func (m *Manager) scrapeExporter(ctx context.Context) {
 	for ticks := time.Tick(quotaEvery); ctx.Err() == nil; <-ticks {
-		if k.Exporter() == "" {
+		if m.Exporter() == "" {
 			time.Sleep(scrapeEvery)
 			continue
 		}
-		if !slices.ContainsFunc(k.list(), func(c *card) bool { return len(k.stateOf(c).Slots) > 0 && len(k.Tenants(c.uuid)) > 0 }) {
-			k.scraped.Store(nil)
+		if !slices.ContainsFunc(m.list(), func(c *card) bool { return len(c.currentState().Slots) > 0 && len(m.Tenants(c.uuid)) > 0 }) {
+			m.scraped.Store(nil)
 			continue
 		}
 		next := scrape{at: time.Now()}
-		next.ExporterPage, next.err = FetchExporter(k.Exporter())
-		k.scraped.Store(k.scraped.Load().followedBy(next))
+		next.ExporterPage, next.err = FetchExporter(m.Exporter())
+		m.scraped.Store(m.scraped.Load().followedBy(next))
 		time.Sleep(scrapeEvery)
 	}
 }

@@ -38,8 +38,8 @@ func (s *state) scopeFor(tenants []quota.Tenant) nvml.Scope {
 	return scope
 }
 
-// measure feeds a sample to the card's meter, under its turn.
-func (k *Manager) measure(c *card, now *state, sample *nvml.Sample, tenants []quota.Tenant, owned map[job.AttemptID][]inventory.Process) {
+// measure feeds a sample to the card's meter, under its driverMutex.
+func (c *card) measure(now *state, sample *nvml.Sample, tenants []quota.Tenant, owned map[job.AttemptID][]inventory.Process) {
 	look := meter.Look{At: time.Now().Round(0), Since: time.Since(c.meteredAt), Counters: sample.Counters, Held: quota.Held(sample.Processes)}
 	c.meteredAt = time.Now()
 	for i := range tenants {
@@ -59,20 +59,20 @@ func (k *Manager) measure(c *card, now *state, sample *nvml.Sample, tenants []qu
 		case sample.HasGPM:
 			tenant.Activity = sample.BySlot[slot]
 		default:
-			tenant.Activity, tenant.Missing = k.exported(meter.InstanceKey{GPU: c.uuid, GPUInstance: slot}, tenants[i].Since)
+			tenant.Activity, tenant.Missing = c.manager.exported(meter.InstanceKey{GPU: c.uuid, GPUInstance: slot}, tenants[i].Since)
 		}
 		look.Tenants = append(look.Tenants, tenant)
 	}
 	c.meter.Add(c.uuid, &look)
 	if since := time.Since(c.handedOnAt); since > idleReadingsEvery || since > busyReadingsEvery && len(tenants) > 0 {
-		k.handOn(c)
+		c.sendSamples()
 	}
 }
 
-func (k *Manager) handOn(c *card) {
+func (c *card) sendSamples() {
 	c.handedOnAt = time.Now()
 	if readings := c.meter.Empty(); len(readings) > 0 {
-		k.Measured(readings)
+		c.manager.Measured(readings)
 	}
 }
 

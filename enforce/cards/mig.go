@@ -16,10 +16,10 @@ import (
 )
 
 // complete adds to the driver's description what the node's settings and /dev say.
-func (k *Manager) complete(described *nvml.Card) {
-	majors, _ := k.Root.Majors()
-	if node := k.Root.CardNode(majors, described.Minor); described.Problem == "" && !described.NoDeviceNode {
-		if k.MakeNodes {
+func (m *Manager) complete(described *nvml.Card) {
+	majors, _ := m.Root.Majors()
+	if node := m.Root.CardNode(majors, described.Minor); described.Problem == "" && !described.NoDeviceNode {
+		if m.MakeNodes {
 			_ = node.Provide() // Each look at the card says what is wrong.
 		}
 		if exists(node.Path) {
@@ -30,9 +30,9 @@ func (k *Manager) complete(described *nvml.Card) {
 	if mig == nil {
 		return
 	}
-	k.configure(&described.GPU)
+	m.configure(&described.GPU)
 	for i := range mig.Instances {
-		nodes, _ := k.capsOf(described, mig.Instances[i].UUID) // A launch would say what is wrong.
+		nodes, _ := m.capsOf(described, mig.Instances[i].UUID) // A launch would say what is wrong.
 		for _, node := range nodes {
 			if exists(node.Path) {
 				mig.Instances[i].CapPaths = append(mig.Instances[i].CapPaths, node.Path)
@@ -41,20 +41,20 @@ func (k *Manager) complete(described *nvml.Card) {
 	}
 }
 
-func (k *Manager) configure(gpu *inventory.GPU) {
-	dynamic, reset := k.MIG(gpu)
+func (m *Manager) configure(gpu *inventory.GPU) {
+	dynamic, reset := m.MIG(gpu)
 	// On Ampere a change of mode resets the GPU. So it may on a card whose kind the driver does not tell.
 	needsReset := gpu.Arch == "ampere" || gpu.Arch == ""
 	gpu.MIG.Dynamic, gpu.MIG.Switchable = dynamic, dynamic && (reset || !needsReset)
 }
 
 // Reconsider takes up a change in the node's MIG settings.
-func (k *Manager) Reconsider() {
-	k.update(func() {
-		for _, c := range k.cards {
+func (m *Manager) Reconsider() {
+	m.update(func() {
+		for _, c := range m.cards {
 			c.MIG = c.MIG.Clone()
 			if c.MIG != nil {
-				k.configure(&c.GPU)
+				m.configure(&c.GPU)
 			}
 		}
 	})
@@ -66,12 +66,12 @@ func exists(path string) bool {
 }
 
 // capsOf gives an instance's two nodes. The driver does not make them, and a job could not.
-func (k *Manager) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs.Node, error) {
-	majors, err := k.Root.Majors()
+func (m *Manager) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs.Node, error) {
+	majors, err := m.Root.Majors()
 	if err != nil {
 		return nil, err
 	}
-	caps, err := k.Root.Caps(majors)
+	caps, err := m.Root.Caps(majors)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (k *Manager) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs
 		if i := slices.IndexFunc(slot.Devices, func(d nvml.SlotDevice) bool { return d.UUID == instance }); i >= 0 {
 			nodes, err := caps.Of(described.Minor, slot.ID, slot.Devices[i].ID)
 			for _, node := range nodes {
-				if k.MakeNodes {
+				if m.MakeNodes {
 					err = errors.Join(err, node.Provide())
 				}
 			}
@@ -89,19 +89,19 @@ func (k *Manager) capsOf(described *nvml.Card, instance inventory.UUID) ([]devfs
 	return nil, fmt.Errorf("the driver does not list the instance %s", instance)
 }
 
-// refresh reads a card again, under its turn.
-func (k *Manager) refresh(c *card) error {
-	described, err := k.Driver.Describe(c.uuid)
+// refresh reads a card again, under its driverMutex.
+func (c *card) refresh() error {
+	described, err := c.manager.Driver.Describe(c.uuid)
 	c.describedAt = time.Now()
 	if err != nil {
 		return err
 	}
-	before := k.stateOf(c)
+	before := c.currentState()
 	described.Index, described.Closeness = before.Index, before.Closeness
-	k.complete(&described)
-	k.update(func() {
+	c.manager.complete(&described)
+	c.manager.update(func() {
 		c.Card = described
-		k.memory.note(&c.GPU)
+		c.manager.memory.note(&c.GPU)
 	})
 	return nil
 }
@@ -114,14 +114,14 @@ const (
 
 // reshape runs a change of layout or mode. If the driver refuses, the card is offered as it is for a
 // while, so that the controller plans around it.
-func (k *Manager) reshape(c *card, change func() error) error {
+func (c *card) reshape(change func() error) error {
 	err := change()
-	if refreshErr := k.refresh(c); err == nil {
+	if refreshErr := c.refresh(); err == nil {
 		err = refreshErr
 	}
-	k.update(func() {
+	c.manager.update(func() {
 		if err != nil {
-			k.Log.Warn("cannot change a GPU's MIG layout", zap.String("gpu", string(c.uuid)), zap.Error(err))
+			c.manager.Log.Warn("cannot change a GPU's MIG layout", zap.String("gpu", string(c.uuid)), zap.Error(err))
 			c.stuck, c.stuckUntil = "its MIG layout cannot be changed: "+err.Error(), time.Now().Add(min(firstPause<<c.stuckCount, longestPause))
 			c.stuckCount = min(c.stuckCount+1, 16)
 			return
@@ -130,20 +130,20 @@ func (k *Manager) reshape(c *card, change func() error) error {
 		if c.MIG == nil {
 			return
 		}
-		now := layout{Boot: k.Boot}
+		now := layout{Boot: c.manager.Boot}
 		for _, instance := range c.MIG.Instances {
 			now.Instances = append(now.Instances, placement{instance.Profile, instance.Positions})
 		}
-		k.memory.Layouts[c.uuid] = now
+		c.manager.memory.Layouts[c.uuid] = now
 	})
 	return err
 }
 
-// clear destroys the instances that a test picks. No job is on them: the plan and the shim both see to that.
-func (k *Manager) clear(c *card, inTheWay func(nvml.Slot) bool) error {
-	for _, slot := range k.stateOf(c).Slots {
+// destroyInstances destroys the instances that a test picks. No job is on them: the plan and the shim both see to that.
+func (c *card) destroyInstances(inTheWay func(nvml.Slot) bool) error {
+	for _, slot := range c.currentState().Slots {
 		if inTheWay(slot) {
-			if err := k.Driver.DestroyInstance(c.uuid, slot.ID); err != nil {
+			if err := c.manager.Driver.DestroyInstance(c.uuid, slot.ID); err != nil {
 				return err
 			}
 		}
@@ -152,52 +152,52 @@ func (k *Manager) clear(c *card, inTheWay func(nvml.Slot) bool) error {
 }
 
 // isHalfMade spares a job's slot, whose device the driver may have failed to list.
-func (k *Manager) isHalfMade(c *card, slot nvml.Slot) bool {
-	return len(slot.Devices) == 0 && !slices.ContainsFunc(k.Tenants(c.uuid), func(t quota.Tenant) bool { return t.Device.Positions&slot.Positions != 0 })
+func (c *card) isHalfMade(slot nvml.Slot) bool {
+	return len(slot.Devices) == 0 && !slices.ContainsFunc(c.manager.Tenants(c.uuid), func(t quota.Tenant) bool { return t.Device.Positions&slot.Positions != 0 })
 }
 
-func (k *Manager) makeWhole(c *card) error {
-	if err := k.clear(c, func(nvml.Slot) bool { return true }); err != nil {
+func (c *card) makeWhole() error {
+	if err := c.destroyInstances(func(nvml.Slot) bool { return true }); err != nil {
 		return err
 	}
-	return k.Driver.SetMIGMode(c.uuid, false)
+	return c.manager.Driver.SetMIGMode(c.uuid, false)
 }
 
 // carve makes instances. Idle ones stay until they are in the way, so the next like job finds its own ready.
-func (k *Manager) carve(c *card, wanted ...placement) error {
-	if !k.stateOf(c).MIG.Enabled {
-		if err := k.Driver.SetMIGMode(c.uuid, true); err != nil {
+func (c *card) carve(wanted ...placement) error {
+	if !c.currentState().MIG.Enabled {
+		if err := c.manager.Driver.SetMIGMode(c.uuid, true); err != nil {
 			return err
 		}
 	}
 	for _, next := range wanted {
-		if err := k.clear(c, func(slot nvml.Slot) bool { return slot.Positions&next.Positions != 0 || k.isHalfMade(c, slot) }); err != nil {
+		if err := c.destroyInstances(func(slot nvml.Slot) bool { return slot.Positions&next.Positions != 0 || c.isHalfMade(slot) }); err != nil {
 			return err
 		}
-		if err := k.Driver.CreateInstance(c.uuid, next.Profile, next.Positions.Start()); err != nil {
+		if err := c.manager.Driver.CreateInstance(c.uuid, next.Profile, next.Positions.Start()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tidy mends a dynamic card, under its turn: after a crash, after a reboot, and when it is new.
-func (k *Manager) tidy(c *card) {
-	k.mutex.Lock()
-	now, saved := k.view(c), k.memory.Layouts[c.uuid]
-	k.mutex.Unlock()
+// repairLayout mends a dynamic card, under its driverMutex: after a crash, after a reboot, and when it is new.
+func (c *card) repairLayout() {
+	c.manager.mutex.Lock()
+	now, saved := c.view(), c.manager.memory.Layouts[c.uuid]
+	c.manager.mutex.Unlock()
 	if !now.MIG.CanCarve() || now.Problem != "" {
 		return
 	}
-	halfMade := func(slot nvml.Slot) bool { return k.isHalfMade(c, slot) }
-	unused := len(now.Slots)+len(now.Outsiders)+len(k.Tenants(c.uuid)) == 0
+	halfMade := func(slot nvml.Slot) bool { return c.isHalfMade(slot) }
+	unused := len(now.Slots)+len(now.Outsiders)+len(c.manager.Tenants(c.uuid)) == 0
 	// A failure shows on the card, and is tried again.
 	switch {
 	case slices.ContainsFunc(now.Slots, halfMade):
-		_ = k.reshape(c, func() error { return k.clear(c, halfMade) })
-	case unused && saved.Boot != k.Boot && len(saved.Instances) > 0:
-		_ = k.reshape(c, func() error { return k.carve(c, saved.Instances...) })
+		_ = c.reshape(func() error { return c.destroyInstances(halfMade) })
+	case unused && saved.Boot != c.manager.Boot && len(saved.Instances) > 0:
+		_ = c.reshape(func() error { return c.carve(saved.Instances...) })
 	case unused && !now.MIG.Enabled && len(now.MIG.Profiles) == 0: // Only with the mode on does the driver tell them.
-		_ = k.reshape(c, func() error { return k.carve(c) })
+		_ = c.reshape(func() error { return c.carve() })
 	}
 }

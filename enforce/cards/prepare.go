@@ -30,80 +30,74 @@ type Access struct {
 
 // Prepare looks at a card afresh, and gives it the mode and the instance that a device needs. By the
 // time that it fails, the owner has been told what stands in the way.
-func (k *Manager) Prepare(device job.Device) (Access, error) {
-	c := k.find(device.GPU)
+func (m *Manager) Prepare(device job.Device) (Access, error) {
+	c := m.find(device.GPU)
 	if c == nil {
 		return Access{}, fmt.Errorf("there is no GPU %s", device.GPU)
 	}
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	processes, _ := k.look(c, true) // An error becomes the card's Problem.
-	access, err := k.prepare(c, device)
+	c.driverMutex.Lock()
+	defer c.driverMutex.Unlock()
+	processes, _ := c.sample(true) // An error becomes the card's Problem.
+	access, err := c.prepare(device)
 	if err != nil {
 		return Access{}, fmt.Errorf("GPU %d: %w", device.Index, err)
 	}
-	access.Listed, access.SharesMemory = pidsOf(processes), new(k.stateOf(c)).isWatched(quota.Tenant{Device: device})
+	access.Listed, access.SharesMemory = pidsOf(processes), new(c.currentState()).isWatched(quota.Tenant{Device: device})
 	return access, nil
 }
 
-func (k *Manager) viewOf(c *card) nvml.Card {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	return k.view(c)
-}
-
-func (k *Manager) prepare(c *card, device job.Device) (Access, error) {
-	now := k.viewOf(c)
-	if problem := cmp.Or(now.Problem, k.Machine().Problem); problem != "" {
+func (c *card) prepare(device job.Device) (Access, error) {
+	now := c.currentView()
+	if problem := cmp.Or(now.Problem, c.manager.Machine().Problem); problem != "" {
 		return Access{}, errors.New(problem)
 	}
 	if now.ExclusiveMode && device.Kind == job.KindShard {
 		return Access{}, errors.New("its compute mode is exclusive, so it takes no shards")
 	}
 	if now.MIG != nil { // Someone else may have changed it since the last round.
-		if err := k.refresh(c); err != nil {
-			k.update(func() { c.trouble = err.Error() })
+		if err := c.refresh(); err != nil {
+			c.manager.update(func() { c.trouble = err.Error() })
 			return Access{}, err
 		}
 	}
-	if err := k.arrange(c, device); err != nil {
+	if err := c.arrange(device); err != nil {
 		return Access{}, err
 	}
-	access := Access{Card: k.viewOf(c), Draws: device.Kind != job.KindMIG || strings.HasSuffix(string(device.Profile), "+gfx")}
+	access := Access{Card: c.currentView(), Draws: device.Kind != job.KindMIG || strings.HasSuffix(string(device.Profile), "+gfx")}
 	if device.Kind != job.KindMIG {
 		return access, nil
 	}
 	instance := instanceFor(access.MIG, device)
 	if instance == nil {
-		return Access{}, k.reshape(c, func() error { return fmt.Errorf("the driver does not list the %s that it made", device.Profile) })
+		return Access{}, c.reshape(func() error { return fmt.Errorf("the driver does not list the %s that it made", device.Profile) })
 	}
-	if err := k.openInstance(&access, instance.UUID); err != nil {
-		k.update(func() { c.trouble = err.Error() })
+	if err := c.manager.openInstance(&access, instance.UUID); err != nil {
+		c.manager.update(func() { c.trouble = err.Error() })
 		return Access{}, err
 	}
 	return access, nil
 }
 
 // openInstance narrows access to one instance of a card.
-func (k *Manager) openInstance(access *Access, instance inventory.UUID) (err error) {
+func (m *Manager) openInstance(access *Access, instance inventory.UUID) (err error) {
 	access.Instance = instance
-	access.Caps, err = k.capsOf(&access.Card, instance)
-	if !k.MakeNodes { // With no fence, the job finds its own way to the instance.
+	access.Caps, err = m.capsOf(&access.Card, instance)
+	if !m.MakeNodes { // With no fence, the job finds its own way to the instance.
 		return nil
 	}
 	return err
 }
 
 // deviceNodeProblem makes the nodes that a job on the card needs, and says why it cannot.
-func (k *Manager) deviceNodeProblem(c *state) string {
-	if !k.MakeNodes || !c.described {
+func (m *Manager) deviceNodeProblem(c *state) string {
+	if !m.MakeNodes || !c.described {
 		return ""
 	}
 	if c.NoDeviceNode {
 		return "it has no device node, so no fence can keep jobs off it; `tessel up --advisory` goes without the fence"
 	}
-	majors, err := k.Root.Majors()
-	for _, node := range append(k.Root.SharedNodes(majors), k.Root.CardNode(majors, c.Minor)) {
+	majors, err := m.Root.Majors()
+	for _, node := range append(m.Root.SharedNodes(majors), m.Root.CardNode(majors, c.Minor)) {
 		if err == nil {
 			err = node.Provide()
 		}
@@ -122,8 +116,8 @@ func instanceFor(mig *inventory.MIG, device job.Device) *inventory.Instance {
 	return &mig.Instances[i]
 }
 
-func (k *Manager) arrange(c *card, device job.Device) error {
-	mig, whole := k.viewOf(c).MIG, device.Kind != job.KindMIG
+func (c *card) arrange(device job.Device) error {
+	mig, whole := c.currentView().MIG, device.Kind != job.KindMIG
 	if whole && (mig == nil || !mig.Enabled) {
 		return nil
 	}
@@ -137,13 +131,13 @@ func (k *Manager) arrange(c *card, device job.Device) error {
 	}
 	switch {
 	case whole && mig.CanBeWhole():
-		return k.reshape(c, func() error { return k.makeWhole(c) })
+		return c.reshape(func() error { return c.makeWhole() })
 	case whole:
 		return errors.New("it is in MIG mode")
 	case instanceFor(mig, device) != nil:
 		return nil
 	case mig.CanCarve():
-		return k.reshape(c, func() error { return k.carve(c, placement{device.Profile, device.Positions}) })
+		return c.reshape(func() error { return c.carve(placement{device.Profile, device.Positions}) })
 	default:
 		return fmt.Errorf("it no longer has that %s instance", device.Profile)
 	}

@@ -15,14 +15,14 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-func (k *Manager) watch(ctx context.Context, c *card, looked func()) {
+func (c *card) watch(ctx context.Context, looked func()) {
 	defer looked()
 	var lookedAt time.Time
-	for ticks := time.Tick(quotaEvery); k.find(c.uuid) == c; {
-		now := k.stateOf(c)
-		if !now.missing && (time.Since(lookedAt) > healthEvery-quotaEvery/2 || slices.ContainsFunc(k.Tenants(c.uuid), now.isWatched)) {
+	for ticks := time.Tick(quotaEvery); c.manager.find(c.uuid) == c; {
+		now := c.currentState()
+		if !now.missing && (time.Since(lookedAt) > healthEvery-quotaEvery/2 || slices.ContainsFunc(c.manager.Tenants(c.uuid), now.isWatched)) {
 			lookedAt = time.Now()
-			k.round(c)
+			c.check()
 		}
 		looked()
 		select {
@@ -40,72 +40,72 @@ func (s *state) isWatched(tenant quota.Tenant) bool {
 	})
 }
 
-func (k *Manager) round(c *card) {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	if _, err := k.look(c, false); err != nil {
+func (c *card) check() {
+	c.driverMutex.Lock()
+	defer c.driverMutex.Unlock()
+	if _, err := c.sample(false); err != nil {
 		return
 	}
-	if !k.stateOf(c).described { // It answers again, so its links can be read too.
-		k.discover()
+	if !c.currentState().described { // It answers again, so its links can be read too.
+		c.manager.discover()
 	}
 	// The mode cannot change under a job, and a slow walk of the layout would hold up the watch on shards.
-	mig := k.stateOf(c).MIG
-	if mig != nil && (mig.Enabled || len(k.Tenants(c.uuid)) == 0) && time.Since(c.describedAt) > layoutEvery && k.refresh(c) == nil {
-		k.tidy(c)
+	mig := c.currentState().MIG
+	if mig != nil && (mig.Enabled || len(c.manager.Tenants(c.uuid)) == 0) && time.Since(c.describedAt) > layoutEvery && c.refresh() == nil {
+		c.repairLayout()
 	}
 }
 
-// look samples a card, under its turn, and acts on what it sees. An edge is a job's start or end.
-func (k *Manager) look(c *card, edge bool) ([]inventory.Process, error) {
-	claimErr := k.Claim(c.uuid)
-	before := k.stateOf(c)
+// sample samples a card, under its driverMutex, and acts on what it sees. An edge is a job's start or end.
+func (c *card) sample(edge bool) ([]inventory.Process, error) {
+	claimErr := c.manager.Claim(c.uuid)
+	before := c.currentState()
 	// The looks that only watch a quota are too close together to be worth metering.
 	var scope nvml.Scope
 	// Only a full look can show that a lost card is back, since it may answer the calls of a short one.
-	if present := k.Tenants(c.uuid); edge || before.trouble != "" || time.Since(c.meteredAt) > healthEvery-quotaEvery/2 {
+	if present := c.manager.Tenants(c.uuid); edge || before.trouble != "" || time.Since(c.meteredAt) > healthEvery-quotaEvery/2 {
 		scope = before.scopeFor(present)
 	}
-	sample, err := k.Driver.Sample(c.uuid, scope)
+	sample, err := c.manager.Driver.Sample(c.uuid, scope)
 	// An answer that came too late is dropped with its errors, which the kernel's log still has.
 	if sample.Registered || len(sample.Errors) > 0 || err != nil || before.trouble != "" {
-		k.readKernelLog()
+		c.manager.readKernelLog()
 	}
-	tenants := k.Tenants(c.uuid)
+	tenants := c.manager.Tenants(c.uuid)
 	owned, others := c.ledger.Sort(sample.Processes, tenants, process.Birth)
 	outsiders := identify(others, &before)
 	now := before.observed
 	now.lost, now.trouble, now.taken = errors.Is(err, nvml.ErrLost), textOf(err), textOf(claimErr)
 	if err != nil {
-		k.noteTemperature(c, nil)
+		c.noteTemperature(nil)
 	} else {
 		now.asksReboot = sample.Recovery == nvml.RecoveryReboot
 	}
 	if scope.Metered && err == nil {
-		k.measure(c, &before, &sample, tenants, owned)
-		k.noteTemperature(c, sample.Condition.Temperature)
-		now.unfit, now.exclusiveMode = cmp.Or(sample.Condition.Problem, k.deviceNodeProblem(&before)), sample.Condition.ExclusiveMode
+		c.measure(&before, &sample, tenants, owned)
+		c.noteTemperature(sample.Condition.Temperature)
+		now.unfit, now.exclusiveMode = cmp.Or(sample.Condition.Problem, c.manager.deviceNodeProblem(&before)), sample.Condition.ExclusiveMode
 		hasDesktop := slices.ContainsFunc(outsiders, func(o outsider) bool { return o.Desktop })
 		now.drivesDisplay = *cmp.Or(sample.Condition.DrivesDisplay, &hasDesktop)
 	}
 	needsRecovery := sample.Recovery == nvml.RecoveryDrainAndReset || sample.Recovery == nvml.RecoveryReset
 	// Nearly every look finds a well card still well, and an update would cost more than the look.
-	if now != before.observed || len(outsiders)+len(sample.Errors) > 0 || sample.Registered || needsRecovery || !k.isQuiet(c) {
-		k.update(func() {
+	if now != before.observed || len(outsiders)+len(sample.Errors) > 0 || sample.Registered || needsRecovery || !c.isQuiet() {
+		c.manager.update(func() {
 			c.observed, c.outsiders = now, outsiders
 			for _, reported := range sample.Errors {
-				k.recordOnce(c, reported, fromEvent)
+				c.recordOnce(reported, fromEvent)
 			}
 			if sample.Registered { // No event will come for what was logged before.
 				clear(c.unmatched)
 			}
-			k.followRecovery(c, sample.Recovery)
+			c.followRecovery(sample.Recovery)
 			if c.stuck != "" && time.Now().After(c.stuckUntil) {
 				c.stuck = ""
 			}
 		})
 	}
-	fault, fatal := k.faultOf(c.uuid)
+	fault, fatal := c.manager.faultOf(c.uuid)
 	for _, tenant := range tenants {
 		if fatal {
 			tenant.Kill(fault)
@@ -117,20 +117,20 @@ func (k *Manager) look(c *card, edge bool) ([]inventory.Process, error) {
 }
 
 // isQuiet holds while there is nothing on record that a good look would undo.
-func (k *Manager) isQuiet(c *card) bool {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	_, faulty := k.memory.Faults[c.uuid]
-	return !faulty && !k.memory.unsaved && len(c.outsiders) == 0 && c.trouble == "" && c.stuck == ""
+func (c *card) isQuiet() bool {
+	c.manager.mutex.Lock()
+	defer c.manager.mutex.Unlock()
+	_, faulty := c.manager.memory.Faults[c.uuid]
+	return !faulty && !c.manager.memory.unsaved && len(c.outsiders) == 0 && c.trouble == "" && c.stuck == ""
 }
 
-func (k *Manager) noteTemperature(c *card, temperature *inventory.Celsius) {
-	k.mutex.Lock()
+func (c *card) noteTemperature(temperature *inventory.Celsius) {
+	c.manager.mutex.Lock()
 	changed := !reflect.DeepEqual(c.temperature, temperature)
 	c.temperature = temperature
-	k.mutex.Unlock()
+	c.manager.mutex.Unlock()
 	if changed {
-		k.TemperaturesChanged()
+		c.manager.TemperaturesChanged()
 	}
 }
 
@@ -143,16 +143,16 @@ func textOf(err error) string {
 
 // Listed looks at a card now, and gives its processes. It gives none for a card that is gone or
 // broken, which takes no job whatever is left on it.
-func (k *Manager) Listed(gpu inventory.UUID) (pids []inventory.PID, err error) {
-	c := k.find(gpu)
-	if c == nil || k.stateOf(c).missing {
+func (m *Manager) Listed(gpu inventory.UUID) (pids []inventory.PID, err error) {
+	c := m.find(gpu)
+	if c == nil || c.currentState().missing {
 		return nil, nil
 	}
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	processes, err := k.look(c, true)
-	k.handOn(c)
-	if _, fatal := k.faultOf(gpu); fatal {
+	c.driverMutex.Lock()
+	defer c.driverMutex.Unlock()
+	processes, err := c.sample(true)
+	c.sendSamples()
+	if _, fatal := m.faultOf(gpu); fatal {
 		return nil, nil
 	}
 	return pidsOf(processes), err

@@ -74,7 +74,7 @@ func (l *Launcher) openTask(ctx context.Context, a *attempt, order *link.Attach)
 	case order.Resume:
 		return nil, errors.New("the task was lost, and its status is unknown")
 	}
-	if err := a.record.StartTaskRunner(order.Task, l.helper); err != nil {
+	if err := a.record.StartTaskRunner(order.Task, l.fence.Helper); err != nil {
 		return nil, err
 	}
 	return a.record.DialTask(order.Task)

@@ -30,7 +30,7 @@ func (l *Launcher) coresForUnpinned() inventory.Cores {
 	return l.Cores
 }
 
-func (l *Launcher) hasCpusets() bool { return l.tree != nil && l.tree.HasCpusets() }
+func (l *Launcher) hasCpusets() bool { return l.fence.Tree != nil && l.fence.Tree.HasCpusets() }
 
 // unpinnedCores is where the jobs with no cores of their own were last put.
 type unpinnedCores struct {
@@ -59,7 +59,7 @@ func (l *Launcher) confineUnpinned() {
 	changed := !slices.Equal(before, now)
 	switch {
 	case l.hasCpusets() && changed:
-		if err := l.tree.ConfineUnpinned(now); err != nil {
+		if err := l.fence.Tree.ConfineUnpinned(now); err != nil {
 			l.Log.Warn("cannot keep jobs off the cores that are pinned", zap.Error(err))
 		}
 	case !l.hasCpusets() && (changed || len(now) < len(l.Cores)):

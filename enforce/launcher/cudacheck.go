@@ -91,11 +91,11 @@ func (l *Launcher) probeInFence(own []cards.Access, output *bytes.Buffer) error 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var enclosure supervisor.Enclosure
-	if l.canaryPath != "" {
-		enclosure = supervisor.Enclosure{Group: l.tree.Group("cuda-" + rand.Text()), Canary: l.canaryPath}
+	if l.fence.Canary != "" {
+		enclosure = supervisor.Enclosure{Group: l.fence.Tree.Group("cuda-" + rand.Text()), Canary: l.fence.Canary}
 	}
 	defer enclosure.Group.Remove() //nolint:errcheck // The probe has been reaped, and Close prunes what is left.
-	if err := l.enclose(&enclosure, cgroup.Limits{}, cgroup.Booking{}, deviceGrant{cards: own, driver: true}); err != nil {
+	if err := l.fence.Enclose(&enclosure, cgroup.Limits{}, cgroup.Booking{}, cards.Grant{Cards: own, Driver: true}); err != nil {
 		return err
 	}
 	args := (&gpuprobe.Order{Root: l.Root, Fence: new(enclosure.Fence())}).Args()

@@ -81,7 +81,7 @@ func (l *Launcher) listen(a *attempt, spec *supervisor.Spec) supervisor.State {
 				continue
 			}
 			silentTurns++
-			if state := l.mindSilence(a, spec, silentTurns); state.Exit != nil {
+			if state := l.checkSilence(a, spec, silentTurns); state.Exit != nil {
 				return state
 			}
 		}
@@ -104,8 +104,8 @@ func statesOf(ctx context.Context, handle *supervisor.Handle) <-chan supervisor.
 	return states
 }
 
-// mindSilence pings a supervisor, then wakes it in case it was paused, and at last ends its job if that is due.
-func (l *Launcher) mindSilence(a *attempt, spec *supervisor.Spec, turns int) supervisor.State {
+// checkSilence pings a supervisor, then wakes it in case it was paused, and at last ends its job if that is due.
+func (l *Launcher) checkSilence(a *attempt, spec *supervisor.Spec, turns int) supervisor.State {
 	if turns == 1 {
 		a.commands.Put(supervisor.Command{Ping: true})
 		return supervisor.State{}

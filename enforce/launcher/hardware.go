@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"reflect"
 	"slices"
 	"time"
@@ -23,8 +22,6 @@ import (
 
 // condition is the state of the machine.
 type condition struct {
-	// fenceNotes say what the kernel does not enforce.
-	fenceNotes         []string
 	loginNote, capNote string
 	// underTest are the cards that the self-test has taken.
 	underTest map[inventory.UUID]bool
@@ -76,20 +73,6 @@ func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 	return tenants
 }
 
-// loadUVM loads the module that CUDA needs. It is missing after a boot until something asks for it,
-// and a fence that was built before would deny its nodes.
-func (l *Launcher) loadUVM() {
-	if majors, err := l.Root.Majors(); err != nil || majors["nvidia-uvm"] != 0 || os.Geteuid() != 0 || l.Root.IsWSL() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	if exec.CommandContext(ctx, "nvidia-modprobe", "-u", "-c", "0").Run() != nil &&
-		exec.CommandContext(ctx, "modprobe", "nvidia-uvm").Run() != nil {
-		l.warnOfUVM.Do(func() { l.Log.Warn("could not load nvidia-uvm, which CUDA needs") })
-	}
-}
-
 // record is the node as the controller should know it.
 func (l *Launcher) record() link.Node {
 	machine := l.gpuManager.Machine()
@@ -97,13 +80,13 @@ func (l *Launcher) record() link.Node {
 	node := link.Node{
 		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: cmp.Or(machine.Problem, l.problem, memoryProblem),
 		Driver:   string(machine.Driver),
-		Hardware: inventory.Hardware{CPUs: l.CPUs, Memory: l.oom.memory}, Notes: slices.Clone(l.fenceNotes),
+		Hardware: inventory.Hardware{CPUs: l.CPUs, Memory: l.oom.memory}, Notes: slices.Clone(l.fence.Notes),
 	}
 	if memoryProblem == "" { // Otherwise it takes no jobs, and those that need it may still wait.
 		node.Hardware.Memory -= l.stranded
 	}
 	node.Address = l.Address()
-	if l.canaryPath == "" {
+	if l.fence.Canary == "" {
 		node.Fence = link.FenceAdvisory
 	}
 	for _, note := range append(machine.Notes, l.loginNote, l.capNote, memoryNote) {
@@ -198,7 +181,7 @@ func (l *Launcher) recheck(room inventory.Bytes) error {
 	if err := errors.Join(os.WriteFile(probe, make([]byte, roomForARecord+room), 0o600), os.Remove(probe)); err != nil {
 		return err
 	}
-	if err := l.proveFence(); err != nil {
+	if err := l.fence.Prove(); err != nil {
 		return err
 	}
 	return l.retryEpilogs()

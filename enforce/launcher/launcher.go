@@ -1,5 +1,5 @@
-// Package launcher is the shim's hands: it builds fences, starts supervisors and cleans up after them.
-// It takes a simulated machine for a real one.
+// Package launcher carries out the shim's orders: it takes each attempt through the stages of its launch, follows it and
+// cleans up after it. It works alike on a real machine and on a simulated one.
 package launcher
 
 import (
@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/enforce/cards"
-	"github.com/tessel-scheduler/tessel/enforce/cgroup"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/shim"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
@@ -48,7 +48,7 @@ type Options struct {
 	// Anchor is in the unit that is to hold jobs and their supervisors. With 0, the shim's own does.
 	Anchor inventory.PID
 	// FenceLogins says which GPUs are to be closed to logins.
-	FenceLogins func() LoginFence
+	FenceLogins func() fence.LoginPolicy
 	// SystemMemory is kept from jobs, for the kernel, the daemons and logins.
 	SystemMemory func(total inventory.Bytes) inventory.Bytes
 	// SMI prepares a run of the machine's nvidia-smi.
@@ -72,19 +72,15 @@ type Launcher struct {
 	gpuManager *cards.Manager
 	// recovered is closed when all that an earlier shim left is known.
 	recovered chan struct{}
-	// tree is nil where there are no cgroups to be had.
-	tree *cgroup.Tree
+	fence     *fence.Builder
 	// supervisors is nil until the fence is open.
 	supervisors *supervisor.Pool
-	helper      supervisor.Helper
-	// canaryPath is empty where the fence is advisory.
-	canaryPath string
-	drm        drmList
+	// loginsMutex guards logins, and is taken before mutex.
+	loginsMutex sync.Mutex
+	logins      fence.Logins
 	// probes counts the checks of CUDA that have not been reaped.
-	probes    atomic.Int32
-	logins    loginState
-	unpinned  unpinnedCores
-	warnOfUVM sync.Once
+	probes   atomic.Int32
+	unpinned unpinnedCores
 	// selfTesting admits one self-test at a time.
 	selfTesting sync.Mutex
 	// telling keeps observations of the node in the order in which they were made.
@@ -100,7 +96,12 @@ type Launcher struct {
 
 // New touches nothing until Open.
 func New(options Options) *Launcher {
+	forFence := fence.Options{
+		Name: options.Name, Instance: options.Instance, Folder: string(options.Folder), Root: options.Root,
+		Anchor: options.Anchor, Advisory: options.Advisory, Log: options.Log,
+	}
 	return &Launcher{
+		fence: fence.New(forFence), logins: fence.Logins{Options: forFence},
 		Options: options, recovered: make(chan struct{}), attempts: map[job.AttemptID]*attempt{},
 		condition: condition{claims: map[inventory.UUID]*os.File{}, underTest: map[inventory.UUID]bool{}},
 	}
@@ -123,22 +124,22 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	}
 	l.incarnation, l.gpuManager = link.Incarnation(hostBoot+"/"+boot+"/"+l.identity), l.newGPUManager(boot)
 	// The fence comes first: the shim can leave its cgroup only while it has no NVML child there.
-	if err := l.openFence(); err != nil {
+	if err := l.fence.Open(); err != nil {
 		return err
 	}
-	if l.tree != nil {
-		if err := l.tree.OpenJobs(l.Cores); err != nil {
+	if l.fence.Tree != nil {
+		if err := l.fence.Tree.OpenJobs(l.Cores); err != nil {
 			return fmt.Errorf("make the cgroup that holds all jobs: %w", err)
 		}
 	}
 	// Supervisors inherit this, and each job gets an adjustment of its own.
 	protected := process.ProtectFromOOM()
-	l.supervisors = &supervisor.Pool{Records: l.Folder.path("attempts"), Helper: l.helper}
-	if l.tree != nil {
-		l.supervisors.Unit = l.tree.Unit()
+	l.supervisors = &supervisor.Pool{Records: l.Folder.path("attempts"), Helper: l.fence.Helper}
+	if l.fence.Tree != nil {
+		l.supervisors.Unit = l.fence.Tree.Unit()
 	}
 	l.supervisors.Fill()
-	if l.FenceLogins() == FenceAllGPUs { // Finding the GPUs can take minutes.
+	if l.FenceLogins() == fence.CloseAllGPUs { // Finding the GPUs can take minutes.
 		l.applyLogins()
 	}
 	if err := l.gpuManager.Open(); err != nil {
@@ -166,7 +167,7 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	l.applyLogins()
 	l.tellNode()
 	go l.restoreService(ctx)
-	go l.tendLogins(ctx)
+	go l.maintainLoginFence(ctx)
 	go l.rankForOOM(ctx)
 	go l.watchStranded(ctx)
 	go l.meterHost(ctx)
@@ -187,11 +188,9 @@ func (l *Launcher) Close() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if len(l.attempts) == 0 {
-		l.Folder.pruneTrees()
+		fence.Prune(string(l.Folder))
 	}
-	if l.canaryPath == l.spareCanary() {
-		_ = os.Remove(l.canaryPath) // It is made again when needed.
-	}
+	l.fence.Close()
 }
 
 // Folder holds a node's state.
@@ -207,7 +206,7 @@ func (f Folder) Spool() string { return f.path("readings") }
 // prepare gives the folder's identity.
 func (f Folder) prepare() (string, error) {
 	// Users must reach their own scripts, and see nothing else.
-	for name, mode := range map[string]fs.FileMode{"": 0o755, "scripts": 0o711, "attempts": 0o700, "trees": 0o700} {
+	for name, mode := range map[string]fs.FileMode{"": 0o755, "scripts": 0o711, "attempts": 0o700} {
 		if err := errors.Join(os.MkdirAll(f.path(name), mode), os.Chmod(f.path(name), mode)); err != nil {
 			return "", err
 		}

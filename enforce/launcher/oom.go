@@ -84,8 +84,8 @@ func (l *Launcher) openMemory(protected bool) error {
 	// A booking protects a job only if there is real memory behind it.
 	l.oom = oomScale{memory: memory, belowZero: protected && memory <= physical}
 	l.mutex.Unlock()
-	if l.tree != nil {
-		if err := l.tree.LimitJobs(memory); err != nil {
+	if l.fence.Tree != nil {
+		if err := l.fence.Tree.LimitJobs(memory); err != nil {
 			l.Log.Warn("cannot limit the memory of all jobs together", zap.Error(err))
 		}
 	}
@@ -118,7 +118,7 @@ func rankingOf(spec *supervisor.Spec) *oomRanking {
 
 // rankForOOM keeps the adjustments true of jobs with several processes, while more than half of the memory is in use.
 func (l *Launcher) rankForOOM(ctx context.Context) {
-	if l.tree == nil || !l.tree.Has(cgroup.Memory) {
+	if l.fence.Tree == nil || !l.fence.Tree.Has(cgroup.Memory) {
 		return
 	}
 	// A job that fills memory at full speed takes about a twentieth of the node between two looks.
@@ -132,7 +132,7 @@ func (l *Launcher) rankForOOM(ctx context.Context) {
 		case <-ticks:
 		}
 		rankings, scale, rescaled := l.oomRankings()
-		short := len(rankings) > 0 && l.tree.Jobs().HeldMemory() > scale.memory/2
+		short := len(rankings) > 0 && l.fence.Tree.Jobs().HeldMemory() > scale.memory/2
 		if short || wasShort || rescaled {
 			for _, ranking := range rankings {
 				ranking.update(scale, rescaled)

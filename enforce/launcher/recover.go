@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -116,7 +117,7 @@ func (f Folder) Tidy(kill bool) (err error) {
 		}
 	}
 	if kill || len(f.records()) == 0 {
-		f.pruneTrees()
+		fence.Prune(string(f))
 	}
 	return err
 }

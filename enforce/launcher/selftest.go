@@ -57,8 +57,8 @@ func (l *Launcher) SelfTest(ctx context.Context, report func(finding.Finding)) e
 		}
 	})
 	defer l.change(func() { clear(l.underTest) })
-	if l.tree != nil {
-		subject.Cgroups = l.tree.Mode()
+	if l.fence.Tree != nil {
+		subject.Cgroups = l.fence.Tree.Mode()
 	}
 	selftest.Run(ctx, &subject, report)
 	return ctx.Err()

@@ -42,7 +42,7 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 	if len(start.Program.Script) > 0 {
 		spec.Script = l.Folder.script(start.Attempt)
 	}
-	added := slices.Concat(jobVariables(start, own, l.canaryPath != ""), dialect.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
+	added := slices.Concat(jobVariables(start, own, l.fence.Canary != ""), dialect.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
 	spec.Scratch = scratchFor(start)
 	if spec.Scratch != "" {
 		added = append(added, "TMPDIR="+spec.Scratch)
@@ -54,8 +54,8 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 	if slices.Contains(start.Request.Origin.Dialects, job.Slurm) {
 		added = append(added, job.SlurmToolsVariable+"="+l.Folder.slurmTools())
 	}
-	if l.tree != nil {
-		spec.Group, spec.Canary = l.tree.JobGroup(fmt.Sprintf("job-%s-%.6s", start.Attempt, l.identity), limits), l.canaryPath
+	if l.fence.Tree != nil {
+		spec.Group, spec.Canary = l.fence.Tree.JobGroup(fmt.Sprintf("job-%s-%.6s", start.Attempt, l.identity), limits), l.fence.Canary
 	} else {
 		spec.Marker = "TESSEL_ATTEMPT_MARK=" + rand.Text()
 		added = append(added, spec.Marker)

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tessel-scheduler/tessel/enforce/cards"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -18,8 +19,8 @@ import (
 const cleanTimeout = 5 * time.Second
 
 func buildFence(l *launch) *job.Exit {
-	grant := deviceGrant{cards: l.gpus, driver: len(l.gpus) > 0, owner: &l.spec.Owner.UID}
-	if err := l.node.enclose(&l.spec.Enclosure, l.spec.Limits, l.spec.Booking, grant); err != nil {
+	grant := cards.Grant{Cards: l.gpus, Driver: len(l.gpus) > 0, Owner: &l.spec.Owner.UID}
+	if err := l.node.fence.Enclose(&l.spec.Enclosure, l.spec.Limits, l.spec.Booking, grant); err != nil {
 		l.state.FenceFailed = true
 		return endNow(job.ReasonLaunchFailed, "cannot fence the job: "+err.Error())
 	}
@@ -29,7 +30,7 @@ func buildFence(l *launch) *job.Exit {
 // emptyFence returns only when nothing of the job is left, however long that takes.
 func emptyFence(l *launch) {
 	if l.state.FenceFailed {
-		if err := l.node.proveFence(); err != nil {
+		if err := l.node.fence.Prove(); err != nil {
 			l.node.takeOutOfService("it cannot fence jobs: "+err.Error(), 0)
 		}
 	}

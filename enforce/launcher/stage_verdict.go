@@ -12,7 +12,7 @@ func explainEnd(l *launch) {
 	if !l.reported {
 		blameMachine(l)
 	}
-	if err := l.node.helper.WriteLastLine(l.spec, &l.state); err != nil {
+	if err := l.node.fence.Helper.WriteLastLine(l.spec, &l.state); err != nil {
 		l.node.Log.Info("a job's output does not say why it was stopped", zap.Stringer("attempt", l.id), zap.String("cause", err.Error()))
 	}
 }

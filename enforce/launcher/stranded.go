@@ -27,7 +27,7 @@ func (l *Launcher) watchStranded(ctx context.Context) {
 }
 
 func (l *Launcher) measureStranded() {
-	if l.tree == nil || !l.tree.Has(cgroup.Memory) {
+	if l.fence.Tree == nil || !l.fence.Tree.Has(cgroup.Memory) {
 		return
 	}
 	l.mutex.Lock()
@@ -39,14 +39,14 @@ func (l *Launcher) measureStranded() {
 		}
 	}
 	l.mutex.Unlock()
-	stranded := l.tree.Jobs().SharedMemory()
+	stranded := l.fence.Tree.Jobs().SharedMemory()
 	if stranded >= part {
 		var inUse inventory.Bytes
 		for _, group := range groups {
 			inUse += group.SharedMemory()
 		}
 		// A job may have freed some of its own since the first look.
-		stranded = max(min(stranded, l.tree.Jobs().SharedMemory())-inUse, 0)
+		stranded = max(min(stranded, l.fence.Tree.Jobs().SharedMemory())-inUse, 0)
 	}
 	stranded = stranded / part * part
 	if stranded != before {

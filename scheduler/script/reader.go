@@ -73,6 +73,7 @@ type Position struct {
 	Text string
 }
 
+// Position gives that of the current option.
 func (r *Reader) Position() Position { return Position{r.Line, r.Text} }
 
 // MoveTo makes an earlier option the current one, so that errors and notes are about it.

@@ -122,7 +122,7 @@ func (r *Directives) RecallModels() {
 
 var variableStart = Regexp(`^[A-Za-z_]\w*(=|$)`)
 
-// AddVariables reads NAME[=VALUE],... in which a value may hold commas.
+// ParseVariables reads NAME[=VALUE],... in which a value may hold commas.
 func (r *Reader) ParseVariables(list string) error {
 	var items []string
 	for piece := range strings.SplitSeq(list, ",") {

@@ -103,6 +103,7 @@ func (a *App) Client() *api.Client {
 	return client
 }
 
+// Screen prints to standard output.
 func (a *App) Screen() *render.Screen {
 	screen := render.NewScreen(os.Stdout)
 	if a.wide {

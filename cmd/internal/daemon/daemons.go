@@ -19,6 +19,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/configs"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/enforce/shim"
@@ -116,7 +117,7 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 			},
 		}
 		options.Address = nodeAddress(ctx, controller.Uplink, config)
-		options.FenceLogins = func() launcher.LoginFence { return LoginFenceOf(config.Load(), node, f.BySystemd) }
+		options.FenceLogins = func() fence.LoginPolicy { return LoginFenceOf(config.Load(), node, f.BySystemd) }
 		if options.Anchor, err = f.anchor(); err != nil {
 			return err
 		}
@@ -165,16 +166,16 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 
 // LoginFenceOf gives a node's fence_logins. Unset, it closes the GPUs that jobs hold, but only under the
 // package: no other way of running Tessel makes sure that its jobs are outside every login.
-func LoginFenceOf(config *configs.Config, node Node, packaged bool) launcher.LoginFence {
+func LoginFenceOf(config *configs.Config, node Node, packaged bool) fence.LoginPolicy {
 	switch chosen := config.FenceLoginsFor(node.Name); {
 	case node.Login:
-		return launcher.FenceNoGPUs
+		return fence.CloseNoGPUs
 	case chosen != nil && *chosen:
-		return launcher.FenceAllGPUs
+		return fence.CloseAllGPUs
 	case chosen == nil && packaged && node.Advisory == "":
-		return launcher.FenceHeldGPUs
+		return fence.CloseHeldGPUs
 	default:
-		return launcher.FenceNoGPUs
+		return fence.CloseNoGPUs
 	}
 }
 
@@ -227,7 +228,7 @@ func (f *Foreground) describeSimulated(options *launcher.Options, spec sim.Spec)
 	}
 	if options.Advisory == "" {
 		if err := machine.MakeDeviceNodes(); err != nil {
-			return fmt.Errorf("%w: device nodes cannot be made: %w", launcher.ErrCannotFence, err)
+			return fmt.Errorf("%w: device nodes cannot be made: %w", fence.ErrCannotFence, err)
 		}
 	}
 	options.Root, options.CPUs, options.Simulated = machine.Root, spec.CPUs, true

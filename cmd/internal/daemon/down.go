@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
@@ -83,7 +84,7 @@ func (d *Down) Run(ctx context.Context) (err error) {
 // releaseMachine undoes what is there only for the sake of jobs.
 func (d *Down) releaseMachine() (err error) {
 	for _, name := range d.Instance.LocalNodes() {
-		err = errors.Join(err, launcher.Folder(d.Instance.NodeFolder(name)).UnfenceLogins())
+		err = errors.Join(err, fence.OpenLogins(d.Instance.NodeFolder(name)))
 	}
 	if Packaged(d.Instance) {
 		err = errors.Join(err, releaseJobsUnit())

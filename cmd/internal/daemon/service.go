@@ -13,6 +13,7 @@ import (
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/cmd/internal/systemd"
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/enforce/shim"
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -107,8 +108,8 @@ func fenceLoginsEarly(in instance.Instance) {
 	setup, _ := LoadSetup(in)
 	config, _ := LoadConfig(in, setup.Config)
 	for _, node := range setup.Nodes {
-		if LoginFenceOf(&config, node, true) == launcher.FenceAllGPUs {
-			_ = launcher.Folder(in.NodeFolder(node.Name)).FenceLogins(node.Root(in))
+		if LoginFenceOf(&config, node, true) == fence.CloseAllGPUs {
+			_ = fence.CloseLogins(in.NodeFolder(node.Name), node.Root(in))
 		}
 	}
 }

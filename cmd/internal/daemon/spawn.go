@@ -11,8 +11,8 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/cmd/internal/systemd"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/launch"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 )
 
@@ -31,7 +31,7 @@ func Verdict() func(error) {
 	return func(err error) {
 		var v verdict
 		if err != nil {
-			v = verdict{err.Error(), errors.Is(err, launcher.ErrCannotFence)}
+			v = verdict{err.Error(), errors.Is(err, fence.ErrCannotFence)}
 		}
 		_, _ = json.NewEncoder(pipe).Encode(v), pipe.Close() // Up may have gone, or been told already.
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/cmd/internal/systemd"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 )
 
 // Packaged reports whether the instance's daemons are systemd's to run.
@@ -66,7 +66,7 @@ func makeWay(in instance.Instance, daemon instance.Daemon, status systemd.Status
 
 func startFailure(unit systemd.Unit, err error) error {
 	switch text := unit.Status().Text; {
-	case strings.HasPrefix(text, launcher.ErrCannotFence.Error()):
+	case strings.HasPrefix(text, fence.ErrCannotFence.Error()):
 		return FenceError{text}
 	case text != "":
 		return errors.New(text)

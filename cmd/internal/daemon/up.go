@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/enforce/launcher"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
@@ -96,7 +97,7 @@ func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
 
 // retire leaves nothing of a node at work on this machine but its jobs.
 func retire(in instance.Instance, name inventory.NodeName) error {
-	return errors.Join(stop(in, instance.Shim(name)), launcher.Folder(in.NodeFolder(name)).UnfenceLogins())
+	return errors.Join(stop(in, instance.Shim(name)), fence.OpenLogins(in.NodeFolder(name)))
 }
 
 func (u *Up) startShims() error {

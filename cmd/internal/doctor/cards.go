@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
 )
 
 // cards asks each what a shim would. Neighbours that answer alike share a finding.
-func (e *examination) cards(node daemon.Node, driver *nvml.Child, cards []nvml.Card, trial *launcher.Trial) {
+func (e *examination) cards(node daemon.Node, driver *nvml.Child, cards []nvml.Card, trial *fence.Trial) {
 	verdicts := make([]verdict, len(cards))
 	for i := range cards {
 		verdicts[i] = tryCard(driver, &cards[i], trial)
@@ -37,7 +37,7 @@ type verdict struct {
 	text, remedy string
 }
 
-func tryCard(driver *nvml.Child, card *nvml.Card, trial *launcher.Trial) verdict {
+func tryCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) verdict {
 	const reset = "see `dmesg`; drain it, and reboot, or stop the shim and run `nvidia-smi -r`"
 	if card.Problem != "" {
 		return verdict{finding.Failed, card.Problem, reset}

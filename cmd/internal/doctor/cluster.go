@@ -10,7 +10,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
@@ -160,7 +160,7 @@ func (e *examination) node(name inventory.NodeName, views []link.NodeView) {
 		e.add(checkNode, subject, finding.OK, "its shim is connected, and has proved its fence", "")
 	}
 	for _, note := range views[i].Notes {
-		if strings.HasPrefix(note, launcher.LoginsOpen) {
+		if strings.HasPrefix(note, fence.LoginsOpen) {
 			e.add(checkLogins, subject, finding.Failed, note, "mend that, or take fence_logins out")
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
 )
@@ -27,14 +27,14 @@ func (e *examination) cgroups() {
 }
 
 // fence calls use in any case, with the trial if there was one.
-func (e *examination) fence(node daemon.Node, use func(*launcher.Trial)) {
+func (e *examination) fence(node daemon.Node, use func(*fence.Trial)) {
 	subject := string(node.Name)
 	if os.Geteuid() != 0 {
 		e.add(checkFence, subject, finding.Skipped, "trying it needs root", useSudo)
 		use(nil)
 		return
 	}
-	err := launcher.TryFence(node.Root(e.in), func(trial launcher.Trial) {
+	err := fence.Try(node.Root(e.in), func(trial fence.Trial) {
 		e.add(checkFence, subject, finding.OK, "the kernel denied an open of the GPUs' driver inside a new fence, and allowed it outside", "")
 		if !trial.Limits {
 			e.add(checkCgroups, subject, finding.Warning, "the memory and cpu controllers are not handed down, so --mem is only watched",

@@ -17,7 +17,7 @@ import (
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/cmd/internal/systemd"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
@@ -53,12 +53,12 @@ func Hardware(in instance.Instance) finding.List {
 		e.cgroups()
 	}
 	for _, node := range nodes {
-		e.fence(node, func(trial *launcher.Trial) { e.driver(node, trial) })
+		e.fence(node, func(trial *fence.Trial) { e.driver(node, trial) })
 	}
 	return e.findings
 }
 
-func (e *examination) driver(node daemon.Node, trial *launcher.Trial) {
+func (e *examination) driver(node daemon.Node, trial *fence.Trial) {
 	subject, root := string(node.Name), node.Root(e.in)
 	if closed, _ := closedHere(root); closed {
 		e.add(checkDriver, subject, finding.Skipped, "a fence keeps this process from the GPUs", useSudo+" outside any job")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/enforce/cgroup"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
@@ -20,11 +20,11 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-func (e *examination) logins(ctx context.Context, node daemon.Node, fence launcher.LoginFence) {
-	switch fence {
-	case launcher.FenceAllGPUs:
+func (e *examination) logins(ctx context.Context, node daemon.Node, policy fence.LoginPolicy) {
+	switch policy {
+	case fence.CloseAllGPUs:
 		e.allGPUsClosed(node)
-	case launcher.FenceHeldGPUs:
+	case fence.CloseHeldGPUs:
 		e.heldGPUsClosed(ctx, node)
 	}
 }

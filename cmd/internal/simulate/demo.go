@@ -18,7 +18,7 @@ import (
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/cmd/internal/jobs"
-	"github.com/tessel-scheduler/tessel/enforce/launcher"
+	"github.com/tessel-scheduler/tessel/enforce/fence"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
@@ -59,7 +59,7 @@ func startDemo(ctx context.Context, a *cli.App) error {
 	up := daemon.Up{Instance: a.Instance, Setup: daemon.Setup{Nodes: nodes}, Tethered: true, Owners: demoOwners()}
 	_, err = up.Run(ctx)
 	if cannot, ok := errors.AsType[daemon.FenceError](err); ok {
-		up.Advisory, up.Started = strings.TrimPrefix(cannot.Text, launcher.ErrCannotFence.Error()+": "), nil
+		up.Advisory, up.Started = strings.TrimPrefix(cannot.Text, fence.ErrCannotFence.Error()+": "), nil
 		_, err = up.Run(ctx)
 	}
 	return err

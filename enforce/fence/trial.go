@@ -1,4 +1,4 @@
-package launcher
+package fence
 
 import (
 	"crypto/rand"
@@ -18,28 +18,26 @@ type Trial struct {
 	Group string
 }
 
-// TryFence touches no node's state or jobs. Nothing is left of the trial once use returns.
-func TryFence(root devfs.Root, use func(Trial)) error {
+// Try touches no node's state or jobs. Nothing is left of the trial once use returns.
+func Try(root devfs.Root, use func(Trial)) error {
 	scratch, err := os.MkdirTemp("", "tessel-trial")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	l := New(Options{Name: "trial", Instance: rand.Text()[:10], Folder: Folder(scratch), Root: root, Log: zap.NewNop()})
-	defer l.Close()
-	if _, err := l.Folder.prepare(); err != nil {
+	b := New(Options{Name: "trial", Instance: rand.Text()[:10], Folder: scratch, Root: root, Log: zap.NewNop()})
+	defer b.Close()
+	defer Prune(scratch)
+	if err := b.Open(); err != nil {
 		return err
 	}
-	if err := l.openFence(); err != nil {
+	if err := b.Tree.OpenJobs(nil); err != nil {
 		return err
 	}
-	if err := l.tree.OpenJobs(nil); err != nil {
-		return err
-	}
-	group := l.tree.JobGroup("empty", cgroup.Limits{})
+	group := b.Tree.JobGroup("empty", cgroup.Limits{})
 	if err := group.Create(cgroup.Limits{}, cgroup.Booking{CPUWeight: 1}, nil); err != nil {
 		return err
 	}
-	use(Trial{Limits: l.tree.Has(cgroup.Memory) && l.tree.Has(cgroup.CPU), Group: group.UnifiedPath()})
+	use(Trial{Limits: b.Tree.Has(cgroup.Memory) && b.Tree.Has(cgroup.CPU), Group: group.UnifiedPath()})
 	return nil
 }
