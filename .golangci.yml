@@ -84,12 +84,12 @@ linters:
           deny: *project
         submission-is-pure:
           list-mode: lax
-          files: ["${base-path}/scheduler/submit/**", "!$test"]
+          files: ["${base-path}/scheduler/submit/**", "${base-path}/scheduler/script/**", "${base-path}/scheduler/dialect/**", "!$test"]
           deny:
             - {pkg: os, desc: what comes from the process is passed in as a submit.Caller}
         planner-is-pure:
           list-mode: lax
-          files: ["${base-path}/scheduler/plan/**", "${base-path}/scheduler/rank/**", "!$test"]
+          files: ["${base-path}/scheduler/plan/**", "${base-path}/scheduler/rank/**", "${base-path}/scheduler/forecast/**", "!$test"]
           deny:
             - {pkg: os, desc: planning is a pure function}
             - {pkg: net, desc: planning is a pure function}

@@ -87,7 +87,7 @@ $(LINT):
 
 # It adds what is newly offered to the lists in testsuite/pinned. As root, RELEASE=NAME also stores an instance of this version.
 pin:
-	TESSEL_TEST_PIN=1 TESSEL_TEST_POSTGRES=1 TESSEL_TEST_RELEASE=$(RELEASE) go test -count 1 -run 'OnlyGrow|StoreThisRelease' ./testsuite/pinned ./cmd/internal/cli ./testsuite/e2e
+	TESSEL_TEST_PIN=1 TESSEL_TEST_POSTGRES=1 TESSEL_TEST_RELEASE=$(RELEASE) go test -count 1 -run 'OnlyGrow|StoreThisRelease' ./testsuite/pinned ./cmd/internal/root ./testsuite/e2e
 
 bench:
 	go test -run '^$$' -bench . ./...

@@ -108,11 +108,6 @@ func (l *Launcher) record() link.Node {
 	return node
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // change alters the launcher's state, and tells the shim if that changed the node.
 func (l *Launcher) change(alter func()) {
 	l.telling.Lock()

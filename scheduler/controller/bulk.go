@@ -24,6 +24,8 @@ type Act struct {
 	Because string
 	// Edit is for an edit, and may go with a requeue.
 	Edit *job.Edit
+	// readAhead spares the step that requeues an array a long read of the store.
+	readAhead memberEnds
 }
 
 // byState reports whether the jobs are picked by their states, so that an array stands only for its members with no record.
@@ -146,7 +148,11 @@ func (c *Core) advanceBulk(ctx context.Context, now time.Time, b *bulkAction) er
 			}
 		}
 		if b.open != nil && len(b.open.members) == 0 {
+			wasArray := b.open.job.Members != nil
 			c.closeTarget(b)
+			if wasArray && b.isRequeue() { // The next may be an array too, whose members are read between steps.
+				return nil
+			}
 		}
 	}
 	return nil
@@ -180,7 +186,8 @@ func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.I
 	case b.isRequeue():
 		target.members, target.err = c.requeue(ctx, j, notice, b.Act)
 	case b.Action == job.EditRequest:
-		target.err, target.note = c.edit(ctx, j, notice, b.Act), noteOnEdit(j, b.Edit)
+		target.members, target.err = c.edit(ctx, j, notice, b.Act)
+		target.note = noteOnEdit(j, b.Edit)
 	default:
 		members := c.LiveMembers(j)
 		target.err = c.actOnOne(j, notice, b.Act)
@@ -195,9 +202,13 @@ func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.I
 
 func (c *Core) actOnMembers(ctx context.Context, now time.Time, b *bulkAction, members []job.ID) {
 	target := b.open
-	if b.isRequeue() {
-		if err := c.requeueEndedMembers(ctx, members, job.Notice{At: now, By: b.Caller.User}, b.Act); err != nil {
-			target.err = fmt.Errorf("only some members of job %s were requeued: %w", target.job.ID, err)
+	if b.isRequeue() || b.Action == job.EditRequest {
+		goOn, done := c.requeueEndedMembers, "requeued"
+		if b.Action == job.EditRequest {
+			goOn, done = c.editMembers, "edited"
+		}
+		if err := goOn(ctx, members, job.Notice{At: now, By: b.Caller.User}, b.Act); err != nil {
+			target.err = fmt.Errorf("only some members of job %s were %s: %w", target.job.ID, done, err)
 			target.members = nil
 		}
 		return
@@ -255,6 +266,9 @@ func (c *Controller) Control(ctx context.Context, act Act) ([]job.Outcome, error
 		return nil, err
 	}
 	for first := true; !b.done(); first = false {
+		if b.isRequeue() && b.open == nil {
+			b.readAhead = c.read().readEndsAhead(ctx, b.ids[0])
+		}
 		err := commitStep(c, func(now time.Time) error { return c.core.advanceBulk(context.WithoutCancel(ctx), now, b) })
 		if err != nil && !first {
 			return nil, fmt.Errorf("only some of the jobs were done, so repeat the command for the rest; for the next, %w", err)

@@ -65,18 +65,20 @@ func (c *Core) readmit(j, array *job.Job, request job.Request, caller Caller) (j
 	return request, nil
 }
 
-func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act) error {
+// edit changes a job. Of a large array it leaves some waiting members for editMembers, and gives those. None of them
+// can refuse the change, since each asks for just what its array does.
+func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
 	switch {
 	case j.State.Ended():
-		return fmt.Errorf("job %s has ended; `tessel requeue` takes the same flags, and runs it again", j.ID)
+		return nil, fmt.Errorf("job %s has ended; `tessel requeue` takes the same flags, and runs it again", j.ID)
 	case j.ID.Member && act.Edit.Sets(job.FieldThrottle):
-		return Invalid(fmt.Errorf("--throttle is about a whole array; edit job %s", j.ID.Array()))
+		return nil, Invalid(fmt.Errorf("--throttle is about a whole array; edit job %s", j.ID.Array()))
 	case j.State.Placed():
-		return c.editRunning(j, notice, act)
+		return nil, c.editRunning(j, notice, act)
 	}
 	request, revisions, err := c.edited(ctx, j, act)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	deps := dependencyStatus{awaits: j.Awaits}
 	if act.Edit.SetsDependencies() {
@@ -95,15 +97,40 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 		err = c.checkWaiting(j.Owner.Name, &request, waiting, &j.Request)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	own := change{j, request, revisions, deps}
-	members, err := c.changesOfMembers(ctx, own, c.LiveMembers(j), act)
+	var first []*job.Job
+	for _, member := range c.LiveMembers(j) {
+		if len(first) < c.JobsPerStep || hasOwnRequest(member) || !member.State.Waiting() {
+			first = append(first, member)
+		} else {
+			rest = append(rest, member.ID)
+		}
+	}
+	members, err := c.changesOfMembers(ctx, own, first, act)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, one := range append([]change{own}, members...) {
 		c.recordEdit(one, notice, act.Edit)
+	}
+	return rest, nil
+}
+
+// editMembers goes on with the edit of an array. A member that has started since is treated as one that ran before the edit.
+func (c *Core) editMembers(ctx context.Context, ids []job.ID, notice job.Notice, act Act) error {
+	for _, id := range ids {
+		member, array := c.Live(id), c.Live(id.Array())
+		if member == nil || array == nil {
+			continue
+		}
+		whole := change{array, array.Request, array.Revisions, dependencyStatus{awaits: array.Awaits}}
+		changes, err := c.changesOfMembers(ctx, whole, []*job.Job{member}, act)
+		if err != nil {
+			return err
+		}
+		c.recordEdit(changes[0], notice, act.Edit)
 	}
 	return nil
 }

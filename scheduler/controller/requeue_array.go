@@ -10,12 +10,38 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
+// memberEnds are how the members of an array had ended, when the array was as given.
+type memberEnds struct {
+	array *job.Job
+	ends  []MemberEnd
+}
+
+// readEndsAhead gives nothing for a job that is no array, or after an error, which the step will meet for itself.
+func (c *reader) readEndsAhead(ctx context.Context, id job.ID) memberEnds {
+	array, err := c.find(ctx, id)
+	if err != nil || array.Members == nil {
+		return memberEnds{}
+	}
+	ends, err := c.endedMembers(ctx, array)
+	if err != nil {
+		return memberEnds{}
+	}
+	return memberEnds{array, ends}
+}
+
+// holdFor reports whether no member has changed since. An array that has ended is a new copy each time that it is read.
+func (m memberEnds) holdFor(array *job.Job) bool {
+	return m.array == array || array.State.Ended() && reflect.DeepEqual(m.array, array)
+}
+
 func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice, act Act) (rest []job.ID, err error) {
 	array, request, deps := whole.job, whole.request, whole.deps
 	onlyFailed := act.Action == job.RequeueFailed
-	ends, err := c.endedMembers(ctx, array)
-	if err != nil {
-		return nil, err
+	ends := act.readAhead.ends
+	if !act.readAhead.holdFor(array) {
+		if ends, err = c.endedMembers(ctx, array); err != nil {
+			return nil, err
+		}
 	}
 	ends = slices.DeleteFunc(ends, func(end MemberEnd) bool {
 		member, _ := request.Array.Find(end.ID.Index)

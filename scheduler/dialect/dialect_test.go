@@ -173,3 +173,13 @@ func TestSamples(t *testing.T) {
 		}
 	}
 }
+
+func TestEachDialectThatAJobMayNameIsRegistered(t *testing.T) {
+	var registered []job.Dialect
+	for _, one := range dialect.All() {
+		registered = append(registered, one.Name)
+	}
+	if !slices.Equal(registered, job.Dialects()) {
+		t.Errorf("dialect.All has %v, but job.Dialects has %v", registered, job.Dialects())
+	}
+}

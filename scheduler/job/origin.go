@@ -16,6 +16,9 @@ const (
 	SGE   Dialect = "sge"
 )
 
+// Dialects gives them all.
+func Dialects() []Dialect { return []Dialect{PBS, Slurm, LSF, SGE} }
+
 // SlurmTools are the commands that a job in that dialect finds on its PATH.
 func SlurmTools() []string { return []string{"srun", "scontrol"} }
 
@@ -55,7 +58,7 @@ type NamedDependency struct {
 const MaxSlots = 4096
 
 func (o *Origin) check() error {
-	known := []Dialect{PBS, Slurm, LSF, SGE}
+	known := Dialects()
 	switch {
 	case o.Slots < 0 || o.Slots > MaxSlots:
 		return errors.New("a job may have at most 4096 tasks on a node")

@@ -79,6 +79,7 @@ func BenchmarkBulk(b *testing.B) {
 	act(job.Cancel, &job.Selector{Name: "many"}, noEdit)()
 
 	chain := f.submitHeld("chain", 10_000, func(earlier []job.ID) []job.ID { return earlier[max(len(earlier)-1, 0):] })
+	f.besideSubmissions(b, "chain-edit", act(job.EditRequest, &job.Selector{IDs: chain}, newTime))
 	f.besideSubmissions(b, "chain-cancel", func() {
 		act(job.Cancel, &job.Selector{IDs: chain[:1]}, noEdit)()
 		must(client.Wait(b.Context(), chain[len(chain)-1:]))
@@ -86,8 +87,11 @@ func BenchmarkBulk(b *testing.B) {
 	f.besideSubmissions(b, "chain-requeue", act(job.Requeue, &job.Selector{IDs: chain}, noEdit))
 
 	parents := f.submitHeld("parent", 10_000, nil)
-	f.submitHeld("child", 1, func([]job.ID) []job.ID { return parents })
+	child := f.submitHeld("child", 1, func([]job.ID) []job.ID { return parents })
+	fanIn := &job.Selector{IDs: append(parents, child...)}
+	f.besideSubmissions(b, "fan-in-edit", act(job.EditRequest, fanIn, newTime))
 	f.besideSubmissions(b, "fan-in-cancel", act(job.Cancel, &job.Selector{IDs: parents}, noEdit))
+	f.besideSubmissions(b, "fan-in-requeue", act(job.Requeue, fanIn, noEdit))
 
 	array := loadJob(0)
 	array.Request.Array, array.Hold = must(job.ParseArray("1-20000")), true
@@ -98,5 +102,6 @@ func BenchmarkBulk(b *testing.B) {
 	}
 	act(job.Cancel, &job.Selector{IDs: members}, noEdit)()
 	f.besideSubmissions(b, "array-requeue", act(job.Requeue, &job.Selector{IDs: []job.ID{id}}, noEdit))
+	f.besideSubmissions(b, "array-edit", act(job.EditRequest, &job.Selector{IDs: []job.ID{id}}, newTime))
 	b.ReportMetric(0, "ns/op")
 }

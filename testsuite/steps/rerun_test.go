@@ -302,6 +302,25 @@ func TestArrayTooLargeForOneStepIsRequeuedWhole(t *testing.T) {
 	}
 }
 
+func TestArrayTooLargeForOneStepIsEditedWhole(t *testing.T) {
+	f := newFarm(t, "", 1)
+	f.submit(operator, gpus(1))
+	id := f.submit(user, array("1-300"))
+	members := membersOf(id, 300)
+	for _, one := range members {
+		f.do(user, job.Hold, one, nil)
+	}
+	f.do(user, job.EditRequest, members[299], editOf("retries", job.Request{Retries: 2}))
+	f.do(user, job.EditRequest, id, editOf("time", job.Request{Time: time.Hour}))
+	f.turn()
+	for _, one := range members {
+		request := must(f.store.Job(t.Context(), one)).Request
+		if request.Time != time.Hour || (request.Retries == 2) != (one == members[299]) {
+			t.Fatalf("member %s has a limit of %s and %d retries", one, request.Time, request.Retries)
+		}
+	}
+}
+
 func membersOf(id job.ID, count int) (members []job.ID) {
 	for index := range job.Index(count) {
 		members = append(members, member(id, index+1))

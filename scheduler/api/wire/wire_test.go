@@ -46,7 +46,7 @@ var notSent = map[string]string{
 	"job.Members.DroppedAt":  countsOnly,
 	"job.Members.AssignedAt": countsOnly,
 
-	"link.Readings.Node":      "the controller takes it from the link, so a node cannot report for another",
+	"link.UsageSamples.Node":  "the controller takes it from the link, so a node cannot report for another",
 	"link.Report.Node.Drains": "drains are the controller's, and never come from a node",
 
 	"policy.Queue.Users":          notListed,
