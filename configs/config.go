@@ -75,7 +75,7 @@ func parse(path, text string) (Config, error) {
 	}
 	config, err := decode(text)
 	if err != nil {
-		line, first := firstFault(text)
+		line, first := firstError(text)
 		return Config{}, fmt.Errorf("%s:%d: %w", path, line, cmp.Or(first, err))
 	}
 	for i, node := range config.Nodes {
@@ -103,16 +103,16 @@ func decode(text string) (Config, error) {
 		return config, fmt.Errorf("%s: %s", parsing.LastKey, valueCause(parsing.Message))
 	}
 	if err != nil { // The library gives a wrong type's key only as text.
-		return config, errors.New(plainMismatch(regexp.MustCompile(`^toml: (?:line \d+ )?\(last key "(.*?)"\)`).ReplaceAllString(err.Error(), "$1")))
+		return config, errors.New(explainTypeMismatch(regexp.MustCompile(`^toml: (?:line \d+ )?\(last key "(.*?)"\)`).ReplaceAllString(err.Error(), "$1")))
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		return config, fmt.Errorf("unknown key %q; %s", unknown[0].String(), nearest(unknown[0]))
+		return config, fmt.Errorf("unknown key %q; %s", unknown[0].String(), suggestKey(unknown[0]))
 	}
 	return config, checkCase(meta.Keys())
 }
 
-// plainMismatch puts the usual mistakes with brackets in the file's terms, where the library names Go's types.
-func plainMismatch(text string) string {
+// explainTypeMismatch puts the usual mistakes with brackets in the file's terms, where the library names Go's types.
+func explainTypeMismatch(text string) string {
 	switch key, cause, _ := strings.Cut(text, ": "); {
 	case strings.HasSuffix(cause, "map[string]any; destination has type slice"):
 		return fmt.Sprintf("%s: write its heading as [[%[1]s]], since there can be several", key)
@@ -140,7 +140,7 @@ func firstLine(text string, meets func(prefix string) bool) int {
 	return number
 }
 
-func firstFault(text string) (line int, err error) {
+func firstError(text string) (line int, err error) {
 	line = firstLine(text, func(prefix string) bool {
 		_, err = decode(prefix)
 		return err != nil

@@ -44,8 +44,8 @@ func checkCase(keys []toml.Key) error {
 	return nil
 }
 
-// nearest compares last names, so that it also finds a right key in a wrong table.
-func nearest(unknown toml.Key) string {
+// suggestKey compares last names, so that it also finds a right key in a wrong table.
+func suggestKey(unknown toml.Key) string {
 	last := func(key toml.Key) string { return key[len(key)-1] }
 	distance := func(key toml.Key) int {
 		doubled := 2 * levenshtein.ComputeDistance(last(key), last(unknown))

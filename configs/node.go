@@ -79,19 +79,19 @@ func (c *Config) FenceLoginsFor(node inventory.NodeName) (fenced *bool) {
 }
 
 // MIGFor gives a card's settings, or the usual mode where no table has one.
-func (c *Config) MIGFor(node inventory.NodeName, gpu *inventory.GPU, usual MIGMode) (dynamic, reset bool) {
+func (c *Config) MIGFor(node inventory.NodeName, gpu *inventory.GPU, defaults MIGMode) (dynamic, reset bool) {
 	for _, table := range c.Nodes {
 		if !table.Name.Matches(node) || len(table.GPUs) > 0 && !slices.Contains(table.GPUs, Card(gpu.UUID)) && !slices.Contains(table.GPUs, Card(strconv.Itoa(gpu.Index))) {
 			continue
 		}
 		if table.MIG != "" {
-			usual = table.MIG
+			defaults = table.MIG
 		}
 		if table.MIGReset != nil {
 			reset = *table.MIGReset
 		}
 	}
-	return usual == Dynamic, reset
+	return defaults == Dynamic, reset
 }
 
 // ExporterFor gives a node's dcgm-exporter, or "".

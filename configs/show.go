@@ -38,8 +38,8 @@ func Effective(path string, listen Address, overrides policy.Overrides) (setting
 		return nil, err
 	}
 	var hooks Hooks
-	usual := hooks.Subscription()
-	merge(settings, Table{"hooks": Table{"timeout": policy.Duration(usual.Hook.Timeout).String(), "notify_on": usual.Events, "notify_members": usual.Members}})
+	defaults := hooks.Subscription()
+	merge(settings, Table{"hooks": Table{"timeout": policy.Duration(defaults.Hook.Timeout).String(), "notify_on": defaults.Events, "notify_members": defaults.Members}})
 	if listen != "" {
 		merge(settings, Table{"cluster": Table{"listen": string(listen)}})
 	}

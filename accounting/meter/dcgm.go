@@ -60,7 +60,7 @@ func ReadExporter(page io.Reader) (ExporterPage, error) {
 				continue
 			}
 			gpu := inventory.UUID(cmp.Or(labels["UUID"], labels["uuid"])) // The second is the exporter's older name for it.
-			key, ratio := InstanceKey{gpu, id}, sane(new(metric.GetGauge().GetValue()+metric.GetUntyped().GetValue()))
+			key, ratio := InstanceKey{gpu, id}, validRatio(new(metric.GetGauge().GetValue()+metric.GetUntyped().GetValue()))
 			activity := instances[key]
 			if slices.Contains(engineNames, name) {
 				activity.SM = ratio

@@ -34,9 +34,9 @@ type Tenant struct {
 }
 
 const (
-	// longestGap is the most time that one look may speak for.
-	longestGap = 5 * time.Second
-	maxWatts   = 5000
+	// maxSampleGap is the most time that one look may speak for.
+	maxSampleGap = 5 * time.Second
+	maxWatts     = 5000
 	// Figures past these are a driver's marks for "unknown".
 	maxCounter inventory.Millijoules = 1 << 62
 	maxHeld    inventory.Bytes       = 1 << 50
@@ -47,7 +47,7 @@ type Meter struct {
 	counter *inventory.Millijoules
 	// present are the tenants of the last look.
 	present map[job.AttemptID]bool
-	open    map[job.AttemptID]*link.UsageSample
+	totals  map[job.AttemptID]*link.UsageSample
 }
 
 // Add credits the time since the last look to the tenants that were there at both.
@@ -58,33 +58,33 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 	for _, tenant := range look.Tenants {
 		m.present[tenant.Attempt] = true
 	}
-	if before == nil || length <= 0 || length > longestGap {
+	if before == nil || length <= 0 || length > maxSampleGap {
 		return
 	}
 	record := func(id job.AttemptID, activity inventory.Activity, part float64) *link.UsageSample {
-		if m.open == nil {
-			m.open = map[job.AttemptID]*link.UsageSample{}
+		if m.totals == nil {
+			m.totals = map[job.AttemptID]*link.UsageSample{}
 		}
-		r := m.open[id]
+		r := m.totals[id]
 		if r == nil {
 			r = &link.UsageSample{Attempt: id, GPU: gpu}
-			m.open[id] = r
+			m.totals[id] = r
 		}
 		r.Length, r.End = r.Length+length, look.At
-		r.SM.Add(sane(activity.SM), length)
-		r.Memory.Add(sane(activity.Memory), length)
+		r.SM.Add(validRatio(activity.SM), length)
+		r.Memory.Add(validRatio(activity.Memory), length)
 		if energy != nil {
 			r.Energy, r.Estimated = new(valueOf(r.Energy)+*energy*usage.Joules(part)), r.Estimated || estimated || part < 1
 		}
 		return r
 	}
-	notePeak(record(job.AttemptID{}, look.Card, 1), look.Held)
+	updatePeak(record(job.AttemptID{}, look.Card, 1), look.Held)
 	// Samples of shards are taken apart, and can add up to more than the card has. Nor are shares trusted not to.
 	shards, shares := 0.0, 0.0
 	for _, tenant := range look.Tenants {
 		shares += tenant.Device.Share.Float()
 		if tenant.Device.Kind == job.KindShard {
-			shards += valueOf(sane(tenant.SM))
+			shards += valueOf(validRatio(tenant.SM))
 		}
 	}
 	for _, tenant := range look.Tenants {
@@ -95,23 +95,23 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 		scale := share
 		if tenant.Device.Kind == job.KindShard {
 			scale = 1
-			if sane(tenant.SM) != nil && shards > 1 {
+			if validRatio(tenant.SM) != nil && shards > 1 {
 				tenant.SM = new(*tenant.SM / shards)
 			}
 		}
 		r := record(tenant.Attempt, tenant.Activity, share/max(shares, 1))
 		r.Estimated, r.Missing = r.Estimated || r.Energy != nil && tenant.Device.Kind != job.KindGPU, tenant.Missing
-		if sane(tenant.SM) != nil {
+		if validRatio(tenant.SM) != nil {
 			r.Busy += usage.GPUSeconds(*tenant.SM * scale * length.Seconds())
 			r.Sampled += usage.GPUSeconds(share * length.Seconds())
 		} else if tenant.SM != nil {
 			r.Missing = "the driver's figure for utilisation was out of range"
 		}
-		notePeak(r, tenant.Held)
+		updatePeak(r, tenant.Held)
 	}
 }
 
-func notePeak(r *link.UsageSample, held *inventory.Bytes) {
+func updatePeak(r *link.UsageSample, held *inventory.Bytes) {
 	if held != nil && *held >= valueOf(r.Peak) && *held < maxHeld {
 		r.Peak = held
 	}
@@ -134,7 +134,7 @@ func (m *Meter) energy(look *Look) (drawn *usage.Joules, estimated bool) {
 	return nil, false
 }
 
-func sane(ratio *float64) *float64 {
+func validRatio(ratio *float64) *float64 {
 	if ratio != nil && *ratio >= 0 && *ratio <= 1 {
 		return ratio
 	}
@@ -150,9 +150,9 @@ func valueOf[T any](known *T) (value T) {
 
 // Empty gives the readings so far: the card's own first, then its tenants'.
 func (m *Meter) Empty() (readings []link.UsageSample) {
-	for _, id := range slices.SortedFunc(maps.Keys(m.open), job.AttemptID.Compare) {
-		readings = append(readings, *m.open[id])
+	for _, id := range slices.SortedFunc(maps.Keys(m.totals), job.AttemptID.Compare) {
+		readings = append(readings, *m.totals[id])
 	}
-	clear(m.open)
+	clear(m.totals)
 	return readings
 }

@@ -7,48 +7,48 @@ import (
 )
 
 const (
-	// settled is how long after its end a period's sums are worth keeping.
-	settled = Millis(10 * time.Minute / time.Millisecond)
-	hour    = Millis(time.Hour / time.Millisecond)
+	// settleDelay is how long after its end a period's sums are worth keeping.
+	settleDelay = Millis(10 * time.Minute / time.Millisecond)
+	hour        = Millis(time.Hour / time.Millisecond)
 	// Recent is how long history stays by the minute. That is slow to read, so its hours have kept sums too.
 	Recent = 30 * job.Day
 )
 
-// piece is a part of a report's period, within one day.
-type piece struct {
+// segment is a part of a report's period, within one day.
+type segment struct {
 	Period
-	// keep is set if other reports will ask for the same.
-	keep bool
+	// cacheable is set if other reports will ask for the same.
+	cacheable bool
 }
 
-// cut divides a period into the largest pieces that are likely to have kept sums.
-func cut(period Period, zone *time.Location, now time.Time) (pieces []piece) {
+// splitPeriod divides a period into the largest pieces that are likely to have kept sums.
+func splitPeriod(period Period, zone *time.Location, now time.Time) (segments []segment) {
 	for at := period.From; at < period.To; {
 		day := dayOf(at.in(zone))
 		part := Period{at, min(day.To, period.To)}
-		keep := part == day && hasSettled(day, now)
-		if isRecent(day, now) && (!keep || day != dayOf(at.in(time.Local))) {
-			pieces = append(pieces, hoursOf(part, day, now)...)
+		cacheable := part == day && hasSettled(day, now)
+		if isRecent(day, now) && (!cacheable || day != dayOf(at.in(time.Local))) {
+			segments = append(segments, splitByHour(part, day, now)...)
 		} else {
-			pieces = append(pieces, piece{part, keep})
+			segments = append(segments, segment{part, cacheable})
 		}
 		at = part.To
 	}
-	return pieces
+	return segments
 }
 
-// hoursOf cuts part of a day at the hours of UTC, which most zones share.
-func hoursOf(part, day Period, now time.Time) (pieces []piece) {
+// splitByHour cuts part of a day at the hours of UTC, which most zones share.
+func splitByHour(part, day Period, now time.Time) (segments []segment) {
 	for at := part.From; at < part.To; {
 		start := at - at%hour
 		full, own := Period{max(start, day.From), min(start+hour, day.To)}, Period{at, min(start+hour, part.To)}
-		pieces, at = append(pieces, piece{own, own == full && hasSettled(own, now)}), own.To
+		segments, at = append(segments, segment{own, own == full && hasSettled(own, now)}), own.To
 	}
-	return pieces
+	return segments
 }
 
 func hasSettled(period Period, now time.Time) bool {
-	return period.To < Millis(now.UnixMilli())-settled
+	return period.To < Millis(now.UnixMilli())-settleDelay
 }
 
 func isRecent(day Period, now time.Time) bool { return day.To > Millis(now.Add(-Recent).UnixMilli()) }

@@ -15,13 +15,13 @@ import (
 type grouping struct {
 	query  *usage.Query
 	prices map[string]float64
-	cards  map[Card]*cardFacts
+	cards  map[Card]*cardInfo
 	groups map[groupKey]*usage.Row
 }
 
 type groupKey [8]string
 
-type cardFacts struct {
+type cardInfo struct {
 	Card
 	wanted bool
 	label  string
@@ -29,19 +29,19 @@ type cardFacts struct {
 }
 
 func newGrouping(query *usage.Query, prices map[string]float64) *grouping {
-	return &grouping{query, prices, map[Card]*cardFacts{}, map[groupKey]*usage.Row{}}
+	return &grouping{query, prices, map[Card]*cardInfo{}, map[groupKey]*usage.Row{}}
 }
 
-func (g *grouping) factsOf(card Card) *cardFacts {
+func (g *grouping) infoOf(card Card) *cardInfo {
 	if g.cards[card] == nil {
 		gpu := inventory.GPU{Model: card.Model, Arch: card.Arch}
-		facts := &cardFacts{
+		info := &cardInfo{
 			Card:   card,
 			wanted: (g.query.Model == "" || gpu.Is(g.query.Model)) && (g.query.Node == "" || g.query.Node == string(card.Node)),
 			label:  fmt.Sprintf("%s:%d", card.Node, card.Index),
 			price:  g.priceOf(card),
 		}
-		g.cards[card] = facts
+		g.cards[card] = info
 	}
 	return g.cards[card]
 }
@@ -62,13 +62,13 @@ func (g *grouping) priceOf(card Card) (price *float64) {
 	return price
 }
 
-// factsOfAll spares a lookup for each entry.
-func (g *grouping) factsOfAll(cards []Card) []*cardFacts {
-	facts := make([]*cardFacts, len(cards))
+// infoOfAll spares a lookup for each entry.
+func (g *grouping) infoOfAll(cards []Card) []*cardInfo {
+	info := make([]*cardInfo, len(cards))
 	for i, card := range cards {
-		facts[i] = g.factsOf(card)
+		info[i] = g.infoOf(card)
 	}
-	return facts
+	return info
 }
 
 func (g *grouping) wants(owner *Owner) bool {
@@ -77,12 +77,12 @@ func (g *grouping) wants(owner *Owner) bool {
 }
 
 func (g *grouping) add(day string, s *sums) {
-	ofHardware, cards := g.query.OfHardware(), g.factsOfAll(s.Cards)
+	ofHardware, cards := g.query.OfHardware(), g.infoOfAll(s.Cards)
 	for i := range s.Entries {
 		e := &s.Entries[i]
-		facts, owner := cards[e.Card], &s.Owners[e.Owner]
+		info, owner := cards[e.Card], &s.Owners[e.Owner]
 		owned := *owner != Owner{}
-		if !facts.wanted || !ofHardware && (!owned || !g.wants(owner)) {
+		if !info.wanted || !ofHardware && (!owned || !g.wants(owner)) {
 			continue
 		}
 		if ofHardware && owned { // Its energy is part of the card's own.
@@ -90,7 +90,7 @@ func (g *grouping) add(day string, s *sums) {
 		}
 		var key groupKey
 		for k, by := range g.query.By {
-			key[k] = valueOf(by, facts, owner, day)
+			key[k] = valueOf(by, info, owner, day)
 		}
 		row := g.groups[key]
 		if row == nil {
@@ -101,15 +101,15 @@ func (g *grouping) add(day string, s *sums) {
 			}
 		}
 		row.Add(&e.Amounts)
-		if row.Cost != nil && facts.price != nil {
-			*row.Cost += *facts.price * e.Allocated().Hours()
+		if row.Cost != nil && info.price != nil {
+			*row.Cost += *info.price * e.Allocated().Hours()
 		} else if e.Allocated() > 0 {
 			row.Cost = nil
 		}
 	}
 }
 
-func valueOf(by usage.Dimension, card *cardFacts, owner *Owner, day string) string {
+func valueOf(by usage.Dimension, card *cardInfo, owner *Owner, day string) string {
 	switch by {
 	case usage.ByModel:
 		return string(card.Model)

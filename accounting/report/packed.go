@@ -17,7 +17,7 @@ import (
 // A year has a million entries and uses, which gob would take most of a second to read.
 type Packed struct{ Names, Entries, Uses []byte }
 
-var order = binary.LittleEndian
+var byteOrder = binary.LittleEndian
 
 const (
 	// An entry is its card, its owner, a bit for each amount that is not zero, and those amounts.
@@ -28,7 +28,7 @@ const (
 
 var errDamaged = errors.New("the kept sums of a period are damaged")
 
-func figuresOf(a *usage.Amounts) [11]*float64 {
+func amountFields(a *usage.Amounts) [11]*float64 {
 	return [...]*float64{
 		(*float64)(&a.Whole), (*float64)(&a.MIG), (*float64)(&a.Shard), (*float64)(&a.Spare), (*float64)(&a.Planned), (*float64)(&a.Idle),
 		(*float64)(&a.Down), (*float64)(&a.Busy), (*float64)(&a.Sampled), (*float64)(&a.Energy), (*float64)(&a.Metered),
@@ -39,36 +39,36 @@ func (s *sums) pack() (*Packed, error) {
 	entries, uses := []byte{}, []byte{}
 	for i := range s.Entries {
 		e, mask := &s.Entries[i], uint16(0)
-		entries = order.AppendUint16(order.AppendUint32(order.AppendUint32(entries, uint32(e.Card)), uint32(e.Owner)), 0)
+		entries = byteOrder.AppendUint16(byteOrder.AppendUint32(byteOrder.AppendUint32(entries, uint32(e.Card)), uint32(e.Owner)), 0)
 		maskAt := len(entries) - 2
-		for bit, figure := range figuresOf(&e.Amounts) {
+		for bit, figure := range amountFields(&e.Amounts) {
 			if *figure != 0 {
-				entries, mask = order.AppendUint64(entries, math.Float64bits(*figure)), mask|1<<bit
+				entries, mask = byteOrder.AppendUint64(entries, math.Float64bits(*figure)), mask|1<<bit
 			}
 		}
-		order.PutUint16(entries[maskAt:], mask)
+		byteOrder.PutUint16(entries[maskAt:], mask)
 	}
 	for _, u := range s.Uses {
-		uses = order.AppendUint32(order.AppendUint64(uses, uint64(u.Job.Number)), uint32(u.Job.Position()))
-		uses = order.AppendUint32(order.AppendUint32(uses, uint32(u.Card)), uint32(u.Owner))
-		uses = order.AppendUint64(order.AppendUint64(uses, math.Float64bits(float64(u.Sampled))), math.Float64bits(float64(u.Busy)))
+		uses = byteOrder.AppendUint32(byteOrder.AppendUint64(uses, uint64(u.Job.Number)), uint32(u.Job.Position()))
+		uses = byteOrder.AppendUint32(byteOrder.AppendUint32(uses, uint32(u.Card)), uint32(u.Owner))
+		uses = byteOrder.AppendUint64(byteOrder.AppendUint64(uses, math.Float64bits(float64(u.Sampled))), math.Float64bits(float64(u.Busy)))
 	}
 	var text bytes.Buffer
 	err := gob.NewEncoder(&text).Encode(s.names)
 	return &Packed{text.Bytes(), entries, uses}, err
 }
 
-func (p *Packed) named() (*sums, error) {
+func (p *Packed) decodeNames() (*sums, error) {
 	s := &sums{}
 	return s, gob.NewDecoder(bytes.NewReader(p.Names)).Decode(&s.names)
 }
 
-func (n *names) has(card cardPlace, owner ownerPlace) bool {
+func (n *names) has(card cardIndex, owner ownerIndex) bool {
 	return int(card) < len(n.Cards) && int(owner) < len(n.Owners)
 }
 
 func (p *Packed) entries() (*sums, error) {
-	s, err := p.named()
+	s, err := p.decodeNames()
 	if err != nil {
 		return nil, err
 	}
@@ -77,15 +77,15 @@ func (p *Packed) entries() (*sums, error) {
 		if len(rest) < entryHead {
 			return nil, errDamaged
 		}
-		s.Entries = append(s.Entries, entry{Card: cardPlace(order.Uint32(rest)), Owner: ownerPlace(order.Uint32(rest[4:]))})
-		e, mask := &s.Entries[len(s.Entries)-1], order.Uint16(rest[8:])
+		s.Entries = append(s.Entries, entry{Card: cardIndex(byteOrder.Uint32(rest)), Owner: ownerIndex(byteOrder.Uint32(rest[4:]))})
+		e, mask := &s.Entries[len(s.Entries)-1], byteOrder.Uint16(rest[8:])
 		rest = rest[entryHead:]
 		if !s.has(e.Card, e.Owner) || len(rest) < 8*bits.OnesCount16(mask) {
 			return nil, errDamaged
 		}
-		for bit, figure := range figuresOf(&e.Amounts) {
+		for bit, figure := range amountFields(&e.Amounts) {
 			if mask&(1<<bit) != 0 {
-				*figure, rest = math.Float64frombits(order.Uint64(rest)), rest[8:]
+				*figure, rest = math.Float64frombits(byteOrder.Uint64(rest)), rest[8:]
 			}
 		}
 	}
@@ -93,20 +93,20 @@ func (p *Packed) entries() (*sums, error) {
 }
 
 func (p *Packed) uses() (*sums, error) {
-	s, err := p.named()
+	s, err := p.decodeNames()
 	if err != nil {
 		return nil, err
 	}
-	s.Uses = make([]use, 0, len(p.Uses)/useSize)
+	s.Uses = make([]jobUsage, 0, len(p.Uses)/useSize)
 	for b := range slices.Chunk(p.Uses, useSize) {
 		if len(b) < useSize {
 			return nil, errDamaged
 		}
-		position := job.Index(order.Uint32(b[8:]))
-		u := use{
-			job.ID{Number: job.Number(order.Uint64(b)), Index: max(position, 0), Member: position >= 0},
-			cardPlace(order.Uint32(b[12:])), ownerPlace(order.Uint32(b[16:])),
-			usage.GPUSeconds(math.Float64frombits(order.Uint64(b[20:]))), usage.GPUSeconds(math.Float64frombits(order.Uint64(b[28:]))),
+		position := job.Index(byteOrder.Uint32(b[8:]))
+		u := jobUsage{
+			job.ID{Number: job.Number(byteOrder.Uint64(b)), Index: max(position, 0), Member: position >= 0},
+			cardIndex(byteOrder.Uint32(b[12:])), ownerIndex(byteOrder.Uint32(b[16:])),
+			usage.GPUSeconds(math.Float64frombits(byteOrder.Uint64(b[20:]))), usage.GPUSeconds(math.Float64frombits(byteOrder.Uint64(b[28:]))),
 		}
 		s.Uses = append(s.Uses, u)
 		if !s.has(u.Card, u.Owner) {

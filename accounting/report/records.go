@@ -45,7 +45,7 @@ type GPUStateSpan struct {
 	GPU inventory.UUID
 	Period
 	Card
-	GPUStateSpan controller.GPUState
+	State controller.GPUState
 }
 
 // Measure is what was measured within a period: of an attempt, or with no job of the card.
@@ -59,5 +59,5 @@ type Measure struct {
 // Spans is all that touches a period.
 type Spans struct {
 	Holds     []Hold
-	Standings []GPUStateSpan
+	GPUStates []GPUStateSpan
 }

@@ -19,9 +19,9 @@ type Source interface {
 	First(ctx context.Context) (Millis, bool, error)
 	Spans(ctx context.Context, period Period) (*Spans, error)
 	Measures(ctx context.Context, period Period) ([]Measure, error)
-	// Kept keeps what sum gives, until a late record changes that period. If it cannot, it gives the sums and an error.
-	Kept(ctx context.Context, period Period, sum func() (*Packed, error)) (*Packed, error)
-	KeptPeriods(ctx context.Context) (map[Period]bool, error)
+	// Cached keeps what sum gives, until a late record changes that period. If it cannot, it gives the sums and an error.
+	Cached(ctx context.Context, period Period, sum func() (*Packed, error)) (*Packed, error)
+	CachedPeriods(ctx context.Context) (map[Period]bool, error)
 	Job(ctx context.Context, id job.ID) (*job.Job, error)
 }
 
@@ -60,7 +60,7 @@ func (l *Ledger) Report(ctx context.Context, query *usage.Query, now time.Time) 
 		zone = time.Local // Its days are the ones that are kept ready.
 	}
 	unused := newWaste(groups)
-	for _, part := range cut(period, zone, now) {
+	for _, part := range splitPeriod(period, zone, now) {
 		s, err := l.sumsOf(ctx, part, query.Waste)
 		if err != nil {
 			return nil, err

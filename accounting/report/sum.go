@@ -7,8 +7,8 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// stay is a GPU's time as one card, which lasts until its next stay.
-type stay struct {
+// cardSpan is a GPU's time as one card, which lasts until its next stay.
+type cardSpan struct {
 	from Millis
 	Card
 }
@@ -19,11 +19,11 @@ func (l *Ledger) sum(ctx context.Context, period Period) (*sums, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, stays, cuts := newTally(), map[inventory.UUID][]stay{}, []Millis{period.From, period.To}
+	out, cardSpans, cuts := newSumsBuilder(), map[inventory.UUID][]cardSpan{}, []Millis{period.From, period.To}
 	for gpu, edges := range spans.edges(period) {
-		stays[gpu] = sweep(edges, out.amounts)
-		for i := 1; i < len(stays[gpu]); i++ {
-			cuts = append(cuts, stays[gpu][i].from)
+		cardSpans[gpu] = sweep(edges, out.amounts)
+		for i := 1; i < len(cardSpans[gpu]); i++ {
+			cuts = append(cuts, cardSpans[gpu][i].from)
 		}
 	}
 	// History names no node, so it is read apart on each side of a GPU's move.
@@ -35,17 +35,17 @@ func (l *Ledger) sum(ctx context.Context, period Period) (*sums, error) {
 			return nil, err
 		}
 		for k := range measures {
-			if own := stays[measures[k].GPU]; len(own) > 0 {
-				out.measured(cardAt(own, from), &measures[k])
+			if own := cardSpans[measures[k].GPU]; len(own) > 0 {
+				out.addMeasure(cardAt(own, from), &measures[k])
 			}
 		}
 	}
 	return &out.sums, nil
 }
 
-func cardAt(stays []stay, at Millis) Card {
-	for len(stays) > 1 && stays[1].from <= at {
-		stays = stays[1:]
+func cardAt(cardSpans []cardSpan, at Millis) Card {
+	for len(cardSpans) > 1 && cardSpans[1].from <= at {
+		cardSpans = cardSpans[1:]
 	}
-	return stays[0].Card
+	return cardSpans[0].Card
 }

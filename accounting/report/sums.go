@@ -9,7 +9,7 @@ import (
 type sums struct {
 	names
 	Entries []entry
-	Uses    []use
+	Uses    []jobUsage
 }
 
 type names struct {
@@ -19,72 +19,74 @@ type names struct {
 
 // Places in those lists stand for names, which would take most of the time to unpack.
 type (
-	cardPlace  uint32
-	ownerPlace uint32
+	cardIndex  uint32
+	ownerIndex uint32
 )
 
 // entry is the finest part of a report. That with no owner has the card's free time, and all its energy.
 type entry struct {
-	Card  cardPlace
-	Owner ownerPlace
+	Card  cardIndex
+	Owner ownerIndex
 	usage.Amounts
 }
 
-// use is what was measured of an attempt on one card.
-type use struct {
+// jobUsage is what was measured of an attempt on one card.
+type jobUsage struct {
 	Job           job.ID
-	Card          cardPlace
-	Owner         ownerPlace
+	Card          cardIndex
+	Owner         ownerIndex
 	Sampled, Busy usage.GPUSeconds
 }
 
-// tally builds sums.
-type tally struct {
+// sumsBuilder builds sums.
+type sumsBuilder struct {
 	sums
-	cards   map[Card]cardPlace
-	owners  map[Owner]ownerPlace
+	cards   map[Card]cardIndex
+	owners  map[Owner]ownerIndex
 	entries map[entryKey]int
 }
 
 type entryKey struct {
-	card  cardPlace
-	owner ownerPlace
+	card  cardIndex
+	owner ownerIndex
 }
 
-func newTally() *tally {
-	return &tally{cards: map[Card]cardPlace{}, owners: map[Owner]ownerPlace{}, entries: map[entryKey]int{}}
+func newSumsBuilder() *sumsBuilder {
+	return &sumsBuilder{cards: map[Card]cardIndex{}, owners: map[Owner]ownerIndex{}, entries: map[entryKey]int{}}
 }
 
-// placeOf adds a name to a list, unless it is there.
-func placeOf[Name comparable, Place ~uint32](name Name, list *[]Name, places map[Name]Place) Place {
-	place, known := places[name]
+// intern adds a name to a list, unless it is there.
+func intern[Name comparable, Index ~uint32](name Name, list *[]Name, indexes map[Name]Index) Index {
+	index, known := indexes[name]
 	if !known {
-		place, *list = Place(len(*list)), append(*list, name)
-		places[name] = place
+		index, *list = Index(len(*list)), append(*list, name)
+		indexes[name] = index
 	}
-	return place
+	return index
 }
 
-func (t *tally) entry(card Card, owner Owner) *entry {
-	key := entryKey{placeOf(card, &t.Cards, t.cards), placeOf(owner, &t.Owners, t.owners)}
-	i, known := t.entries[key]
+func (b *sumsBuilder) entry(card Card, owner Owner) *entry {
+	key := entryKey{intern(card, &b.Cards, b.cards), intern(owner, &b.Owners, b.owners)}
+	i, known := b.entries[key]
 	if !known {
-		i, t.Entries = len(t.Entries), append(t.Entries, entry{Card: key.card, Owner: key.owner})
-		t.entries[key] = i
+		i, b.Entries = len(b.Entries), append(b.Entries, entry{Card: key.card, Owner: key.owner})
+		b.entries[key] = i
 	}
-	return &t.Entries[i]
+	return &b.Entries[i]
 }
 
-func (t *tally) amounts(card Card, owner Owner) *usage.Amounts { return &t.entry(card, owner).Amounts }
+func (b *sumsBuilder) amounts(card Card, owner Owner) *usage.Amounts {
+	return &b.entry(card, owner).Amounts
+}
 
-// measured leaves out an attempt that has no hold, whose energy would pass for the card's.
-func (t *tally) measured(card Card, m *Measure) {
+// addMeasure leaves out an attempt that has no hold, whose energy would pass for the card's.
+func (b *sumsBuilder) addMeasure(card Card, m *Measure) {
 	if m.Job != (job.ID{}) && m.Owner == (Owner{}) {
 		return
 	}
-	e := t.entry(card, m.Owner)
+	e := b.entry(card, m.Owner)
 	e.Add(&m.Amounts)
 	if m.Job != (job.ID{}) {
-		t.Uses = append(t.Uses, use{m.Job, e.Card, e.Owner, m.Sampled, m.Busy})
+		b.Uses = append(b.Uses, jobUsage{m.Job, e.Card, e.Owner, m.Sampled, m.Busy})
 	}
 }

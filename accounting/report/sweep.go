@@ -12,21 +12,21 @@ import (
 
 // edge is a moment at which a hold or a standing begins or ends.
 type edge struct {
-	at       Millis
-	begins   bool
-	hold     *Hold
-	standing *GPUStateSpan
+	at     Millis
+	begins bool
+	hold   *Hold
+	state  *GPUStateSpan
 }
 
 func (s *Spans) edges(period Period) map[inventory.UUID][]edge {
 	edges := map[inventory.UUID][]edge{}
-	add := func(gpu inventory.UUID, span Period, hold *Hold, standing *GPUStateSpan) {
+	add := func(gpu inventory.UUID, span Period, hold *Hold, state *GPUStateSpan) {
 		if from, to := max(span.From, period.From), min(span.To, period.To); from < to {
-			edges[gpu] = append(edges[gpu], edge{from, true, hold, standing}, edge{to, false, hold, standing})
+			edges[gpu] = append(edges[gpu], edge{from, true, hold, state}, edge{to, false, hold, state})
 		}
 	}
-	for i := range s.Standings {
-		add(s.Standings[i].GPU, s.Standings[i].Period, nil, &s.Standings[i])
+	for i := range s.GPUStates {
+		add(s.GPUStates[i].GPU, s.GPUStates[i].Period, nil, &s.GPUStates[i])
 	}
 	for i := range s.Holds {
 		add(s.Holds[i].GPU, s.Holds[i].Period, &s.Holds[i], nil)
@@ -35,35 +35,35 @@ func (s *Spans) edges(period Period) map[inventory.UUID][]edge {
 }
 
 // sweep goes through a GPU's time in order, so that every moment of it is counted exactly once.
-func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (stays []stay) {
+func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (cardSpans []cardSpan) {
 	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
 	var holds []*Hold
-	var standings []*GPUStateSpan
+	var states []*GPUStateSpan
 	for i, e := range edges {
-		if i > 0 && e.at > edges[i-1].at && len(standings) > 0 {
-			standing := slices.MaxFunc(standings, precedence)
-			count(usage.GPUSeconds(e.at-edges[i-1].at)/1000, standing, holds, amounts)
-			if len(stays) == 0 || stays[len(stays)-1].Card != standing.Card {
-				stays = append(stays, stay{edges[i-1].at, standing.Card})
+		if i > 0 && e.at > edges[i-1].at && len(states) > 0 {
+			state := slices.MaxFunc(states, precedence)
+			addInterval(usage.GPUSeconds(e.at-edges[i-1].at)/1000, state, holds, amounts)
+			if len(cardSpans) == 0 || cardSpans[len(cardSpans)-1].Card != state.Card {
+				cardSpans = append(cardSpans, cardSpan{edges[i-1].at, state.Card})
 			}
 		}
 		switch {
-		case e.standing != nil && e.begins:
-			standings = append(standings, e.standing)
-		case e.standing != nil:
-			standings = slices.DeleteFunc(standings, func(s *GPUStateSpan) bool { return s == e.standing })
+		case e.state != nil && e.begins:
+			states = append(states, e.state)
+		case e.state != nil:
+			states = slices.DeleteFunc(states, func(s *GPUStateSpan) bool { return s == e.state })
 		case e.begins:
 			holds = append(holds, e.hold)
 		default:
 			holds = slices.DeleteFunc(holds, func(h *Hold) bool { return h == e.hold })
 		}
 	}
-	return stays
+	return cardSpans
 }
 
 // precedence chooses between two nodes that list one GPU, as when it was moved out of one that is down.
 func precedence(a, b *GPUStateSpan) int {
-	if down := a.GPUStateSpan == controller.Down; down != (b.GPUStateSpan == controller.Down) {
+	if down := a.State == controller.Down; down != (b.State == controller.Down) {
 		if down {
 			return -1
 		}
@@ -72,14 +72,14 @@ func precedence(a, b *GPUStateSpan) int {
 	return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Node, b.Node))
 }
 
-func count(seconds usage.GPUSeconds, standing *GPUStateSpan, holds []*Hold, amounts func(Card, Owner) *usage.Amounts) {
+func addInterval(seconds usage.GPUSeconds, state *GPUStateSpan, holds []*Hold, amounts func(Card, Owner) *usage.Amounts) {
 	held := 0.0
 	for _, hold := range holds {
 		held += hold.Share
 	}
 	for _, hold := range holds {
 		// Holds add up to more than the GPU only where a clock was set back.
-		part, own := seconds*usage.GPUSeconds(hold.Share/max(held, 1)), amounts(standing.Card, hold.Owner)
+		part, own := seconds*usage.GPUSeconds(hold.Share/max(held, 1)), amounts(state.Card, hold.Owner)
 		switch hold.Kind {
 		case job.KindMIG:
 			own.MIG += part
@@ -89,12 +89,12 @@ func count(seconds usage.GPUSeconds, standing *GPUStateSpan, holds []*Hold, amou
 			own.Whole += part
 		}
 	}
-	switch free := amounts(standing.Card, Owner{}); {
+	switch free := amounts(state.Card, Owner{}); {
 	case len(holds) > 0:
 		free.Spare += seconds * usage.GPUSeconds(max(1-held, 0))
-	case standing.GPUStateSpan == controller.Down:
+	case state.State == controller.Down:
 		free.Down += seconds
-	case standing.GPUStateSpan == controller.Planned:
+	case state.State == controller.Planned:
 		free.Planned += seconds
 	default:
 		free.Idle += seconds

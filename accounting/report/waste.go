@@ -9,62 +9,62 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-// listed is how many jobs, and how many users, a report of waste names.
-const listed = 20
+// maxListed is how many jobs, and how many users, a report of waste names.
+const maxListed = 20
 
 // waste counts only time with a reading: a missing one is not idleness.
 type waste struct {
 	filter *grouping
 	// A year has a million jobs. Neighbours share a page, which makes adding them up several times faster than one map.
-	pages map[pageKey]*page
-	order []*page
-	users []string
-	known map[string]ownerPlace
+	pages       map[pageKey]*page
+	order       []*page
+	users       []string
+	userIndexes map[string]ownerIndex
 }
 
 const pageSize = 32
 
 type (
-	page    [pageSize]spent
+	page    [pageSize]jobTotals
 	pageKey struct {
 		array job.Number // zero for the jobs that are no members
 		part  int64
 	}
 )
 
-type spent struct {
+type jobTotals struct {
 	job           job.ID
-	user          ownerPlace
+	user          ownerIndex
 	sampled, busy usage.GPUSeconds
 }
 
 func newWaste(filter *grouping) *waste {
-	return &waste{filter: filter, pages: map[pageKey]*page{}, known: map[string]ownerPlace{}}
+	return &waste{filter: filter, pages: map[pageKey]*page{}, userIndexes: map[string]ownerIndex{}}
 }
 
-func (w *waste) spentBy(id job.ID) *spent {
-	array, place := job.Number(0), int64(id.Number)
+func (w *waste) totalsOf(id job.ID) *jobTotals {
+	array, position := job.Number(0), int64(id.Number)
 	if id.Member {
-		array, place = id.Number, int64(id.Index)
+		array, position = id.Number, int64(id.Index)
 	}
-	key := pageKey{array, place / pageSize}
+	key := pageKey{array, position / pageSize}
 	p := w.pages[key]
 	if p == nil {
 		p = &page{}
 		w.pages[key], w.order = p, append(w.order, p)
 	}
-	return &p[place%pageSize]
+	return &p[position%pageSize]
 }
 
 func (w *waste) add(s *sums) {
-	cards, users, wanted := w.filter.factsOfAll(s.Cards), make([]ownerPlace, len(s.Owners)), make([]bool, len(s.Owners))
+	cards, users, wanted := w.filter.infoOfAll(s.Cards), make([]ownerIndex, len(s.Owners)), make([]bool, len(s.Owners))
 	for i, owner := range s.Owners {
-		users[i], wanted[i] = placeOf(owner.User, &w.users, w.known), w.filter.wants(&owner)
+		users[i], wanted[i] = intern(owner.User, &w.users, w.userIndexes), w.filter.wants(&owner)
 	}
 	for _, u := range s.Uses {
 		if cards[u.Card].wanted && wanted[u.Owner] {
-			one := w.spentBy(u.Job)
-			*one = spent{u.Job, users[u.Owner], one.sampled + u.Sampled, one.busy + u.Busy}
+			one := w.totalsOf(u.Job)
+			*one = jobTotals{u.Job, users[u.Owner], one.sampled + u.Sampled, one.busy + u.Busy}
 		}
 	}
 }
@@ -73,15 +73,15 @@ func (w *waste) worst(ctx context.Context, source Source) (jobs, owners []usage.
 	for _, user := range w.users {
 		owners = append(owners, usage.Waste{User: user})
 	}
-	var top []spent
+	var top []jobTotals
 	for _, p := range w.order {
 		for _, one := range p {
 			// One job's excess does not make up for another's waste.
 			owners[one.user].Sampled += one.sampled
 			owners[one.user].Busy += min(one.busy, one.sampled)
-			if one.sampled > one.busy && (len(top) < listed || worse(one, top[listed-1]) < 0) {
-				i, _ := slices.BinarySearchFunc(top, one, worse)
-				top = slices.Insert(top, i, one)[:min(len(top)+1, listed)]
+			if one.sampled > one.busy && (len(top) < maxListed || mostWastedFirst(one, top[maxListed-1]) < 0) {
+				i, _ := slices.BinarySearchFunc(top, one, mostWastedFirst)
+				top = slices.Insert(top, i, one)[:min(len(top)+1, maxListed)]
 			}
 		}
 	}
@@ -99,9 +99,9 @@ func (w *waste) worst(ctx context.Context, source Source) (jobs, owners []usage.
 	slices.SortFunc(owners, func(a, b usage.Waste) int {
 		return cmp.Or(cmp.Compare(b.Unused(), a.Unused()), cmp.Compare(a.User, b.User))
 	})
-	return jobs, owners[:min(len(owners), listed)], nil
+	return jobs, owners[:min(len(owners), maxListed)], nil
 }
 
-func worse(a, b spent) int {
+func mostWastedFirst(a, b jobTotals) int {
 	return cmp.Or(cmp.Compare(b.sampled-b.busy, a.sampled-a.busy), a.job.Compare(b.job))
 }

@@ -25,7 +25,7 @@ func Backup(ctx context.Context, path, to string) error {
 		return err
 	}
 	defer db.Close()
-	return fillNew(to, func() error {
+	return createAndFill(to, func() error {
 		_, err := db.ExecContext(ctx, "VACUUM INTO ?", to)
 		return err
 	})
@@ -43,16 +43,16 @@ func BackupURL(ctx context.Context, url, to string) error {
 		return err
 	}
 	defer server.Rollback(ctx) //nolint:errcheck // It only reads.
-	if has, err := p.inspect(ctx, server, postgresMigrations()); err != nil {
+	if current, err := p.inspect(ctx, server, postgresMigrations()); err != nil {
 		return err
-	} else if has < postgresMigrations().latest() {
+	} else if current < postgresMigrations().latest() {
 		return fmt.Errorf("%s is empty or has an older format; start the controller first", p.name)
 	}
-	return fillNew(to, func() error { return copyToFile(ctx, server, to) })
+	return createAndFill(to, func() error { return copyToFile(ctx, server, to) })
 }
 
-// fillNew leaves a whole file or none. It holds every job's environment, so it is private from the start.
-func fillNew(path string, fill func() error) error {
+// createAndFill leaves a whole file or none. It holds every job's environment, so it is private from the start.
+func createAndFill(path string, fill func() error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

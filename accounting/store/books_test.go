@@ -112,7 +112,7 @@ func (b *books) read(list ...link.UsageSample) {
 // uncached sums every day afresh.
 type uncached struct{ *Store }
 
-func (uncached) Kept(_ context.Context, _ report.Period, sum func() (*report.Packed, error)) (*report.Packed, error) {
+func (uncached) Cached(_ context.Context, _ report.Period, sum func() (*report.Packed, error)) (*report.Packed, error) {
 	return sum()
 }
 

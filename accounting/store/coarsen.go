@@ -10,22 +10,22 @@ import (
 // minutesKept is how long history stays by the minute. After that it is by the hour, for good.
 const minutesKept = report.Recent
 
-// foldedBy gives the buckets to coarsen when events expire up to a time. That happens each hour, so
+// bucketsToCoarsen gives the buckets to coarsen when events expire up to a time. That happens each hour, so
 // those before were folded already; any that a long outage skipped only take more room.
-func foldedBy(expiry time.Time) report.Period {
+func bucketsToCoarsen(expiry time.Time) report.Period {
 	to := expiry.Add(controller.Retention-minutesKept).UnixMilli() / hourMillis * hourMillis
 	return report.Period{From: report.Millis(to - 7*dayMillis), To: report.Millis(to)}
 }
 
-// reachOf covers the rows in some buckets.
-func reachOf(buckets report.Period) report.Period {
-	return report.Period{From: buckets.From, To: buckets.To + report.Millis(longestRow)}
+// periodCoveredBy covers the rows in some buckets.
+func periodCoveredBy(buckets report.Period) report.Period {
+	return report.Period{From: buckets.From, To: buckets.To + report.Millis(maxRowMillis)}
 }
 
-// coarsenRows folds minutes into hours, which then need no sums of their own.
-func coarsenRows(buckets report.Period) (rows []row) {
+// coarsenStatements folds minutes into hours, which then need no sums of their own.
+func coarsenStatements(buckets report.Period) (statements []statement) {
 	const minutes = " FROM history WHERE bucket >= ?1 AND bucket < ?2 AND bucket % 3600000 != 0 "
-	for _, statement := range []string{
+	for _, query := range []string{
 		// Midnight cuts an hour's row otherwise than it cut the minutes, and the days on both sides must agree.
 		"DELETE FROM sums WHERE ended > (SELECT min(bucket - bucket % 3600000)" + minutes + ") AND began < (SELECT max(ended)" + minutes + ")",
 		`INSERT INTO history AS h SELECT bucket - bucket % 3600000, gpu, job, array_index, attempt, min(began), max(ended),
@@ -34,7 +34,7 @@ func coarsenRows(buckets report.Period) (rows []row) {
 		// A day is asked for by the hour until all of it is folded.
 		"DELETE FROM sums WHERE ended <= ?2 - 2 * 86400000 AND ended - began <= 3600000",
 	} {
-		rows = append(rows, row{statement, []any{int64(buckets.From), int64(buckets.To)}})
+		statements = append(statements, statement{query, []any{int64(buckets.From), int64(buckets.To)}})
 	}
-	return rows
+	return statements
 }

@@ -129,7 +129,7 @@ func (s *Store) exec(query string, values ...any) {
 		must(s.file().writer.Exec(query, values...))
 		return
 	}
-	query, values = s.server().translate(row{query, values})
+	query, values = s.server().translate(statement{query, values})
 	must(s.server().writer.Exec(context.Background(), query, values...))
 }
 
@@ -156,7 +156,7 @@ func valuesOf(rows scanner) ([]any, error) {
 			into[i] = &values[i]
 		}
 		return values, rows.Scan(into...)
-	case unescaping:
+	case unescapingScanner:
 		if rows, ok := rows.scanner.(pgx.Rows); ok {
 			return rows.Values()
 		}

@@ -15,23 +15,23 @@ const (
 		WHERE job = ?1 AND array_index = ?2 AND ended = 4611686018427387904`
 )
 
-// holdRows gives the rows for the attempts that a batch begins or ends, and the earliest moment that they change.
-func holdRows(batch *controller.Batch) (rows []row, earliest int64) {
+// holdStatements gives the rows for the attempts that a batch begins or ends, and the earliest moment that they change.
+func holdStatements(batch *controller.Batch) (statements []statement, earliest int64) {
 	earliest = openEnd
-	moves, partEnded := map[job.ID][]*job.Event{}, map[job.ID]bool{}
+	transitions, partEnded := map[job.ID][]*job.Event{}, map[job.ID]bool{}
 	for _, event := range batch.Events {
 		if event.Kind == job.EventPartEnded {
 			partEnded[event.Job], earliest = true, min(earliest, event.At.UnixMilli())
 		}
 		if slices.Contains([]job.EventKind{job.EventAssigned, job.EventRequeued, job.EventEnded}, event.Kind) {
-			moves[event.Job], earliest = append(moves[event.Job], event), min(earliest, event.At.UnixMilli())
+			transitions[event.Job], earliest = append(transitions[event.Job], event), min(earliest, event.At.UnixMilli())
 		}
 	}
 	for _, j := range batch.Jobs {
-		own, number, index := moves[j.ID], int64(j.ID.Number), int64(j.ID.Position())
+		own, number, index := transitions[j.ID], int64(j.ID.Number), int64(j.ID.Position())
 		// The attempt that was open may have made way for later ones in the job's record.
 		if len(own) > 1 && own[0].Kind != job.EventAssigned {
-			rows = append(rows, row{closeHolds, []any{number, index, own[0].At.UnixMilli()}})
+			statements = append(statements, statement{closeHolds, []any{number, index, own[0].At.UnixMilli()}})
 		}
 		// Each move is of the attempt that was then the last.
 		touched := len(own)
@@ -45,7 +45,7 @@ func holdRows(batch *controller.Batch) (rows []row, earliest int64) {
 					ended = max(exit.At.UnixMilli(), began)
 				}
 				for _, d := range part.Devices {
-					rows = append(rows, row{upsertHold, []any{
+					statements = append(statements, statement{upsertHold, []any{
 						number, index, int64(attempt.Number), string(d.GPU), began, ended, ended-began > dayMillis,
 						d.Share.Float(), string(d.Kind), j.Owner.Name, j.Request.Account, string(j.Request.Queue),
 					}})
@@ -53,5 +53,5 @@ func holdRows(batch *controller.Batch) (rows []row, earliest int64) {
 			}
 		}
 	}
-	return rows, earliest
+	return statements, earliest
 }

@@ -9,7 +9,7 @@ import (
 
 // JobWithKey gives the zero ID if the user has submitted nothing with that key.
 func (s *Store) JobWithKey(ctx context.Context, owner job.UID, key job.Key) (id job.ID, err error) {
-	if unused, err := s.keys.unused(owner, key, func() (job.Key, error) { return s.highestKey(ctx, owner) }); unused || err != nil {
+	if surelyUnused, err := s.keys.surelyUnused(owner, key, func() (job.Key, error) { return s.highestKey(ctx, owner) }); surelyUnused || err != nil {
 		return id, err
 	}
 	err = s.each(ctx, func(rows scanner) error { return rows.Scan(&id.Number) },
@@ -25,49 +25,49 @@ func (s *Store) highestKey(ctx context.Context, owner job.UID) (job.Key, error) 
 	return job.Key(highest), err
 }
 
-// keyHorizons spare most submissions a read, which would be a fifth of their cost. The keys that clients make rise with time.
-type keyHorizons struct {
+// keyWatermarks spare most submissions a read, which would be a fifth of their cost. The keys that clients make rise with time.
+type keyWatermarks struct {
 	mutex  sync.Mutex
-	byUser map[job.UID]*keyHorizon
+	byUser map[job.UID]*keyWatermark
 }
 
-// keyHorizon has every stored key of a user either at or below its floor, or in one of its sets.
-type keyHorizon struct {
+// keyWatermark has every stored key of a user either at or below its floor, or in one of its sets.
+type keyWatermark struct {
 	floor        job.Key
-	read         bool
+	floorLoaded  bool
 	older, newer map[job.Key]bool
 }
 
 // keysPerSet is well above the number that may arrive out of order.
 const keysPerSet = 2048
 
-func (k *keyHorizons) of(owner job.UID) *keyHorizon {
+func (k *keyWatermarks) of(owner job.UID) *keyWatermark {
 	if k.byUser == nil {
-		k.byUser = map[job.UID]*keyHorizon{}
+		k.byUser = map[job.UID]*keyWatermark{}
 	}
 	if k.byUser[owner] == nil {
-		k.byUser[owner] = &keyHorizon{newer: map[job.Key]bool{}}
+		k.byUser[owner] = &keyWatermark{newer: map[job.Key]bool{}}
 	}
 	return k.byUser[owner]
 }
 
-// unused is false where only the database can tell.
-func (k *keyHorizons) unused(owner job.UID, key job.Key, highest func() (job.Key, error)) (bool, error) {
+// surelyUnused is false where only the database can tell.
+func (k *keyWatermarks) surelyUnused(owner job.UID, key job.Key, highest func() (job.Key, error)) (bool, error) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	h := k.of(owner)
-	if !h.read {
+	if !h.floorLoaded {
 		floor, err := highest()
 		if err != nil {
 			return false, err
 		}
-		h.floor, h.read = max(h.floor, floor), true
+		h.floor, h.floorLoaded = max(h.floor, floor), true
 	}
 	return key > h.floor && !h.older[key] && !h.newer[key] && escape(string(key)) == string(key), nil
 }
 
-// note comes before a write, since one that fails may have been stored all the same.
-func (k *keyHorizons) note(jobs []*job.Job) {
+// remember comes before a write, since one that fails may have been stored all the same.
+func (k *keyWatermarks) remember(jobs []*job.Job) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	for _, j := range jobs {
@@ -84,8 +84,8 @@ func (k *keyHorizons) note(jobs []*job.Job) {
 	}
 }
 
-// forget is for when another controller may have written.
-func (k *keyHorizons) forget() {
+// reset is for when another controller may have written.
+func (k *keyWatermarks) reset() {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	k.byUser = nil

@@ -15,19 +15,19 @@ const (
 	dayMillis          = int64(job.Day / time.Millisecond)
 	hourMillis         = int64(time.Hour / time.Millisecond)
 	minuteMillis       = int64(time.Minute / time.Millisecond)
-	// longestRow is more than a row of history can reach past the start of its bucket.
-	longestRow = 2 * hourMillis
+	// maxRowMillis is more than a row of history can reach past the start of its bucket.
+	maxRowMillis = 2 * hourMillis
 )
 
 const (
-	closeStandings = `UPDATE standings SET ended = max(began, ?1), long = ?1 - began > 86400000
+	closeGPUStates = `UPDATE standings SET ended = max(began, ?1), long = ?1 - began > 86400000
 		WHERE node = ?2 AND ended = 4611686018427387904 AND (?3 = '' OR gpu = ?3)`
 	// A clock that was set back must not make a GPU count twice.
 	openGPUState = `INSERT INTO standings VALUES (?1, ?2, ?3, ?4, ?7, ?5,
 		max(?6, coalesce((SELECT max(ended) FROM standings WHERE long IN (false, true) AND ended > ?6 AND ended < 4611686018427387904 AND gpu = ?1), 0)),
 		4611686018427387904, true)`
-	unseen    = " WHERE ?1 > coalesce((SELECT last FROM spools WHERE id = ?2), 0) "
-	addTotals = "INSERT INTO totals AS t SELECT ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15" + unseen + `
+	ifNotYetStored = " WHERE ?1 > coalesce((SELECT last FROM spools WHERE id = ?2), 0) "
+	addTotals      = "INSERT INTO totals AS t SELECT ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15" + ifNotYetStored + `
 		ON CONFLICT (job, array_index, attempt, gpu) DO UPDATE SET sm_busy = t.sm_busy + excluded.sm_busy, sm_known = t.sm_known + excluded.sm_known,
 		memory_busy = t.memory_busy + excluded.memory_busy, memory_known = t.memory_known + excluded.memory_known,
 		peak = coalesce(max(t.peak, excluded.peak), t.peak, excluded.peak), energy = coalesce(t.energy + excluded.energy, t.energy, excluded.energy),
@@ -38,18 +38,18 @@ const (
 		energy = coalesce(h.energy + excluded.energy, h.energy, excluded.energy), peak = coalesce(max(h.peak, excluded.peak), h.peak, excluded.peak),
 		metered = h.metered + excluded.metered`
 	addHistory = `INSERT INTO history AS h SELECT ?7 - ?7 % 60000, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14,
-		CASE WHEN ?13 IS NULL THEN 0 ELSE (?8 - ?7) / 1000.0 END` + unseen + mergeHistory
+		CASE WHEN ?13 IS NULL THEN 0 ELSE (?8 - ?7) / 1000.0 END` + ifNotYetStored + mergeHistory
 	markSpool = "INSERT INTO spools VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET last = max(spools.last, excluded.last)"
 )
 
-// ledgerRows gives a batch's rows for accounting, and the periods that they change.
-func ledgerRows(batch *controller.Batch) (rows []row, changed []report.Period) {
-	add := func(query string, values ...any) { rows = append(rows, row{query, values}) }
-	holds, earliest := holdRows(batch)
-	rows = holds
+// ledgerStatements gives a batch's rows for accounting, and the periods that they change.
+func ledgerStatements(batch *controller.Batch) (statements []statement, changed []report.Period) {
+	add := func(query string, values ...any) { statements = append(statements, statement{query, values}) }
+	holds, earliest := holdStatements(batch)
+	statements = holds
 	for _, change := range batch.GPUStates {
 		at := change.At.UnixMilli()
-		add(closeStandings, at, string(change.Node), string(change.GPU))
+		add(closeGPUStates, at, string(change.Node), string(change.GPU))
 		earliest = min(earliest, at)
 		if change.State != "" {
 			add(openGPUState, string(change.GPU), string(change.Node), change.Index, string(change.Model), string(change.State), at, string(change.Arch))
@@ -62,27 +62,27 @@ func ledgerRows(batch *controller.Batch) (rows []row, changed []report.Period) {
 	for _, readings := range batch.Readings {
 		for i := range readings.List {
 			r := &readings.List[i]
-			rows, changed = append(rows, readingRows(&readings, r)...), including(changed, touchedBy(r))
+			statements, changed = append(statements, readingStatements(&readings, r)...), appendPeriod(changed, periodChangedBy(r))
 		}
 		add(markSpool, string(readings.Spool), int64(readings.List[len(readings.List)-1].Number))
 	}
 	for _, period := range changed {
 		add(dropSums, int64(period.From), int64(period.To))
 	}
-	return rows, changed
+	return statements, changed
 }
 
-// touchedBy covers the row of history that a reading joins. That of an hour's first minute may be the whole hour.
-func touchedBy(r *link.UsageSample) report.Period {
+// periodChangedBy covers the row of history that a reading joins. That of an hour's first minute may be the whole hour.
+func periodChangedBy(r *link.UsageSample) report.Period {
 	bucket, reach := r.End.Add(-r.Length).UnixMilli()/minuteMillis*minuteMillis, 2*minuteMillis
 	if bucket%hourMillis == 0 {
-		reach = longestRow
+		reach = maxRowMillis
 	}
 	return report.Period{From: report.Millis(bucket), To: report.Millis(max(bucket+reach, r.End.UnixMilli()))}
 }
 
-// including joins a period to the last one if it can, since readings come in order.
-func including(periods []report.Period, next report.Period) []report.Period {
+// appendPeriod joins a period to the last one if it can, since readings come in order.
+func appendPeriod(periods []report.Period, next report.Period) []report.Period {
 	if n := len(periods) - 1; n >= 0 && periods[n].Overlaps(next) {
 		periods[n] = report.Period{From: min(periods[n].From, next.From), To: max(periods[n].To, next.To)}
 		return periods
@@ -93,22 +93,22 @@ func including(periods []report.Period, next report.Period) []report.Period {
 // hostPrefix, with a node's name, stands for the GPU in the totals of an attempt on that host.
 const hostPrefix = "host "
 
-func readingRows(from *link.UsageSamples, r *link.UsageSample) (rows []row) {
+func readingStatements(from *link.UsageSamples, r *link.UsageSample) (statements []statement) {
 	spool := from.Spool
 	number, id, attempt, gpu := int64(r.Number), int64(r.Attempt.Job.Number), int64(r.Attempt.Number), string(r.GPU)
 	index, peak, energy := int64(r.Attempt.Job.Position()), (*int64)(r.Peak), (*float64)(r.Energy)
 	if id != 0 {
-		rows = append(rows, row{addTotals, []any{
+		statements = append(statements, statement{addTotals, []any{
 			number, string(spool), id, index, attempt, cmp.Or(gpu, hostPrefix+string(from.Node)), int64(r.SM.Busy), int64(r.SM.Known), int64(r.Memory.Busy), int64(r.Memory.Known),
 			peak, energy, r.Estimated, r.Missing, (*int64)(r.CPU),
 		}})
 	}
 	if gpu != "" {
 		began := r.End.Add(-r.Length).UnixMilli()
-		rows = append(rows, row{addHistory, []any{
+		statements = append(statements, statement{addHistory, []any{
 			number, string(spool), gpu, id, index, attempt, began, max(r.End.UnixMilli(), began+1), int64(r.SM.Busy), int64(r.SM.Known),
 			float64(r.Busy), float64(r.Sampled), energy, peak,
 		}})
 	}
-	return rows
+	return statements
 }

@@ -38,22 +38,22 @@ func migrationsIn(folder string, baseline format) migrations {
 func (m migrations) latest() format { return m.baseline + format(len(m.steps)-1) }
 
 // checkFormat refuses a database that these migrations cannot bring up to date.
-func (m migrations) checkFormat(database string, has format) error {
+func (m migrations) checkFormat(database string, current format) error {
 	switch {
-	case has > m.latest():
-		return fmt.Errorf("%s has format %d, from a newer Tessel, and this one reads up to %d; install the newer one", database, has, m.latest())
-	case has > 0 && has < m.baseline:
+	case current > m.latest():
+		return fmt.Errorf("%s has format %d, from a newer Tessel, and this one reads up to %d; install the newer one", database, current, m.latest())
+	case current > 0 && current < m.baseline:
 		return fmt.Errorf("%s has format %d, from before Tessel's first release, and this one reads format %d and later; "+
-			"start release 1 on it once, which brings it up to date, or move it away to start empty", database, has, m.baseline)
+			"start release 1 on it once, which brings it up to date, or move it away to start empty", database, current, m.baseline)
 	}
 	return nil
 }
 
 // applyAfter runs the steps that a database of the given format lacks.
-func (m migrations) applyAfter(has format, run func(step string) error) error {
+func (m migrations) applyAfter(current format, run func(step string) error) error {
 	for i, step := range m.steps {
 		makes := m.baseline + format(i)
-		if makes <= has {
+		if makes <= current {
 			continue
 		}
 		if err := run(step); err != nil {

@@ -42,14 +42,14 @@ func Move(ctx context.Context, sqlitePath, url string) error {
 		return fmt.Errorf("nothing was moved to %s: %w", p.name, err)
 	}
 	// The note comes first, so that no crash leaves two copies that can both be served.
-	if err := noteMoved(sqlitePath, p.name); err != nil {
+	if err := writeMovedMarker(sqlitePath, p.name); err != nil {
 		return err
 	}
 	err = server.Commit(ctx)
 	if _, known := rolledBack(err); known {
-		return errors.Join(p.explain(err), os.Remove(movedNote(sqlitePath)))
+		return errors.Join(p.explain(err), os.Remove(movedMarkerPath(sqlitePath)))
 	} else if err != nil {
-		return fmt.Errorf("%w; the move may have happened or not: if that database has no tables, delete %s and try again", p.explain(err), movedNote(sqlitePath))
+		return fmt.Errorf("%w; the move may have happened or not: if that database has no tables, delete %s and try again", p.explain(err), movedMarkerPath(sqlitePath))
 	}
 	return nil
 }
@@ -65,9 +65,9 @@ func openForMove(ctx context.Context, path string) (*sqliteFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	has, err := f.inspect(ctx, sqliteMigrations())
-	if err == nil && has < sqliteMigrations().latest() {
-		err = fmt.Errorf("%s has the older format %d; start and stop the controller once, which brings it up to date", path, has)
+	current, err := f.inspect(ctx, sqliteMigrations())
+	if err == nil && current < sqliteMigrations().latest() {
+		err = fmt.Errorf("%s has the older format %d; start and stop the controller once, which brings it up to date", path, current)
 	}
 	if err == nil {
 		err = f.checkPages(ctx)
@@ -150,16 +150,16 @@ func forServer(value any, columnType uint32) any {
 	}
 }
 
-func movedNote(path string) string { return path + ".moved" }
+func movedMarkerPath(path string) string { return path + ".moved" }
 
-func noteMoved(path, to string) error {
-	note, err := os.OpenFile(movedNote(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_SYNC, 0o644)
+func writeMovedMarker(path, to string) error {
+	marker, err := os.OpenFile(movedMarkerPath(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_SYNC, 0o644)
 	if err != nil {
 		return err
 	}
-	_, err = note.WriteString(to)
-	if err = errors.Join(err, note.Close(), syncFolderOf(path)); err != nil {
-		_ = os.Remove(movedNote(path))
+	_, err = marker.WriteString(to)
+	if err = errors.Join(err, marker.Close(), syncFolderOf(path)); err != nil {
+		_ = os.Remove(movedMarkerPath(path))
 	}
 	return err
 }
@@ -173,18 +173,18 @@ func syncFolderOf(path string) error {
 }
 
 func refuseMoved(path string) error {
-	to, err := os.ReadFile(movedNote(path))
+	to, err := os.ReadFile(movedMarkerPath(path))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	return fmt.Errorf("%s was moved to %s; name that as url under [store] in the configuration, or delete %s to go back and lose all that has happened since",
-		path, to, movedNote(path))
+		path, to, movedMarkerPath(path))
 }
 
-// LeftOpen reports whether the last process to write the SQLite file at path ended without closing it.
-func LeftOpen(path string) bool {
+// ClosedUncleanly reports whether the last process to write the SQLite file at path ended without closing it.
+func ClosedUncleanly(path string) bool {
 	journal, err := os.Stat(path + "-wal")
 	return err == nil && journal.Size() > 0
 }
@@ -192,6 +192,6 @@ func LeftOpen(path string) bool {
 // Holds reports whether there is a SQLite file at path that has not been moved.
 func Holds(path string) bool {
 	_, err := os.Stat(path)
-	_, noteErr := os.Stat(movedNote(path))
+	_, noteErr := os.Stat(movedMarkerPath(path))
 	return err == nil && noteErr != nil
 }

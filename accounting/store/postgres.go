@@ -21,9 +21,9 @@ import (
 const (
 	// briefTimeout is for what reads or writes one row.
 	briefTimeout = 5 * time.Second
-	// usualTimeout is for a commit, which also gets rowTimeout for each row, and for a read that has no deadline.
-	usualTimeout = 10 * time.Second
-	rowTimeout   = time.Millisecond
+	// defaultTimeout is for a commit, which also gets statementTimeout for each row, and for a read that has no deadline.
+	defaultTimeout   = 10 * time.Second
+	statementTimeout = time.Millisecond
 	// queueTimeout is for what reads every live job, and historyTimeout for what grows with the past.
 	queueTimeout   = 30 * time.Second
 	historyTimeout = 5 * time.Minute
@@ -87,7 +87,7 @@ func (p *postgresDatabase) explain(err error) error {
 	case err == nil:
 		return nil
 	case unreached:
-		return fmt.Errorf("cannot connect to %s (%w); check that the server runs, and the URL", p.name, oneLine{err})
+		return fmt.Errorf("cannot connect to %s (%w); check that the server runs, and the URL", p.name, oneLineError{err})
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%s does not answer (%w); check that the server runs and can be reached", p.name, err)
 	case answered && sqlState(fault.Code) == stateDiskFull:
@@ -110,17 +110,17 @@ func rolledBack(err error) (sqlState, bool) {
 func (p *postgresDatabase) each(ctx context.Context, scan func(scanner) error, query string, values ...any) error {
 	if _, limited := ctx.Deadline(); !limited {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, usualTimeout)
+		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
 	}
-	query, values = p.translate(row{query, values})
+	query, values = p.translate(statement{query, values})
 	rows, err := p.reader.Query(ctx, query, values...)
 	if err != nil {
 		return p.explain(err)
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := scan(unescaping{rows}); err != nil {
+		if err := scan(unescapingScanner{rows}); err != nil {
 			return err
 		}
 	}
@@ -138,11 +138,11 @@ func (p *postgresDatabase) write(ctx context.Context, t transaction) error {
 	}
 	batch := &pgx.Batch{}
 	batch.Queue("SELECT require_lead($1, $2)", string(p.holder), int64(t.epoch))
-	for _, next := range t.rows {
+	for _, next := range t.statements {
 		query, values := p.translate(next)
 		batch.Queue(query, values...)
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.patience, usualTimeout+time.Duration(len(t.rows))*rowTimeout))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(t.timeout, defaultTimeout+time.Duration(len(t.statements))*statementTimeout))
 	defer cancel()
 	err := p.writer.SendBatch(ctx, batch).Close()
 	switch state, known := rolledBack(err); {

@@ -79,12 +79,12 @@ func newPostgresDatabase(ctx context.Context, url string) (*postgresDatabase, er
 	return p, nil
 }
 
-// oneLine shortens a failure to connect, which has a line for each address, with and without TLS.
-type oneLine struct{ error }
+// oneLineError shortens a failure to connect, which has a line for each address, with and without TLS.
+type oneLineError struct{ error }
 
-func (e oneLine) Unwrap() error { return e.error }
+func (e oneLineError) Unwrap() error { return e.error }
 
-func (e oneLine) Error() string {
+func (e oneLineError) Error() string {
 	text := e.error.Error()
 	if failure, ok := errors.AsType[*pgconn.ConnectError](e.error); ok {
 		text = failure.Unwrap().Error()

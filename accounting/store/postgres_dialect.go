@@ -10,20 +10,20 @@ import (
 // translation is a statement as PostgreSQL takes it.
 type translation struct {
 	query string
-	// places says which of the row's values each parameter is, since none may go unused.
-	places []int
+	// valueIndexes says which of the row's values each parameter is, since none may go unused.
+	valueIndexes []int
 }
 
-func (p *postgresDatabase) translate(r row) (query string, values []any) {
+func (p *postgresDatabase) translate(r statement) (query string, values []any) {
 	cached, _ := p.translations.Load(r.query)
 	t, known := cached.(translation)
 	if !known {
 		t = translationOf(r)
 		p.translations.Store(r.query, t)
 	}
-	values = make([]any, len(t.places))
-	for i, place := range t.places {
-		values[i] = r.values[place]
+	values = make([]any, len(t.valueIndexes))
+	for i, index := range t.valueIndexes {
+		values[i] = r.values[index]
 		if text, ok := values[i].(string); ok {
 			values[i] = escape(text)
 		}
@@ -32,7 +32,7 @@ func (p *postgresDatabase) translate(r row) (query string, values []any) {
 }
 
 // translationOf gives each parameter its type. PostgreSQL would guess 32 bits for many, which no time fits.
-func translationOf(r row) (t translation) {
+func translationOf(r statement) (t translation) {
 	highest := 0
 	t.query = regexp.MustCompile(`\?\d*`).ReplaceAllStringFunc(r.query, func(placeholder string) string {
 		number, err := strconv.Atoi(placeholder[1:])
@@ -40,10 +40,10 @@ func translationOf(r row) (t translation) {
 			number = highest + 1
 		}
 		highest = max(highest, number)
-		if !slices.Contains(t.places, number-1) {
-			t.places = append(t.places, number-1)
+		if !slices.Contains(t.valueIndexes, number-1) {
+			t.valueIndexes = append(t.valueIndexes, number-1)
 		}
-		return fmt.Sprintf("$%d::%s", slices.Index(t.places, number-1)+1, typeOf(r.values[number-1]))
+		return fmt.Sprintf("$%d::%s", slices.Index(t.valueIndexes, number-1)+1, typeOf(r.values[number-1]))
 	})
 	return t
 }

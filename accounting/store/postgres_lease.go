@@ -12,9 +12,9 @@ func (p *postgresDatabase) claim(ctx context.Context, length time.Duration) (won
 	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()
 	// A newer controller may have migrated the database while this one stood by.
-	has, err := p.format(ctx, p.lease)
+	current, err := p.format(ctx, p.lease)
 	if err == nil {
-		err = postgresMigrations().checkFormat(p.name, has)
+		err = postgresMigrations().checkFormat(p.name, current)
 	}
 	if err != nil {
 		return false, err

@@ -28,7 +28,7 @@ func OpenURL(ctx context.Context, url string) (*Store, error) {
 
 // migrate applies the steps that the database lacks, all or none.
 func (p *postgresDatabase) migrate(ctx context.Context, schema migrations) error {
-	if has, err := p.inspect(ctx, p.writer, schema); err != nil || has == schema.latest() {
+	if current, err := p.inspect(ctx, p.writer, schema); err != nil || current == schema.latest() {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
@@ -53,16 +53,16 @@ func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, schema 
 	if err := run(fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", applicationID)); err != nil {
 		return err
 	}
-	has, err := p.inspect(ctx, tx, schema)
-	if err != nil || has == schema.latest() {
+	current, err := p.inspect(ctx, tx, schema)
+	if err != nil || current == schema.latest() {
 		return err
 	}
-	if has > 0 { // An older controller that still leads must not write to the new schema.
+	if current > 0 { // An older controller that still leads must not write to the new schema.
 		if err := run("UPDATE controller SET epoch = epoch + 1"); err != nil {
 			return err
 		}
 	}
-	if err := schema.applyAfter(has, run); err != nil {
+	if err := schema.applyAfter(current, run); err != nil {
 		return err
 	}
 	return run(fmt.Sprintf("UPDATE tessel_format SET version = %d", schema.latest()))
@@ -86,24 +86,24 @@ func (p *postgresDatabase) inspect(ctx context.Context, q querier, schema migrat
 	case !ours:
 		return 0, fmt.Errorf("%s is not a Tessel database; name an empty one", p.name)
 	}
-	has, err := p.format(ctx, q)
+	current, err := p.format(ctx, q)
 	if err == nil {
-		err = schema.checkFormat(p.name, has)
+		err = schema.checkFormat(p.name, current)
 	}
-	if err == nil && has == schema.latest() {
+	if err == nil && current == schema.latest() {
 		err = p.checkTables(ctx, q)
 	}
-	return has, err
+	return current, err
 }
 
-func (p *postgresDatabase) format(ctx context.Context, q querier) (has format, err error) {
-	if err := q.QueryRow(ctx, "SELECT coalesce(max(version), 0) FROM tessel_format").Scan(&has); err != nil {
+func (p *postgresDatabase) format(ctx context.Context, q querier) (current format, err error) {
+	if err := q.QueryRow(ctx, "SELECT coalesce(max(version), 0) FROM tessel_format").Scan(&current); err != nil {
 		return 0, p.explain(err)
 	}
-	if has < 1 {
+	if current < 1 {
 		return 0, p.damaged(errors.New("the table tessel_format has lost its one row"))
 	}
-	return has, nil
+	return current, nil
 }
 
 // checkTables reads the first row of each, which costs the same at any size.

@@ -49,10 +49,10 @@ func unescape(text string) string {
 	return strings.Join(pieces, "")
 }
 
-// unescaping gives text back as it was before it was stored.
-type unescaping struct{ scanner }
+// unescapingScanner gives text back as it was before it was stored.
+type unescapingScanner struct{ scanner }
 
-func (u unescaping) Scan(into ...any) error {
+func (u unescapingScanner) Scan(into ...any) error {
 	if err := u.scanner.Scan(into...); err != nil {
 		return err
 	}

@@ -14,11 +14,11 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// asWritten has json/v2 read what encoding/json wrote, in one pass where that takes two. Decoding is most of a restart.
-var asWritten = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+// v1Compatible has json/v2 read what encoding/json wrote, in one pass where that takes two. Decoding is most of a restart.
+var v1Compatible = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
 func (s *Store) decode(text []byte, record any) error {
-	if err := json.Unmarshal(text, record, asWritten); err != nil {
+	if err := json.Unmarshal(text, record, v1Compatible); err != nil {
 		return s.damaged(fmt.Errorf("a record cannot be read: %w", err))
 	}
 	return nil

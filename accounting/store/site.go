@@ -17,9 +17,9 @@ const (
 	upsertChange = "INSERT INTO changes VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET at = excluded.at, uid = excluded.uid, record = excluded.record"
 )
 
-// siteRows gives a batch's rows for the policy's overrides, fair share and changes to the order.
-func siteRows(batch *controller.Batch) (rows []row, err error) {
-	add := func(query string, values ...any) { rows = append(rows, row{query, values}) }
+// siteStatements gives a batch's rows for the policy's overrides, fair share and changes to the order.
+func siteStatements(batch *controller.Batch) (statements []statement, err error) {
+	add := func(query string, values ...any) { statements = append(statements, statement{query, values}) }
 	if batch.Site != nil {
 		record, encodeErr := json.Marshal(batch.Site)
 		err = encodeErr
@@ -40,7 +40,7 @@ func siteRows(batch *controller.Batch) (rows []row, err error) {
 			add("UPDATE changes SET record = json_set(record, '$.undone_by', ?) WHERE id = ?", int64(change.ID), int64(change.Undoes))
 		}
 	}
-	return rows, err
+	return statements, err
 }
 
 // Site is a plain read, which a controller that does not lead may make too.

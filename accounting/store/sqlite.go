@@ -115,11 +115,11 @@ func (f *sqliteFile) write(ctx context.Context, t transaction) error {
 	room := f.reserveLog()
 	switch {
 	case t.purpose == urgent:
-		return f.atAnyCost(func() error { return f.apply(ctx, t) })
-	case room < keptForCancels, t.purpose != essential && room < logReserve:
+		return f.retryWithoutBallast(func() error { return f.apply(ctx, t) })
+	case room < cancelReserve, t.purpose != essential && room < logReserve:
 		return f.errFull()
 	case t.purpose == newWork:
-		if err := f.keepBallast(); err != nil {
+		if err := f.ensureBallast(); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (f *sqliteFile) apply(ctx context.Context, t transaction) (err error) {
 	const readEpoch = "SELECT epoch FROM controller"
 	// Prepared first, since the transaction takes the only connection.
 	statements := map[string]*sql.Stmt{}
-	for _, next := range append(t.rows, row{query: readEpoch}) {
+	for _, next := range append(t.statements, statement{query: readEpoch}) {
 		if statements[next.query] != nil {
 			continue
 		}
@@ -149,7 +149,7 @@ func (f *sqliteFile) apply(ctx context.Context, t transaction) (err error) {
 		if epoch != t.epoch {
 			return fmt.Errorf("%w: another controller has taken over the database", controller.ErrDeposed)
 		}
-		for _, next := range t.rows {
+		for _, next := range t.statements {
 			if _, err := statements[next.query].ExecContext(ctx, next.values...); err != nil {
 				return err
 			}

@@ -12,8 +12,8 @@ import (
 const (
 	// applicationID marks the file as Tessel's: "TSSL".
 	applicationID = 0x5453534c
-	// checkedWhole is the size up to which every page is checked at the start. More would slow a restart.
-	checkedWhole = 8 << 20
+	// maxFullCheckBytes is the size up to which every page is checked at the start. More would slow a restart.
+	maxFullCheckBytes = 8 << 20
 )
 
 // Open creates a SQLite database or brings it up to date. It leaves one that it cannot use untouched.
@@ -41,7 +41,7 @@ func openSQLite(ctx context.Context, path string) (*sqliteFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := f.atAnyCost(func() error { return f.migrate(ctx, sqliteMigrations()) }); err != nil {
+	if err := f.retryWithoutBallast(func() error { return f.migrate(ctx, sqliteMigrations()) }); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
@@ -55,46 +55,46 @@ func (f *sqliteFile) migrate(ctx context.Context, schema migrations) error {
 			return err
 		}
 	}
-	has, err := f.inspect(ctx, schema)
-	if err != nil || has == schema.latest() {
+	current, err := f.inspect(ctx, schema)
+	if err != nil || current == schema.latest() {
 		return err
 	}
-	return f.transact(ctx, func(tx *sql.Tx) error { return migrateFile(ctx, tx, has, schema) })
+	return f.transact(ctx, func(tx *sql.Tx) error { return migrateFile(ctx, tx, current, schema) })
 }
 
-func migrateFile(ctx context.Context, tx *sql.Tx, has format, schema migrations) error {
+func migrateFile(ctx context.Context, tx *sql.Tx, current format, schema migrations) error {
 	run := func(step string) error {
 		_, err := tx.ExecContext(ctx, step)
 		return err
 	}
-	if err := schema.applyAfter(has, run); err != nil {
+	if err := schema.applyAfter(current, run); err != nil {
 		return err
 	}
 	return run(fmt.Sprintf("PRAGMA user_version = %d; PRAGMA application_id = %d", schema.latest(), applicationID))
 }
 
 // inspect refuses a file that is not Tessel's, is too old or too new, or is damaged.
-func (f *sqliteFile) inspect(ctx context.Context, schema migrations) (has format, err error) {
+func (f *sqliteFile) inspect(ctx context.Context, schema migrations) (current format, err error) {
 	var application, objects, size int64
 	if err := f.reader.QueryRowContext(ctx, `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema), page_count * page_size
-		FROM pragma_user_version, pragma_application_id, pragma_page_count, pragma_page_size`).Scan(&has, &application, &objects, &size); err != nil {
+		FROM pragma_user_version, pragma_application_id, pragma_page_count, pragma_page_size`).Scan(&current, &application, &objects, &size); err != nil {
 		return 0, err
 	}
-	if has < 0 || objects > 0 && application != applicationID {
+	if current < 0 || objects > 0 && application != applicationID {
 		return 0, fmt.Errorf("%s is not a Tessel database; move it away, or use another --dir", f.path)
 	}
-	if err := schema.checkFormat(f.path, has); err != nil {
+	if err := schema.checkFormat(f.path, current); err != nil {
 		return 0, err
 	}
-	if has == schema.latest() {
+	if current == schema.latest() {
 		if err := f.checkTables(ctx); err != nil {
 			return 0, err
 		}
 	}
-	if size <= checkedWhole || has < schema.latest() {
+	if size <= maxFullCheckBytes || current < schema.latest() {
 		err = f.checkPages(ctx)
 	}
-	return has, err
+	return current, err
 }
 
 // checkTables reads the first row of each, which costs the same at any size.

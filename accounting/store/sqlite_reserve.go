@@ -16,8 +16,8 @@ import (
 // the disk, so it is allocated to the write-ahead log beforehand, past that file's end. No job is taken unless all
 // of it is there. Results may use a part, and the rest is for cancels.
 const (
-	logReserve     = 1536 * inventory.KiB
-	keptForCancels = inventory.MiB
+	logReserve    = 1536 * inventory.KiB
+	cancelReserve = inventory.MiB
 	// reserveStep keeps most writes from having to allocate.
 	reserveStep = 256 * inventory.KiB
 	// The ballast is a file that is given up as a last resort: at a start, when there is no log yet, and on a file
@@ -62,7 +62,7 @@ func isFull(err error) bool {
 	return ok && (fault.Code()&0xff == sqlite3.SQLITE_FULL || fault.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
 }
 
-func (f *sqliteFile) keepBallast() error {
+func (f *sqliteFile) ensureBallast() error {
 	if info, err := os.Stat(f.ballastPath()); err == nil && info.Size() == ballastBytes {
 		return nil
 	}
@@ -76,8 +76,8 @@ func (f *sqliteFile) keepBallast() error {
 	return err
 }
 
-// atAnyCost tries a write again without the ballast, if the disk is full.
-func (f *sqliteFile) atAnyCost(write func() error) error {
+// retryWithoutBallast tries a write again without the ballast, if the disk is full.
+func (f *sqliteFile) retryWithoutBallast(write func() error) error {
 	err := write()
 	if isFull(err) && os.Remove(f.ballastPath()) == nil {
 		err = write()

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// spoil changes a closed file.
-func spoil(change func(data []byte) []byte) func(*Store, string) {
+// invalidate changes a closed file.
+func invalidate(change func(data []byte) []byte) func(*Store, string) {
 	return func(s *Store, path string) {
 		must(0, s.Close())
 		must(0, os.WriteFile(path, change(must(os.ReadFile(path))), 0o600))
@@ -40,9 +40,9 @@ func TestFileThatCannotBeUsedIsLeftUntouched(t *testing.T) {
 		"lost epoch":    {func(s *Store, _ string) { s.exec("DELETE FROM controller"); must(0, s.Close()) }, damaged},
 		"lost site":     {crashAfter("DELETE FROM site"), damaged},
 		"broken record": {crashAfter("UPDATE jobs SET record = '{' WHERE number = 7"), damaged},
-		"junk":          {spoil(func([]byte) []byte { return bytes.Repeat([]byte("junk"), 2000) }), damaged},
-		"cut short":     {spoil(func(data []byte) []byte { return data[:len(data)/2] }), damaged},
-		"zeroed page":   {spoil(func(data []byte) []byte { clear(data[len(data)-page:]); return data }), damaged},
+		"junk":          {invalidate(func([]byte) []byte { return bytes.Repeat([]byte("junk"), 2000) }), damaged},
+		"cut short":     {invalidate(func(data []byte) []byte { return data[:len(data)/2] }), damaged},
+		"zeroed page":   {invalidate(func(data []byte) []byte { clear(data[len(data)-page:]); return data }), damaged},
 	} {
 		s := openFile(t)
 		path := s.file().path

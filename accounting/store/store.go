@@ -16,9 +16,9 @@ import (
 type Store struct {
 	engine
 	// epoch is the one that TakeOver last began.
-	epoch  atomic.Int64
-	drafts drafts
-	keys   keyHorizons
+	epoch       atomic.Int64
+	pendingSums pendingSums
+	keys        keyWatermarks
 }
 
 // engine gives errors that name the database, and the remedy if there is one.
@@ -37,25 +37,25 @@ type engine interface {
 
 type scanner interface{ Scan(into ...any) error }
 
-// row is one statement with its values, whose types are the same each time.
-type row struct {
+// statement is one statement with its values, whose types are the same each time.
+type statement struct {
 	query  string
 	values []any
 }
 
 type transaction struct {
-	epoch   link.Epoch
-	rows    []row
-	purpose purpose
-	// patience is set if its time grows with the database, and not with its rows.
-	patience time.Duration
+	epoch      link.Epoch
+	statements []statement
+	purpose    purpose
+	// timeout is set if its time grows with the database, and not with its rows.
+	timeout time.Duration
 }
 
 // purpose decides what becomes of a write when the disk is nearly full.
 type purpose int
 
 const (
-	upkeep purpose = iota
+	maintenance purpose = iota
 	essential
 	newWork
 	urgent

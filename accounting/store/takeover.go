@@ -19,7 +19,7 @@ import (
 
 // TakeOver loads what is live, and begins a new epoch. On PostgreSQL it needs the lease.
 func (s *Store) TakeOver(ctx context.Context, now time.Time) (*controller.Saved, error) {
-	defer s.drafts.spoil()() // No write of this Store comes between the reads.
+	defer s.pendingSums.invalidate()() // No write of this Store comes between the reads.
 	// Reading comes first, so that a database which turns out to be damaged is not written to.
 	saved, err := s.load(ctx)
 	if err != nil {
@@ -27,11 +27,11 @@ func (s *Store) TakeOver(ctx context.Context, now time.Time) (*controller.Saved,
 	}
 	// Counting from the clock keeps the epoch rising even if an old copy of the database is put back.
 	next := max(int64(saved.Epoch)+1, now.UnixMilli())
-	if err := s.write(ctx, transaction{epoch: saved.Epoch, rows: []row{{"UPDATE controller SET epoch = ?", []any{next}}}, purpose: urgent}); err != nil {
+	if err := s.write(ctx, transaction{epoch: saved.Epoch, statements: []statement{{"UPDATE controller SET epoch = ?", []any{next}}}, purpose: urgent}); err != nil {
 		return nil, err
 	}
 	s.epoch.Store(next)
-	s.keys.forget()
+	s.keys.reset()
 	saved.Epoch = link.Epoch(next)
 	return saved, nil
 }

@@ -69,8 +69,8 @@ func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans,
 		}, overlapping(`gpu, began, ended, share, kind, "user", account, queue`, "holds"), from, to),
 		s.each(ctx, func(rows scanner) error {
 			var t report.GPUStateSpan
-			err := rows.Scan(&t.GPU, &t.From, &t.To, &t.Node, &t.Index, &t.Model, &t.Arch, &t.GPUStateSpan)
-			spans.Standings = append(spans.Standings, t)
+			err := rows.Scan(&t.GPU, &t.From, &t.To, &t.Node, &t.Index, &t.Model, &t.Arch, &t.State)
+			spans.GPUStates = append(spans.GPUStates, t)
 			return err
 		}, overlapping("gpu, began, ended, node, position, model, arch, standing", "standings"), from, to),
 	)
@@ -93,7 +93,7 @@ func (s *Store) Measures(ctx context.Context, period report.Period) (measures []
 		FROM (SELECT *, CAST(min(ended, ?2) - max(began, ?1) AS DOUBLE PRECISION) / (ended - began) AS part FROM history
 			WHERE bucket > ?1 - ?3 AND bucket < ?2 AND ended > ?1 AND began < ?2) AS cut
 		GROUP BY gpu, job, array_index, attempt) AS summed LEFT JOIN holds USING (job, array_index, attempt, gpu)`,
-		int64(period.From), int64(period.To), longestRow)
+		int64(period.From), int64(period.To), maxRowMillis)
 	return measures, err
 }
 

@@ -31,8 +31,8 @@ func notNull(data []byte) []byte {
 	return data
 }
 
-func rowsOf(batch *controller.Batch) (rows []row, err error) {
-	add := func(query string, values ...any) { rows = append(rows, row{query, values}) }
+func statementsOf(batch *controller.Batch) (statements []statement, err error) {
+	add := func(query string, values ...any) { statements = append(statements, statement{query, values}) }
 	text := func(record []byte, encodeErr error) string {
 		err = errors.Join(err, encodeErr)
 		return string(record)
@@ -63,25 +63,25 @@ func rowsOf(batch *controller.Batch) (rows []row, err error) {
 			add(upsertNode, string(name), text(json.Marshal(record)))
 		}
 	}
-	site, siteErr := siteRows(batch)
-	return append(rows, site...), errors.Join(err, siteErr)
+	site, siteErr := siteStatements(batch)
+	return append(statements, site...), errors.Join(err, siteErr)
 }
 
 // Commit makes all of a batch durable with one sync, or none of it.
 func (s *Store) Commit(ctx context.Context, batch *controller.Batch) error {
-	rows, err := rowsOf(batch)
+	statements, err := statementsOf(batch)
 	if err != nil {
 		return err
 	}
-	ledger, changed := ledgerRows(batch)
-	t := transaction{epoch: batch.Epoch, rows: append(rows, ledger...), purpose: essential}
+	ledger, changed := ledgerStatements(batch)
+	t := transaction{epoch: batch.Epoch, statements: append(statements, ledger...), purpose: essential}
 	if slices.ContainsFunc(batch.Events, isUrgent) {
 		t.purpose = urgent
 	} else if len(batch.Programs) > 0 {
 		t.purpose = newWork
 	}
-	s.keys.note(batch.Jobs)
-	defer s.drafts.spoil(changed...)()
+	s.keys.remember(batch.Jobs)
+	defer s.pendingSums.invalidate(changed...)()
 	return s.write(ctx, t)
 }
 
@@ -98,8 +98,8 @@ func dropUnusedBlobs(condition string) string {
 
 // DropUnusedBlobs drops the programs of a user's jobs that have ended.
 func (s *Store) DropUnusedBlobs(ctx context.Context, owner job.UID) error {
-	defer s.drafts.spoil()()
-	return s.write(ctx, transaction{epoch: s.ownEpoch(), rows: []row{{dropUnusedBlobs("uid = ?"), []any{int64(owner)}}}, patience: queueTimeout})
+	defer s.pendingSums.invalidate()()
+	return s.write(ctx, transaction{epoch: s.ownEpoch(), statements: []statement{{dropUnusedBlobs("uid = ?"), []any{int64(owner)}}}, timeout: queueTimeout})
 }
 
 // Events are nearly in the order of their times, so this reads only those that it drops.
@@ -108,15 +108,15 @@ const dropEvents = `DELETE FROM events WHERE sequence <
 
 // Expire drops events, and programs that no job has used, from before a time. It also coarsens history.
 func (s *Store) Expire(ctx context.Context, before time.Time) error {
-	folded, limit := foldedBy(before), []any{before.UnixMilli()}
+	folded, limit := bucketsToCoarsen(before), []any{before.UnixMilli()}
 	// Commits wait behind each transaction, so they are many and small.
-	transactions := [][]row{{{dropEvents, limit}}, {{dropUnusedBlobs("last_used < ?"), limit}}, {{"DELETE FROM changes WHERE at < ?", limit}}}
+	transactions := [][]statement{{{dropEvents, limit}}, {{dropUnusedBlobs("last_used < ?"), limit}}, {{"DELETE FROM changes WHERE at < ?", limit}}}
 	for hour := folded.From; hour < folded.To; hour += report.Millis(hourMillis) {
-		transactions = append(transactions, coarsenRows(report.Period{From: hour, To: hour + report.Millis(hourMillis)}))
+		transactions = append(transactions, coarsenStatements(report.Period{From: hour, To: hour + report.Millis(hourMillis)}))
 	}
-	for _, rows := range transactions {
-		done := s.drafts.spoil(reachOf(folded))
-		err := s.write(ctx, transaction{epoch: s.ownEpoch(), rows: rows, patience: historyTimeout})
+	for _, statements := range transactions {
+		done := s.pendingSums.invalidate(periodCoveredBy(folded))
+		err := s.write(ctx, transaction{epoch: s.ownEpoch(), statements: statements, timeout: historyTimeout})
 		done()
 		if err != nil {
 			return err

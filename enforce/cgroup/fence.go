@@ -18,7 +18,7 @@ type Fence struct {
 	Allowed []devfs.Number
 }
 
-const every = -1
+const wildcard = -1
 
 func rule(allow bool, kind string, major, minor int64) specs.LinuxDeviceCgroup {
 	// The library panics on a nil number, ignores an empty access, and on v2 takes "r" for "rw".
@@ -34,9 +34,9 @@ func rulesFor(allow bool, numbers []devfs.Number) (rules []specs.LinuxDeviceCgro
 
 // unifiedRules relies on v2, where the last rule that matches decides.
 func (f *Fence) unifiedRules() []specs.LinuxDeviceCgroup {
-	rules := []specs.LinuxDeviceCgroup{rule(true, "a", every, every)}
+	rules := []specs.LinuxDeviceCgroup{rule(true, "a", wildcard, wildcard)}
 	for _, major := range f.Closed {
-		rules = append(rules, rule(false, "c", int64(major), every))
+		rules = append(rules, rule(false, "c", int64(major), wildcard))
 	}
 	return slices.Concat(rules, rulesFor(false, f.Denied), rulesFor(true, f.Allowed))
 }
@@ -50,7 +50,7 @@ const (
 
 // legacyRules lists all that is open, since on v1 no rule can make an exception to a wider one.
 func (f *Fence) legacyRules() []specs.LinuxDeviceCgroup {
-	rules := []specs.LinuxDeviceCgroup{rule(false, "a", every, every), rule(true, "b", every, every)}
+	rules := []specs.LinuxDeviceCgroup{rule(false, "a", wildcard, wildcard), rule(true, "b", wildcard, wildcard)}
 	for major := range devfs.Major(majorCount) {
 		switch {
 		case slices.Contains(f.Closed, major):
@@ -61,7 +61,7 @@ func (f *Fence) legacyRules() []specs.LinuxDeviceCgroup {
 				}
 			}
 		default:
-			rules = append(rules, rule(true, "c", int64(major), every))
+			rules = append(rules, rule(true, "c", int64(major), wildcard))
 		}
 	}
 	return append(rules, rulesFor(true, f.Allowed)...)

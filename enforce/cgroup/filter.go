@@ -30,12 +30,12 @@ type filters struct {
 	loaded map[string]*ebpf.Program
 }
 
-const mostFilters = 64
+const maxCachedFilters = 64
 
 func (f *filters) attachTo(folder string, fence *Fence) (err error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.loaded == nil || len(f.loaded) >= mostFilters {
+	if f.loaded == nil || len(f.loaded) >= maxCachedFilters {
 		for _, filter := range f.loaded {
 			_ = filter.Close() // Each group that has it keeps it.
 		}

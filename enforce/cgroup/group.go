@@ -79,15 +79,15 @@ func (g Group) Lists() (processes string, threads []string) {
 // Members lists the processes in the group and beneath it.
 func (g Group) Members() []inventory.PID {
 	if g.Unified != (Place{}) {
-		return listed(g.Unified.folder())
+		return processesUnder(g.Unified.folder())
 	}
 	if place, ok := g.Legacy[devices]; ok {
-		return listed(place.folder())
+		return processesUnder(place.folder())
 	}
 	return nil
 }
 
-func listed(folder string) (pids []inventory.PID) {
+func processesUnder(folder string) (pids []inventory.PID) {
 	text, _ := os.ReadFile(filepath.Join(folder, "cgroup.procs")) // A group that is gone has no members.
 	for field := range strings.FieldsSeq(string(text)) {
 		if pid, err := strconv.Atoi(field); err == nil && pid > 0 {
@@ -95,7 +95,7 @@ func listed(folder string) (pids []inventory.PID) {
 		}
 	}
 	for _, child := range children(folder) {
-		pids = append(pids, listed(child)...)
+		pids = append(pids, processesUnder(child)...)
 	}
 	return pids
 }

@@ -27,7 +27,7 @@ func (t *Tree) OpenJobs(cores inventory.Cores) error {
 		deepest = unpinnedName
 	}
 	if t.Unified != (Place{}) {
-		if err := t.handDown(deepest); err != nil {
+		if err := t.enableControllers(deepest); err != nil {
 			return err
 		}
 	}
@@ -45,8 +45,8 @@ func (t *Tree) OpenJobs(cores inventory.Cores) error {
 	return nil
 }
 
-// handDown makes a v2 group, and lets the groups beneath it use every controller that the tree has.
-func (t *Tree) handDown(name string) error {
+// enableControllers makes a v2 group, and lets the groups beneath it use every controller that the tree has.
+func (t *Tree) enableControllers(name string) error {
 	if err := os.MkdirAll(t.Unified.child(name).folder(), 0o755); err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (u Unit) Spawn(start func(*syscall.SysProcAttr) error) error {
 // Enter moves the whole of this process.
 func (u Unit) Enter() error {
 	places := u.Legacy
-	if u.Unified != (Place{}) && !slices.Contains(listed(u.Unified.folder()), inventory.PID(os.Getpid())) {
+	if u.Unified != (Place{}) && !slices.Contains(processesUnder(u.Unified.folder()), inventory.PID(os.Getpid())) {
 		places = append(slices.Clone(places), u.Unified)
 	}
 	for _, place := range places {

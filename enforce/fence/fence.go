@@ -62,13 +62,13 @@ func New(options Options) *Builder { return &Builder{options: options} }
 // Open proves the fence before the node takes a job. An advisory node still uses cgroups to
 // limit and end its jobs, where it can.
 func (b *Builder) Open() error {
-	helper, slower, err := supervisor.OpenHelper()
+	helper, fallbackCause, err := supervisor.OpenHelper()
 	b.Helper = helper
 	if err != nil {
 		return err
 	}
-	if slower != nil {
-		b.options.Log.Info("each launch takes a few milliseconds longer", zap.String("since", slower.Error()))
+	if fallbackCause != nil {
+		b.options.Log.Info("each launch takes a few milliseconds longer", zap.String("since", fallbackCause.Error()))
 	}
 	err = errors.New("cgroups need root")
 	if os.Geteuid() == 0 {
@@ -89,12 +89,12 @@ func (b *Builder) Open() error {
 	if err != nil {
 		b.Tree = nil
 	} else {
-		b.noteLimits()
+		b.addLimitNotes()
 	}
 	return nil
 }
 
-func (b *Builder) noteLimits() {
+func (b *Builder) addLimitNotes() {
 	b.options.Log.Info("cgroups are ready", zap.Stringer("layout", b.Tree))
 	if !b.Tree.Has(cgroup.Memory) || !b.Tree.Has(cgroup.CPU) {
 		b.Notes = append(b.Notes, "the memory and cpu controllers are not handed down to the shim's cgroup, "+
@@ -135,8 +135,8 @@ func Prune(folder string) {
 	}
 }
 
-// spareCanary is for a node whose own folder is mounted nodev, as /var often is.
-func (b *Builder) spareCanary() string {
+// fallbackCanary is for a node whose own folder is mounted nodev, as /var often is.
+func (b *Builder) fallbackCanary() string {
 	return b.options.Root.Path("dev", fmt.Sprintf("tessel-%s-%s", b.options.Instance, b.options.Name))
 }
 
@@ -147,7 +147,7 @@ func (b *Builder) placeCanary() error {
 	if err != nil {
 		return err
 	}
-	for _, path := range []string{filepath.Join(b.options.Folder, "canary"), b.spareCanary()} {
+	for _, path := range []string{filepath.Join(b.options.Folder, "canary"), b.fallbackCanary()} {
 		canary := devfs.Node{Path: path, Number: majors.Unused()}
 		if err := canary.Ensure(0o600); err != nil {
 			return fmt.Errorf("device nodes cannot be made: %w", err)
@@ -229,7 +229,7 @@ func (b *Builder) loadUVM() {
 
 // Close removes what the builder made outside the node's folder.
 func (b *Builder) Close() {
-	if b.Canary == b.spareCanary() {
+	if b.Canary == b.fallbackCanary() {
 		_ = os.Remove(b.Canary) // It is made again when needed.
 	}
 }

@@ -26,7 +26,7 @@ func Help() int {
 	if err := order.Fence.Enter(); err != nil {
 		return order.fail(err, true)
 	}
-	moved, err := order.prepare()
+	fallbackFolder, err := order.prepare()
 	if err != nil {
 		return order.fail(err, false)
 	}
@@ -35,12 +35,12 @@ func Help() int {
 	}
 	if output := order.Place.Output; output != nil {
 		for line := range strings.Lines(output.Preface) {
-			complain(strings.TrimSuffix(line, "\n"))
+			printError(strings.TrimSuffix(line, "\n"))
 		}
 	}
-	err = order.Program.run(moved)
+	err = order.Program.run(fallbackFolder)
 	if order.Place.Output != nil { // It is where the owner looks first.
-		complain(err.Error())
+		printError(err.Error())
 	}
 	order.fail(err, false)
 	if errors.Is(err, os.ErrPermission) {
@@ -50,7 +50,7 @@ func Help() int {
 }
 
 // prepare gives the folder that the program runs in, if that is not the one that was asked for.
-func (o *Order) prepare() (moved string, err error) {
+func (o *Order) prepare() (fallbackFolder string, err error) {
 	switch {
 	case o.Refusal != "":
 		return "", errors.New(o.Refusal)
@@ -65,7 +65,7 @@ func (o *Order) prepare() (moved string, err error) {
 	case o.LastLine != nil:
 		return "", o.LastLine.write()
 	case o.Place != nil:
-		return o.Place.settleIn()
+		return o.Place.enter()
 	default:
 		return "", nil
 	}
@@ -73,15 +73,15 @@ func (o *Order) prepare() (moved string, err error) {
 
 func (o *Order) fail(err error, fence bool) int {
 	if o.Program != nil && o.Program.Task {
-		complain(err.Error())
+		printError(err.Error())
 	} else {
 		_ = json.NewEncoder(os.NewFile(ReportFD, "report")).Encode(Failure{Text(err.Error()), fence}) // Its reader may have gone.
 	}
 	return ownFailure
 }
 
-// complain keeps a name from moving a terminal's cursor.
-func complain(text string) {
+// printError keeps a name from moving a terminal's cursor.
+func printError(text string) {
 	fmt.Fprintln(os.Stderr, "tessel:", strings.Map(func(r rune) rune {
 		if !unicode.IsGraphic(r) {
 			return unicode.ReplacementChar

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// settleIn enters the folder and opens the output. It gives the folder that it took instead, if any.
-func (p *Place) settleIn() (moved string, err error) {
+// enter enters the folder and opens the output. It gives the folder that it took instead, if any.
+func (p *Place) enter() (fallbackFolder string, err error) {
 	switch err := unix.Chdir(string(p.Folder)); {
 	case err == nil:
 	case !errors.Is(err, fs.ErrNotExist):
@@ -18,13 +18,13 @@ func (p *Place) settleIn() (moved string, err error) {
 	case len(p.Homes) == 0:
 		return "", fmt.Errorf("cannot enter the folder %s: node %s has no such folder; submit from one that it has, or name other nodes with --on", p.Folder, p.Node)
 	default:
-		moved = p.enterHome()
-		complain(fmt.Sprintf("node %s has no folder %s, so this runs in %s", p.Node, p.Folder, moved))
+		fallbackFolder = p.enterHome()
+		printError(fmt.Sprintf("node %s has no folder %s, so this runs in %s", p.Node, p.Folder, fallbackFolder))
 	}
 	if p.Output == nil {
-		return moved, nil
+		return fallbackFolder, nil
 	}
-	return moved, p.Output.redirect()
+	return fallbackFolder, p.Output.redirect()
 }
 
 func (p *Place) enterHome() string {

@@ -50,20 +50,20 @@ func (p *Process) become() error {
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil || os.Getppid() != parent {
 		return errors.Join(err, errors.New("the supervisor has gone"))
 	}
-	heedSignals()
+	resetIgnoredSignals()
 	unix.Umask(int(p.Umask))
 	return errors.Join(unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil), SealDescriptors())
 }
 
-// heedSignals undoes what the daemons were told to ignore, as by nohup, which exec would pass on.
+// resetIgnoredSignals undoes what the daemons were told to ignore, as by nohup, which exec would pass on.
 // Neither Go nor libc can do that for every signal.
-func heedSignals() {
+func resetIgnoredSignals() {
 	const ignored, maskBytes = 1, 8
-	for which := uintptr(1); which <= 8*maskBytes; which++ {
-		var now, usual [8]uintptr // Room for the kernel's sigaction, which begins with the handler.
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, which, 0, uintptr(unsafe.Pointer(&now)), maskBytes, 0, 0)
+	for sig := uintptr(1); sig <= 8*maskBytes; sig++ {
+		var now, defaultAction [8]uintptr // Room for the kernel's sigaction, which begins with the handler.
+		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, sig, 0, uintptr(unsafe.Pointer(&now)), maskBytes, 0, 0)
 		if now[0] == ignored {
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, which, uintptr(unsafe.Pointer(&usual)), 0, maskBytes, 0, 0)
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, sig, uintptr(unsafe.Pointer(&defaultAction)), 0, maskBytes, 0, 0)
 		}
 	}
 }

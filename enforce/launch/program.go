@@ -17,7 +17,7 @@ import (
 // UsualPath serves a job that has no PATH.
 const UsualPath = "/usr/local/bin:/usr/bin:/bin"
 
-func plain(texts []Text) []string {
+func toStrings(texts []Text) []string {
 	list := make([]string, len(texts))
 	for i, text := range texts {
 		list[i] = string(text)
@@ -25,15 +25,15 @@ func plain(texts []Text) []string {
 	return list
 }
 
-func sets(name string) func(variable string) bool {
+func setsVariable(name string) func(variable string) bool {
 	return func(variable string) bool { return strings.HasPrefix(variable, name+"=") }
 }
 
 // run returns only on failure.
-func (p *Program) run(moved string) error {
-	args, env := plain(p.Args), plain(p.Env)
-	if moved != "" {
-		env = append(slices.DeleteFunc(env, sets("PWD")), "PWD="+moved)
+func (p *Program) run(fallbackFolder string) error {
+	args, env := toStrings(p.Args), toStrings(p.Env)
+	if fallbackFolder != "" {
+		env = append(slices.DeleteFunc(env, setsVariable("PWD")), "PWD="+fallbackFolder)
 	}
 	if p.Script != "" {
 		interpreter, err := interpreterOf(p.Script)
@@ -74,7 +74,7 @@ func execute(args, env []string) error {
 	paths := []string{args[0]}
 	if !strings.Contains(args[0], "/") {
 		search := UsualPath
-		if i := slices.IndexFunc(env, sets("PATH")); i >= 0 {
+		if i := slices.IndexFunc(env, setsVariable("PATH")); i >= 0 {
 			_, search, _ = strings.Cut(env[i], "=")
 		}
 		paths = nil

@@ -15,7 +15,7 @@ import (
 // Attach joins a client to an interactive job, or to a task inside a job's fence.
 func (l *Launcher) Attach(ctx context.Context, order *link.Attach, client io.ReadWriteCloser) error {
 	var a *attempt
-	l.with(order.Attempt, func(found *attempt) { a = found })
+	l.withAttempt(order.Attempt, func(found *attempt) { a = found })
 	if a == nil {
 		return fmt.Errorf("job %s is not on node %s", order.Attempt.Job, l.Name)
 	}
@@ -46,7 +46,7 @@ func awaitConsole(ctx context.Context, a *attempt) (*net.UnixConn, error) {
 			return conn, nil
 		}
 		select {
-		case <-a.settled:
+		case <-a.endReported:
 			return nil, errors.New("the job has ended")
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -62,7 +62,7 @@ func (l *Launcher) openTask(ctx context.Context, a *attempt, order *link.Attach)
 	}
 	select {
 	case <-a.started:
-	case <-a.settled:
+	case <-a.endReported:
 		return nil, errors.New("the job has ended")
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -20,21 +20,21 @@ type attempt struct {
 	record   supervisor.Record
 	commands *link.Outbox[supervisor.Command]
 	// cleaned is closed once nothing of it is left, settled once its end has been observed, and forgotten once that is stored.
-	cleaned, settled, forgotten chan struct{}
-	forget                      func()
+	cleaned, endReported, forgotten chan struct{}
+	forget                          func()
 	// started is closed once tasks may run in it.
 	started     chan struct{}
 	markStarted func()
-	// before are the processes that were on its GPUs already.
-	before []inventory.PID
+	// earlierPIDs are the processes that were on its GPUs already.
+	earlierPIDs []inventory.PID
 
 	// These are under the launcher's mutex. unclean says why its GPUs cannot be handed on, and gone
 	// that nothing of it is left.
-	cores   inventory.Cores
-	members func() []inventory.PID
-	ranking *oomRanking
-	unclean string
-	gone    bool
+	cores          inventory.Cores
+	members        func() []inventory.PID
+	ranking        *oomRanking
+	cleanupProblem string
+	gone           bool
 	// leaseUntil has the latest renewal, since a prolog may take longer than a lease.
 	leaseUntil link.Uptime
 	// stopping is the first reason that it was ordered to stop for.
@@ -46,7 +46,7 @@ type attempt struct {
 func (l *Launcher) add(start *link.Start) *attempt {
 	a := &attempt{
 		id: start.Attempt, addedAt: time.Now(), devices: start.Part().Devices, record: l.Folder.record(start.Attempt),
-		commands: link.NewOutbox[supervisor.Command](), settled: make(chan struct{}), forgotten: make(chan struct{}),
+		commands: link.NewOutbox[supervisor.Command](), endReported: make(chan struct{}), forgotten: make(chan struct{}),
 		members: func() []inventory.PID { return nil }, started: make(chan struct{}), cleaned: make(chan struct{}),
 	}
 	a.markStarted = sync.OnceFunc(func() { close(a.started) })
@@ -57,7 +57,7 @@ func (l *Launcher) add(start *link.Start) *attempt {
 	return a
 }
 
-func (l *Launcher) with(id job.AttemptID, act func(*attempt)) {
+func (l *Launcher) withAttempt(id job.AttemptID, act func(*attempt)) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if a := l.attempts[id]; a != nil {
@@ -67,12 +67,12 @@ func (l *Launcher) with(id job.AttemptID, act func(*attempt)) {
 
 // Go lets an attempt with several nodes begin.
 func (l *Launcher) Go(id job.AttemptID, first job.Rendezvous) {
-	l.with(id, func(a *attempt) { a.commands.Put(supervisor.Command{Go: &first}) })
+	l.withAttempt(id, func(a *attempt) { a.commands.Put(supervisor.Command{Go: &first}) })
 }
 
 // Stop ends an attempt, after its grace time.
 func (l *Launcher) Stop(id job.AttemptID, reason job.Reason) {
-	l.with(id, func(a *attempt) {
+	l.withAttempt(id, func(a *attempt) {
 		if a.stopping.Code == "" {
 			a.stopping = reason
 		}
@@ -82,12 +82,12 @@ func (l *Launcher) Stop(id job.AttemptID, reason job.Reason) {
 
 // Signal passes a signal to an attempt.
 func (l *Launcher) Signal(id job.AttemptID, signal job.Signal) {
-	l.with(id, func(a *attempt) { a.commands.Put(supervisor.Command{Signal: signal}) })
+	l.withAttempt(id, func(a *attempt) { a.commands.Put(supervisor.Command{Signal: signal}) })
 }
 
 // SetLimit changes an attempt's time limit.
 func (l *Launcher) SetLimit(id job.AttemptID, limit time.Duration) {
-	l.with(id, func(a *attempt) { a.commands.Put(supervisor.Command{Limit: &limit}) })
+	l.withAttempt(id, func(a *attempt) { a.commands.Put(supervisor.Command{Limit: &limit}) })
 }
 
 // Uptime is the clock of the node's leases.
@@ -95,31 +95,31 @@ func (l *Launcher) Uptime() link.Uptime { return supervisor.Uptime() }
 
 // Renew puts off the end of an attempt's lease.
 func (l *Launcher) Renew(id job.AttemptID, until link.Uptime) {
-	l.with(id, func(a *attempt) {
+	l.withAttempt(id, func(a *attempt) {
 		a.leaseUntil = max(a.leaseUntil, until)
 		a.commands.Put(supervisor.Command{Renew: until})
 	})
 }
 
 // Forget deletes an attempt's record, once nothing of it is left.
-func (l *Launcher) Forget(id job.AttemptID) { l.with(id, func(a *attempt) { a.forget() }) }
+func (l *Launcher) Forget(id job.AttemptID) { l.withAttempt(id, func(a *attempt) { a.forget() }) }
 
 // Launch starts an attempt.
 func (l *Launcher) Launch(start *link.Start) {
 	go (&launch{node: l, attempt: l.add(start), start: start, scriptSize: inventory.Bytes(len(start.Program.Script))}).run()
 }
 
-func (l *Launcher) tell(a *attempt, progress link.Progress) {
+func (l *Launcher) reportProgress(a *attempt, progress link.Progress) {
 	if !progress.StartedAt.IsZero() {
 		a.markStarted()
 	}
 	if isSelfTest(a.id) {
-		l.with(a.id, func(a *attempt) { a.outcome.Progress = progress })
+		l.withAttempt(a.id, func(a *attempt) { a.outcome.Progress = progress })
 		return
 	}
 	l.observe(shim.Observation{Attempt: &shim.Attempt{ID: a.id, Devices: a.devices, Progress: progress}})
 }
 
-func endNow(code job.ReasonCode, text string) *job.Exit {
+func exitNow(code job.ReasonCode, text string) *job.Exit {
 	return &job.Exit{At: time.Now(), Reason: job.Reason{Code: code, Text: text}}
 }

@@ -71,7 +71,7 @@ func (l *Launcher) confineUnpinned() {
 	}
 }
 
-func (l *Launcher) pickCores(count int, own []cards.Access) inventory.Cores {
+func (l *Launcher) pickCores(count int, gpus []cards.Access) inventory.Cores {
 	if count == 0 || len(l.Cores) == 0 {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (l *Launcher) pickCores(count int, own []cards.Access) inventory.Cores {
 	for _, card := range l.gpuManager.Cards() {
 		nearAny = append(nearAny, l.Root.NearCores(card.PCI)...)
 	}
-	for _, card := range own {
+	for _, card := range gpus {
 		near = append(near, l.Root.NearCores(card.PCI)...)
 	}
 	return pickCores(count, l.freeCores(), near, nearAny, l.Root.Siblings)

@@ -32,10 +32,10 @@ const (
 )
 
 // startCUDA runs a probe in a fence that has only some devices, as a job on them would have.
-func (l *Launcher) startCUDA(own []cards.Access) *cards.CUDAFailure {
-	report, err := l.runProbe(own)
+func (l *Launcher) startCUDA(gpus []cards.Access) *cards.CUDAFailure {
+	report, err := l.runProbe(gpus)
 	switch {
-	case err != nil && len(own) == 0:
+	case err != nil && len(gpus) == 0:
 		return &cards.CUDAFailure{Cause: err.Error(), Scope: cards.OfDriver}
 	case err != nil:
 		return &cards.CUDAFailure{Cause: err.Error(), Scope: cards.OfCards}
@@ -43,7 +43,7 @@ func (l *Launcher) startCUDA(own []cards.Access) *cards.CUDAFailure {
 		return &cards.CUDAFailure{Cause: report.Error, Scope: cards.OfDriver}
 	case report.Code == cuda.SystemNotReady:
 		return &cards.CUDAFailure{Cause: report.Error, Scope: cards.OfFabric}
-	case report.Started || len(own) == 0: // With no device, CUDA is expected to fail once its libraries have loaded.
+	case report.Started || len(gpus) == 0: // With no device, CUDA is expected to fail once its libraries have loaded.
 		return nil
 	default:
 		return &cards.CUDAFailure{Cause: report.Error, Scope: cards.OfCards}
@@ -55,7 +55,7 @@ func probeEnvironment() job.Environment {
 	return job.Environment(job.Texts[job.Raw](os.Environ())).Keep(func(name string) bool { return !strings.HasPrefix(name, "CUDA_") })
 }
 
-func (l *Launcher) runProbe(own []cards.Access) (gpuprobe.Report, error) {
+func (l *Launcher) runProbe(gpus []cards.Access) (gpuprobe.Report, error) {
 	if l.probes.Add(1) > maxProbes {
 		l.probes.Add(-1)
 		return gpuprobe.Report{}, errors.New("earlier checks are stuck in the driver; see `dmesg`, and reboot the machine")
@@ -63,7 +63,7 @@ func (l *Launcher) runProbe(own []cards.Access) (gpuprobe.Report, error) {
 	var output bytes.Buffer
 	ended := make(chan error, 1)
 	go func() {
-		err := l.probeInFence(own, &output)
+		err := l.probeInFence(gpus, &output)
 		l.probes.Add(-1)
 		ended <- err
 	}()
@@ -86,7 +86,7 @@ func (l *Launcher) runProbe(own []cards.Access) (gpuprobe.Report, error) {
 
 var errProbeHung = errors.New("cuInit does not return; see `dmesg`, and reboot the machine if the driver is stuck")
 
-func (l *Launcher) probeInFence(own []cards.Access, output *bytes.Buffer) error {
+func (l *Launcher) probeInFence(gpus []cards.Access, output *bytes.Buffer) error {
 	// The probe is told to die with the thread that forked it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -95,12 +95,12 @@ func (l *Launcher) probeInFence(own []cards.Access, output *bytes.Buffer) error 
 		enclosure = supervisor.Enclosure{Group: l.fence.Tree.Group("cuda-" + rand.Text()), Canary: l.fence.Canary}
 	}
 	defer enclosure.Group.Remove() //nolint:errcheck // The probe has been reaped, and Close prunes what is left.
-	if err := l.fence.Enclose(&enclosure, cgroup.Limits{}, cgroup.Booking{}, cards.Grant{Cards: own, Driver: true}); err != nil {
+	if err := l.fence.Enclose(&enclosure, cgroup.Limits{}, cgroup.Booking{}, cards.Grant{Cards: gpus, Driver: true}); err != nil {
 		return err
 	}
 	args := (&gpuprobe.Order{Root: l.Root, Fence: new(enclosure.Fence())}).Args()
 	// No MPS daemon has its pipes in that folder, so the probe wakes none.
-	env := probeEnvironment().With("CUDA_VISIBLE_DEVICES="+strings.Join(uuidsOf(own), ","), "CUDA_MPS_PIPE_DIRECTORY="+l.Folder.path("no-mps"))
+	env := probeEnvironment().With("CUDA_VISIBLE_DEVICES="+strings.Join(uuidsOf(gpus), ","), "CUDA_MPS_PIPE_DIRECTORY="+l.Folder.path("no-mps"))
 	var probe *exec.Cmd
 	if err := enclosure.Group.Spawn(func(attributes *syscall.SysProcAttr) error {
 		probe = process.Self(process.Role(args[0]), args[1:]...)

@@ -14,17 +14,17 @@ import (
 )
 
 // uuidsOf names each GPU, or its instance.
-func uuidsOf(own []cards.Access) (uuids []string) {
-	for _, card := range own {
+func uuidsOf(gpus []cards.Access) (uuids []string) {
+	for _, card := range gpus {
 		uuids = append(uuids, string(cmp.Or(card.Instance, card.UUID)))
 	}
 	return uuids
 }
 
-func jobVariables(start *link.Start, own []cards.Access, fenced bool) []string {
+func jobVariables(start *link.Start, gpus []cards.Access, fenced bool) []string {
 	var ordinals, nodes []string
-	uuids := uuidsOf(own)
-	for i := range own {
+	uuids := uuidsOf(gpus)
+	for i := range gpus {
 		ordinals = append(ordinals, strconv.Itoa(i))
 	}
 	for _, part := range start.Parts {
@@ -33,7 +33,7 @@ func jobVariables(start *link.Start, own []cards.Access, fenced bool) []string {
 	// Inside a fence CUDA numbers the permitted GPUs from 0, and much software takes only numbers.
 	// With no fence only UUIDs are safe, and for an instance they are the documented form.
 	visible := uuids
-	if fenced && (len(own) == 0 || own[0].Instance == "") {
+	if fenced && (len(gpus) == 0 || gpus[0].Instance == "") {
 		visible = ordinals
 	}
 	var optional []string
@@ -53,7 +53,7 @@ func jobVariables(start *link.Start, own []cards.Access, fenced bool) []string {
 		"TESSEL_NODE="+nodes[start.Rank],
 		fmt.Sprint("TESSEL_NODE_RANK=", start.Rank),
 		"TESSEL_NODES="+strings.Join(nodes, ","),
-		fmt.Sprint("TESSEL_GPUS=", len(own)),
+		fmt.Sprint("TESSEL_GPUS=", len(gpus)),
 		"TESSEL_GPU_UUIDS="+strings.Join(uuids, ","),
 		"CUDA_VISIBLE_DEVICES="+strings.Join(visible, ","),
 		"CUDA_DEVICE_ORDER=PCI_BUS_ID",
@@ -74,13 +74,13 @@ func (l *Launcher) localNames() []string {
 }
 
 // defaultVariables are those that a job gets unless its owner set them.
-func defaultVariables(spec *supervisor.Spec, own []cards.Access) []string {
+func defaultVariables(spec *supervisor.Spec, gpus []cards.Access) []string {
 	defaults := []string{"PYTHONUNBUFFERED=1"}
 	if spec.MPSFolder != "" {
 		// In the usual folder, one job's MPS daemon would capture every other job's CUDA.
 		defaults = append(defaults, "CUDA_MPS_PIPE_DIRECTORY="+spec.MPSFolder)
 	}
-	if len(own) > 0 && own[0].SharesMemory {
+	if len(gpus) > 0 && gpus[0].SharesMemory {
 		// At their first operation TensorFlow would take nearly all of the card, and JAX three quarters.
 		defaults = append(defaults, "TF_FORCE_GPU_ALLOW_GROWTH=true", "XLA_PYTHON_CLIENT_PREALLOCATE=false")
 	}

@@ -25,7 +25,7 @@ const (
 func (l *Launcher) follow(a *attempt, spec *supervisor.Spec) supervisor.State {
 	// A slow answer is not death: only a free lock is.
 	for delay := time.Millisecond; a.record.Supervised(); delay = min(2*delay, time.Second) {
-		if state := l.listen(a, spec); state.Exit != nil {
+		if state := l.watchSupervisor(a, spec); state.Exit != nil {
 			return state
 		}
 		time.Sleep(delay)
@@ -35,20 +35,20 @@ func (l *Launcher) follow(a *attempt, spec *supervisor.Spec) supervisor.State {
 	case state.Exit != nil:
 		return state
 	case spec.Incarnation != l.incarnation:
-		state.Exit = endNow(job.ReasonNodeLost, fmt.Sprintf("node %s was restarted while it ran", l.Name))
+		state.Exit = exitNow(job.ReasonNodeLost, fmt.Sprintf("node %s was restarted while it ran", l.Name))
 	case err == nil && !state.Claimed:
-		state.Exit = endNow(job.ReasonDeclined, "its supervisor died before starting it")
+		state.Exit = exitNow(job.ReasonDeclined, "its supervisor died before starting it")
 		l.takeOutOfService("a supervisor died as it started", 0)
 	default:
 		l.Log.Warn("a supervisor died", zap.Stringer("attempt", a.id))
-		state.Exit = endNow(job.ReasonSupervisorLost, "its supervisor died, so it was killed and its exit code is unknown")
+		state.Exit = exitNow(job.ReasonSupervisorLost, "its supervisor died, so it was killed and its exit code is unknown")
 	}
 	_ = a.record.WriteState(state) // Without it, the next shim comes to the same result, only later.
 	return state
 }
 
-// listen returns at the attempt's end, or when the connection to its supervisor does.
-func (l *Launcher) listen(a *attempt, spec *supervisor.Spec) supervisor.State {
+// watchSupervisor returns at the attempt's end, or when the connection to its supervisor does.
+func (l *Launcher) watchSupervisor(a *attempt, spec *supervisor.Spec) supervisor.State {
 	handle, err := a.record.Connect()
 	if err != nil {
 		return supervisor.State{}
@@ -57,31 +57,31 @@ func (l *Launcher) listen(a *attempt, spec *supervisor.Spec) supervisor.State {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go a.commands.Drain(ctx, handle.Send) //nolint:errcheck // A lost stop is ordered again after the next report.
-	var told link.Progress
+	var lastReported link.Progress
 	states, pings := statesOf(ctx, handle), time.Tick(pingEvery)
 	// Turns are counted, and not time, since this process may itself have been paused.
-	for silentTurns := 0; ; {
+	for silentTicks := 0; ; {
 		select {
 		case state, open := <-states:
 			if !open || state.Exit != nil {
 				return state
 			}
-			silentTurns = 0
+			silentTicks = 0
 			if begun := !state.StartedAt.IsZero() || state.Stopping.Code != "" || state.ReadyPort != 0; begun {
-				l.with(a.id, func(*attempt) { l.setbacks = 0 })
+				l.withAttempt(a.id, func(*attempt) { l.consecutiveProblems = 0 })
 			} else if state.Delay == "" {
 				continue
 			}
-			if !reflect.DeepEqual(state.Progress, told) {
-				told = state.Progress
-				l.tell(a, told)
+			if !reflect.DeepEqual(state.Progress, lastReported) {
+				lastReported = state.Progress
+				l.reportProgress(a, lastReported)
 			}
 		case <-pings:
 			if !spec.AnswersPings {
 				continue
 			}
-			silentTurns++
-			if state := l.checkSilence(a, spec, silentTurns); state.Exit != nil {
+			silentTicks++
+			if state := l.checkSilence(a, spec, silentTicks); state.Exit != nil {
 				return state
 			}
 		}
@@ -105,20 +105,20 @@ func statesOf(ctx context.Context, handle *supervisor.Handle) <-chan supervisor.
 }
 
 // checkSilence pings a supervisor, then wakes it in case it was paused, and at last ends its job if that is due.
-func (l *Launcher) checkSilence(a *attempt, spec *supervisor.Spec, turns int) supervisor.State {
-	if turns == 1 {
+func (l *Launcher) checkSilence(a *attempt, spec *supervisor.Spec, ticks int) supervisor.State {
+	if ticks == 1 {
 		a.commands.Put(supervisor.Command{Ping: true})
 		return supervisor.State{}
 	}
-	if turns == 2 {
+	if ticks == 2 {
 		l.Log.Warn("a supervisor does not answer", zap.Stringer("attempt", a.id))
 	}
 	process.Signal(l.Folder.helpers, syscall.SIGCONT)
 	state, err := a.record.State()
-	if err != nil || turns <= missedPings {
+	if err != nil || ticks <= missedPings {
 		return supervisor.State{}
 	}
-	if reason := l.dueStop(a, spec, &state); state.Exit == nil && reason.Code != "" {
+	if reason := l.overdueStopReason(a, spec, &state); state.Exit == nil && reason.Code != "" {
 		process.Signal(spec.Members, syscall.SIGTERM)
 		for killAt := time.Now().Add(spec.Request.Grace); len(spec.Members()) > 0 && time.Now().Before(killAt); {
 			time.Sleep(100 * time.Millisecond)
@@ -130,8 +130,8 @@ func (l *Launcher) checkSilence(a *attempt, spec *supervisor.Spec, turns int) su
 	return state
 }
 
-// dueStop gives the reason for which a supervisor should have ended its job by now, or none.
-func (l *Launcher) dueStop(a *attempt, spec *supervisor.Spec, state *supervisor.State) job.Reason {
+// overdueStopReason gives the reason for which a supervisor should have ended its job by now, or none.
+func (l *Launcher) overdueStopReason(a *attempt, spec *supervisor.Spec, state *supervisor.State) job.Reason {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	switch now, leaseUntil := l.Uptime(), max(spec.LeaseUntil, a.leaseUntil); {

@@ -20,31 +20,31 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// condition is the state of the machine.
-type condition struct {
+// nodeState is the state of the machine.
+type nodeState struct {
 	loginNote, capNote string
 	// underTest are the cards that the self-test has taken.
 	underTest map[inventory.UUID]bool
 	// problem keeps new jobs off the node until it passes a recheck, with room for what did not fit.
 	problem    string
 	neededRoom inventory.Bytes
-	// setbacks counts the problems since a job last started. The recheck waits longer after each.
-	setbacks int
-	testAt   time.Time
-	// owedEpilogs has the variables of each that failed.
-	owedEpilogs [][]string
+	// consecutiveProblems counts the problems since a job last started. The recheck waits longer after each.
+	consecutiveProblems int
+	recheckAt           time.Time
+	// failedEpilogs has the variables of each that failed.
+	failedEpilogs [][]string
 	// claims are the host-wide locks on the cards.
 	claims map[inventory.UUID]*os.File
 	// stranded is the memory that ended jobs have left in use.
-	stranded inventory.Bytes
-	told     link.Node
+	stranded     inventory.Bytes
+	lastReported link.Node
 }
 
 func (l *Launcher) newGPUManager(boot string) *cards.Manager {
 	return cards.New(cards.Options{
 		Root: l.Root, Driver: l.Driver, File: l.Folder.path(cardsFile), Boot: boot, MIG: l.MIG, MakeNodes: os.Geteuid() == 0 && l.Advisory == "",
-		Claim: l.claimCard, Tenants: l.tenantsOf, Changed: l.tellNode, Measured: l.tellReadings, Exporter: l.Exporter, Log: l.Log,
-		StartCUDA: l.startCUDA, TemperaturesChanged: l.tellTemperatures,
+		Claim: l.claimCard, Tenants: l.tenantsOf, Changed: l.reportNode, Measured: l.reportReadings, Exporter: l.Exporter, Log: l.Log,
+		StartCUDA: l.startCUDA, TemperaturesChanged: l.reportTemperatures,
 	})
 }
 
@@ -76,7 +76,7 @@ func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 // record is the node as the controller should know it.
 func (l *Launcher) record() link.Node {
 	machine := l.gpuManager.Machine()
-	memoryNote, memoryProblem := l.tellStranded()
+	memoryNote, memoryProblem := l.describeStranded()
 	node := link.Node{
 		Name: l.Name, Incarnation: l.incarnation, Fence: link.FenceHard, Simulated: l.Simulated, Problem: cmp.Or(machine.Problem, l.problem, memoryProblem),
 		Driver:   string(machine.Driver),
@@ -96,8 +96,8 @@ func (l *Launcher) record() link.Node {
 	}
 	for _, card := range l.gpuManager.Cards() {
 		for _, a := range l.attempts {
-			if a.unclean != "" && card.Problem == "" && slices.ContainsFunc(a.devices, func(d job.Device) bool { return d.GPU == card.UUID }) {
-				card.Problem = a.unclean
+			if a.cleanupProblem != "" && card.Problem == "" && slices.ContainsFunc(a.devices, func(d job.Device) bool { return d.GPU == card.UUID }) {
+				card.Problem = a.cleanupProblem
 			}
 		}
 		if l.underTest[card.UUID] && card.Problem == "" {
@@ -108,41 +108,41 @@ func (l *Launcher) record() link.Node {
 	return node
 }
 
-// change alters the launcher's state, and tells the shim if that changed the node.
-func (l *Launcher) change(alter func()) {
-	l.telling.Lock()
-	defer l.telling.Unlock()
+// updateNode alters the launcher's state, and tells the shim if that changed the node.
+func (l *Launcher) updateNode(alter func()) {
+	l.observeMutex.Lock()
+	defer l.observeMutex.Unlock()
 	l.mutex.Lock()
 	alter()
 	node := l.record()
-	changed := !reflect.DeepEqual(node, l.told)
-	l.told = node
+	changed := !reflect.DeepEqual(node, l.lastReported)
+	l.lastReported = node
 	l.mutex.Unlock()
 	if changed {
 		l.observe(shim.Observation{Node: &node})
 	}
 }
 
-func (l *Launcher) tellNode() { l.change(func() {}) }
+func (l *Launcher) reportNode() { l.updateNode(func() {}) }
 
-func (l *Launcher) tellTemperatures() {
-	l.telling.Lock()
-	defer l.telling.Unlock()
+func (l *Launcher) reportTemperatures() {
+	l.observeMutex.Lock()
+	defer l.observeMutex.Unlock()
 	l.observe(shim.Observation{Temperatures: l.gpuManager.Temperatures()})
 }
 
 const (
-	testEvery = time.Second
-	// maxSetbacks makes the longest wait for a recheck about a minute.
-	maxSetbacks = 6
+	recheckEvery = time.Second
+	// maxBackoffSteps makes the longest wait for a recheck about a minute.
+	maxBackoffSteps = 6
 )
 
 // takeOutOfService keeps a node that cannot start jobs from failing one after another.
 func (l *Launcher) takeOutOfService(problem string, neededRoom inventory.Bytes) {
 	l.Log.Error("the node takes no jobs until it passes a recheck", zap.String("problem", problem))
-	l.change(func() {
+	l.updateNode(func() {
 		if l.problem == "" {
-			l.testAt, l.setbacks, l.neededRoom = time.Now().Add(testEvery<<l.setbacks/2), min(l.setbacks+1, maxSetbacks+1), 0
+			l.recheckAt, l.consecutiveProblems, l.neededRoom = time.Now().Add(recheckEvery<<l.consecutiveProblems/2), min(l.consecutiveProblems+1, maxBackoffSteps+1), 0
 		}
 		l.problem, l.neededRoom = problem, max(l.neededRoom, neededRoom)
 	})
@@ -150,19 +150,19 @@ func (l *Launcher) takeOutOfService(problem string, neededRoom inventory.Bytes) 
 
 // restoreService brings the node back into service when it is well again.
 func (l *Launcher) restoreService(ctx context.Context) {
-	for ticks := time.Tick(testEvery); ; {
+	for ticks := time.Tick(recheckEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
 		l.mutex.Lock()
-		due, room := l.problem != "" && time.Now().After(l.testAt), l.neededRoom
+		due, room := l.problem != "" && time.Now().After(l.recheckAt), l.neededRoom
 		l.mutex.Unlock()
 		if due && l.recheck(room) == nil {
 			l.Log.Info("the node passed its recheck")
-			l.change(func() {
-				if len(l.owedEpilogs) == 0 {
+			l.updateNode(func() {
+				if len(l.failedEpilogs) == 0 {
 					l.problem = ""
 				}
 			})

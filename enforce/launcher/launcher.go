@@ -83,15 +83,15 @@ type Launcher struct {
 	unpinned unpinnedCores
 	// selfTesting admits one self-test at a time.
 	selfTesting sync.Mutex
-	// telling keeps observations of the node in the order in which they were made.
-	telling sync.Mutex
-	observe func(shim.Observation)
+	// observeMutex keeps observations of the node in the order in which they were made.
+	observeMutex sync.Mutex
+	observe      func(shim.Observation)
 
 	mutex    sync.Mutex
 	attempts map[job.AttemptID]*attempt
 	// oom has the memory that jobs may book.
 	oom oomScale
-	condition
+	nodeState
 }
 
 // New touches nothing until Open.
@@ -103,7 +103,7 @@ func New(options Options) *Launcher {
 	return &Launcher{
 		fence: fence.New(forFence), logins: fence.Logins{Options: forFence},
 		Options: options, recovered: make(chan struct{}), attempts: map[job.AttemptID]*attempt{},
-		condition: condition{claims: map[inventory.UUID]*os.File{}, underTest: map[inventory.UUID]bool{}},
+		nodeState: nodeState{claims: map[inventory.UUID]*os.File{}, underTest: map[inventory.UUID]bool{}},
 	}
 }
 
@@ -154,18 +154,18 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	}
 	close(l.recovered)
 	// A card's layout is restored only once its old jobs are gone, and the verdict on a job may need a check of CUDA.
-	patience, cancel := context.WithTimeout(ctx, recoverTimeout)
+	recoverCtx, cancel := context.WithTimeout(ctx, recoverTimeout)
 	defer cancel()
 	for _, a := range finished {
-		await(patience, a.cleaned)
+		await(recoverCtx, a.cleaned)
 	}
 	l.gpuManager.Start(ctx)
 	for _, a := range finished {
-		await(patience, a.settled)
+		await(recoverCtx, a.endReported)
 	}
 	l.confineUnpinned()
 	l.applyLogins()
-	l.tellNode()
+	l.reportNode()
 	go l.restoreService(ctx)
 	go l.maintainLoginFence(ctx)
 	go l.rankForOOM(ctx)

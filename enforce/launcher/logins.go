@@ -13,7 +13,7 @@ import (
 // maintainLoginFence keeps the login fence as configured. It reopens the cards whose jobs have ended, and looks
 // again since a driver that is loaded later brings new device numbers.
 func (l *Launcher) maintainLoginFence(ctx context.Context) {
-	for ticks := time.Tick(testEvery); ; {
+	for ticks := time.Tick(recheckEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -55,6 +55,6 @@ func (l *Launcher) applyLogins() {
 	l.loginNote = note
 	l.mutex.Unlock()
 	if changed {
-		l.tellNode()
+		l.reportNode()
 	}
 }

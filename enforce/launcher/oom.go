@@ -36,12 +36,12 @@ type oomScale struct {
 	offset inventory.Bytes
 }
 
-// leastJobAdjustment leaves the daemons below every job.
-const leastJobAdjustment process.OOMAdjustment = -900
+// minJobAdjustment leaves the daemons below every job.
+const minJobAdjustment process.OOMAdjustment = -900
 
 func (s oomScale) least() process.OOMAdjustment {
 	if s.belowZero {
-		return leastJobAdjustment
+		return minJobAdjustment
 	}
 	return 0
 }
@@ -93,10 +93,10 @@ func (l *Launcher) openMemory(protected bool) error {
 }
 
 // bookingFor leaves out GPU memory that was booked as host memory, since no cgroup counts that.
-func (l *Launcher) bookingFor(start *link.Start, own []cards.Access) cgroup.Booking {
+func (l *Launcher) bookingFor(start *link.Start, gpus []cards.Access) cgroup.Booking {
 	part := start.Part()
 	booking := cgroup.Booking{Memory: part.Memory, CPUWeight: cgroup.WeightOf(part.CPUs, l.CPUs)}
-	if len(own) > 0 && own[0].Unified {
+	if len(gpus) > 0 && gpus[0].Unified {
 		booking.Memory = start.Request.Memory
 	}
 	return booking
@@ -166,7 +166,7 @@ func (r *oomRanking) update(scale oomScale, rescaled bool) {
 	// Memory also moves between a job's processes, with no change in the sum.
 	const refreshEvery = 2 * time.Second
 	held := r.group.HeldMemory()
-	if change := max(held-r.held, r.held-held); !rescaled && change < scale.memory/1000 && time.Since(r.rankedAt) < refreshEvery {
+	if updateNode := max(held-r.held, r.held-held); !rescaled && updateNode < scale.memory/1000 && time.Since(r.rankedAt) < refreshEvery {
 		return
 	}
 	r.held, r.rankedAt = held, time.Now()

@@ -21,9 +21,9 @@ import (
 // ReadOutput copies a job's output through a helper that runs as the job's owner. The path is the
 // user's own, so root never opens it.
 func (l *Launcher) ReadOutput(ctx context.Context, order *link.ReadOutput, to io.Writer, finish <-chan struct{}) error {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	helper := process.Self(process.ReadOutput)
-	helper.Stdout, helper.Stderr = to, &complaint
+	helper.Stdout, helper.Stderr = to, &stderr
 	in, err := helper.StdinPipe()
 	if err != nil {
 		return err
@@ -43,10 +43,10 @@ func (l *Launcher) ReadOutput(ctx context.Context, order *link.ReadOutput, to io
 		<-ctx.Done()
 		_ = helper.Process.Kill()
 	}()
-	if err := helper.Wait(); err == nil || complaint.Len() == 0 {
+	if err := helper.Wait(); err == nil || stderr.Len() == 0 {
 		return err
 	}
-	return errors.New(strings.TrimSpace(complaint.String()))
+	return errors.New(strings.TrimSpace(stderr.String()))
 }
 
 const followEvery = 100 * time.Millisecond

@@ -61,7 +61,7 @@ func (l *Launcher) recover() (finished []*attempt, err error) {
 		case err != nil:
 			l.Log.Info("dropping a record that was never finished", zap.String("record", string(record)))
 			err = os.RemoveAll(string(record))
-		case !supervised && stateErr == nil && !state.Claimed && state.Exit == nil && sweep(spec) == nil:
+		case !supervised && stateErr == nil && !state.Claimed && state.Exit == nil && killRemaining(spec) == nil:
 			// It never ran. The controller will send it again if it still should.
 			err = l.Folder.delete(spec.Attempt)
 		default:
@@ -87,12 +87,12 @@ func await(ctx context.Context, done <-chan struct{}) {
 func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt {
 	spec.Program = job.Program{}
 	a := l.add(&spec.Start)
-	l.with(a.id, func(a *attempt) { a.cores, a.members, a.ranking = spec.Limits.Cores, spec.Members, rankingOf(spec) })
+	l.withAttempt(a.id, func(a *attempt) { a.cores, a.members, a.ranking = spec.Limits.Cores, spec.Members, rankingOf(spec) })
 	if isSelfTest(a.id) { // Nobody waits for its result any more.
 		a.abandon()
 	}
 	// Its end is told only after its clean-up.
-	l.tell(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Stopping: state.Stopping})
+	l.reportProgress(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Stopping: state.Stopping})
 	go func() {
 		<-l.recovered // Its clean-up looks at its GPUs, where each job that is not known yet would be an outsider.
 		(&launch{node: l, attempt: a, start: &spec.Start, spec: spec}).followToEnd()
@@ -100,15 +100,15 @@ func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt
 	return a
 }
 
-// Tidy is for a node whose shim has stopped. It removes the cgroups that are empty; with kill, it
+// CleanUp is for a node whose shim has stopped. It removes the cgroups that are empty; with kill, it
 // first ends every job, and waits for their supervisors.
-func (f Folder) Tidy(kill bool) (err error) {
+func (f Folder) CleanUp(kill bool) (err error) {
 	for deadline := time.Now().Add(cleanTimeout); kill; time.Sleep(5 * time.Millisecond) {
 		err = nil
 		for _, record := range f.records() {
 			if spec, specErr := record.Spec(); specErr == nil {
-				dismiss(record, spec)
-				err = errors.Join(err, sweep(spec))
+				stopWaitingSupervisor(record, spec)
+				err = errors.Join(err, killRemaining(spec))
 				_ = unix.Rmdir(spec.MPSFolder) // The next shim removes one that is not empty.
 			}
 		}
@@ -122,8 +122,8 @@ func (f Folder) Tidy(kill bool) (err error) {
 	return err
 }
 
-// dismiss is for a supervisor that waits for other nodes or runs no program, and so has none whose death would end it.
-func dismiss(record supervisor.Record, spec *supervisor.Spec) {
+// stopWaitingSupervisor is for a supervisor that waits for other nodes or runs no program, and so has none whose death would end it.
+func stopWaitingSupervisor(record supervisor.Record, spec *supervisor.Spec) {
 	if !spec.MultiNode() {
 		return
 	}
@@ -138,7 +138,7 @@ func (f Folder) helpers() []inventory.PID { return process.Helpers(f.path("attem
 // CutPower ends the node's jobs as a power cut would: their supervisors first, so that no result is written.
 func (f Folder) CutPower() error {
 	process.Signal(f.helpers, syscall.SIGKILL)
-	return f.Tidy(true)
+	return f.CleanUp(true)
 }
 
 // ShutDown has the nodes' supervisors end their jobs, and returns when all have.

@@ -69,8 +69,8 @@ func removeFolderOf(owner job.User, path string) error {
 		remove.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(owner.UID), Gid: process.NoGroup}}
 	}
 	remove.WaitDelay = time.Second
-	if complaint, err := remove.CombinedOutput(); err != nil {
-		return errors.Join(err, fmt.Errorf("%.200s", complaint))
+	if stderr, err := remove.CombinedOutput(); err != nil {
+		return errors.Join(err, fmt.Errorf("%.200s", stderr))
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (l *Launcher) SelfTest(ctx context.Context, report func(finding.Finding)) e
 	}
 	l.gpuManager.AwaitCUDACheck(nil)
 	subject := selftest.Subject{Root: l.Root, SMI: l.SMI, Start: selfTestRunner{l, program, l.selfTestOwner(program)}.start}
-	l.change(func() {
+	l.updateNode(func() {
 		subject.Node = l.record()
 		subject.Cards = slices.DeleteFunc(l.gpuManager.Cards(), func(card nvml.Card) bool { return subject.Node.Hardware.Find(card.UUID) < 0 })
 		for _, gpu := range subject.Node.Hardware.GPUs {
@@ -56,7 +56,7 @@ func (l *Launcher) SelfTest(ctx context.Context, report func(finding.Finding)) e
 			}
 		}
 	})
-	defer l.change(func() { clear(l.underTest) })
+	defer l.updateNode(func() { clear(l.underTest) })
 	if l.fence.Tree != nil {
 		subject.Cgroups = l.fence.Tree.Mode()
 	}
@@ -127,7 +127,7 @@ func (r selfTestRunner) start(order gpuprobe.Order, devices ...job.Device) selft
 	a := r.add(start)
 	test := &launch{node: r.Launcher, attempt: a, start: start}
 	if err := r.createOutput(output); err != nil {
-		test.state.Exit = endNow(job.ReasonLaunchFailed, err.Error())
+		test.state.Exit = exitNow(job.ReasonLaunchFailed, err.Error())
 		go test.cleanUp([]stage{{release: deleteRecord}})
 	} else {
 		go test.run()
@@ -148,23 +148,23 @@ type selfTestAttempt struct {
 	*attempt
 }
 
-func (a selfTestAttempt) Ended() <-chan struct{} { return a.settled }
+func (a selfTestAttempt) Ended() <-chan struct{} { return a.endReported }
 
 func (a selfTestAttempt) Outcome() selftest.Outcome {
-	const mostOutput = 64 << 10
+	const maxOutputBytes = 64 << 10
 	a.launcher.mutex.Lock()
 	outcome := a.outcome
 	a.launcher.mutex.Unlock()
 	if file, err := os.Open(a.launcher.Folder.selfTestOutput(a.id)); err == nil {
 		defer file.Close()
-		outcome.Output, _ = io.ReadAll(io.LimitReader(file, mostOutput))
+		outcome.Output, _ = io.ReadAll(io.LimitReader(file, maxOutputBytes))
 	}
 	return outcome
 }
 
 func (a selfTestAttempt) Close() {
 	a.abandon()
-	<-a.settled
+	<-a.endReported
 }
 
 // abandon ends an attempt whose result is of no further use, and lets its record go.

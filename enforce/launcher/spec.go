@@ -17,7 +17,7 @@ import (
 )
 
 // specFor decides how the node will run an attempt, on devices that are in PCI order.
-func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *supervisor.Spec {
+func (l *Launcher) specFor(a *attempt, start *link.Start, gpus []cards.Access) *supervisor.Spec {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	// Only what was asked for is enforced. The part's amounts may be mere bookings.
@@ -26,23 +26,23 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 		limits.CPUs = 0
 	}
 	if limits.CPUs%inventory.OneCPU == 0 {
-		a.cores = l.pickCores(int(limits.CPUs/inventory.OneCPU), own)
+		a.cores = l.pickCores(int(limits.CPUs/inventory.OneCPU), gpus)
 		limits.Cores = a.cores
 	}
-	spec := &supervisor.Spec{Format: supervisor.Format, Incarnation: l.incarnation, Start: *start, Limits: limits, Booking: l.bookingFor(start, own)}
+	spec := &supervisor.Spec{Format: supervisor.Format, Incarnation: l.incarnation, Start: *start, Limits: limits, Booking: l.bookingFor(start, gpus)}
 	spec.AnswersPings = true
 	spec.OOMAdjustment = l.oom.atStart(spec.Booking.Memory, limits.Memory > 0)
 	if len(limits.Cores) == 0 && !l.hasCpusets() {
 		spec.UnpinnedCores = l.coresForUnpinned()
 	}
-	if len(own) > 0 {
+	if len(gpus) > 0 {
 		spec.MPSFolder = temporaryName("tessel-mps", start)
 	}
 	spec.LeaseUntil = max(start.LeaseUntil, a.leaseUntil)
 	if len(start.Program.Script) > 0 {
 		spec.Script = l.Folder.script(start.Attempt)
 	}
-	added := slices.Concat(jobVariables(start, own, l.fence.Canary != ""), dialect.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
+	added := slices.Concat(jobVariables(start, gpus, l.fence.Canary != ""), dialect.AtLaunch(start, l.Folder.nodeFile(start.Attempt)), l.Env)
 	spec.Scratch = scratchFor(start)
 	if spec.Scratch != "" {
 		added = append(added, "TMPDIR="+spec.Scratch)
@@ -60,7 +60,7 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, own []cards.Access) *s
 		spec.Marker = "TESSEL_ATTEMPT_MARK=" + rand.Text()
 		added = append(added, spec.Marker)
 	}
-	spec.Program.Env = environment(start.Program.Env, added, defaultVariables(spec, own))
+	spec.Program.Env = environment(start.Program.Env, added, defaultVariables(spec, gpus))
 	a.members, a.ranking = spec.Members, rankingOf(spec)
 	return spec
 }

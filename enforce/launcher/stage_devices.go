@@ -13,21 +13,21 @@ import (
 
 // prepareDevices finds each GPU free and sound, and cuts an instance if one is wanted.
 func prepareDevices(l *launch) *job.Exit {
-	giveBack := func(cause string) *job.Exit {
-		return endNow(job.ReasonDeclined, fmt.Sprintf("node %s gave it back: %s", l.node.Name, cause))
+	decline := func(cause string) *job.Exit {
+		return exitNow(job.ReasonDeclined, fmt.Sprintf("node %s gave it back: %s", l.node.Name, cause))
 	}
 	if l.node.clashesWithSelfTest(l.attempt) {
-		return giveBack(selfTestProblem)
+		return decline(selfTestProblem)
 	}
 	// This comes before the look at each card, so that a login cannot take one after it was found free.
 	l.node.closeToLogins(l.devices)
 	for _, device := range l.devices {
 		access, err := l.node.gpuManager.Prepare(device)
 		if err != nil {
-			return giveBack(err.Error())
+			return decline(err.Error())
 		}
 		l.gpus = append(l.gpus, access)
-		l.before = append(l.before, access.Listed...)
+		l.earlierPIDs = append(l.earlierPIDs, access.Listed...)
 	}
 	slices.SortFunc(l.gpus, func(x, y cards.Access) int { return cmp.Compare(x.PCI, y.PCI) })
 	if len(l.gpus) == 1 {
@@ -70,6 +70,6 @@ func (l *Launcher) noteCapFailure(err error) {
 	l.capNote = note
 	l.mutex.Unlock()
 	if changed {
-		l.tellNode()
+		l.reportNode()
 	}
 }

@@ -22,7 +22,7 @@ func buildFence(l *launch) *job.Exit {
 	grant := cards.Grant{Cards: l.gpus, Driver: len(l.gpus) > 0, Owner: &l.spec.Owner.UID}
 	if err := l.node.fence.Enclose(&l.spec.Enclosure, l.spec.Limits, l.spec.Booking, grant); err != nil {
 		l.state.FenceFailed = true
-		return endNow(job.ReasonLaunchFailed, "cannot fence the job: "+err.Error())
+		return exitNow(job.ReasonLaunchFailed, "cannot fence the job: "+err.Error())
 	}
 	return nil
 }
@@ -39,7 +39,7 @@ func emptyFence(l *launch) {
 		waited := time.Since(began)
 		if waited > cleanTimeout && !l.reported {
 			l.node.Log.Warn("a job will not go", zap.Stringer("attempt", l.id), zap.Error(err))
-			l.node.change(func() { l.unclean = fmt.Sprintf("job %s has ended, but %v", l.id.Job, err) })
+			l.node.updateNode(func() { l.cleanupProblem = fmt.Sprintf("job %s has ended, but %v", l.id.Job, err) })
 			releaseCores(l)
 			l.report()
 		}
@@ -53,7 +53,7 @@ func emptyFence(l *launch) {
 
 // removeProcesses succeeds only if the job has no process left, in its cgroup or on its GPUs.
 func removeProcesses(l *launch) error {
-	if err := sweep(l.spec); err != nil {
+	if err := killRemaining(l.spec); err != nil {
 		return err
 	}
 	for _, device := range l.devices {
@@ -63,7 +63,7 @@ func removeProcesses(l *launch) error {
 		}
 		// The job's processes are all dead by now, so a living one is someone else's.
 		for _, pid := range listed {
-			if !process.Alive(pid) && !slices.Contains(l.before, pid) {
+			if !process.Alive(pid) && !slices.Contains(l.earlierPIDs, pid) {
 				return fmt.Errorf("the driver still lists its process %d", pid)
 			}
 		}
@@ -71,8 +71,8 @@ func removeProcesses(l *launch) error {
 	return nil
 }
 
-// sweep kills what is left of a job, and succeeds once nothing is.
-func sweep(spec *supervisor.Spec) error {
+// killRemaining kills what is left of a job, and succeeds once nothing is.
+func killRemaining(spec *supervisor.Spec) error {
 	if spec.Group.Exists() && spec.Group.Remove() == nil {
 		return nil
 	}

@@ -41,7 +41,7 @@ func runProlog(l *launch) *job.Exit {
 	}
 	if err := l.node.runHook("prolog", l.node.Hooks().Prolog, hookVariables(l.start, l.state.Grant)); err != nil {
 		l.node.takeOutOfService(err.Error(), 0)
-		return endNow(job.ReasonProlog, fmt.Sprintf("node %s gave it back, since %v", l.node.Name, err))
+		return exitNow(job.ReasonProlog, fmt.Sprintf("node %s gave it back, since %v", l.node.Name, err))
 	}
 	return nil
 }
@@ -55,7 +55,7 @@ func runEpilog(l *launch) {
 	variables := slices.Concat(hookVariables(l.start, l.state.Grant), hook.Outcome(exit.Reason, exit.Code))
 	if err := l.node.runHook("epilog", l.node.Hooks().Epilog, variables); err != nil {
 		l.node.mutex.Lock()
-		l.node.owedEpilogs = append(l.node.owedEpilogs, variables)
+		l.node.failedEpilogs = append(l.node.failedEpilogs, variables)
 		l.node.mutex.Unlock()
 		l.node.takeOutOfService(err.Error(), 0)
 	}
@@ -65,13 +65,13 @@ func (l *Launcher) retryEpilogs() error {
 	const pause = 10 * time.Second
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	for ; len(l.owedEpilogs) > 0; l.owedEpilogs = l.owedEpilogs[1:] {
-		variables := l.owedEpilogs[0]
+	for ; len(l.failedEpilogs) > 0; l.failedEpilogs = l.failedEpilogs[1:] {
+		variables := l.failedEpilogs[0]
 		l.mutex.Unlock()
 		err := l.runHook("epilog", l.Hooks().Epilog, variables)
 		l.mutex.Lock()
 		if err != nil {
-			l.testAt = time.Now().Add(pause)
+			l.recheckAt = time.Now().Add(pause)
 			return err
 		}
 	}
@@ -81,7 +81,7 @@ func (l *Launcher) retryEpilogs() error {
 // Reconfigure takes up new settings at once, where the node would otherwise come to them in time.
 func (l *Launcher) Reconfigure() {
 	l.mutex.Lock()
-	l.testAt = time.Time{}
+	l.recheckAt = time.Time{}
 	l.mutex.Unlock()
 	l.gpuManager.Reconsider()
 }

@@ -64,9 +64,9 @@ func (l *launch) declineOn(err error) *job.Exit {
 		return nil
 	}
 	// This cannot wait for the clean-up: half a script may have taken the last of a disk that the controller needs to hear of this.
-	_, _, _ = sweep(l.spec), removeScratch(l.spec), l.node.Folder.delete(l.id)
+	_, _, _ = killRemaining(l.spec), removeScratch(l.spec), l.node.Folder.delete(l.id)
 	l.node.takeOutOfService("it cannot start jobs: "+err.Error(), l.scriptSize)
-	return endNow(job.ReasonDeclined, fmt.Sprintf("node %s could not start it: %v", l.node.Name, err))
+	return exitNow(job.ReasonDeclined, fmt.Sprintf("node %s could not start it: %v", l.node.Name, err))
 }
 
 func (f Folder) record(id job.AttemptID) supervisor.Record {

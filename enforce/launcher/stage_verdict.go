@@ -21,8 +21,8 @@ func (l *launch) failedByItself() bool {
 	return l.state.Exit.Reason.Code == job.ReasonExit && !l.state.Exit.Succeeded()
 }
 
-// blame makes a new Exit, since the old one may have been passed on.
-func (l *launch) blame(reason job.Reason) {
+// overrideReason makes a new Exit, since the old one may have been passed on.
+func (l *launch) overrideReason(reason job.Reason) {
 	if reason.Code != "" {
 		l.state.Exit = &job.Exit{At: l.state.Exit.At, Code: l.state.Exit.Code, Reason: reason}
 	}
@@ -32,7 +32,7 @@ func (l *launch) blame(reason job.Reason) {
 func blameBrokenGPU(l *launch) {
 	for _, device := range l.devices {
 		if l.failedByItself() {
-			l.blame(l.node.gpuManager.Fault(device.GPU))
+			l.overrideReason(l.node.gpuManager.Fault(device.GPU))
 		}
 	}
 }
@@ -43,6 +43,6 @@ func blameMachine(l *launch) {
 	exit := l.state.Exit
 	failedAtOnce := l.failedByItself() && exit.Code != nil && l.state.Stopping.Code == "" && exit.At.Sub(l.state.StartedAt) <= quickFailure
 	if failedAtOnce && len(l.devices) > 0 && !isSelfTest(l.id) {
-		l.blame(l.node.gpuManager.Unusable(l.devices))
+		l.overrideReason(l.node.gpuManager.Unusable(l.devices))
 	}
 }

@@ -74,22 +74,22 @@ func (l *launch) setUp(next stage) *job.Exit {
 		return nil
 	}
 	if next.activity != "" {
-		defer l.tellIfSlow(next.activity)()
+		defer l.reportIfSlow(next.activity)()
 	}
 	return next.setUp(l)
 }
 
-// tellIfSlow says what a launch waits for, unless done is called soon. Nothing is said after done has returned.
-func (l *launch) tellIfSlow(activity string) (done func()) {
+// reportIfSlow says what a launch waits for, unless done is called soon. Nothing is said after done has returned.
+func (l *launch) reportIfSlow(activity string) (done func()) {
 	const slow = 2 * time.Second
-	told := make(chan struct{})
+	sent := make(chan struct{})
 	timer := time.AfterFunc(slow, func() {
-		l.node.tell(l.attempt, link.Progress{Delay: activity})
-		close(told)
+		l.node.reportProgress(l.attempt, link.Progress{Delay: activity})
+		close(sent)
 	})
 	return func() {
 		if !timer.Stop() {
-			<-told
+			<-sent
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (l *launch) cleanUp(begun []stage) {
 	}
 	l.markGone()
 	if l.reported {
-		l.node.change(func() { l.unclean = "" })
+		l.node.updateNode(func() { l.cleanupProblem = "" })
 	} else {
 		l.report()
 	}
@@ -139,9 +139,9 @@ func (l *launch) report() {
 	blameBrokenGPU(l)
 	if used := &l.state.Used; used.CPU != nil {
 		used.CPU = new(*used.CPU + l.record.TaskTime())
-		l.node.tellReadings([]link.UsageSample{{Attempt: l.id, End: l.state.Exit.At, Measured: *used}})
+		l.node.reportReadings([]link.UsageSample{{Attempt: l.id, End: l.state.Exit.At, Measured: *used}})
 	}
-	l.node.tell(l.attempt, l.state.Progress)
-	close(l.settled)
+	l.node.reportProgress(l.attempt, l.state.Progress)
+	close(l.endReported)
 	l.reported = true
 }

@@ -50,12 +50,12 @@ func (l *Launcher) measureStranded() {
 	}
 	stranded = stranded / part * part
 	if stranded != before {
-		l.change(func() { l.stranded = stranded })
+		l.updateNode(func() { l.stranded = stranded })
 	}
 }
 
-// tellStranded gives a note, or a problem if too little is left for jobs. It is called under the mutex.
-func (l *Launcher) tellStranded() (note, problem string) {
+// describeStranded gives a note, or a problem if too little is left for jobs. It is called under the mutex.
+func (l *Launcher) describeStranded() (note, problem string) {
 	if l.stranded == 0 {
 		return "", ""
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// onlyTidyUp are programs that catch a signal only to delete their output or to pass the signal on, and then die.
+// cleanUpAndExit are programs that catch a signal only to delete their output or to pass the signal on, and then die.
 // The last is a worker of PyTorch's data loader, whose death raises an error in the program that is saving.
-var onlyTidyUp = []string{
+var cleanUpAndExit = []string{
 	"gzip", "pigz", "bzip2", "pbzip2", "xz", "zstd", "lz4", "sort", "pv", "timeout", "make", "gmake", "ninja", "pt_data_worker",
 }
 
@@ -25,12 +25,12 @@ var onlyTidyUp = []string{
 // run that trap and die. Its own table of traps tells the two cases apart.
 func Handles(pid inventory.PID, signal syscall.Signal) bool {
 	caught, _ := strconv.ParseUint(field(read(pid, "status"), "SigCgt"), 16, 64)
-	catches := func(which syscall.Signal) bool { return caught>>(which-1)&1 == 1 }
+	catches := func(sig syscall.Signal) bool { return caught>>(sig-1)&1 == 1 }
 	if !catches(signal) {
 		return false
 	}
 	if !strings.HasPrefix(programOf(pid), "bash") {
-		return !slices.Contains(onlyTidyUp, strings.TrimSpace(string(read(pid, "comm"))))
+		return !slices.Contains(cleanUpAndExit, strings.TrimSpace(string(read(pid, "comm"))))
 	}
 	if trapped, known := bashTraps(pid, signal); known {
 		return trapped

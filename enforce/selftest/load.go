@@ -76,7 +76,7 @@ func (t *test) otherNodes(own *device) (paths []string) {
 }
 
 // checkLoads runs a job on every device at once.
-func (t *test) checkLoads(devices []device) (sound []device) {
+func (t *test) checkLoads(devices []device) (working []device) {
 	if len(devices) == 0 {
 		t.add(checkMeter, t.name(), finding.Skipped, "no GPU could be tried", "")
 	}
@@ -100,14 +100,14 @@ func (t *test) checkLoads(devices []device) (sound []device) {
 		}
 		report := outcome.report()
 		t.add(checkCUDA, d.name, finding.OK, fmt.Sprintf("a job took %s through CUDA %s, and ran %s with the right results", loadMemory, report.Version, job.Count(report.Rounds, "kernel")), "")
-		t.judgeIsolation(d, &report)
-		t.judgeMeter(d, outcome.Readings)
-		sound = append(sound, *d)
+		t.reportIsolation(d, &report)
+		t.reportMetering(d, outcome.Readings)
+		working = append(working, *d)
 	}
-	return sound
+	return working
 }
 
-func (t *test) judgeIsolation(d *device, report *gpuprobe.Report) {
+func (t *test) reportIsolation(d *device, report *gpuprobe.Report) {
 	check, kind := checkFence, "GPU"
 	if d.Kind == job.KindMIG {
 		check, kind = checkMIG, "instance"
@@ -151,10 +151,10 @@ func (t *test) checkJobWithoutGPUs() {
 	}
 }
 
-// leastBusy is in percent. The job keeps its device busy, but for the time that CUDA takes to start.
-const leastBusy = 5
+// minBusyPercent is in percent. The job keeps its device busy, but for the time that CUDA takes to start.
+const minBusyPercent = 5
 
-func (t *test) judgeMeter(d *device, readings []link.UsageSample) {
+func (t *test) reportMetering(d *device, readings []link.UsageSample) {
 	var busy usage.Mean
 	var peak *inventory.Bytes
 	var energy *usage.Joules
@@ -188,7 +188,7 @@ func (t *test) judgeMeter(d *device, readings []link.UsageSample) {
 		if status == finding.OK {
 			status = finding.Warning
 		}
-	case *percent < leastBusy:
+	case *percent < minBusyPercent:
 		status, seen = finding.Failed, append(seen, fmt.Sprintf("only %.0f%% utilisation of a busy device", *percent))
 	default:
 		seen = append(seen, fmt.Sprintf("%.0f%% utilisation", *percent))

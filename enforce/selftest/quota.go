@@ -16,8 +16,8 @@ import (
 const (
 	// shardQuota leaves room for a context, which takes up to a gigabyte on the largest cards.
 	shardQuota = 2 * inventory.GiB
-	// overstay is how long the greedy shard holds its memory if nothing stops it.
-	overstay = 10 * time.Second
+	// overQuotaTime is how long the greedy shard holds its memory if nothing stops it.
+	overQuotaTime = 10 * time.Second
 )
 
 // checkQuota has one shard take more than its quota, beside one that keeps to its own.
@@ -37,7 +37,7 @@ func (t *test) checkQuota(whole []device) {
 		}
 		return
 	}
-	greedy, ended := t.finish(t.Start(gpuprobe.Order{Load: &gpuprobe.Load{Memory: shardQuota + loadMemory, Length: overstay}}, shard))
+	greedy, ended := t.finish(t.Start(gpuprobe.Order{Load: &gpuprobe.Load{Memory: shardQuota + loadMemory, Length: overQuotaTime}}, shard))
 	over := fmt.Sprintf("a shard took more than its quota of %s", shardQuota)
 	switch beside := neighbour.Outcome(); {
 	case !ended:
@@ -50,7 +50,7 @@ func (t *test) checkQuota(whole []device) {
 	case greedy.failure() != "":
 		t.add(checkQuota, name, finding.Failed, "the shard failed before it reached its quota: "+greedy.failure(), reportBug)
 	default:
-		t.add(checkQuota, name, finding.Failed, fmt.Sprintf("%s, and was not stopped within %s", over, job.FormatDuration(overstay)),
+		t.add(checkQuota, name, finding.Failed, fmt.Sprintf("%s, and was not stopped within %s", over, job.FormatDuration(overQuotaTime)),
 			"the driver may not say how much memory each process has; set shards_per_gpu = 0 for the node")
 	}
 }

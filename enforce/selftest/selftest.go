@@ -97,9 +97,9 @@ func Run(ctx context.Context, subject *Subject, report func(finding.Finding)) {
 			instances = append(instances, t.instanceDevices(card)...)
 		}
 	}
-	sound := t.checkLoads(slices.Concat(whole, instances))
+	working := t.checkLoads(slices.Concat(whole, instances))
 	t.checkJobWithoutGPUs()
-	t.checkQuota(slices.DeleteFunc(sound, func(d device) bool { return d.Kind == job.KindMIG }))
+	t.checkQuota(slices.DeleteFunc(working, func(d device) bool { return d.Kind == job.KindMIG }))
 	if len(instances) == 0 {
 		t.add(checkMIG, t.name(), finding.Skipped, "no free GPU has a MIG instance, and the self-test makes none", "")
 	}

@@ -68,8 +68,8 @@ func (a *Attempt) status() link.Status {
 type Core struct {
 	launcher Launcher
 	spool    Spool
-	// behind means that the last message could not hold all readings.
-	behind bool
+	// hasBacklog means that the last message could not hold all readings.
+	hasBacklog bool
 	// allowRoot lets jobs run as uid 0.
 	allowRoot    func() bool
 	node         link.Node
@@ -96,14 +96,14 @@ func (c *Core) Report() {
 	for _, id := range slices.SortedFunc(maps.Keys(c.attempts), job.AttemptID.Compare) {
 		report.Attempts = append(report.Attempts, c.attempts[id].status())
 	}
-	c.post(link.Message{Report: report}, report.Attempts)
+	c.sendWithReadings(link.Message{Report: report}, report.Attempts)
 }
 
-// post adds the pending readings. While there are more than fit, it holds back the ends of attempts.
-func (c *Core) post(message link.Message, statuses []link.Status) {
+// sendWithReadings adds the pending readings. While there are more than fit, it holds back the ends of attempts.
+func (c *Core) sendWithReadings(message link.Message, statuses []link.Status) {
 	readings, all := c.spool.Pending(link.MaxReadings)
-	message.UsageSamples, c.behind = readings, !all
-	if c.behind {
+	message.UsageSamples, c.hasBacklog = readings, !all
+	if c.hasBacklog {
 		for i := range statuses {
 			statuses[i].Exit = nil
 		}
@@ -112,19 +112,19 @@ func (c *Core) post(message link.Message, statuses []link.Status) {
 }
 
 // Observe passes on news. The node goes first, so that a GPU's problem is known before the GPU is free.
-func (c *Core) Observe(news Observation) {
-	c.spool.Add(news.Readings)
-	if news.Temperatures != nil {
-		c.temperatures = news.Temperatures
+func (c *Core) Observe(observation Observation) {
+	c.spool.Add(observation.Readings)
+	if observation.Temperatures != nil {
+		c.temperatures = observation.Temperatures
 	}
-	if news.Node != nil {
-		c.node = *news.Node
+	if observation.Node != nil {
+		c.node = *observation.Node
 		c.Report()
 	}
-	if news.Attempt != nil {
-		c.attempts[news.Attempt.ID] = news.Attempt
-		statuses := []link.Status{news.Attempt.status()}
-		c.post(link.Message{Status: &statuses[0]}, statuses)
+	if observation.Attempt != nil {
+		c.attempts[observation.Attempt.ID] = observation.Attempt
+		statuses := []link.Status{observation.Attempt.status()}
+		c.sendWithReadings(link.Message{Status: &statuses[0]}, statuses)
 	}
 }
 
@@ -163,7 +163,7 @@ func (c *Core) Obey(now time.Time, order link.Order) bool {
 		}
 	case order.Stored != nil:
 		c.spool.Drop(*order.Stored)
-		if c.behind {
+		if c.hasBacklog {
 			c.Report()
 		}
 	case order.ClearFault != nil:
@@ -188,17 +188,17 @@ func (c *Core) start(now time.Time, start *link.Start) {
 			Code: job.ReasonLaunchFailed,
 			Text: fmt.Sprintf("node %s runs no jobs as root; submit as another user, or set allow_root in its configuration", c.node.Name),
 		})
-	} else if objection := c.objection(start.Part()); objection != "" {
+	} else if declineReason := c.declineReason(start.Part()); declineReason != "" {
 		c.Report() // The controller acted on something out of date.
-		c.endUnstarted(now, start.Attempt, job.Reason{Code: job.ReasonDeclined, Text: objection})
+		c.endUnstarted(now, start.Attempt, job.Reason{Code: job.ReasonDeclined, Text: declineReason})
 	} else {
 		c.attempts[start.Attempt] = &Attempt{ID: start.Attempt, Devices: start.Part().Devices}
 		c.launcher.Launch(start)
 	}
 }
 
-// objection is the node's own check that no GPU is given out twice, whatever the controller believes.
-func (c *Core) objection(part job.Part) string {
+// declineReason is the node's own check that no GPU is given out twice, whatever the controller believes.
+func (c *Core) declineReason(part job.Part) string {
 	if c.node.Problem != "" {
 		return c.node.Problem
 	}

@@ -41,14 +41,14 @@ type Options struct {
 	Reload func() error
 	Log    *zap.Logger
 	// Ready is called once the machine is open.
-	Ready func()
-	Pulse Pulse
+	Ready    func()
+	Watchdog Watchdog
 }
 
 const (
-	firstRetry   = 5 * time.Millisecond
-	lastRetry    = 500 * time.Millisecond
-	afterRefusal = 5 * time.Second
+	minRetryDelay     = 5 * time.Millisecond
+	maxRetryDelay     = 500 * time.Millisecond
+	refusedRetryDelay = 5 * time.Second
 )
 
 type shim struct {
@@ -60,30 +60,30 @@ type shim struct {
 	reloading sync.Mutex
 }
 
-func (s *shim) step(step func()) {
+func (s *shim) withLock(withLock func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	step()
+	withLock()
 }
 
 // Run serves until ctx ends. Jobs run on after it returns.
 func Run(ctx context.Context, options Options) error {
 	s := &shim{Options: options, client: api.NewNodeClient(options.Controller), core: NewCore(options.Machine, options.Spool, options.AllowRoot)}
-	if err := s.Machine.Open(ctx, func(news Observation) { s.step(func() { s.core.Observe(news) }) }); err != nil {
+	if err := s.Machine.Open(ctx, func(observation Observation) { s.withLock(func() { s.core.Observe(observation) }) }); err != nil {
 		return err
 	}
 	s.Log.Info("shim is ready")
 	s.Ready()
-	go s.Pulse.Run(ctx, s.takeTurn)
-	var complaint string
-	for delay := firstRetry; ctx.Err() == nil; delay = min(delay*3/2, lastRetry) {
+	go s.Watchdog.Run(ctx, s.checkResponsive)
+	var lastError string
+	for delay := minRetryDelay; ctx.Err() == nil; delay = min(delay*3/2, maxRetryDelay) {
 		began := time.Now()
 		err := s.serveLink(ctx)
-		if time.Since(began) > lastRetry/10 { // It was a real connection, not a refusal.
-			delay = firstRetry
+		if time.Since(began) > maxRetryDelay/10 { // It was a real connection, not a refusal.
+			delay = minRetryDelay
 		}
-		if err != nil && ctx.Err() == nil && err.Error() != complaint {
-			complaint = err.Error()
+		if err != nil && ctx.Err() == nil && err.Error() != lastError {
+			lastError = err.Error()
 			if errors.Is(err, api.ErrRefused) {
 				s.Log.Error("the controller refuses this node", zap.Error(err))
 			} else {
@@ -91,7 +91,7 @@ func Run(ctx context.Context, options Options) error {
 			}
 		}
 		if errors.Is(err, api.ErrRefused) {
-			delay = afterRefusal
+			delay = refusedRetryDelay
 		}
 		select {
 		case <-ctx.Done():
@@ -110,8 +110,8 @@ func (s *shim) serveLink(ctx context.Context) error {
 		return err
 	}
 	outbox := link.NewOutbox[link.Message]()
-	s.step(func() { s.core.Connect(outbox.Put) })
-	defer s.step(func() { s.core.Connect(func(link.Message) {}) })
+	s.withLock(func() { s.core.Connect(outbox.Put) })
+	defer s.withLock(func() { s.core.Connect(func(link.Message) {}) })
 	go func() {
 		// A failed send is explained by what the next receive gives.
 		_ = outbox.Drain(ctx, connection.Send)
@@ -121,7 +121,7 @@ func (s *shim) serveLink(ctx context.Context) error {
 		for ticks := time.Tick(link.ReportEvery); ; {
 			select {
 			case <-ticks:
-				s.step(s.core.Report)
+				s.withLock(s.core.Report)
 			case <-ctx.Done():
 				return
 			}
@@ -133,7 +133,7 @@ func (s *shim) serveLink(ctx context.Context) error {
 			return err
 		}
 		current := false
-		s.step(func() { current = s.core.Obey(time.Now(), order) })
+		s.withLock(func() { current = s.core.Obey(time.Now(), order) })
 		if !current {
 			return errors.New("the controller is from an earlier epoch")
 		}

@@ -153,7 +153,7 @@ func (s *Session) Begin() {
 		_ = file.Close() // One terminal may be all three.
 	}
 	for kind, from := range s.outputs {
-		s.pumps.Go(func() { s.Copy(kind, &outputReader{from, mostBuffered}) })
+		s.pumps.Go(func() { s.Copy(kind, &outputReader{from, maxPipeBytes}) })
 	}
 	go func() {
 		for f, ok := s.Receive(); ok; f, ok = s.Receive() {
@@ -166,11 +166,11 @@ func (s *Session) Begin() {
 	}()
 }
 
-// lastOutput is how long output is waited for once the process has ended, since one that it left may hold it open.
-const lastOutput = 100 * time.Millisecond
+// drainTimeout is how long output is waited for once the process has ended, since one that it left may hold it open.
+const drainTimeout = 100 * time.Millisecond
 
-// mostBuffered is the most that a user can make a pipe hold.
-const mostBuffered = 1 << 20
+// maxPipeBytes is the most that a user can make a pipe hold.
+const maxPipeBytes = 1 << 20
 
 // outputReader goes on past its file's deadline with what is buffered, however slow the client. It stops at
 // the first gap, or after left bytes, so that a leftover process that keeps writing holds nothing up.
@@ -206,7 +206,7 @@ func (s *Session) HangUp() {
 // sendLast passes on the last of the output, and then a status if there is one.
 func (s *Session) sendLast(status []byte) {
 	for _, from := range s.outputs {
-		_ = from.SetReadDeadline(time.Now().Add(lastOutput))
+		_ = from.SetReadDeadline(time.Now().Add(drainTimeout))
 	}
 	s.pumps.Wait()
 	s.Send(console.Frame{Kind: console.KindExit, Data: status})

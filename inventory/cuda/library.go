@@ -54,8 +54,8 @@ func check(call string, result C.CUresult) error {
 }
 
 func (library) Init() error {
-	if complaint := C.load(); complaint != nil {
-		return fmt.Errorf("%s; install the CUDA library that comes with NVIDIA's driver", C.GoString(complaint))
+	if message := C.load(); message != nil {
+		return fmt.Errorf("%s; install the CUDA library that comes with NVIDIA's driver", C.GoString(message))
 	}
 	return check("cuInit", C.call_cuInit(0))
 }

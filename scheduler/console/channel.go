@@ -114,10 +114,10 @@ func (c *Channel) AwaitDisconnection() {
 // Close ends the connection, and drops what was not delivered.
 func (c *Channel) Close() {
 	c.change(always, func() { c.closed = true })
-	c.hangUp()
+	c.closeConn()
 }
 
-func (c *Channel) hangUp() {
+func (c *Channel) closeConn() {
 	var conn io.Closer
 	c.change(always, func() { conn = c.conn })
 	if conn != nil {
@@ -131,11 +131,11 @@ var ErrClosed = errors.New("the console is closed")
 // Serve uses a connection, in place of any other, until it breaks or the channel is closed. It closes it.
 func (c *Channel) Serve(conn io.ReadWriteCloser) error {
 	defer conn.Close()
-	c.hangUp()
+	c.closeConn()
 	c.serving.Lock()
 	defer c.serving.Unlock()
-	l := &leg{Channel: c}
-	if !c.change(func() bool { return !c.closed }, func() { c.conn, l.hello = conn, true }) {
+	l := &connState{Channel: c}
+	if !c.change(func() bool { return !c.closed }, func() { c.conn, l.resumeDue = conn, true }) {
 		return ErrClosed
 	}
 	var writer sync.WaitGroup
@@ -147,23 +147,25 @@ func (c *Channel) Serve(conn io.ReadWriteCloser) error {
 	return err
 }
 
-// leg is the state of one connection. It is under the channel's mutex.
-type leg struct {
+// connState is the state of one connection. It is under the channel's mutex.
+type connState struct {
 	*Channel
-	// hello is owed to the other end, and resumed is set once its own has come.
-	hello, resumed bool
+	// resumeDue is owed to the other end, and resumed is set once its own has come.
+	resumeDue, resumed bool
 	// next is the number of the next frame to write, and told is how many the other end knows to be taken.
-	next, told uint64
+	next, acknowledged uint64
 }
 
-func number(kind Kind, n uint64) Frame { return Frame{kind, binary.BigEndian.AppendUint64(nil, n)} }
+func numberFrame(kind Kind, n uint64) Frame {
+	return Frame{kind, binary.BigEndian.AppendUint64(nil, n)}
+}
 
 // write leaves it to read to notice a broken connection, which may still have frames to give, or a refusal.
-func (l *leg) write(conn io.Writer) {
+func (l *connState) write(conn io.Writer) {
 	for {
 		var out []byte
 		l.change(func() bool {
-			return l.conn == nil || l.hello || len(l.urgent) > 0 || l.told != l.taken || l.resumed && l.next < l.delivered+uint64(len(l.outbox))
+			return l.conn == nil || l.resumeDue || len(l.urgent) > 0 || l.acknowledged != l.taken || l.resumed && l.next < l.delivered+uint64(len(l.outbox))
 		}, func() {
 			if l.conn != nil {
 				out = l.pending()
@@ -178,12 +180,12 @@ func (l *leg) write(conn io.Writer) {
 	}
 }
 
-func (l *leg) pending() (out []byte) {
-	if l.hello {
-		out, l.hello = number(kindResume, l.taken+uint64(len(l.inbox))).appendTo(out), false
+func (l *connState) pending() (out []byte) {
+	if l.resumeDue {
+		out, l.resumeDue = numberFrame(kindResume, l.taken+uint64(len(l.inbox))).appendTo(out), false
 	}
-	if l.told != l.taken {
-		out, l.told = number(kindTaken, l.taken).appendTo(out), l.taken
+	if l.acknowledged != l.taken {
+		out, l.acknowledged = numberFrame(kindTaken, l.taken).appendTo(out), l.taken
 	}
 	for _, f := range l.urgent {
 		out = f.appendTo(out)
@@ -194,7 +196,7 @@ func (l *leg) pending() (out []byte) {
 	return out
 }
 
-func (l *leg) read(conn io.Reader) error {
+func (l *connState) read(conn io.Reader) error {
 	for {
 		f, err := readFrame(conn)
 		switch {
@@ -211,7 +213,7 @@ func (l *leg) read(conn io.Reader) error {
 	}
 }
 
-func (l *leg) accept(f Frame) error {
+func (l *connState) accept(f Frame) error {
 	if !f.Kind.urgent() {
 		l.inbox = append(l.inbox, f)
 		if len(l.inbox) > window {

@@ -116,12 +116,12 @@ func TestSignalPassesInputThatNobodyReads(t *testing.T) {
 }
 
 func TestPeerThatBreaksTheProtocolIsDropped(t *testing.T) {
-	resume := number(kindResume, 0).appendTo(nil)
+	resume := numberFrame(kindResume, 0).appendTo(nil)
 	for name, sent := range map[string][]byte{
 		"beyond the window":        bytes.Repeat(Frame{Kind: KindInput}.appendTo(nil), window+1),
-		"resumes after the end":    number(kindResume, 1).appendTo(nil),
+		"resumes after the end":    numberFrame(kindResume, 1).appendTo(nil),
 		"resumes twice":            bytes.Repeat(resume, 2),
-		"takes what was not sent":  number(kindTaken, 1).appendTo(bytes.Clone(resume)),
+		"takes what was not sent":  numberFrame(kindTaken, 1).appendTo(bytes.Clone(resume)),
 		"has a number of one byte": Frame{kindResume, []byte{0}}.appendTo(nil),
 	} {
 		own, other := net.Pipe()

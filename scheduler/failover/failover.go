@@ -36,8 +36,8 @@ type Database interface {
 type Term struct {
 	// Listen takes the local socket over from the standby.
 	Listen func() (*net.UnixListener, error)
-	// Lasts reports whether the lease is surely still held, which it may not be after this process was frozen.
-	Lasts func() bool
+	// HoldsLease reports whether the lease is surely still held, which it may not be after this process was frozen.
+	HoldsLease func() bool
 }
 
 // Options are what a controller that can stand by is made of.
@@ -57,12 +57,12 @@ func Run(ctx context.Context, options Options) error {
 	s := &standby{Options: options}
 	defer s.stop()
 	for first := true; ctx.Err() == nil; first = false {
-		asked := time.Now()
+		requestedAt := time.Now()
 		won, err := s.claim(ctx)
 		if won {
 			options.Log.Info("this controller leads")
 			// At the start, a fault such as an address in use is the operator's to hear of.
-			err = s.lead(ctx, asked)
+			err = s.lead(ctx, requestedAt)
 			if first && err != nil && !errors.Is(err, controller.ErrDeposed) {
 				return err
 			}
@@ -96,17 +96,17 @@ func (s *standby) claim(ctx context.Context) (bool, error) {
 }
 
 // lead counts the lease from before it was asked for, so it ends here no later than in the database.
-func (s *standby) lead(ctx context.Context, asked time.Time) error {
+func (s *standby) lead(ctx context.Context, requestedAt time.Time) error {
 	term, cancel := context.WithCancelCause(ctx)
 	var renewed atomic.Pointer[time.Time]
-	renewed.Store(&asked)
-	lasts := func() bool { return time.Since(*renewed.Load()) < leaseLength }
+	renewed.Store(&requestedAt)
+	holdsLease := func() bool { return time.Since(*renewed.Load()) < leaseLength }
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		cancel(s.keepLease(term, &renewed))
 	}()
-	err := s.Lead(term, Term{Lasts: lasts, Listen: func() (*net.UnixListener, error) {
+	err := s.Lead(term, Term{HoldsLease: holdsLease, Listen: func() (*net.UnixListener, error) {
 		defer s.stop()
 		return s.Listen()
 	}})
@@ -118,9 +118,9 @@ func (s *standby) lead(ctx context.Context, asked time.Time) error {
 		_ = s.serve(err) // At once, so that no command finds the socket dead. Run tries again if it fails.
 	}
 	<-stopped
-	brief, done := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
+	resignCtx, done := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
 	defer done()
-	_ = s.Database.Resign(brief) // If it fails, the lease runs out.
+	_ = s.Database.Resign(resignCtx) // If it fails, the lease runs out.
 	return err
 }
 
@@ -131,12 +131,12 @@ func (s *standby) keepLease(ctx context.Context, renewed *atomic.Pointer[time.Ti
 			return nil
 		case <-time.After(renewEvery):
 		}
-		asked, ends := time.Now(), renewed.Load().Add(leaseLength)
-		left, cancel := context.WithDeadline(ctx, ends)
-		err := s.Database.Renew(left, leaseLength)
+		requestedAt, ends := time.Now(), renewed.Load().Add(leaseLength)
+		renewCtx, cancel := context.WithDeadline(ctx, ends)
+		err := s.Database.Renew(renewCtx, leaseLength)
 		cancel()
 		if err == nil {
-			renewed.Store(&asked)
+			renewed.Store(&requestedAt)
 		} else if errors.Is(err, controller.ErrDeposed) || time.Now().After(ends) {
 			return errors.Join(controller.ErrDeposed, err)
 		}

@@ -27,14 +27,14 @@ type standby struct {
 	mutex sync.Mutex
 	// uplink is nil until the leader has made the cluster's authority.
 	uplink *api.Uplink
-	// trouble is what went wrong with the last claim.
-	trouble error
+	// claimErr is what went wrong with the last claim.
+	claimErr error
 }
 
 func (s *standby) state() (*api.Uplink, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.uplink, s.trouble
+	return s.uplink, s.claimErr
 }
 
 // findLeader signs its own certificate, as whoever can read the database could.
@@ -57,12 +57,12 @@ func (s *standby) findLeader(ctx context.Context) error {
 }
 
 // serve notes how the last claim or term ended, and starts to serve if it does not yet.
-func (s *standby) serve(trouble error) error {
-	if _, before := s.state(); trouble != nil && before == nil {
-		s.Log.Warn("this controller cannot lead", zap.Error(trouble))
+func (s *standby) serve(claimErr error) error {
+	if _, before := s.state(); claimErr != nil && before == nil {
+		s.Log.Warn("this controller cannot lead", zap.Error(claimErr))
 	}
 	s.mutex.Lock()
-	s.trouble = trouble
+	s.claimErr = claimErr
 	s.mutex.Unlock()
 	if s.server != nil {
 		return nil
@@ -84,24 +84,24 @@ func (s *standby) stop() {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.server, s.trouble = nil, nil
+	s.server, s.claimErr = nil, nil
 }
 
 // Dial says what an operator can do, if there is no leader.
 func (s *standby) Dial(ctx context.Context) (conn net.Conn, err error) {
-	uplink, trouble := s.state()
+	uplink, claimErr := s.state()
 	err = errors.New("this controller stands by, and cannot find the one that leads; give both listen and advertise under [cluster]")
 	if uplink != nil {
 		conn, err = uplink.Dial(ctx)
 	}
-	if err != nil && trouble != nil {
-		err = fmt.Errorf("no controller leads, since the database is away; jobs run on, and nothing new is taken until it is back (%w)", trouble)
+	if err != nil && claimErr != nil {
+		err = fmt.Errorf("no controller leads, since the database is away; jobs run on, and nothing new is taken until it is back (%w)", claimErr)
 	}
 	return conn, err
 }
 
 // MayFailOver holds unless the database is away.
 func (s *standby) MayFailOver() bool {
-	_, trouble := s.state()
-	return trouble == nil || errors.Is(trouble, controller.ErrDeposed)
+	_, claimErr := s.state()
+	return claimErr == nil || errors.Is(claimErr, controller.ErrDeposed)
 }

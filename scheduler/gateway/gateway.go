@@ -45,7 +45,7 @@ type gateway struct {
 	probing atomic.Bool
 
 	mutex    sync.Mutex
-	underWay map[job.UID]int
+	inFlight map[job.UID]int
 }
 
 // maxRequestsPerUser leaves most of the machine's connections to others, since each request takes one.
@@ -54,13 +54,13 @@ const maxRequestsPerUser = 1024
 func (g *gateway) count(uid job.UID, change int) int {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	g.underWay[uid] += change
-	return g.underWay[uid]
+	g.inFlight[uid] += change
+	return g.inFlight[uid]
 }
 
 // NewServer passes on users' requests. It passes on a node's only withNodes, for a standby's own shims.
 func NewServer(route Route, withNodes bool) *http.Server {
-	g, routes := &gateway{route: route, underWay: map[job.UID]int{}}, http.NewServeMux()
+	g, routes := &gateway{route: route, inFlight: map[job.UID]int{}}, http.NewServeMux()
 	g.shared = g.newTransport(false)
 	routes.HandleFunc("POST /"+tesselv1connect.SchedulerServiceName+"/{method}", func(w http.ResponseWriter, r *http.Request) {
 		voucher := voucherOf(r.Context())
@@ -68,12 +68,12 @@ func NewServer(route Route, withNodes bool) *http.Server {
 		if g.count(voucher.UID, 1) > maxRequestsPerUser {
 			refuse(w, r, connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("you have %d requests under way, which is the most; end some", maxRequestsPerUser)))
 		} else {
-			g.pass(w, r, voucher.String())
+			g.forward(w, r, voucher.String())
 		}
 	})
 	routes.HandleFunc("POST /"+tesselv1connect.NodeServiceName+"/{method}", func(w http.ResponseWriter, r *http.Request) {
 		if withNodes && socket.Own(voucherOf(r.Context()).UID) {
-			g.pass(w, r, "")
+			g.forward(w, r, "")
 		} else {
 			refuse(w, r, connect.NewError(connect.CodePermissionDenied, errors.New("only this machine's own shim may act as its node")))
 		}
@@ -87,7 +87,7 @@ func Serve(server *http.Server, listener *net.UnixListener) error {
 	return server.Serve(socket.Gate(listener))
 }
 
-func (g *gateway) pass(w http.ResponseWriter, r *http.Request, voucher string) {
+func (g *gateway) forward(w http.ResponseWriter, r *http.Request, voucher string) {
 	transport := g.shared
 	// On a connection of its own, a terminal that pauses holds up no other, and the controller can tell
 	// a client that has left from a network that has failed.
@@ -127,8 +127,8 @@ func (g *gateway) probe(request context.Context) {
 	}
 }
 
-// unsent is a failure from before any of a request left this machine.
-type unsent struct{ error }
+// unsentError is a failure from before any of a request left this machine.
+type unsentError struct{ error }
 
 func (g *gateway) newTransport(duplex bool) *http.Transport {
 	transport := api.NewTransport(duplex, func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -137,7 +137,7 @@ func (g *gateway) newTransport(duplex bool) *http.Transport {
 			if err == nil || errors.Is(err, api.ErrRefused) {
 				return conn, err
 			} else if !g.route.MayFailOver() || ctx.Err() != nil || time.Since(began) > failoverTimeout {
-				return nil, unsent{err}
+				return nil, unsentError{err}
 			}
 		}
 	})
@@ -149,7 +149,7 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	fault := connect.NewError(connect.CodeUnavailable, errors.New(strings.ReplaceAll(err.Error(), "\n", ": ")))
 	if errors.Is(err, api.ErrRefused) {
 		fault = connect.NewError(connect.CodePermissionDenied, err)
-	} else if errors.As(err, new(unsent)) {
+	} else if errors.As(err, new(unsentError)) {
 		fault.Meta().Set(api.UnsentHeader, "true")
 	}
 	refuse(w, r, fault)

@@ -80,7 +80,7 @@ func testAccess() Access {
 }
 
 func TestMachineIsBelievedOnlyForUsersThatItMayActFor(t *testing.T) {
-	users := &directory{Access: testAccess(), entries: map[job.UID]entry{}}
+	users := &directory{Access: testAccess(), entries: map[job.UID]userEntry{}}
 	for _, c := range []struct {
 		machine  inventory.NodeName
 		uid      job.UID
@@ -108,7 +108,7 @@ func TestMachineIsBelievedOnlyForUsersThatItMayActFor(t *testing.T) {
 }
 
 func TestRootlessInstanceServesNoOtherUser(t *testing.T) {
-	users := &directory{Access: testAccess(), entries: map[job.UID]entry{}}
+	users := &directory{Access: testAccess(), entries: map[job.UID]userEntry{}}
 	ctx := context.WithValue(t.Context(), originKey{}, &origin{Voucher: gateway.Voucher{Peer: socket.Peer{UID: unlistedUID}}})
 	if caller, err := users.caller(ctx); err != nil || caller.UID != unlistedUID || caller.Operator {
 		t.Errorf("a shared instance gave %+v and %v", caller, err)

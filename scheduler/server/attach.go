@@ -14,38 +14,38 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// cutOff means that the way to a caller broke, and not that the caller left.
-func cutOff(ctx context.Context) bool {
+// connectionBroke means that the way to a caller broke, and not that the caller left.
+func connectionBroke(ctx context.Context) bool {
 	return originOf(ctx).remote != nil && originOf(ctx).remote.broken.Load()
 }
 
 func (s *service) TendJob(ctx context.Context, request *v1.TendJobRequest, stream *connect.ServerStream[v1.TendJobResponse]) error {
-	return s.as(ctx, func(caller controller.Caller) error {
+	return s.asCaller(ctx, func(caller controller.Caller) error {
 		id, err := parseID(request.GetId())
 		if err != nil {
 			return err
 		}
-		return s.controller.FollowInteractive(ctx, caller, id, func() bool { return cutOff(ctx) },
+		return s.controller.FollowInteractive(ctx, caller, id, func() bool { return connectionBroke(ctx) },
 			func(view *job.View) error { return stream.Send(&v1.TendJobResponse{Job: wire.FromView(view)}) })
 	})
 }
 
 func (s *service) Attach(ctx context.Context, stream *connect.BidiStream[v1.AttachRequest, v1.AttachResponse]) error {
-	return s.as(ctx, func(caller controller.Caller) error {
+	return s.asCaller(ctx, func(caller controller.Caller) error {
 		first, err := stream.Receive()
 		if err != nil {
 			return err
 		}
-		originOf(ctx).heard()
+		originOf(ctx).clearDeadline()
 		id, err := parseID(first.GetId())
 		if err != nil {
 			return err
 		}
-		r, leave, err := s.nodes.expect(caller.UID)
+		r, release, err := s.nodes.expectStream(caller.UID)
 		if err != nil {
 			return err
 		}
-		defer leave()
+		defer release()
 		order := &controller.Attachment{Node: inventory.NodeName(first.GetNode()), Attach: link.Attach{
 			Stream: r.id, Attempt: job.AttemptID{Job: id, Number: job.AttemptNumber(first.GetAttempt())}, Task: link.TaskID(first.GetTask()), Resume: first.GetResume(),
 		}}
@@ -57,7 +57,7 @@ func (s *service) Attach(ctx context.Context, stream *connect.BidiStream[v1.Atta
 		} else if ctx.Err() == nil {
 			err = controller.ErrNodeAway // Its shim may have died with the order, so it is worth another try.
 		}
-		if order.Task != "" && errors.Is(err, context.Canceled) && !cutOff(ctx) {
+		if order.Task != "" && errors.Is(err, context.Canceled) && !connectionBroke(ctx) {
 			s.controller.HangUp(order)
 		}
 		return err
@@ -65,7 +65,7 @@ func (s *service) Attach(ctx context.Context, stream *connect.BidiStream[v1.Atta
 }
 
 // join passes bytes both ways, until either end has gone. If that is the user's, it gives context.Canceled.
-func (r *reading) join(ctx context.Context, stream *connect.BidiStream[v1.AttachRequest, v1.AttachResponse]) error {
+func (r *nodeStream) join(ctx context.Context, stream *connect.BidiStream[v1.AttachRequest, v1.AttachResponse]) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {

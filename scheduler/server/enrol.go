@@ -60,11 +60,11 @@ func (s *service) addresses() (addresses []string) {
 
 // OwnAddress is this machine's first IPv4 address that others could reach, or else its name.
 func OwnAddress() string {
-	cards, _ := net.Interfaces()
-	for _, card := range cards {
-		addresses, _ := card.Addrs()
+	interfaces, _ := net.Interfaces()
+	for _, iface := range interfaces {
+		addresses, _ := iface.Addrs()
 		for _, address := range addresses {
-			if own, is := address.(*net.IPNet); is && card.Flags&net.FlagRunning != 0 && own.IP.IsGlobalUnicast() && own.IP.To4() != nil {
+			if own, is := address.(*net.IPNet); is && iface.Flags&net.FlagRunning != 0 && own.IP.IsGlobalUnicast() && own.IP.To4() != nil {
 				return own.IP.String()
 			}
 		}
@@ -74,7 +74,7 @@ func OwnAddress() string {
 }
 
 func (s *service) MakeToken(ctx context.Context, request *v1.MakeTokenRequest) (*v1.MakeTokenResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.MakeTokenResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.MakeTokenResponse, error) {
 		name, addresses := inventory.NodeName(request.GetName()), s.addresses()
 		if _, err := inventory.ParseNodeName(string(name)); name != "" && err != nil {
 			return nil, controller.Invalid(err)
@@ -88,35 +88,35 @@ func (s *service) MakeToken(ctx context.Context, request *v1.MakeTokenRequest) (
 }
 
 func (s *service) WithdrawTokens(ctx context.Context, _ *v1.WithdrawTokensRequest) (*v1.WithdrawTokensResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.WithdrawTokensResponse, error) {
-		defer s.tlsListener.cutRevoked()
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.WithdrawTokensResponse, error) {
+		defer s.tlsListener.closeRevoked()
 		unused, err := s.controller.WithdrawTokens(caller)
 		return &v1.WithdrawTokensResponse{Unused: int32(unused)}, err
 	})
 }
 
 func (s *service) ListMachines(ctx context.Context, _ *v1.ListMachinesRequest) (*v1.ListMachinesResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.ListMachinesResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListMachinesResponse, error) {
 		machines := slices.SortedFunc(maps.Values(s.controller.Registry().Machines), func(a, b trust.Machine) int { return cmp.Compare(a.Name, b.Name) })
 		return &v1.ListMachinesResponse{Machines: wire.Each(machines, wire.FromMachine)}, nil
 	})
 }
 
 func (s *service) RemoveNode(ctx context.Context, request *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
-	return &v1.RemoveNodeResponse{}, s.as(ctx, func(caller controller.Caller) error {
-		defer s.tlsListener.cutRevoked()
+	return &v1.RemoveNodeResponse{}, s.asCaller(ctx, func(caller controller.Caller) error {
+		defer s.tlsListener.closeRevoked()
 		name := inventory.NodeName(request.GetName())
 		err := s.controller.RemoveNode(caller, name, request.GetForce())
 		// Even if the commit failed, the controller no longer heeds that link.
 		if !errors.Is(err, controller.ErrForbidden) && !errors.Is(err, controller.ErrInvalid) {
-			s.nodes.cut(name)
+			s.nodes.closeLink(name)
 		}
 		return err
 	})
 }
 
 func (s *service) Greet(ctx context.Context, _ *v1.GreetRequest) (*v1.GreetResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.GreetResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.GreetResponse, error) {
 		return wire.FromGreeting(link.Greeting{Now: time.Now(), Caller: caller.User, Operator: caller.Operator, Machine: originOf(ctx).machine()}), nil
 	})
 }
@@ -124,19 +124,19 @@ func (s *service) Greet(ctx context.Context, _ *v1.GreetRequest) (*v1.GreetRespo
 func (s *service) Join(ctx context.Context, request *v1.JoinRequest) (*v1.JoinResponse, error) {
 	name, err := inventory.ParseNodeName(request.GetName())
 	if err != nil {
-		return nil, coded(controller.Invalid(err))
+		return nil, toConnectError(controller.Invalid(err))
 	}
 	token, network := originOf(ctx).remote.holder.Key, s.directory.Network()
 	if network.trusts(name) && s.controller.Registry().Invitations[token].For != name {
 		return nil, connect.NewError(connect.CodePermissionDenied, fmt.Errorf("%s is in operators_from, so it needs a token from `tessel token --name %[1]s`", name))
 	}
-	defer s.tlsListener.cutRevoked()
+	defer s.tlsListener.closeRevoked()
 	machine := trust.Machine{Name: name, Key: trust.Key(request.GetPublicKey()), Login: request.GetLogin()}
 	certificate, err := s.controller.Enrol(token, machine, network.CertificateLife)
-	return &v1.JoinResponse{Certificate: certificate}, coded(err)
+	return &v1.JoinResponse{Certificate: certificate}, toConnectError(err)
 }
 
 func (s *service) Renew(ctx context.Context, _ *v1.RenewRequest) (*v1.RenewResponse, error) {
 	certificate, err := s.controller.Renew(originOf(ctx).remote.holder, s.directory.Network().CertificateLife)
-	return &v1.RenewResponse{Certificate: certificate, Controllers: s.directory.Network().Advertise}, coded(err)
+	return &v1.RenewResponse{Certificate: certificate, Controllers: s.directory.Network().Advertise}, toConnectError(err)
 }

@@ -21,11 +21,11 @@ type handshake struct {
 }
 
 // add gives what to call once the handshake is over.
-func (s *pendingHandshakes) add(host string, conn net.Conn) (over func()) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
+func (p *pendingHandshakes) add(host string, conn net.Conn) (over func()) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	oldest, fromHost := 0, 0
-	for i, one := range slices.Backward(s.all) {
+	for i, one := range slices.Backward(p.all) {
 		if one.host == host {
 			fromHost++
 			if fromHost == maxHandshakesPerHost {
@@ -33,15 +33,15 @@ func (s *pendingHandshakes) add(host string, conn net.Conn) (over func()) {
 			}
 		}
 	}
-	if fromHost >= maxHandshakesPerHost || len(s.all) >= maxHandshakes {
-		_ = s.all[oldest].conn.Close()
-		s.all = slices.Delete(s.all, oldest, oldest+1)
+	if fromHost >= maxHandshakesPerHost || len(p.all) >= maxHandshakes {
+		_ = p.all[oldest].conn.Close()
+		p.all = slices.Delete(p.all, oldest, oldest+1)
 	}
 	added := &handshake{host, conn}
-	s.all = append(s.all, added)
+	p.all = append(p.all, added)
 	return func() {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.all = slices.DeleteFunc(s.all, func(one *handshake) bool { return one == added })
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.all = slices.DeleteFunc(p.all, func(one *handshake) bool { return one == added })
 	}
 }

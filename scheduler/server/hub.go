@@ -28,14 +28,14 @@ type hub struct {
 	last     link.Connection
 	outboxes map[link.Connection]*link.Outbox[link.Order]
 	current  map[inventory.NodeName]context.CancelFunc
-	streams  map[link.StreamID]*reading
+	streams  map[link.StreamID]*nodeStream
 	readers  map[job.UID]int
 }
 
 func newHub(log *zap.Logger) *hub {
 	return &hub{
 		log: log, outboxes: map[link.Connection]*link.Outbox[link.Order]{},
-		current: map[inventory.NodeName]context.CancelFunc{}, streams: map[link.StreamID]*reading{}, readers: map[job.UID]int{},
+		current: map[inventory.NodeName]context.CancelFunc{}, streams: map[link.StreamID]*nodeStream{}, readers: map[job.UID]int{},
 	}
 }
 
@@ -47,8 +47,8 @@ func (h *hub) Send(to link.Connection, order link.Order) {
 	}
 }
 
-// speaksFor refuses a machine that reports as any node but its own, and a local shim that takes a machine's name.
-func (h *hub) speaksFor(from *origin, name inventory.NodeName) (err error) {
+// checkMayReportAs refuses a machine that reports as any node but its own, and a local shim that takes a machine's name.
+func (h *hub) checkMayReportAs(from *origin, name inventory.NodeName) (err error) {
 	local := from.remote == nil || from.machine() == trust.Standby
 	switch machine, enrolled := h.controller.Registry().Machines[name]; {
 	case local && enrolled:
@@ -75,16 +75,16 @@ func (h *hub) Link(ctx context.Context, stream *connect.BidiStream[v1.LinkReques
 	}
 	first := wire.ToMessage(request)
 	if first.Report == nil {
-		return coded(controller.Invalid(errors.New("a link must open with a report")))
+		return toConnectError(controller.Invalid(errors.New("a link must open with a report")))
 	}
 	if err := controller.CheckNode(&first.Report.Node); err != nil {
-		return coded(err)
+		return toConnectError(err)
 	}
 	name, sender := first.Report.Node.Name, originOf(ctx)
-	if err := h.speaksFor(sender, name); err != nil {
+	if err := h.checkMayReportAs(sender, name); err != nil {
 		return err
 	}
-	sender.heard()
+	sender.clearDeadline()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	from, outbox := h.connect(name, cancel)
@@ -98,7 +98,7 @@ func (h *hub) Link(ctx context.Context, stream *connect.BidiStream[v1.LinkReques
 	defer silence.Stop()
 	go func() {
 		defer cancel()
-		for message := first; ctx.Err() == nil && h.speaksFor(sender, name) == nil && h.pass(name, from, message) == nil; {
+		for message := first; ctx.Err() == nil && h.checkMayReportAs(sender, name) == nil && h.deliver(name, from, message) == nil; {
 			silence.Reset(link.SilentAfter)
 			request, err := stream.Receive()
 			if err != nil {
@@ -107,10 +107,10 @@ func (h *hub) Link(ctx context.Context, stream *connect.BidiStream[v1.LinkReques
 			message = wire.ToMessage(request)
 		}
 	}()
-	return coded(outbox.Drain(ctx, func(order link.Order) error { return stream.Send(wire.FromOrder(order)) }))
+	return toConnectError(outbox.Drain(ctx, func(order link.Order) error { return stream.Send(wire.FromOrder(order)) }))
 }
 
-func (h *hub) pass(name inventory.NodeName, from link.Connection, message link.Message) error {
+func (h *hub) deliver(name inventory.NodeName, from link.Connection, message link.Message) error {
 	if len(message.UsageSamples.List) > link.MaxReadings || len(message.UsageSamples.Spool) > link.MaxIDBytes {
 		return fmt.Errorf("node %s sent more readings than a message may hold", name)
 	}
@@ -134,8 +134,8 @@ func (h *hub) connect(name inventory.NodeName, cancel context.CancelFunc) (link.
 	return h.last, h.outboxes[h.last]
 }
 
-// cut ends a node's link, if it has one.
-func (h *hub) cut(name inventory.NodeName) {
+// closeLink ends a node's link, if it has one.
+func (h *hub) closeLink(name inventory.NodeName) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if cancel := h.current[name]; cancel != nil {

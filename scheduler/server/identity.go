@@ -41,10 +41,10 @@ const maxEntries = 100_000
 type directory struct {
 	Access
 	mutex   sync.Mutex
-	entries map[job.UID]entry
+	entries map[job.UID]userEntry
 }
 
-type entry struct {
+type userEntry struct {
 	name     string
 	member   bool
 	operator *job.GID
@@ -52,7 +52,7 @@ type entry struct {
 	groups   func() []string
 }
 
-func (e entry) operates(peer socket.Peer) bool {
+func (e userEntry) isOperator(peer socket.Peer) bool {
 	return socket.Own(peer.UID) || e.member || e.operator != nil && (peer.GID == *e.operator || slices.Contains(peer.Groups, *e.operator))
 }
 
@@ -66,17 +66,17 @@ func (d *directory) caller(ctx context.Context) (controller.Caller, error) {
 		return d.vouchedCaller(from), nil
 	}
 	known := d.lookUp(from.UID)
-	return controller.Caller{User: job.User{UID: from.UID, GID: from.GID, Name: known.name}, Operator: known.operates(from.Peer)}, nil
+	return controller.Caller{User: job.User{UID: from.UID, GID: from.GID, Name: known.name}, Operator: known.isOperator(from.Peer)}, nil
 }
 
-func (d *directory) lookUp(uid job.UID) entry {
+func (d *directory) lookUp(uid job.UID) userEntry {
 	d.mutex.Lock()
 	known := d.entries[uid]
 	d.mutex.Unlock()
 	if time.Now().Before(known.expires) {
 		return known
 	}
-	known = entry{name: strconv.FormatUint(uint64(uid), 10), expires: time.Now().Add(directoryTTL)}
+	known = userEntry{name: strconv.FormatUint(uint64(uid), 10), expires: time.Now().Add(directoryTTL)}
 	account, err := user.LookupId(known.name)
 	if err == nil {
 		known.name = job.Printable(account.Username)
@@ -102,7 +102,7 @@ func (d *directory) lookUp(uid job.UID) entry {
 
 func (d *directory) groupsOf(uid job.UID) []string { return d.lookUp(uid).groups() }
 
-func (d *directory) forget() {
+func (d *directory) clearCache() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	clear(d.entries)

@@ -24,8 +24,8 @@ type origin struct {
 	gateway.Voucher
 	// remote is nil for a local request.
 	remote *remoteConn
-	// heard lifts the deadline of a request that goes on sending.
-	heard func()
+	// clearDeadline lifts the deadline of a request that goes on sending.
+	clearDeadline func()
 }
 
 // machine is empty for the controller's own.
@@ -59,7 +59,7 @@ func guard(core *controller.Controller, routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
 		_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // Both versions of HTTP have it.
-		from := &origin{heard: func() { _ = control.SetReadDeadline(time.Time{}) }}
+		from := &origin{clearDeadline: func() { _ = control.SetReadDeadline(time.Time{}) }}
 		err := errors.New("the kernel did not say who is calling")
 		switch conn := r.Context().Value(connKey{}).(type) {
 		case *socket.Conn:
@@ -78,14 +78,14 @@ func guard(core *controller.Controller, routes http.Handler) http.Handler {
 	})
 }
 
-func isOf(path, service string) bool { return strings.HasPrefix(path, "/"+service+"/") }
+func belongsToService(path, service string) bool { return strings.HasPrefix(path, "/"+service+"/") }
 
 // checkLocal admits as a node only a process that could run jobs as anyone the controller serves.
 func checkLocal(path string, peer socket.Peer) error {
-	if isOf(path, tesselv1connect.EnrolServiceName) {
+	if belongsToService(path, tesselv1connect.EnrolServiceName) {
 		return errors.New("a machine enrols over the network")
 	}
-	if isOf(path, tesselv1connect.NodeServiceName) && !socket.Own(peer.UID) {
+	if belongsToService(path, tesselv1connect.NodeServiceName) && !socket.Own(peer.UID) {
 		return errors.New("only root or the controller's own user may act as a node")
 	}
 	return nil
@@ -96,7 +96,7 @@ func checkRemote(r *http.Request, conn *remoteConn) (voucher gateway.Voucher, er
 	switch {
 	case (conn.holder.Name == "") != (path == tesselv1connect.EnrolServiceJoinProcedure):
 		return voucher, errors.New("a token is for joining, and joining needs a token")
-	case (header != "") != isOf(path, tesselv1connect.SchedulerServiceName):
+	case (header != "") != belongsToService(path, tesselv1connect.SchedulerServiceName):
 		return voucher, errors.New("a machine must vouch for the user of each request, and may not for its own")
 	case header == "":
 		return voucher, nil

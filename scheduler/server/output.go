@@ -22,8 +22,8 @@ import (
 // maxReadersPerUser bounds the processes that one user can make nodes start.
 const maxReadersPerUser = 512
 
-// reading joins a user's call to the byte stream that a node opens for it.
-type reading struct {
+// nodeStream joins a user's call to the byte stream that a node opens for it.
+type nodeStream struct {
 	id     link.StreamID
 	opened chan struct{}
 	// chunks is closed at the stream's end, and gives nil if it breaks.
@@ -32,21 +32,21 @@ type reading struct {
 	finish chan struct{}
 	// input goes the other way.
 	input chan []byte
-	// left is closed when the user has gone.
-	left chan struct{}
+	// userGone is closed when the user has gone.
+	userGone chan struct{}
 }
 
-func (h *hub) expect(user job.UID) (*reading, func(), error) {
+func (h *hub) expectStream(user job.UID) (*nodeStream, func(), error) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.readers[user] >= maxReadersPerUser {
 		return nil, nil, controller.Invalid(fmt.Errorf("you have %d logs and terminals open at once, which is the most; close some", maxReadersPerUser))
 	}
-	r := &reading{link.StreamID(rand.Text()), make(chan struct{}), make(chan *v1.StreamRequest), make(chan struct{}), make(chan []byte), make(chan struct{})}
+	r := &nodeStream{link.StreamID(rand.Text()), make(chan struct{}), make(chan *v1.StreamRequest), make(chan struct{}), make(chan []byte), make(chan struct{})}
 	h.streams[r.id] = r
 	h.readers[user]++
 	return r, func() {
-		close(r.left)
+		close(r.userGone)
 		h.mutex.Lock()
 		defer h.mutex.Unlock()
 		delete(h.streams, r.id)
@@ -54,7 +54,7 @@ func (h *hub) expect(user job.UID) (*reading, func(), error) {
 	}, nil
 }
 
-func (h *hub) claim(id link.StreamID) *reading {
+func (h *hub) claimStream(id link.StreamID) *nodeStream {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	r := h.streams[id]
@@ -67,8 +67,8 @@ func (h *hub) Stream(ctx context.Context, stream *connect.BidiStream[v1.StreamRe
 	if err != nil {
 		return err
 	}
-	originOf(ctx).heard()
-	r := h.claim(link.StreamID(first.GetStream()))
+	originOf(ctx).clearDeadline()
+	r := h.claimStream(link.StreamID(first.GetStream()))
 	if r == nil {
 		return nil // The user has gone.
 	}
@@ -80,14 +80,14 @@ func (h *hub) Stream(ctx context.Context, stream *connect.BidiStream[v1.StreamRe
 			err = stream.Send(&v1.StreamResponse{Data: data})
 		case <-finish:
 			finish, err = nil, stream.Send(&v1.StreamResponse{Finish: true})
-		case <-r.left:
+		case <-r.userGone:
 			return nil
 		}
 	}
 	return err
 }
 
-func (r *reading) awaitNode(ctx context.Context) error {
+func (r *nodeStream) awaitNode(ctx context.Context) error {
 	select {
 	case <-r.opened:
 		return nil
@@ -98,7 +98,7 @@ func (r *reading) awaitNode(ctx context.Context) error {
 	}
 }
 
-func (r *reading) relay(stream *connect.BidiStream[v1.StreamRequest, v1.StreamResponse]) {
+func (r *nodeStream) relay(stream *connect.BidiStream[v1.StreamRequest, v1.StreamResponse]) {
 	defer close(r.chunks)
 	for {
 		chunk, err := stream.Receive()
@@ -110,21 +110,21 @@ func (r *reading) relay(stream *connect.BidiStream[v1.StreamRequest, v1.StreamRe
 		}
 		select {
 		case r.chunks <- chunk:
-		case <-r.left:
+		case <-r.userGone:
 			return
 		}
 	}
 }
 
-// place is how far a file has been read.
-type place struct {
+// readPosition is how far a file has been read.
+type readPosition struct {
 	offset    int64
 	preceding []byte
 }
 
 // ReadOutput follows a job from attempt to attempt, if it is to follow.
 func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest, stream *connect.ServerStream[v1.ReadOutputResponse]) error {
-	return s.as(ctx, func(caller controller.Caller) error {
+	return s.asCaller(ctx, func(caller controller.Caller) error {
 		id, err := parseID(request.GetId())
 		if err != nil {
 			return err
@@ -138,11 +138,11 @@ func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest,
 		if request.Tail != nil {
 			tail = int(request.GetTail())
 		}
-		places := map[job.Raw]place{file.Path: {request.GetOffset(), link.Preceding(request.GetPreceding())}}
+		positions := map[job.Raw]readPosition{file.Path: {request.GetOffset(), link.Preceding(request.GetPreceding())}}
 		for more := true; more && err == nil; tail = -1 {
-			from := places[file.Path]
+			from := positions[file.Path]
 			order := link.ReadOutput{Follow: query.Follow, Tail: tail, Offset: from.offset, Preceding: from.preceding}
-			places[file.Path], err = s.copyFile(ctx, caller, file, order, stream)
+			positions[file.Path], err = s.copyFile(ctx, caller, file, order, stream)
 			if err != nil || !query.Follow {
 				return err
 			}
@@ -155,18 +155,18 @@ func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest,
 // copyFile returns at the file's end or, when following, at its attempt's.
 func (s *service) copyFile(
 	ctx context.Context, caller controller.Caller, file controller.OutputFile, order link.ReadOutput, stream *connect.ServerStream[v1.ReadOutputResponse],
-) (place, error) {
-	r, leave, err := s.nodes.expect(caller.UID)
+) (readPosition, error) {
+	r, release, err := s.nodes.expectStream(caller.UID)
 	if err != nil {
-		return place{}, err
+		return readPosition{}, err
 	}
-	defer leave()
+	defer release()
 	order.Stream = r.id
 	if err := s.controller.OrderOutput(file, order); err != nil {
-		return place{}, err
+		return readPosition{}, err
 	}
 	if err := r.awaitNode(ctx); err != nil {
-		return place{}, err
+		return readPosition{}, err
 	}
 	if order.Follow {
 		go func() {
@@ -179,10 +179,10 @@ func (s *service) copyFile(
 	return r.copyTo(ctx, stream, &order)
 }
 
-func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.ReadOutputResponse], order *link.ReadOutput) (place, error) {
+func (r *nodeStream) copyTo(ctx context.Context, stream *connect.ServerStream[v1.ReadOutputResponse], order *link.ReadOutput) (readPosition, error) {
 	const headerBytes = 8
 	var header []byte
-	reached := place{order.Offset, order.Preceding}
+	reached := readPosition{order.Offset, order.Preceding}
 	for sent := int64(0); ; {
 		select {
 		case chunk, open := <-r.chunks:
@@ -196,12 +196,12 @@ func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.Re
 			case chunk.GetError() != "":
 				return reached, errors.New(chunk.GetError())
 			}
-			cut := min(headerBytes-len(header), len(chunk.GetData()))
-			header = append(header, chunk.GetData()[:cut]...)
+			headerPart := min(headerBytes-len(header), len(chunk.GetData()))
+			header = append(header, chunk.GetData()[:headerPart]...)
 			if len(header) < headerBytes {
 				continue
 			}
-			response := &v1.ReadOutputResponse{Data: chunk.GetData()[cut:], Offset: int64(binary.BigEndian.Uint64(header)) + sent}
+			response := &v1.ReadOutputResponse{Data: chunk.GetData()[headerPart:], Offset: int64(binary.BigEndian.Uint64(header)) + sent}
 			if err := stream.Send(response); err != nil {
 				return reached, err
 			}
@@ -209,7 +209,7 @@ func (r *reading) copyTo(ctx context.Context, stream *connect.ServerStream[v1.Re
 				reached.preceding = nil
 			}
 			sent += int64(len(response.GetData()))
-			reached = place{response.GetOffset() + int64(len(response.GetData())), link.Preceding(slices.Concat(reached.preceding, link.Preceding(response.GetData())))}
+			reached = readPosition{response.GetOffset() + int64(len(response.GetData())), link.Preceding(slices.Concat(reached.preceding, link.Preceding(response.GetData())))}
 		case <-ctx.Done():
 			return reached, ctx.Err()
 		}

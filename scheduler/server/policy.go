@@ -10,7 +10,7 @@ import (
 )
 
 func (s *service) Tune(ctx context.Context, request *v1.TuneRequest) (*v1.TuneResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.TuneResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.TuneResponse, error) {
 		tune := s.controller.Tune
 		if request.GetDryRun() {
 			tune = s.controller.Preview
@@ -21,7 +21,7 @@ func (s *service) Tune(ctx context.Context, request *v1.TuneRequest) (*v1.TuneRe
 }
 
 func (s *service) GetPriority(ctx context.Context, request *v1.GetPriorityRequest) (*v1.GetPriorityResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.GetPriorityResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.GetPriorityResponse, error) {
 		id, err := parseID(request.GetId())
 		if err != nil {
 			return nil, err
@@ -32,35 +32,35 @@ func (s *service) GetPriority(ctx context.Context, request *v1.GetPriorityReques
 }
 
 func (s *service) ListShares(ctx context.Context, _ *v1.ListSharesRequest) (*v1.ListSharesResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.ListSharesResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListSharesResponse, error) {
 		return wire.FromShares(s.controller.Shares()), nil
 	})
 }
 
 func (s *service) ListChanges(ctx context.Context, _ *v1.ListChangesRequest) (*v1.ListChangesResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.ListChangesResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListChangesResponse, error) {
 		changes, err := s.controller.Changes(ctx)
 		return &v1.ListChangesResponse{Changes: wire.Each(changes, wire.FromChange)}, err
 	})
 }
 
 func (s *service) ListSettings(ctx context.Context, _ *v1.ListSettingsRequest) (*v1.ListSettingsResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.ListSettingsResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListSettingsResponse, error) {
 		return &v1.ListSettingsResponse{Settings: wire.Each(s.controller.Settings(), wire.FromSetting)}, nil
 	})
 }
 
 func (s *service) ListQueues(ctx context.Context, _ *v1.ListQueuesRequest) (*v1.ListQueuesResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.ListQueuesResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListQueuesResponse, error) {
 		return &v1.ListQueuesResponse{Queues: wire.Each(s.controller.Queues(), wire.FromQueue)}, nil
 	})
 }
 
 func (s *service) Reload(ctx context.Context, _ *v1.ReloadRequest) (*v1.ReloadResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.ReloadResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.ReloadResponse, error) {
 		notes, err := s.controller.Reload(caller)
 		if err == nil {
-			s.directory.forget()
+			s.directory.clearCache()
 			err = s.tlsListener.listenAt(s.directory.Network().Listen)
 		}
 		return &v1.ReloadResponse{Notes: notes}, err
@@ -68,7 +68,7 @@ func (s *service) Reload(ctx context.Context, _ *v1.ReloadRequest) (*v1.ReloadRe
 }
 
 func (s *service) AddSetAside(ctx context.Context, request *v1.AddSetAsideRequest) (*v1.AddSetAsideResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.AddSetAsideResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.AddSetAsideResponse, error) {
 		asked := wire.ToSetAsideRequest(request)
 		for i := 0; i < len(asked.Users) && caller.Operator; i++ {
 			var err error
@@ -82,13 +82,13 @@ func (s *service) AddSetAside(ctx context.Context, request *v1.AddSetAsideReques
 }
 
 func (s *service) ListSetAsides(ctx context.Context, _ *v1.ListSetAsidesRequest) (*v1.ListSetAsidesResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.ListSetAsidesResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListSetAsidesResponse, error) {
 		return &v1.ListSetAsidesResponse{SetAsides: wire.Each(s.controller.SetAsides(), wire.FromSetAside)}, nil
 	})
 }
 
 func (s *service) RemoveSetAside(ctx context.Context, request *v1.RemoveSetAsideRequest) (*v1.RemoveSetAsideResponse, error) {
-	return &v1.RemoveSetAsideResponse{}, s.as(ctx, func(caller controller.Caller) error {
+	return &v1.RemoveSetAsideResponse{}, s.asCaller(ctx, func(caller controller.Caller) error {
 		return s.controller.RemoveSetAside(caller, job.SetAsideID(request.GetId()))
 	})
 }

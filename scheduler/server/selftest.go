@@ -20,12 +20,12 @@ import (
 const maxFindingBytes = 1 << 20
 
 func (s *service) SelfTest(ctx context.Context, request *v1.SelfTestRequest, stream *connect.ServerStream[v1.SelfTestResponse]) error {
-	return s.as(ctx, func(caller controller.Caller) error {
-		r, leave, err := s.nodes.expect(caller.UID)
+	return s.asCaller(ctx, func(caller controller.Caller) error {
+		r, release, err := s.nodes.expectStream(caller.UID)
 		if err != nil {
 			return err
 		}
-		defer leave()
+		defer release()
 		name := inventory.NodeName(request.GetNode())
 		if err := s.controller.OrderSelfTest(caller, name, r.id); err != nil {
 			return err
@@ -37,7 +37,7 @@ func (s *service) SelfTest(ctx context.Context, request *v1.SelfTestRequest, str
 	})
 }
 
-func (r *reading) copyFindings(ctx context.Context, stream *connect.ServerStream[v1.SelfTestResponse]) error {
+func (r *nodeStream) copyFindings(ctx context.Context, stream *connect.ServerStream[v1.SelfTestResponse]) error {
 	var pending []byte
 	for len(pending) < maxFindingBytes {
 		select {

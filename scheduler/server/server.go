@@ -39,7 +39,7 @@ func Serve(ctx context.Context, listen func() (*net.UnixListener, error), option
 	defer cancel(nil)
 	stopped := make(chan error)
 	go func() { stopped <- core.Run(ctx) }()
-	users := &service{core, nodes, &directory{Access: access, entries: map[job.UID]entry{}}, newTLSListener(ctx, core, options.Log)}
+	users := &service{core, nodes, &directory{Access: access, entries: map[job.UID]userEntry{}}, newTLSListener(ctx, core, options.Log)}
 	web := socket.NewServer(guard(core, routesOf(users)), withConn, zap.NewStdLog(options.Log))
 	var listener *net.UnixListener
 	if err = users.tlsListener.listenAt(access.Network().Listen); err == nil {
@@ -71,20 +71,20 @@ func routesOf(users *service) http.Handler {
 	return routes
 }
 
-// coded gives an error the code that tells a client what kind it is.
-func coded(err error) error {
+// toConnectError gives an error the code that tells a client what kind it is.
+func toConnectError(err error) error {
 	if _, already := errors.AsType[*connect.Error](err); err == nil || already {
 		return err
 	}
 	code := connect.CodeInternal
-	for kind, its := range map[error]connect.Code{
+	for kind, kindCode := range map[error]connect.Code{
 		controller.ErrInvalid: connect.CodeInvalidArgument, controller.ErrForbidden: connect.CodePermissionDenied,
 		controller.ErrNotFound: connect.CodeNotFound, controller.ErrStopped: connect.CodeUnavailable,
 		controller.ErrNodeAway: connect.CodeUnavailable, context.Canceled: connect.CodeUnavailable,
 		controller.ErrDeposed: connect.CodeUnavailable,
 	} {
 		if errors.Is(err, kind) {
-			code = its
+			code = kindCode
 		}
 	}
 	remote := connect.NewError(code, err)

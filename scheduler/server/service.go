@@ -20,8 +20,8 @@ type service struct {
 	tlsListener *tlsListener
 }
 
-// as runs a call for whoever made it.
-func (s *service) as(ctx context.Context, call func(controller.Caller) error) error {
+// asCaller runs a call for whoever made it.
+func (s *service) asCaller(ctx context.Context, call func(controller.Caller) error) error {
 	caller, err := s.directory.caller(ctx)
 	if err != nil {
 		return err
@@ -29,12 +29,12 @@ func (s *service) as(ctx context.Context, call func(controller.Caller) error) er
 	if s.directory.NamesGroups() {
 		caller.GroupsOf = s.directory.groupsOf
 	}
-	return coded(call(caller))
+	return toConnectError(call(caller))
 }
 
-// answer is as for a call that builds its whole response.
-func answer[T any](ctx context.Context, s *service, call func(controller.Caller) (*T, error)) (response *T, err error) {
-	err = s.as(ctx, func(caller controller.Caller) (err error) {
+// respondAsCaller is as for a call that builds its whole response.
+func respondAsCaller[T any](ctx context.Context, s *service, call func(controller.Caller) (*T, error)) (response *T, err error) {
+	err = s.asCaller(ctx, func(caller controller.Caller) (err error) {
 		response, err = call(caller)
 		return err
 	})
@@ -51,7 +51,7 @@ func parseID(text string) (job.ID, error) {
 
 func (s *service) GetJob(ctx context.Context, request *v1.GetJobRequest) (*v1.GetJobResponse, error) {
 	response := &v1.GetJobResponse{}
-	return response, s.as(ctx, func(caller controller.Caller) error {
+	return response, s.asCaller(ctx, func(caller controller.Caller) error {
 		id, err := parseID(request.GetId())
 		if err != nil {
 			return err
@@ -76,7 +76,7 @@ func (s *service) ListLines(ctx context.Context, request *v1.ListLinesRequest, s
 // list sends small pages, so that the client reads one while the next is made.
 func list[T any](ctx context.Context, s *service, which *v1.Selector, convert func(*job.View) T, send func([]T) error) error {
 	const pageSize = 500
-	return s.as(ctx, func(caller controller.Caller) error {
+	return s.asCaller(ctx, func(caller controller.Caller) error {
 		selector, err := wire.ToSelector(which)
 		if err != nil {
 			return controller.Invalid(err)
@@ -98,7 +98,7 @@ func list[T any](ctx context.Context, s *service, which *v1.Selector, convert fu
 }
 
 func (s *service) WaitJobs(ctx context.Context, request *v1.WaitJobsRequest, stream *connect.ServerStream[v1.WaitJobsResponse]) error {
-	return s.as(ctx, func(caller controller.Caller) error {
+	return s.asCaller(ctx, func(caller controller.Caller) error {
 		ids, err := wire.ToIDs(request.GetIds()...)
 		if err != nil {
 			return controller.Invalid(err)
@@ -114,7 +114,7 @@ func (s *service) WaitJobs(ctx context.Context, request *v1.WaitJobsRequest, str
 
 func (s *service) ControlJobs(ctx context.Context, request *v1.ControlJobsRequest) (*v1.ControlJobsResponse, error) {
 	response := &v1.ControlJobsResponse{}
-	return response, s.as(ctx, func(caller controller.Caller) error {
+	return response, s.asCaller(ctx, func(caller controller.Caller) error {
 		selector, err := wire.ToSelector(request.GetSelector())
 		if err != nil {
 			return controller.Invalid(err)
@@ -133,7 +133,7 @@ func (s *service) ControlJobs(ctx context.Context, request *v1.ControlJobsReques
 
 func (s *service) Explain(ctx context.Context, request *v1.ExplainRequest) (*v1.ExplainResponse, error) {
 	var explanation job.Explanation
-	err := s.as(ctx, func(caller controller.Caller) (err error) {
+	err := s.asCaller(ctx, func(caller controller.Caller) (err error) {
 		if request.GetRequest() != nil {
 			explanation, err = s.controller.DryRun(ctx, caller, wire.ToRequest(request.GetRequest()))
 			return err
@@ -148,7 +148,7 @@ func (s *service) Explain(ctx context.Context, request *v1.ExplainRequest) (*v1.
 }
 
 func (s *service) ListEvents(ctx context.Context, request *v1.ListEventsRequest, stream *connect.ServerStream[v1.ListEventsResponse]) error {
-	return s.as(ctx, func(controller.Caller) (err error) {
+	return s.asCaller(ctx, func(controller.Caller) (err error) {
 		query := controller.EventQuery{After: job.Sequence(request.GetAfter()), Last: request.Last, Follow: request.GetFollow()}
 		if request.GetJob() != "" {
 			if query.Job, err = parseID(request.GetJob()); err != nil {
@@ -163,21 +163,21 @@ func (s *service) ListEvents(ctx context.Context, request *v1.ListEventsRequest,
 
 func (s *service) ListNodes(ctx context.Context, _ *v1.ListNodesRequest) (*v1.ListNodesResponse, error) {
 	response := &v1.ListNodesResponse{}
-	return response, s.as(ctx, func(controller.Caller) error {
+	return response, s.asCaller(ctx, func(controller.Caller) error {
 		response.Nodes = wire.Each(s.controller.Nodes(), wire.FromNodeView)
 		return nil
 	})
 }
 
 func (s *service) GetOverview(ctx context.Context, _ *v1.GetOverviewRequest) (*v1.GetOverviewResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.GetOverviewResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.GetOverviewResponse, error) {
 		return wire.FromOverview(s.controller.Overview(caller)), nil
 	})
 }
 
 func (s *service) Drain(ctx context.Context, request *v1.DrainRequest) (*v1.DrainResponse, error) {
 	response := &v1.DrainResponse{}
-	return response, s.as(ctx, func(caller controller.Caller) error {
+	return response, s.asCaller(ctx, func(caller controller.Caller) error {
 		target, err := link.ParseTarget(request.GetTarget())
 		if err != nil {
 			return controller.Invalid(err)
@@ -189,7 +189,7 @@ func (s *service) Drain(ctx context.Context, request *v1.DrainRequest) (*v1.Drai
 }
 
 func (s *service) Resume(ctx context.Context, request *v1.ResumeRequest) (*v1.ResumeResponse, error) {
-	return &v1.ResumeResponse{}, s.as(ctx, func(caller controller.Caller) error {
+	return &v1.ResumeResponse{}, s.asCaller(ctx, func(caller controller.Caller) error {
 		target, err := link.ParseTarget(request.GetTarget())
 		if err != nil {
 			return controller.Invalid(err)
@@ -199,7 +199,7 @@ func (s *service) Resume(ctx context.Context, request *v1.ResumeRequest) (*v1.Re
 }
 
 func (s *service) GetReport(ctx context.Context, request *v1.GetReportRequest) (*v1.GetReportResponse, error) {
-	return answer(ctx, s, func(controller.Caller) (*v1.GetReportResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.GetReportResponse, error) {
 		report, err := s.controller.Report(ctx, wire.ToQuery(request))
 		if err != nil {
 			return nil, err

@@ -28,7 +28,7 @@ func (s *service) prepare(caller controller.Caller, request *v1.SubmitRequest) (
 }
 
 func (s *service) Submit(ctx context.Context, request *v1.SubmitRequest) (*v1.SubmitResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.SubmitResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.SubmitResponse, error) {
 		candidate, err := s.prepare(caller, request)
 		if err != nil {
 			return nil, err
@@ -39,7 +39,7 @@ func (s *service) Submit(ctx context.Context, request *v1.SubmitRequest) (*v1.Su
 }
 
 func (s *service) SubmitJobs(ctx context.Context, request *v1.SubmitJobsRequest) (*v1.SubmitJobsResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.SubmitJobsResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.SubmitJobsResponse, error) {
 		if count := len(request.GetJobs()); count > maxJobsPerCall {
 			return nil, controller.Invalid(fmt.Errorf("the call has %d jobs, and the most is %d; send them in parts", count, maxJobsPerCall))
 		}

@@ -70,70 +70,70 @@ func newTLSListener(ctx context.Context, core *controller.Controller, log *zap.L
 	}
 }
 
-func (d *tlsListener) Accept() (net.Conn, error) {
+func (l *tlsListener) Accept() (net.Conn, error) {
 	select {
-	case conn := <-d.admitted:
+	case conn := <-l.admitted:
 		return conn, nil
-	case <-d.closed:
+	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
 
-func (d *tlsListener) Addr() net.Addr { return &net.TCPAddr{} }
-func (d *tlsListener) Close() error   { return d.listenAt("") }
+func (l *tlsListener) Addr() net.Addr { return &net.TCPAddr{} }
+func (l *tlsListener) Close() error   { return l.listenAt("") }
 
 // listenAt moves it to an address, or with "" shuts it. Connections that are open stay so.
-func (d *tlsListener) listenAt(address string) error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	before := d.address
+func (l *tlsListener) listenAt(address string) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	before := l.address
 	if address == before {
 		return nil
 	}
-	err := d.move(address)
+	err := l.move(address)
 	if err != nil {
-		_ = d.move(before) // A leader that nobody can dial would still keep its lease.
+		_ = l.move(before) // A leader that nobody can dial would still keep its lease.
 	}
 	return err
 }
 
-func (d *tlsListener) move(address string) error {
-	if d.listener != nil {
-		_ = d.listener.Close() // The new address may need the old one's port.
+func (l *tlsListener) move(address string) error {
+	if l.listener != nil {
+		_ = l.listener.Close() // The new address may need the old one's port.
 	}
-	d.address, d.listener = "", nil
+	l.address, l.listener = "", nil
 	if address == "" {
 		return nil
 	}
-	authority, err := d.controller.Authority()
+	authority, err := l.controller.Authority()
 	if err != nil {
 		return err
 	}
-	config, err := authority.ServerConfig(time.Now(), func(holder trust.Holder) error { return d.controller.Registry().Admits(holder, time.Now()) })
+	config, err := authority.ServerConfig(time.Now(), func(holder trust.Holder) error { return l.controller.Registry().Admits(holder, time.Now()) })
 	if err != nil {
 		return err
 	}
-	if d.listener, err = net.Listen("tcp", address); err != nil {
+	if l.listener, err = net.Listen("tcp", address); err != nil {
 		return fmt.Errorf("cannot listen for other machines: %w; choose another address", err)
 	}
-	d.address = address
-	go d.accept(d.listener, authority, config)
+	l.address = address
+	go l.accept(l.listener, authority, config)
 	return nil
 }
 
 // listening gives the address that it is at, or nil.
-func (d *tlsListener) listening() net.Addr {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.listener == nil {
+func (l *tlsListener) listening() net.Addr {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.listener == nil {
 		return nil
 	}
-	return d.listener.Addr()
+	return l.listener.Addr()
 }
 
-func (d *tlsListener) accept(listener net.Listener, authority *trust.Authority, config *tls.Config) {
+func (l *tlsListener) accept(listener net.Listener, authority *trust.Authority, config *tls.Config) {
 	// Anyone can knock, so refusals must not fill the disk.
-	log := d.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewSamplerWithOptions(core, time.Minute, 10, 0) }))
+	log := l.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewSamplerWithOptions(core, time.Minute, 10, 0) }))
 	for {
 		raw, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -143,10 +143,10 @@ func (d *tlsListener) accept(listener net.Listener, authority *trust.Authority, 
 			continue
 		}
 		host, _, _ := net.SplitHostPort(raw.RemoteAddr().String())
-		known := d.pendingHandshakes.add(host, raw)
+		handshakeDone := l.pendingHandshakes.add(host, raw)
 		go func() {
-			defer known()
-			if err := d.admit(raw, authority, config); err != nil {
+			defer handshakeDone()
+			if err := l.admit(raw, authority, config); err != nil {
 				log.Warn("refused a connection", zap.String("from", host), zap.Error(err))
 				_ = raw.Close()
 			}
@@ -154,7 +154,7 @@ func (d *tlsListener) accept(listener net.Listener, authority *trust.Authority, 
 	}
 }
 
-func (d *tlsListener) admit(raw net.Conn, authority *trust.Authority, config *tls.Config) error {
+func (l *tlsListener) admit(raw net.Conn, authority *trust.Authority, config *tls.Config) error {
 	socket.DropWhenSilent(raw)
 	secure := tls.Server(raw, config)
 	if err := errors.Join(raw.SetDeadline(time.Now().Add(socket.HeaderTimeout)), secure.Handshake()); err != nil {
@@ -164,40 +164,40 @@ func (d *tlsListener) admit(raw net.Conn, authority *trust.Authority, config *tl
 	if err != nil {
 		return err
 	}
-	conn := &remoteConn{Conn: secure, holder: holder, tlsListener: d}
-	if err = d.register(conn); err == nil {
-		err = binary.Write(conn, binary.BigEndian, d.controller.Epoch())
+	conn := &remoteConn{Conn: secure, holder: holder, tlsListener: l}
+	if err = l.register(conn); err == nil {
+		err = binary.Write(conn, binary.BigEndian, l.controller.Epoch())
 	}
 	if err = errors.Join(err, raw.SetDeadline(time.Time{})); err != nil {
 		return errors.Join(err, conn.Close())
 	}
 	select {
-	case d.admitted <- conn:
+	case l.admitted <- conn:
 		return nil
-	case <-d.closed:
+	case <-l.closed:
 		return conn.Close()
 	}
 }
 
-func (d *tlsListener) register(conn *remoteConn) error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.open[conn.holder] == nil {
-		d.open[conn.holder] = map[*remoteConn]bool{}
+func (l *tlsListener) register(conn *remoteConn) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.open[conn.holder] == nil {
+		l.open[conn.holder] = map[*remoteConn]bool{}
 	}
-	d.open[conn.holder][conn] = true
-	if count := len(d.open[conn.holder]); count > maxConnectionsPerMachine || conn.holder.Name == "" && count > maxConnectionsPerToken {
+	l.open[conn.holder][conn] = true
+	if count := len(l.open[conn.holder]); count > maxConnectionsPerMachine || conn.holder.Name == "" && count > maxConnectionsPerToken {
 		return errors.New("it has too many connections")
 	}
 	return nil
 }
 
-// cutRevoked ends the connections of each machine or token that is no longer in the registry.
-func (d *tlsListener) cutRevoked() {
-	registry := d.controller.Registry()
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	for holder, conns := range d.open {
+// closeRevoked ends the connections of each machine or token that is no longer in the registry.
+func (l *tlsListener) closeRevoked() {
+	registry := l.controller.Registry()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for holder, conns := range l.open {
 		if registry.Admits(holder, time.Now()) != nil {
 			for conn := range conns {
 				go conn.Close() // It may wait on the other end.

@@ -30,7 +30,7 @@ func (d *directory) vouchedCaller(from *origin) controller.Caller {
 	case known.name == number && isTaken(name):
 		barred = fmt.Errorf("%s is uid %d on %s, but has another on the controller's machine; give each user one uid everywhere", name, from.UID, from.machine())
 	default:
-		return controller.Caller{User: job.User{UID: from.UID, GID: from.GID, Name: name}, Operator: trusted && known.operates(from.Peer)}
+		return controller.Caller{User: job.User{UID: from.UID, GID: from.GID, Name: name}, Operator: trusted && known.isOperator(from.Peer)}
 	}
 	return controller.Caller{User: job.User{UID: readOnlyUID, Name: fmt.Sprintf("%.32s@%s", name, from.machine())}, Barred: barred}
 }

@@ -38,9 +38,9 @@ type Registry struct {
 }
 
 const (
-	// remembered is how long an expired token is still told from one that never was.
-	remembered     = 24 * time.Hour
-	maxInvitations = 10_000
+	// expiredTokenRetention is how long an expired token is still told from one that never was.
+	expiredTokenRetention = 24 * time.Hour
+	maxInvitations        = 10_000
 )
 
 func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
@@ -53,7 +53,7 @@ func with[K comparable, V any](old map[K]V, key K, value V) map[K]V {
 // Invite adds a token, and forgets old ones.
 func (r Registry) Invite(now time.Time, key Key, invitation Invitation) (Registry, error) {
 	r.Invitations = with(r.Invitations, key, invitation)
-	maps.DeleteFunc(r.Invitations, func(_ Key, one Invitation) bool { return now.Sub(one.Expires) > remembered })
+	maps.DeleteFunc(r.Invitations, func(_ Key, one Invitation) bool { return now.Sub(one.Expires) > expiredTokenRetention })
 	if len(r.Invitations) > maxInvitations {
 		return r, errors.New("there are too many tokens; `tessel token --withdraw` drops them all")
 	}
@@ -64,7 +64,7 @@ func (r Registry) Invite(now time.Time, key Key, invitation Invitation) (Registr
 func (r Registry) Admits(holder Holder, now time.Time) error {
 	invitation, invited := r.Invitations[holder.Key]
 	switch machine := r.Machines[holder.Name]; {
-	case holder.Name == "" && (!invited || now.Sub(invitation.Expires) > remembered):
+	case holder.Name == "" && (!invited || now.Sub(invitation.Expires) > expiredTokenRetention):
 		return errors.New("its token is not known")
 	case holder.Name == "" || holder.Name == Standby:
 		return nil

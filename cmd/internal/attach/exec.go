@@ -12,37 +12,37 @@ import (
 
 // Exec runs one task on this terminal, or these pipes, and gives its status.
 func Exec(ctx context.Context, client *api.Client, attempt job.AttemptID, task *Task, shell bool) (job.ExitCode, error) {
-	l := newLocal(shell, &task.Task)
+	l := newLocalStdio(shell, &task.Task)
 	signals, release := catchSignals()
 	defer release()
 	defer l.setRaw(false)
-	n, err := l.openLine(func() (io.ReadWriteCloser, error) { return client.Exec(ctx, newTask(attempt), task.Node, false) }, false)
+	s, err := l.openStream(func() (io.ReadWriteCloser, error) { return client.Exec(ctx, newTask(attempt), task.Node, false) }, false)
 	if err != nil {
 		return 0, err
 	}
-	defer n.Close()
+	defer s.Close()
 	for ticks := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case <-ticks:
 			// Until the node has answered, Ctrl-C must still end this process.
-			if n.Answered() {
+			if s.Answered() {
 				l.setRaw(true)
-				n.feed(l)
+				s.forwardInput(l)
 				ticks = nil
 			}
 		case caught := <-signals:
-			which, _ := caught.(syscall.Signal)
-			l.notice(which)
-			if !n.pass(which) || which == syscall.SIGINT && !n.Answered() {
-				return 0, Interrupted(which)
+			sig, _ := caught.(syscall.Signal)
+			l.restoreRawMode(sig)
+			if !s.forwardSignal(sig) || sig == syscall.SIGINT && !s.Answered() {
+				return 0, Interrupted(sig)
 			}
-		case err := <-l.unwritable:
+		case err := <-l.writeErrors:
 			return 0, err
-		case <-n.done:
-			if err := l.lostOutput(); err != nil {
+		case <-s.done:
+			if err := l.outputError(); err != nil {
 				return 0, err
 			}
-			return n.status()
+			return s.status()
 		}
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// longestLine bounds what is held back. A longer line is cut in two.
-const longestLine = 1 << 20
+// maxLineBytes bounds what is held back. A longer line is cut in two.
+const maxLineBytes = 1 << 20
 
 // LineWriter passes on only whole lines, so that those of several writers to one file never mix.
 type LineWriter struct {
@@ -17,23 +17,23 @@ type LineWriter struct {
 	// Writing is shared by all writers to the file, since a pipe splits long writes.
 	Writing *sync.Mutex
 
-	held []byte
+	buffered []byte
 }
 
 func (w *LineWriter) Write(data []byte) (int, error) {
-	w.held = append(w.held, data...)
+	w.buffered = append(w.buffered, data...)
 	if bytes.IndexByte(data, '\n') < 0 {
-		if len(w.held) < longestLine {
+		if len(w.buffered) < maxLineBytes {
 			return len(data), nil
 		}
-		w.held = append(w.held, '\n')
+		w.buffered = append(w.buffered, '\n')
 	}
-	end := bytes.LastIndexByte(w.held, '\n') + 1
+	end := bytes.LastIndexByte(w.buffered, '\n') + 1
 	var out []byte
-	for line := range bytes.Lines(w.held[:end]) {
+	for line := range bytes.Lines(w.buffered[:end]) {
 		out = append(append(out, w.Label...), line...)
 	}
-	w.held = append(w.held[:0], w.held[end:]...)
+	w.buffered = append(w.buffered[:0], w.buffered[end:]...)
 	w.Writing.Lock()
 	defer w.Writing.Unlock()
 	_, err := w.To.Write(out)
@@ -42,7 +42,7 @@ func (w *LineWriter) Write(data []byte) (int, error) {
 
 // Flush ends a last line that has no end.
 func (w *LineWriter) Flush() (err error) {
-	if len(w.held) > 0 {
+	if len(w.buffered) > 0 {
 		_, err = w.Write([]byte{'\n'})
 	}
 	return err

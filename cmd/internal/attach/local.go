@@ -15,19 +15,19 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// local is this end: the three standard descriptors. Only one goroutine may call its methods, but for write and noteWrite.
-type local struct {
+// localStdio is this end: the three standard descriptors. Only one goroutine may call its methods, but for write and recordWriteError.
+type localStdio struct {
 	setup console.Setup
 	// cooked is set while the terminal is raw.
 	cooked *term.State
 	// input is read only once a process is there to take it.
 	input func() <-chan []byte
-	// unwritable gives why output was lost, which ends this client.
-	unwritable chan error
+	// writeErrors gives why output was lost, which ends this client.
+	writeErrors chan error
 }
 
-func newLocal(shell bool, task *console.Task) *local {
-	l := &local{setup: console.Setup{Shell: shell, Task: task}, input: sync.OnceValue(readInput), unwritable: make(chan error, 1)}
+func newLocalStdio(shell bool, task *console.Task) *localStdio {
+	l := &localStdio{setup: console.Setup{Shell: shell, Task: task}, input: sync.OnceValue(readInput), writeErrors: make(chan error, 1)}
 	if modes, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS); err == nil && term.IsTerminal(unix.Stdout) && !inBackground() {
 		l.setup.Terminal = &console.Terminal{Name: os.Getenv("TERM"), Modes: modes, ErrorsApart: !term.IsTerminal(unix.Stderr)}
 	}
@@ -45,9 +45,9 @@ func readInput() <-chan []byte {
 	go func() {
 		defer close(input)
 		for buffer := make([]byte, console.MaxData); !inBackground(); {
-			n, err := os.Stdin.Read(buffer)
-			if n > 0 {
-				input <- append([]byte(nil), buffer[:n]...)
+			s, err := os.Stdin.Read(buffer)
+			if s > 0 {
+				input <- append([]byte(nil), buffer[:s]...)
 			}
 			if err != nil {
 				return
@@ -57,12 +57,12 @@ func readInput() <-chan []byte {
 	return input
 }
 
-func (l *local) write(to io.Writer, data []byte) {
+func (l *localStdio) write(to io.Writer, data []byte) {
 	_, err := to.Write(data)
-	l.noteWrite(err)
+	l.recordWriteError(err)
 }
 
-func (l *local) noteWrite(err error) {
+func (l *localStdio) recordWriteError(err error) {
 	switch {
 	case err == nil:
 		return
@@ -72,15 +72,15 @@ func (l *local) noteWrite(err error) {
 		err = fmt.Errorf("cannot pass on the output: %w", err)
 	}
 	select {
-	case l.unwritable <- err:
+	case l.writeErrors <- err:
 	default:
 	}
 }
 
-// lostOutput is for a line that is done, whose last write may have failed.
-func (l *local) lostOutput() error {
+// outputError is for a line that is done, whose last write may have failed.
+func (l *localStdio) outputError() error {
 	select {
-	case err := <-l.unwritable:
+	case err := <-l.writeErrors:
 		return err
 	default:
 		return nil
@@ -93,7 +93,7 @@ func size() console.Size {
 }
 
 // setRaw hands every key to the job's own terminal, or takes them back.
-func (l *local) setRaw(raw bool) {
+func (l *localStdio) setRaw(raw bool) {
 	switch {
 	case raw && l.cooked == nil && l.setup.Terminal != nil:
 		l.cooked, _ = term.MakeRaw(unix.Stdin) // A terminal that has gone needs no mode.
@@ -102,15 +102,15 @@ func (l *local) setRaw(raw bool) {
 	}
 }
 
-// notice makes the terminal raw again after a stop, during which the user's shell had it.
-func (l *local) notice(which unix.Signal) {
-	if which == unix.SIGCONT && l.cooked != nil {
+// restoreRawMode makes the terminal raw again after a stop, during which the user's shell had it.
+func (l *localStdio) restoreRawMode(sig unix.Signal) {
+	if sig == unix.SIGCONT && l.cooked != nil {
 		_, _ = term.MakeRaw(unix.Stdin)
 	}
 }
 
-// say prints a line of its own, even on a raw terminal.
-func (l *local) say(text string) {
+// printLine prints a line of its own, even on a raw terminal.
+func (l *localStdio) printLine(text string) {
 	before, after := "", "\n"
 	if l.cooked != nil && !l.setup.Terminal.ErrorsApart {
 		before, after = "\r\n", "\r\n"

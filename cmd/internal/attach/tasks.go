@@ -46,7 +46,7 @@ type Tasks struct {
 	// Failed is told of each task that fails, by its place in List, with its status or why there is none.
 	Failed func(task int, code job.ExitCode, err error)
 
-	lines []*line
+	streams []*stream
 }
 
 const (
@@ -65,18 +65,18 @@ func (t *Tasks) Run(ctx context.Context) (highest job.ExitCode, err error) {
 	}
 	signals, release := catchSignals()
 	defer release()
-	l, ended := newLocal(false, nil), make(chan int, len(t.List))
+	l, ended := newLocalStdio(false, nil), make(chan int, len(t.List))
 	if err := t.open(ctx, l, ended); err != nil {
 		return 0, err
 	}
-	go t.feed(l.input)
+	go t.forwardInput(l.input)
 	var kill <-chan time.Time
 	var interrupted time.Time
 	for left := len(t.List); left > 0; {
 		select {
 		case i := <-ended:
 			left--
-			code, err := t.lines[i].status()
+			code, err := t.streams[i].status()
 			if err != nil {
 				code = statusLost
 			}
@@ -92,44 +92,44 @@ func (t *Tasks) Run(ctx context.Context) (highest job.ExitCode, err error) {
 		case <-kill:
 			t.signal(syscall.SIGKILL)
 		case caught := <-signals:
-			switch which, _ := caught.(syscall.Signal); {
-			case which == syscall.SIGWINCH || which == syscall.SIGCONT:
-			case which == syscall.SIGHUP, which == syscall.SIGINT && time.Since(interrupted) < time.Second,
-				(which == syscall.SIGINT || which == syscall.SIGTERM) && !t.reachable():
-				return 0, Interrupted(which)
+			switch sig, _ := caught.(syscall.Signal); {
+			case sig == syscall.SIGWINCH || sig == syscall.SIGCONT:
+			case sig == syscall.SIGHUP, sig == syscall.SIGINT && time.Since(interrupted) < time.Second,
+				(sig == syscall.SIGINT || sig == syscall.SIGTERM) && !t.reachable():
+				return 0, Interrupted(sig)
 			default:
-				t.signal(which)
-				if which == syscall.SIGINT {
+				t.signal(sig)
+				if sig == syscall.SIGINT {
 					interrupted = time.Now()
 				}
 			}
-		case err := <-l.unwritable:
+		case err := <-l.writeErrors:
 			return 0, err
 		}
 	}
-	return highest, l.lostOutput()
+	return highest, l.outputError()
 }
 
-func (t *Tasks) open(ctx context.Context, l *local, ended chan<- int) error {
+func (t *Tasks) open(ctx context.Context, l *localStdio, ended chan<- int) error {
 	var writing sync.Mutex
 	for i := range t.List {
 		task, id := &t.List[i], newTask(t.Attempt)
 		task.Lasting = true
 		output := &LineWriter{To: task.Output, Label: task.Label, Writing: &writing}
 		errs := &LineWriter{To: task.Errors, Label: task.Label, Writing: &writing}
-		dial := func(n *line) (io.ReadWriteCloser, error) { return t.Client.Exec(ctx, id, task.Node, n.Answered()) }
+		dial := func(s *stream) (io.ReadWriteCloser, error) { return t.Client.Exec(ctx, id, task.Node, s.Answered()) }
 		to := route{console.Setup{Task: &task.Task}, dial, t.worthRetrying, task.Output, task.Errors}
 		if task.Label != "" || t.sharesAFile(i) {
 			to.output, to.errors = output, errs
 		}
-		n, err := l.connect(to)
+		s, err := l.connect(to)
 		if err != nil {
 			return err
 		}
-		t.lines = append(t.lines, n)
+		t.streams = append(t.streams, s)
 		go func() {
-			<-n.done
-			l.noteWrite(errors.Join(output.Flush(), errs.Flush()))
+			<-s.done
+			l.recordWriteError(errors.Join(output.Flush(), errs.Flush()))
 			ended <- i
 		}()
 	}
@@ -147,17 +147,17 @@ func (t *Tasks) sharesAFile(task int) bool {
 }
 
 // worthRetrying has a job wait for the daemons to come back. Someone outside it is told at once that a task cannot start.
-func (t *Tasks) worthRetrying(n *line, err error) bool {
-	away := errors.Is(err, api.ErrUnreachable) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-	return away && (t.Inside || n.Answered())
+func (t *Tasks) worthRetrying(s *stream, err error) bool {
+	unreachable := errors.Is(err, api.ErrUnreachable) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return unreachable && (t.Inside || s.Answered())
 }
 
 func (t *Tasks) reachable() bool {
-	for _, n := range t.lines {
+	for _, s := range t.streams {
 		select {
-		case <-n.done:
+		case <-s.done:
 		default:
-			if !n.Connected() || !n.Answered() {
+			if !s.Connected() || !s.Answered() {
 				return false
 			}
 		}
@@ -165,32 +165,32 @@ func (t *Tasks) reachable() bool {
 	return true
 }
 
-func (t *Tasks) signal(which syscall.Signal) {
-	for _, n := range t.lines {
-		n.Send(console.Frame{Kind: console.KindSignal, Data: []byte{byte(which)}})
+func (t *Tasks) signal(sig syscall.Signal) {
+	for _, s := range t.streams {
+		s.Send(console.Frame{Kind: console.KindSignal, Data: []byte{byte(sig)}})
 	}
 }
 
-// feed gives each task that takes input all of it, at the pace of the slowest.
-func (t *Tasks) feed(input func() <-chan []byte) {
-	var takers []*line
-	for i, n := range t.lines {
-		<-n.introduced
+// forwardInput gives each task that takes input all of it, at the pace of the slowest.
+func (t *Tasks) forwardInput(input func() <-chan []byte) {
+	var receivers []*stream
+	for i, s := range t.streams {
+		<-s.setupSent
 		if t.List[i].TakesInput {
-			takers = append(takers, n)
+			receivers = append(receivers, s)
 		} else {
-			n.Send(console.Frame{Kind: console.KindInputEnd})
+			s.Send(console.Frame{Kind: console.KindInputEnd})
 		}
 	}
-	if len(takers) == 0 {
+	if len(receivers) == 0 {
 		return
 	}
 	for data := range input() {
-		for _, n := range takers {
-			n.Send(console.Frame{Kind: console.KindInput, Data: data})
+		for _, s := range receivers {
+			s.Send(console.Frame{Kind: console.KindInput, Data: data})
 		}
 	}
-	for _, n := range takers {
-		go n.Send(console.Frame{Kind: console.KindInputEnd})
+	for _, s := range receivers {
+		go s.Send(console.Frame{Kind: console.KindInputEnd})
 	}
 }

@@ -12,12 +12,12 @@ import (
 
 // nodeAddress gives the best guess at where other nodes reach this one. It never blocks, and follows a change in a few seconds.
 func nodeAddress(ctx context.Context, uplink *api.Uplink, config *liveConfig) func() string {
-	const lookEvery = 10 * time.Second
+	const refreshEvery = 10 * time.Second
 	var toward atomic.Pointer[string]
 	if uplink != nil {
 		toward.Store(new(addressToward(uplink)))
 		go func() {
-			for ticks := time.Tick(lookEvery); ctx.Err() == nil; <-ticks {
+			for ticks := time.Tick(refreshEvery); ctx.Err() == nil; <-ticks {
 				toward.Store(new(addressToward(uplink)))
 			}
 		}()

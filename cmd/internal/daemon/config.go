@@ -74,12 +74,12 @@ func (l *liveConfig) reload() error {
 }
 
 // prepare is the controller's, which may yet refuse what it read.
-func (l *liveConfig) prepare(first *configs.Config) (controller.Reloaded, error) {
+func (l *liveConfig) prepare(atStart *configs.Config) (controller.Reloaded, error) {
 	config, err := l.read()
 	return controller.Reloaded{Policy: config.Scheduler, Use: func() []string {
 		l.Store(&config)
 		notes := Warnings(&config)
-		if config.Metrics != first.Metrics || config.Store != first.Store {
+		if config.Metrics != atStart.Metrics || config.Store != atStart.Store {
 			notes = append(notes, "The change under [metrics] or [store] waits for the controller's next start; `tessel down` and `tessel up` leave jobs running.")
 		}
 		return notes

@@ -32,38 +32,38 @@ func (f *Foreground) RunController(ctx context.Context, demoOwners map[string]st
 	}
 	process.ProtectFromOOM() // With the package, its unit has done that.
 	return f.run(ctx, instance.Controller, func(ctx context.Context, config *liveConfig, log *zap.Logger) error {
-		first := config.Load()
-		for _, warning := range Warnings(first) {
+		atStart := config.Load()
+		for _, warning := range Warnings(atStart) {
 			log.Warn(warning)
 		}
-		if store.LeftOpen(f.Instance.Database()) {
+		if store.ClosedUncleanly(f.Instance.Database()) {
 			log.Warn("the last controller did not stop cleanly; a write that it had not finished is dropped, and was never acknowledged")
 		}
-		database, err := f.openStore(ctx, string(first.Store.URL))
+		database, err := f.openStore(ctx, string(atStart.Store.URL))
 		if err != nil {
 			return err
 		}
 		options := controller.Options{
 			Store: database, Ledger: &pricedLedger{report.Ledger{Source: database}, config},
-			Load:      func() (controller.Reloaded, error) { return config.prepare(first) },
+			Load:      func() (controller.Reloaded, error) { return config.prepare(atStart) },
 			Notify:    hook.StartNotifier(ctx, func() hook.Subscription { return config.Load().Hooks.Subscription() }, log).Notify,
 			Allowance: controller.DefaultAllowance(), Log: log,
 		}
 		access := server.Access{
 			Operators: func() string { return config.Load().Operators }, NamesGroups: func() bool { return config.Load().NamesGroups() },
-			Network: config.network, SingleUser: f.ByUp && os.Geteuid() != 0, Metrics: string(first.Metrics.Listen), DemoOwners: demoOwners,
+			Network: config.network, SingleUser: f.ByUp && os.Geteuid() != 0, Metrics: string(atStart.Metrics.Listen), DemoOwners: demoOwners,
 		}
 		lead := func(ctx context.Context, term failover.Term) error {
 			// A standby hears of no reload.
-			if term.Lasts != nil {
+			if term.HoldsLease != nil {
 				if err := config.reload(); err != nil {
 					log.Error("the old configuration stays in use", zap.Error(err))
 				}
 			}
-			options.Policy, options.Leads = config.Load().Scheduler, term.Lasts
+			options.Policy, options.Leads = config.Load().Scheduler, term.HoldsLease
 			return server.Serve(ctx, term.Listen, options, access)
 		}
-		if first.Store.URL == "" {
+		if atStart.Store.URL == "" {
 			return errors.Join(lead(ctx, failover.Term{Listen: f.listen}), database.Close())
 		}
 		return errors.Join(failover.Run(ctx, failover.Options{

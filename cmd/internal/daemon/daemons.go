@@ -125,13 +125,13 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 			options.Advisory = "Tessel runs without root"
 		}
 		if f.ByUp && os.Geteuid() == 0 {
-			shedLoginLimits()
+			resetInheritedLimits()
 		}
-		describe, usual := describeHost, configs.Static
+		describe, defaultMode := describeHost, configs.Static
 		if node.Simulated != nil && node.Simulated.MIG == sim.Dynamic {
-			usual = configs.Dynamic
+			defaultMode = configs.Dynamic
 		}
-		options.MIG = func(gpu *inventory.GPU) (bool, bool) { return config.Load().MIGFor(node.Name, gpu, usual) }
+		options.MIG = func(gpu *inventory.GPU) (bool, bool) { return config.Load().MIGFor(node.Name, gpu, defaultMode) }
 		if node.Simulated != nil {
 			describe = func(options *launcher.Options) error { return f.describeSimulated(options, *node.Simulated) }
 		}
@@ -154,7 +154,7 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 			return err
 		}
 		return shim.Run(ctx, shim.Options{
-			Machine: machine, Spool: readings, Controller: controller, Log: log, Ready: f.Ready, Pulse: watchdog(),
+			Machine: machine, Spool: readings, Controller: controller, Log: log, Ready: f.Ready, Watchdog: watchdog(),
 			AllowRoot: func() bool { return *cmp.Or(config.Load().AllowRoot, new(f.ByUp && controller.Uplink == nil)) },
 			Reload: func() error {
 				defer machine.Reconfigure()
@@ -179,8 +179,8 @@ func LoginFenceOf(config *configs.Config, node Node, packaged bool) fence.LoginP
 	}
 }
 
-// shedLoginLimits keeps what the operator's own shell was held to from reaching everyone's jobs.
-func shedLoginLimits() {
+// resetInheritedLimits keeps what the operator's own shell was held to from reaching everyone's jobs.
+func resetInheritedLimits() {
 	// Where even root may not, as in a container, the limits are the node's.
 	_ = unix.Setpriority(unix.PRIO_PGRP, 0, 0)
 	for _, resource := range []int{unix.RLIMIT_CPU, unix.RLIMIT_AS, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE, unix.RLIMIT_MEMLOCK} {

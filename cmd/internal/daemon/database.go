@@ -30,15 +30,15 @@ func asController(in instance.Instance, role process.Role, input string, output 
 	if err := errors.Join(syscall.Lstat(in.Path("state"), &state), launch.SealDescriptors()); err != nil {
 		return err
 	}
-	var complaint strings.Builder
+	var stderr strings.Builder
 	helper := process.Self(role, in.Folder)
 	helper.Env = append(helper.Env, slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "PG") })...)
-	helper.Stdin, helper.Stdout, helper.Stderr = strings.NewReader(input), output, &complaint
+	helper.Stdin, helper.Stdout, helper.Stderr = strings.NewReader(input), output, &stderr
 	helper.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: state.Uid, Gid: state.Gid}}
-	if err := helper.Run(); err == nil || complaint.Len() == 0 {
+	if err := helper.Run(); err == nil || stderr.Len() == 0 {
 		return err
 	}
-	return errors.New(strings.TrimSpace(complaint.String()))
+	return errors.New(strings.TrimSpace(stderr.String()))
 }
 
 // Backup copies the database to a new file.
@@ -109,11 +109,11 @@ func MoveStore(ctx context.Context, in instance.Instance, url string) error {
 		return err
 	}
 	// With these locks, none runs now and none starts halfway through.
-	endTurn, err := in.TakeTurn()
+	releaseUpDown, err := in.LockUpDown()
 	if err != nil {
 		return err
 	}
-	defer endTurn()
+	defer releaseUpDown()
 	ctx, release, err := in.Lock(ctx, instance.Controller)
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func (d *Down) Run(ctx context.Context) (err error) {
 	if d.Instance, err = d.Instance.Prepare(); err != nil {
 		return err
 	}
-	release, err := d.Instance.TakeTurn()
+	release, err := d.Instance.LockUpDown()
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (d *Down) Run(ctx context.Context) (err error) {
 	d.RunOn = map[inventory.NodeName][]job.ID{}
 	for _, name := range d.Instance.LocalNodes() {
 		folder := launcher.Folder(d.Instance.NodeFolder(name))
-		err = errors.Join(err, stop(d.Instance, instance.Shim(name)), folder.Tidy(d.Cancel))
+		err = errors.Join(err, stop(d.Instance, instance.Shim(name)), folder.CleanUp(d.Cancel))
 		for id, running := range folder.Jobs() {
 			if running {
 				d.RunOn[name] = append(d.RunOn[name], id)
@@ -74,7 +74,7 @@ func (d *Down) Run(ctx context.Context) (err error) {
 		}
 		slices.SortFunc(d.RunOn[name], job.ID.Compare)
 	}
-	err = errors.Join(err, stop(d.Instance, instance.Controller), os.RemoveAll(standInConfig(d.Instance)))
+	err = errors.Join(err, stop(d.Instance, instance.Controller), os.RemoveAll(emptyConfigPath(d.Instance)))
 	if len(d.RunOn) == 0 {
 		err = errors.Join(err, d.releaseMachine())
 	}
@@ -92,8 +92,8 @@ func (d *Down) releaseMachine() (err error) {
 	return err
 }
 
-// standInConfig is empty, and there only while jobs are cancelled in spite of a wrong configuration.
-func standInConfig(in instance.Instance) string { return in.Path("run", "defaults.toml") }
+// emptyConfigPath is empty, and there only while jobs are cancelled in spite of a wrong configuration.
+func emptyConfigPath(in instance.Instance) string { return in.Path("run", "defaults.toml") }
 
 func (d *Down) localJobs() (count int) {
 	for _, name := range d.Instance.LocalNodes() {
@@ -118,7 +118,7 @@ func (d *Down) cancelAll(ctx context.Context) error {
 	up := &Up{Instance: d.Instance}
 	up.Setup, _ = LoadSetup(d.Instance) // Without it, the nodes' jobs are killed at the end.
 	if _, err := LoadConfig(d.Instance, up.Config); err != nil {
-		up.Config = standInConfig(d.Instance)
+		up.Config = emptyConfigPath(d.Instance)
 		if err := replaceFile(up.Config, nil, 0o644); err != nil {
 			return err
 		}
@@ -141,9 +141,9 @@ func (d *Down) cancelAll(ctx context.Context) error {
 	client := api.NewClient(d.Instance.Endpoint())
 	client.OnSilence = TellOfSilence
 	// Jobs can submit jobs, so go on until none is left that could end.
-	told := map[job.ID]bool{}
+	cancelled := map[job.ID]bool{}
 	for confirmed, shimsUp := !running, false; ; confirmed = true {
-		ids, ending, err := cancellable(ctx, client, told)
+		ids, ending, err := cancellable(ctx, client, cancelled)
 		switch {
 		case err != nil:
 			return err
@@ -170,7 +170,7 @@ func (d *Down) cancelAll(ctx context.Context) error {
 }
 
 // cancellable gives the jobs that are yet to be cancelled, and those that connected nodes are ending.
-func cancellable(ctx context.Context, client *api.Client, told map[job.ID]bool) (ids, ending []job.ID, err error) {
+func cancellable(ctx context.Context, client *api.Client, cancelled map[job.ID]bool) (ids, ending []job.ID, err error) {
 	nodes, err := client.Nodes(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -182,8 +182,8 @@ func cancellable(ctx context.Context, client *api.Client, told map[job.ID]bool) 
 	for _, j := range jobs {
 		// An array runs until its last member has stopped.
 		waits := j.State.Waiting() || j.Members != nil && j.Members.Waiting > 0
-		if waits || !told[j.ID] && (j.State != job.Stopping || j.Reason.Code.Requeues() || j.Request.Retries > 0) {
-			ids, told[j.ID] = append(ids, j.ID), true
+		if waits || !cancelled[j.ID] && (j.State != job.Stopping || j.Reason.Code.Requeues() || j.Request.Retries > 0) {
+			ids, cancelled[j.ID] = append(ids, j.ID), true
 		}
 	}
 	jobs, err = client.Jobs(ctx, &job.Selector{States: []job.State{job.Stopping}, Members: true})

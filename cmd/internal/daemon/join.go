@@ -21,7 +21,7 @@ func Join(ctx context.Context, in instance.Instance, controllers []string, token
 	if in, err = in.Prepare(); err != nil {
 		return err
 	}
-	release, err := in.TakeTurn()
+	release, err := in.LockUpDown()
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func Join(ctx context.Context, in instance.Instance, controllers []string, token
 		return err
 	}
 	for _, name := range in.LocalNodes() {
-		err = errors.Join(err, retire(in, name))
+		err = errors.Join(err, shutDownNode(in, name))
 	}
 	if failed := saveMembership(in, membership); failed != nil {
 		return errors.Join(err, failed)

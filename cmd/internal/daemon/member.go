@@ -73,7 +73,7 @@ func (f *Foreground) reachController(ctx context.Context, node Node, log *zap.Lo
 
 func keepRenewed(ctx context.Context, in instance.Instance, uplink *api.Uplink, log *zap.Logger) {
 	// Often enough to learn of a new controller soon after it is configured.
-	const longestPause = 5 * time.Minute
+	const maxPause = 5 * time.Minute
 	for failing := false; ctx.Err() == nil; {
 		err := renew(ctx, in, uplink)
 		if err != nil && !failing && ctx.Err() == nil {
@@ -82,11 +82,11 @@ func keepRenewed(ctx context.Context, in instance.Instance, uplink *api.Uplink, 
 		failing = err != nil
 		pause := time.Until(uplink.Membership().Expires()) / 5
 		if pause <= 0 {
-			pause = longestPause
+			pause = maxPause
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(min(max(pause, time.Second), longestPause)):
+		case <-time.After(min(max(pause, time.Second), maxPause)):
 		}
 	}
 }

@@ -14,7 +14,7 @@ func Reboot(ctx context.Context, in instance.Instance, node Node, machine *sim.M
 	if in, err = in.Prepare(); err != nil {
 		return err
 	}
-	release, err := in.TakeTurn()
+	release, err := in.LockUpDown()
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,8 @@ func (f *Foreground) prepare(daemon instance.Daemon) (err error) {
 	}
 	setup, err := LoadSetup(f.Instance)
 	f.Config = setup.Config
-	if _, statErr := os.Stat(standInConfig(f.Instance)); statErr == nil {
-		f.Config = standInConfig(f.Instance)
+	if _, statErr := os.Stat(emptyConfigPath(f.Instance)); statErr == nil {
+		f.Config = emptyConfigPath(f.Instance)
 	}
 	return err
 }
@@ -74,9 +74,9 @@ func (f *Foreground) anchor() (inventory.PID, error) {
 	return 0, fmt.Errorf("%s is not running, so jobs would end with the shim; `tessel up` starts it", systemd.Jobs)
 }
 
-func watchdog() (pulse shim.Pulse) {
-	pulse.Every, pulse.Beat = systemd.Watchdog()
-	return pulse
+func watchdog() (w shim.Watchdog) {
+	w.Every, w.Beat = systemd.Watchdog()
+	return w
 }
 
 // anchorJobs is the main process of the unit that holds jobs, which systemd would remove if it were empty.

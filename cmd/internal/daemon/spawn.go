@@ -19,7 +19,7 @@ import (
 // ReadyFlag is given to a daemon that up starts. It says how its start went on descriptor 3.
 const ReadyFlag = "by-up"
 
-type verdict struct {
+type startResult struct {
 	Error       string
 	CannotFence bool
 }
@@ -29,9 +29,9 @@ func Verdict() func(error) {
 	pipe := os.NewFile(3, "ready")
 	syscall.CloseOnExec(3)
 	return func(err error) {
-		var v verdict
+		var v startResult
 		if err != nil {
-			v = verdict{err.Error(), errors.Is(err, fence.ErrCannotFence)}
+			v = startResult{err.Error(), errors.Is(err, fence.ErrCannotFence)}
 		}
 		_, _ = json.NewEncoder(pipe).Encode(v), pipe.Close() // Up may have gone, or been told already.
 	}
@@ -59,7 +59,7 @@ func (u *Up) spawn(daemon instance.Daemon, args ...string) error {
 	if err != nil {
 		return err
 	}
-	ready, tell, err := os.Pipe()
+	ready, readyWriter, err := os.Pipe()
 	if err != nil {
 		return err
 	}
@@ -67,16 +67,16 @@ func (u *Up) spawn(daemon instance.Daemon, args ...string) error {
 	line := append(append([]string{program}, args...), "--dir", u.Instance.Folder, "--"+ReadyFlag)
 	line = systemd.InScope("Tessel "+string(daemon), line)
 	command := exec.Command(line[0], line[1:]...)
-	command.Dir, command.Stdout, command.Stderr, command.ExtraFiles = "/", log, log, []*os.File{tell}
+	command.Dir, command.Stdout, command.Stderr, command.ExtraFiles = "/", log, log, []*os.File{readyWriter}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if u.Tethered {
 		command.SysProcAttr.Pdeathsig = syscall.SIGTERM
 	}
-	if err := errors.Join(launch.SealDescriptors(), command.Start(), tell.Close()); err != nil {
+	if err := errors.Join(launch.SealDescriptors(), command.Start(), readyWriter.Close()); err != nil {
 		return err
 	}
 	go command.Wait() //nolint:errcheck // Only to reap it, should this process outlive it.
-	var v verdict
+	var v startResult
 	switch err := json.NewDecoder(ready).Decode(&v); {
 	case err != nil:
 		return fmt.Errorf("the %s died as it started; see %s", daemon, logPath)

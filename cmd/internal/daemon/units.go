@@ -34,7 +34,7 @@ func startUnit(in instance.Instance, daemon instance.Daemon) (started bool, err 
 	unit := UnitOf(daemon)
 	status := unit.Status()
 	if !status.Active {
-		if err := makeWay(in, daemon, status); err != nil {
+		if err := prepareUnitStart(in, daemon, status); err != nil {
 			return false, err
 		}
 		if err := unit.Start(); err != nil {
@@ -47,7 +47,7 @@ func startUnit(in instance.Instance, daemon instance.Daemon) (started bool, err 
 	return !status.Active, err
 }
 
-func makeWay(in instance.Instance, daemon instance.Daemon, status systemd.Status) error {
+func prepareUnitStart(in instance.Instance, daemon instance.Daemon, status systemd.Status) error {
 	if pid, _ := in.Holder(daemon); pid != status.PID {
 		if err := stopProcess(in, daemon); err != nil {
 			return err

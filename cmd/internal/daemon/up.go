@@ -40,7 +40,7 @@ func (u *Up) Run(ctx context.Context) (nodes []link.NodeView, err error) {
 	if u.Instance, err = u.Instance.Prepare(); err != nil {
 		return nil, err
 	}
-	release, err := u.Instance.TakeTurn()
+	release, err := u.Instance.LockUpDown()
 	if err != nil {
 		return nil, err
 	}
@@ -61,14 +61,14 @@ func (u *Up) Run(ctx context.Context) (nodes []link.NodeView, err error) {
 }
 
 func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
-	dropped, err := u.settle(before)
+	dropped, err := u.mergeSetup(before)
 	if err != nil {
 		return nil, err
 	}
 	if _, err := LoadConfig(u.Instance, u.Config); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(u.save(u.Instance), os.RemoveAll(standInConfig(u.Instance))); err != nil {
+	if err := errors.Join(u.save(u.Instance), os.RemoveAll(emptyConfigPath(u.Instance))); err != nil {
 		return nil, err
 	}
 	if !u.Instance.Joined() {
@@ -88,15 +88,15 @@ func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
 	for _, name := range dropped {
 		// One that the controller still has jobs on stays listed, as not connected.
 		_ = client.RemoveNode(ctx, name, false)
-		if err := retire(u.Instance, name); err != nil {
+		if err := shutDownNode(u.Instance, name); err != nil {
 			return nil, err
 		}
 	}
 	return u.awaitNodes(ctx, client)
 }
 
-// retire leaves nothing of a node at work on this machine but its jobs.
-func retire(in instance.Instance, name inventory.NodeName) error {
+// shutDownNode leaves nothing of a node at work on this machine but its jobs.
+func shutDownNode(in instance.Instance, name inventory.NodeName) error {
 	return errors.Join(stop(in, instance.Shim(name)), fence.OpenLogins(in.NodeFolder(name)))
 }
 
@@ -139,9 +139,9 @@ func (u *Up) start(daemon instance.Daemon, args ...string) error {
 	return nil
 }
 
-// settle merges what was asked for with what was there, and gives the nodes that are no longer
+// mergeSetup merges what was asked for with what was there, and gives the nodes that are no longer
 // wanted. A node that runs, or has jobs, is always kept.
-func (u *Up) settle(before Setup) (dropped []inventory.NodeName, err error) {
+func (u *Up) mergeSetup(before Setup) (dropped []inventory.NodeName, err error) {
 	if u.Instance.Joined() && (u.Listen != "" || len(u.Nodes) > 1 || len(u.Nodes) == 1 && len(before.Nodes) == 1 && u.Nodes[0].Name != before.Nodes[0].Name) {
 		return nil, errors.New("this machine has joined a cluster as one node, and has no controller; run `tessel up` with no flags")
 	}

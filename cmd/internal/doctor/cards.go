@@ -13,34 +13,34 @@ import (
 )
 
 // cards asks each what a shim would. Neighbours that answer alike share a finding.
-func (e *examination) cards(node daemon.Node, driver *nvml.Child, cards []nvml.Card, trial *fence.Trial) {
-	verdicts := make([]verdict, len(cards))
+func (c *checker) cards(node daemon.Node, driver *nvml.Child, cards []nvml.Card, trial *fence.Trial) {
+	results := make([]result, len(cards))
 	for i := range cards {
-		verdicts[i] = tryCard(driver, &cards[i], trial)
+		results[i] = checkCard(driver, &cards[i], trial)
 	}
 	first := 0
 	for last := range cards {
-		if last+1 < len(cards) && verdicts[last+1] == verdicts[first] {
+		if last+1 < len(cards) && results[last+1] == results[first] {
 			continue
 		}
 		subject := fmt.Sprintf("%s:%d", node.Name, cards[first].Index)
 		if last > first {
 			subject += fmt.Sprint("-", cards[last].Index)
 		}
-		e.add(checkGPU, subject, verdicts[first].status, verdicts[first].text, verdicts[first].remedy)
+		c.add(checkGPU, subject, results[first].status, results[first].text, results[first].remedy)
 		first = last + 1
 	}
 }
 
-type verdict struct {
+type result struct {
 	status       finding.Status
 	text, remedy string
 }
 
-func tryCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) verdict {
+func checkCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) result {
 	const reset = "see `dmesg`; drain it, and reboot, or stop the shim and run `nvidia-smi -r`"
 	if card.Problem != "" {
-		return verdict{finding.Failed, card.Problem, reset}
+		return result{finding.Failed, card.Problem, reset}
 	}
 	// Naming any slot has the driver say whether it can measure instances.
 	partitioned, scope := card.MIG != nil && card.MIG.Enabled, nvml.Scope{Metered: true, PerProcess: true}
@@ -49,18 +49,18 @@ func tryCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) verdict {
 	}
 	sample, err := driver.Sample(card.UUID, scope)
 	if err != nil {
-		return verdict{finding.Failed, err.Error(), reset}
+		return result{finding.Failed, err.Error(), reset}
 	}
 	switch {
 	case sample.Recovery == nvml.RecoveryReboot:
-		return verdict{finding.Failed, "the driver asks for a reboot of the machine", "reboot it when its jobs have ended; it takes no new ones until then"}
+		return result{finding.Failed, "the driver asks for a reboot of the machine", "reboot it when its jobs have ended; it takes no new ones until then"}
 	case sample.Recovery == nvml.RecoveryReset || sample.Recovery == nvml.RecoveryDrainAndReset:
-		return verdict{finding.Failed, "the driver says that it needs a reset", reset}
+		return result{finding.Failed, "the driver says that it needs a reset", reset}
 	case sample.Condition.Problem != "":
 		problem, remedy, _ := strings.Cut(sample.Condition.Problem, "; ")
-		return verdict{finding.Failed, problem, remedy}
+		return result{finding.Failed, problem, remedy}
 	}
-	v := verdict{status: finding.OK}
+	v := result{status: finding.OK}
 	var measured, unmeasured []string
 	note := func(what string, can bool) {
 		if can {
@@ -96,7 +96,7 @@ func tryCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) verdict {
 	case trial == nil:
 		parts = append(parts, "whether a shard's memory can be capped shows only under a fence")
 	default:
-		capped := tryCap(driver, card, trial.Group)
+		capped := checkMemoryCap(driver, card, trial.Group)
 		v.status, v.remedy, parts = capped.status, capped.remedy, append(parts, capped.text)
 	}
 	if card.MIG != nil && !partitioned {
@@ -110,20 +110,20 @@ func tryCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) verdict {
 	return v
 }
 
-// tryCap sets a limit on an empty cgroup, and lifts it again. group is empty without cgroup v2.
-func tryCap(driver *nvml.Child, card *nvml.Card, group string) verdict {
+// checkMemoryCap sets a limit on an empty cgroup, and lifts it again. group is empty without cgroup v2.
+func checkMemoryCap(driver *nvml.Child, card *nvml.Card, group string) result {
 	const watched = "a shard's memory is watched, not capped"
 	if group == "" {
-		return verdict{finding.OK, watched, "a cap needs cgroup v2 and driver R615"}
+		return result{finding.OK, watched, "a cap needs cgroup v2 and driver R615"}
 	}
 	switch err := driver.CapMemory(card.UUID, group, inventory.GiB); {
 	case err == nil:
 		_ = driver.CapMemory(card.UUID, group, 0) // At worst the driver keeps an entry for a group that is gone.
-		return verdict{finding.OK, "a shard's memory is capped", ""}
+		return result{finding.OK, "a shard's memory is capped", ""}
 	case errors.Is(err, nvml.ErrNoMemoryCaps):
-		return verdict{finding.OK, watched, "a cap needs driver R615"}
+		return result{finding.OK, watched, "a cap needs driver R615"}
 	default:
-		return verdict{finding.Warning, watched + ", since the driver refused: " + err.Error(),
+		return result{finding.Warning, watched + ", since the driver refused: " + err.Error(),
 			"from Linux 6.14 on, add +dmem to cgroup.subtree_control in each cgroup above Tessel's, or load the driver with NVreg_RegistryDwords=RmMemacctMode=1"}
 	}
 }

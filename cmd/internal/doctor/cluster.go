@@ -25,14 +25,14 @@ const (
 )
 
 // cluster makes the checks that need the controller.
-func (e *examination) cluster(ctx context.Context, certificateLife time.Duration) {
-	if !e.in.Exists() {
-		e.add(checkController, "", finding.Warning, "Tessel has not been started in "+e.in.Folder, "run `tessel up`, or the line from `tessel token` on a controller")
+func (c *checker) cluster(ctx context.Context, certificateLife time.Duration) {
+	if !c.in.Exists() {
+		c.add(checkController, "", finding.Warning, "Tessel has not been started in "+c.in.Folder, "run `tessel up`, or the line from `tessel token` on a controller")
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	client := api.NewClient(e.in.Endpoint())
+	client := api.NewClient(c.in.Endpoint())
 	_, err := client.Greet(ctx) // The first call also connects, which would pass for skew.
 	asked := time.Now()
 	var greeting link.Greeting
@@ -40,140 +40,140 @@ func (e *examination) cluster(ctx context.Context, certificateLife time.Duration
 		greeting, err = client.Greet(ctx)
 	}
 	if err != nil {
-		e.unreachable(err)
+		c.unreachable(err)
 		return
 	}
 	took := time.Since(asked)
-	e.add(checkController, "", finding.OK, fmt.Sprintf("it answers in %s, and knows you as %s", took.Round(100*time.Microsecond), greeting.Caller.Name), "")
+	c.add(checkController, "", finding.OK, fmt.Sprintf("it answers in %s, and knows you as %s", took.Round(100*time.Microsecond), greeting.Caller.Name), "")
 	if greeting.Machine != "" {
-		e.clock(asked.Add(took/2).Sub(greeting.Now), took/2)
+		c.clock(asked.Add(took/2).Sub(greeting.Now), took/2)
 	}
 	if machines, err := client.Machines(ctx); err != nil {
-		e.add(checkCertificate, "", finding.Skipped, err.Error(), "")
+		c.add(checkCertificate, "", finding.Skipped, err.Error(), "")
 	} else {
-		e.certificates(machines, greeting, certificateLife)
+		c.certificates(machines, greeting, certificateLife)
 	}
 	views, err := client.Nodes(ctx)
-	for _, node := range e.setup.Nodes {
+	for _, node := range c.setup.Nodes {
 		if err != nil {
-			e.add(checkNode, string(node.Name), finding.Skipped, err.Error(), "")
+			c.add(checkNode, string(node.Name), finding.Skipped, err.Error(), "")
 		} else if !node.Login {
-			e.node(node.Name, views)
+			c.node(node.Name, views)
 		}
 	}
 }
 
-func (e *examination) unreachable(err error) {
-	remedy := "run `tessel up`; if it was up, see " + daemon.LogsOf(e.in)
+func (c *checker) unreachable(err error) {
+	remedy := "run `tessel up`; if it was up, see " + daemon.LogsOf(c.in)
 	if errors.Is(err, api.ErrNoLink) {
 		remedy = checkNetwork
 	} else if errors.Is(err, api.ErrRefused) {
 		remedy = "" // A refusal gives its own.
 	}
-	e.add(checkController, "", finding.Failed, err.Error(), remedy)
-	if !e.in.Joined() {
+	c.add(checkController, "", finding.Failed, err.Error(), remedy)
+	if !c.in.Joined() {
 		return
 	}
-	e.add(checkClock, "", finding.Skipped, "it needs the controller's time", "")
-	membership, loadErr := daemon.LoadMembership(e.in)
+	c.add(checkClock, "", finding.Skipped, "it needs the controller's time", "")
+	membership, loadErr := daemon.LoadMembership(c.in)
 	if loadErr != nil || membership == nil {
-		e.add(checkCertificate, "", finding.Skipped, "it cannot be read", useSudo+"; if it is damaged, join again")
+		c.add(checkCertificate, "", finding.Skipped, "it cannot be read", useSudo+"; if it is damaged, join again")
 		return
 	}
-	e.certificate(membership.Name, membership.Expires(), time.Now(), false)
+	c.certificate(membership.Name, membership.Expires(), time.Now(), false)
 	if errors.Is(err, api.ErrNoLink) || errors.Is(err, api.ErrRefused) {
 		return
 	}
 	// The shim is down, so try the way that it would take.
 	addresses := strings.Join(membership.Controllers, ",")
 	if conn, err := api.NewUplink(membership).Dial(context.Background()); err != nil {
-		e.add(checkController, addresses, finding.Failed, err.Error(), checkNetwork)
+		c.add(checkController, addresses, finding.Failed, err.Error(), checkNetwork)
 	} else {
 		_ = conn.Close()
-		e.add(checkController, addresses, finding.OK, "it admits this machine, so only the shim here is down", "")
+		c.add(checkController, addresses, finding.OK, "it admits this machine, so only the shim here is down", "")
 	}
 }
 
 // clock takes how far this machine is ahead, and how much of that may be the journey's.
-func (e *examination) clock(ahead, doubt time.Duration) {
+func (c *checker) clock(ahead, uncertainty time.Duration) {
 	const noticeable, harmful = time.Second, time.Minute
-	way := "ahead of"
+	direction := "ahead of"
 	if ahead < 0 {
-		way = "behind"
+		direction = "behind"
 	}
-	text := fmt.Sprintf("it is %s %s the controller's", ahead.Abs().Round(time.Millisecond), way)
+	text := fmt.Sprintf("it is %s %s the controller's", ahead.Abs().Round(time.Millisecond), direction)
 	const remedy = "run a time service on both machines, as with `timedatectl set-ntp true`; jobs' times and usage come from their nodes' clocks"
-	switch skew := ahead.Abs() - doubt; {
+	switch skew := ahead.Abs() - uncertainty; {
 	case skew > harmful:
-		e.add(checkClock, "", finding.Failed, text, remedy)
+		c.add(checkClock, "", finding.Failed, text, remedy)
 	case skew > noticeable:
-		e.add(checkClock, "", finding.Warning, text, remedy)
+		c.add(checkClock, "", finding.Warning, text, remedy)
 	default:
-		e.add(checkClock, "", finding.OK, text, "")
+		c.add(checkClock, "", finding.OK, text, "")
 	}
 }
 
 // certificates looks at this machine's own, or on the controller at those of all that are overdue.
-func (e *examination) certificates(machines []trust.Machine, greeting link.Greeting, life time.Duration) {
-	before := len(e.findings)
+func (c *checker) certificates(machines []trust.Machine, greeting link.Greeting, life time.Duration) {
+	before := len(c.findings)
 	for _, machine := range machines {
 		// A machine renews long before half of the time is over. Only the controller's own file says how long that is.
 		overdue := greeting.Machine == "" && machine.Expires.Sub(greeting.Now) < life/2
 		if machine.Name == greeting.Machine || overdue {
-			e.certificate(machine.Name, machine.Expires, greeting.Now, overdue)
+			c.certificate(machine.Name, machine.Expires, greeting.Now, overdue)
 		}
 	}
-	if len(e.findings) == before && len(machines) > 0 {
-		e.add(checkCertificate, "", finding.OK, "those of "+job.Count(len(machines), "machine")+" are fresh", "")
+	if len(c.findings) == before && len(machines) > 0 {
+		c.add(checkCertificate, "", finding.OK, "those of "+job.Count(len(machines), "machine")+" are fresh", "")
 	}
 }
 
-func (e *examination) certificate(name inventory.NodeName, expires, now time.Time, overdue bool) {
+func (c *checker) certificate(name inventory.NodeName, expires, now time.Time, overdue bool) {
 	text := "it expires in " + job.FormatDuration(max(expires.Sub(now), time.Second))
 	switch {
 	case !expires.After(now):
-		e.add(checkCertificate, string(name), finding.Failed, "it expired on "+expires.Format(time.DateOnly),
+		c.add(checkCertificate, string(name), finding.Failed, "it expired on "+expires.Format(time.DateOnly),
 			fmt.Sprintf("run `tessel token --name %s` on the controller, and join again", name))
 	case overdue:
-		e.add(checkCertificate, string(name), finding.Warning, text+", and is not being renewed", "run `tessel up` on that machine; its shim renews it")
+		c.add(checkCertificate, string(name), finding.Warning, text+", and is not being renewed", "run `tessel up` on that machine; its shim renews it")
 	default:
-		e.add(checkCertificate, string(name), finding.OK, text, "")
+		c.add(checkCertificate, string(name), finding.OK, text, "")
 	}
 }
 
 // node gives what the node's shim has told the controller.
-func (e *examination) node(name inventory.NodeName, views []link.NodeView) {
+func (c *checker) node(name inventory.NodeName, views []link.NodeView) {
 	subject := string(name)
 	i := slices.IndexFunc(views, func(view link.NodeView) bool { return view.Name == name })
 	if i < 0 || !views[i].Connected {
-		e.add(checkNode, subject, finding.Failed, "its shim is not connected", "run `tessel up`; if it was up, see "+daemon.LogsOf(e.in))
+		c.add(checkNode, subject, finding.Failed, "its shim is not connected", "run `tessel up`; if it was up, see "+daemon.LogsOf(c.in))
 		return
 	}
 	switch view := &views[i]; {
 	case view.Problem != "":
-		e.add(checkNode, subject, finding.Failed, "it takes no jobs: "+view.Problem, "mend that, and it comes back by itself; see "+daemon.LogsOf(e.in))
+		c.add(checkNode, subject, finding.Failed, "it takes no jobs: "+view.Problem, "mend that, and it comes back by itself; see "+daemon.LogsOf(c.in))
 	case view.Fence != link.FenceHard:
-		e.add(checkNode, subject, finding.Warning, "its fence is advisory, so jobs can open each other's GPUs", "run `tessel down`, then `sudo tessel up` without --advisory")
-	case daemon.Packaged(e.in) && !daemon.UnitOf(instance.Shim(name)).Status().Enabled:
-		e.add(checkNode, subject, finding.Warning, "its unit is not enabled, so it does not survive a reboot", "run `sudo tessel up`")
+		c.add(checkNode, subject, finding.Warning, "its fence is advisory, so jobs can open each other's GPUs", "run `tessel down`, then `sudo tessel up` without --advisory")
+	case daemon.Packaged(c.in) && !daemon.UnitOf(instance.Shim(name)).Status().Enabled:
+		c.add(checkNode, subject, finding.Warning, "its unit is not enabled, so it does not survive a reboot", "run `sudo tessel up`")
 	default:
-		e.add(checkNode, subject, finding.OK, "its shim is connected, and has proved its fence", "")
+		c.add(checkNode, subject, finding.OK, "its shim is connected, and has proved its fence", "")
 	}
 	for _, note := range views[i].Notes {
 		if strings.HasPrefix(note, fence.LoginsOpen) {
-			e.add(checkLogins, subject, finding.Failed, note, "mend that, or take fence_logins out")
+			c.add(checkLogins, subject, finding.Failed, note, "mend that, or take fence_logins out")
 		}
 	}
 	for _, gpu := range views[i].Hardware.GPUs {
 		switch card, text := fmt.Sprintf("%s:%d", name, gpu.Index), "it takes no jobs: "+gpu.Problem; {
 		case gpu.Problem == "":
 		case gpu.Outage == inventory.Drained: // Someone chose that.
-			e.add(checkGPU, card, finding.Warning, text, "`tessel resume "+card+"` returns it to service")
+			c.add(checkGPU, card, finding.Warning, text, "`tessel resume "+card+"` returns it to service")
 		case gpu.Outage == inventory.Testing:
 		case gpu.Outage == inventory.Foreign:
-			e.add(checkGPU, card, finding.Warning, text, "it comes back by itself when that process ends")
+			c.add(checkGPU, card, finding.Warning, text, "it comes back by itself when that process ends")
 		default:
-			e.add(checkGPU, card, finding.Failed, text, "mend that; if it then stays out of service, run `tessel resume "+card+"`")
+			c.add(checkGPU, card, finding.Failed, text, "mend that; if it then stays out of service, run `tessel resume "+card+"`")
 		}
 	}
 }

@@ -13,13 +13,13 @@ import (
 
 func TestSkewIsJudgedApartFromTheJourney(t *testing.T) {
 	for _, test := range []struct {
-		ahead, doubt time.Duration
-		want         finding.Status
+		ahead, uncertainty time.Duration
+		want               finding.Status
 	}{{0, 0, finding.OK}, {3 * time.Second, 0, finding.Warning}, {3 * time.Second, 5 * time.Second, finding.OK}, {-time.Hour, time.Second, finding.Failed}} {
-		var e examination
-		e.clock(test.ahead, test.doubt)
-		if e.findings[0].Status != test.want || (e.findings[0].Remedy == nil) != (test.want == finding.OK) {
-			t.Errorf("%+v: %+v", test, e.findings)
+		var c checker
+		c.clock(test.ahead, test.uncertainty)
+		if c.findings[0].Status != test.want || (c.findings[0].Remedy == nil) != (test.want == finding.OK) {
+			t.Errorf("%+v: %+v", test, c.findings)
 		}
 	}
 }
@@ -31,10 +31,10 @@ func TestCertificatesThatAreNotRenewedAreNamed(t *testing.T) {
 	}
 	machines := []trust.Machine{issued("fresh", 5*job.Day), issued("silent", 60*job.Day), issued("expired", 91*job.Day)}
 	for from, want := range map[inventory.NodeName]string{"": "silent warning, expired failed, ", "fresh": "fresh ok, "} {
-		var e examination
-		e.certificates(machines, link.Greeting{Now: now, Machine: from}, 90*job.Day)
+		var c checker
+		c.certificates(machines, link.Greeting{Now: now, Machine: from}, 90*job.Day)
 		got := ""
-		for _, finding := range e.findings {
+		for _, finding := range c.findings {
 			got += *finding.Subject + " " + string(finding.Status) + ", "
 		}
 		if got != want {

@@ -35,46 +35,46 @@ const (
 
 const useSudo = "run `sudo tessel doctor`"
 
-type examination struct {
+type checker struct {
 	findings finding.List
 	in       instance.Instance
 	setup    daemon.Setup
 }
 
-func (e *examination) add(check finding.Check, subject string, status finding.Status, text, remedy string) {
-	e.findings = append(e.findings, finding.New(check, subject, status, text, remedy))
+func (c *checker) add(check finding.Check, subject string, status finding.Status, text, remedy string) {
+	c.findings = append(c.findings, finding.New(check, subject, status, text, remedy))
 }
 
-func begin(in instance.Instance) (*examination, error) {
+func newChecker(in instance.Instance) (*checker, error) {
 	setup, err := daemon.LoadSetup(in)
 	if len(setup.Nodes) == 0 {
 		setup.Nodes = []daemon.Node{{Name: instance.HostName()}}
 	}
-	return &examination{in: in, setup: setup}, err
+	return &checker{in: in, setup: setup}, err
 }
 
 // Examine runs every check.
 func Examine(ctx context.Context, in instance.Instance) finding.List {
-	e, err := begin(in)
+	c, err := newChecker(in)
 	if err != nil {
-		e.add(checkConfig, "", finding.Failed, err.Error(), "")
+		c.add(checkConfig, "", finding.Failed, err.Error(), "")
 	}
-	config := e.config()
-	e.cluster(ctx, time.Duration(config.Cluster.CertificateLife))
-	for _, node := range e.setup.Nodes {
-		e.logins(ctx, node, daemon.LoginFenceOf(&config, node, daemon.Packaged(in)))
+	config := c.config()
+	c.cluster(ctx, time.Duration(config.Cluster.CertificateLife))
+	for _, node := range c.setup.Nodes {
+		c.logins(ctx, node, daemon.LoginFenceOf(&config, node, daemon.Packaged(in)))
 		if address := config.ExporterFor(node.Name); address != "" && !node.Login {
-			e.exporter(node, string(address))
+			c.exporter(node, string(address))
 		}
 	}
-	return append(e.findings, hardwareAsAShim(ctx, in)...)
+	return append(c.findings, hardwareInOwnScope(ctx, in)...)
 }
 
-func (e *examination) config() configs.Config {
-	config, err := daemon.LoadConfig(e.in, e.setup.Config)
-	path := e.setup.Config
+func (c *checker) config() configs.Config {
+	config, err := daemon.LoadConfig(c.in, c.setup.Config)
+	path := c.setup.Config
 	if path == "" {
-		path = e.in.DefaultConfig
+		path = c.in.DefaultConfig
 	}
 	file, openErr := os.Open(path)
 	if openErr == nil {
@@ -82,16 +82,16 @@ func (e *examination) config() configs.Config {
 	}
 	switch {
 	case errors.Is(openErr, fs.ErrPermission):
-		e.add(checkConfig, "", finding.Skipped, "you may not read "+path, useSudo)
+		c.add(checkConfig, "", finding.Skipped, "you may not read "+path, useSudo)
 	case err != nil:
-		e.add(checkConfig, "", finding.Failed, err.Error(), "mend it, then run `tessel reload`, or `tessel up` if the daemons are down")
+		c.add(checkConfig, "", finding.Failed, err.Error(), "mend it, then run `tessel reload`, or `tessel up` if the daemons are down")
 	case openErr != nil:
-		e.add(checkConfig, "", finding.OK, fmt.Sprintf("there is no %s, so the defaults apply", path), "")
+		c.add(checkConfig, "", finding.OK, fmt.Sprintf("there is no %s, so the defaults apply", path), "")
 	default:
-		e.add(checkConfig, "", finding.OK, path+" is valid", "")
+		c.add(checkConfig, "", finding.OK, path+" is valid", "")
 	}
 	for _, warning := range daemon.Warnings(&config) {
-		e.add(checkConfig, "", finding.Warning, warning, "add it to this machine, or correct "+path)
+		c.add(checkConfig, "", finding.Warning, warning, "add it to this machine, or correct "+path)
 	}
 	return config
 }

@@ -14,42 +14,42 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
 )
 
-func (e *examination) cgroups() {
+func (c *checker) cgroups() {
 	if _, err := cgroup.Locate(0, "", ""); err != nil {
-		e.add(checkCgroups, "", finding.Failed, err.Error(), "mount cgroup2 on /sys/fs/cgroup")
+		c.add(checkCgroups, "", finding.Failed, err.Error(), "mount cgroup2 on /sys/fs/cgroup")
 		return
 	}
 	mode := map[cgroups.CGMode]string{cgroups.Unified: "v2", cgroups.Hybrid: "hybrid: v2 for the fence, and v1 for limits"}[cgroups.Mode()]
 	if mode == "" {
 		mode = "v1"
 	}
-	e.add(checkCgroups, "", finding.OK, mode, "")
+	c.add(checkCgroups, "", finding.OK, mode, "")
 }
 
 // fence calls use in any case, with the trial if there was one.
-func (e *examination) fence(node daemon.Node, use func(*fence.Trial)) {
+func (c *checker) fence(node daemon.Node, use func(*fence.Trial)) {
 	subject := string(node.Name)
 	if os.Geteuid() != 0 {
-		e.add(checkFence, subject, finding.Skipped, "trying it needs root", useSudo)
+		c.add(checkFence, subject, finding.Skipped, "trying it needs root", useSudo)
 		use(nil)
 		return
 	}
-	err := fence.Try(node.Root(e.in), func(trial fence.Trial) {
-		e.add(checkFence, subject, finding.OK, "the kernel denied an open of the GPUs' driver inside a new fence, and allowed it outside", "")
+	err := fence.Try(node.Root(c.in), func(trial fence.Trial) {
+		c.add(checkFence, subject, finding.OK, "the kernel denied an open of the GPUs' driver inside a new fence, and allowed it outside", "")
 		if !trial.Limits {
-			e.add(checkCgroups, subject, finding.Warning, "the memory and cpu controllers are not handed down, so --mem is only watched",
+			c.add(checkCgroups, subject, finding.Warning, "the memory and cpu controllers are not handed down, so --mem is only watched",
 				"start Tessel under systemd, or alone in a cgroup that has those controllers")
 		}
 		use(&trial)
 	})
 	if err != nil {
-		e.add(checkFence, subject, finding.Failed, err.Error(), "run Tessel on the host, with cgroups that root can write; `tessel up --advisory` goes without the fence")
+		c.add(checkFence, subject, finding.Failed, err.Error(), "run Tessel on the host, with cgroups that root can write; `tessel up --advisory` goes without the fence")
 		use(nil)
 	}
 }
 
-// closedHere reports whether a fence keeps this very process from a machine's driver.
-func closedHere(root devfs.Root) (closed, known bool) {
+// driverDeniedHere reports whether a fence keeps this very process from a machine's driver.
+func driverDeniedHere(root devfs.Root) (closed, known bool) {
 	majors, _ := root.Majors()
 	err := root.ControlNode(majors).Open()
 	return errors.Is(err, unix.EPERM), !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES)

@@ -27,8 +27,8 @@ import (
 // HardwareFlag has the command print only what Hardware finds.
 const HardwareFlag = "hardware-only"
 
-// hardwareAsAShim has root look from a scope of its own, since a login may be fenced, and has no controllers to hand down.
-func hardwareAsAShim(ctx context.Context, in instance.Instance) (findings finding.List) {
+// hardwareInOwnScope has root look from a scope of its own, since a login may be fenced, and has no controllers to hand down.
+func hardwareInOwnScope(ctx context.Context, in instance.Instance) (findings finding.List) {
 	if os.Geteuid() != 0 || !systemd.Booted() {
 		return Hardware(in)
 	}
@@ -47,21 +47,21 @@ func hardwareAsAShim(ctx context.Context, in instance.Instance) (findings findin
 
 // Hardware checks the kernel and the GPUs of this machine's nodes.
 func Hardware(in instance.Instance) finding.List {
-	e, _ := begin(in) // Examine reports a setup that cannot be read.
-	nodes := slices.DeleteFunc(e.setup.Nodes, func(node daemon.Node) bool { return node.Login })
+	c, _ := newChecker(in) // Examine reports a setup that cannot be read.
+	nodes := slices.DeleteFunc(c.setup.Nodes, func(node daemon.Node) bool { return node.Login })
 	if len(nodes) > 0 {
-		e.cgroups()
+		c.cgroups()
 	}
 	for _, node := range nodes {
-		e.fence(node, func(trial *fence.Trial) { e.driver(node, trial) })
+		c.fence(node, func(trial *fence.Trial) { c.driver(node, trial) })
 	}
-	return e.findings
+	return c.findings
 }
 
-func (e *examination) driver(node daemon.Node, trial *fence.Trial) {
-	subject, root := string(node.Name), node.Root(e.in)
-	if closed, _ := closedHere(root); closed {
-		e.add(checkDriver, subject, finding.Skipped, "a fence keeps this process from the GPUs", useSudo+" outside any job")
+func (c *checker) driver(node daemon.Node, trial *fence.Trial) {
+	subject, root := string(node.Name), node.Root(c.in)
+	if closed, _ := driverDeniedHere(root); closed {
+		c.add(checkDriver, subject, finding.Skipped, "a fence keeps this process from the GPUs", useSudo+" outside any job")
 		return
 	}
 	driver := daemon.NewDriver(root)
@@ -69,22 +69,22 @@ func (e *examination) driver(node daemon.Node, trial *fence.Trial) {
 	found, err := driver.Discover()
 	cards := found.Cards
 	for _, failure := range found.Failures {
-		e.add(checkGPU, subject, finding.Failed, failure, "see what `nvidia-smi` and `dmesg` say")
+		c.add(checkGPU, subject, finding.Failed, failure, "see what `nvidia-smi` and `dmesg` say")
 	}
 	switch {
 	case errors.Is(err, nvml.ErrNoDriver) && !hasNVIDIACards(root):
-		e.add(checkDriver, subject, finding.Warning, "there is no NVIDIA card or driver, so only CPU jobs can run here", "if there should be a card, see whether `lspci` lists it")
+		c.add(checkDriver, subject, finding.Warning, "there is no NVIDIA card or driver, so only CPU jobs can run here", "if there should be a card, see whether `lspci` lists it")
 	case errors.Is(err, nvml.ErrNoDriver):
-		e.add(checkDriver, subject, finding.Failed, err.Error(), "install NVIDIA's driver with its libraries, and load it with `modprobe nvidia`")
+		c.add(checkDriver, subject, finding.Failed, err.Error(), "install NVIDIA's driver with its libraries, and load it with `modprobe nvidia`")
 	case err != nil:
-		e.add(checkDriver, subject, finding.Failed, err.Error(), "see what `nvidia-smi` and `dmesg` say")
+		c.add(checkDriver, subject, finding.Failed, err.Error(), "see what `nvidia-smi` and `dmesg` say")
 	case len(cards) == 0:
-		e.add(checkDriver, subject, finding.Warning, "NVML answers, but lists no GPU", "see what `nvidia-smi` and `dmesg` say")
+		c.add(checkDriver, subject, finding.Warning, "NVML answers, but lists no GPU", "see what `nvidia-smi` and `dmesg` say")
 	default:
-		e.add(checkDriver, subject, finding.OK, strings.TrimSuffix(fmt.Sprintf("NVML answers, and lists %s, with driver %s", job.Count(len(cards), "GPU"), found.Version), ", with driver "), "")
-		e.cuda(node)
-		e.deviceNodes(node, cards)
-		e.cards(node, driver, cards, trial)
+		c.add(checkDriver, subject, finding.OK, strings.TrimSuffix(fmt.Sprintf("NVML answers, and lists %s, with driver %s", job.Count(len(cards), "GPU"), found.Version), ", with driver "), "")
+		c.cuda(node)
+		c.deviceNodes(node, cards)
+		c.cards(node, driver, cards, trial)
 	}
 }
 
@@ -99,14 +99,14 @@ func hasNVIDIACards(root devfs.Root) bool {
 	})
 }
 
-func (e *examination) deviceNodes(node daemon.Node, cards []nvml.Card) {
-	subject, root := string(node.Name), node.Root(e.in)
+func (c *checker) deviceNodes(node daemon.Node, cards []nvml.Card) {
+	subject, root := string(node.Name), node.Root(c.in)
 	if root.IsWSL() {
-		e.add(checkDevices, subject, finding.Warning, "WSL2 reaches all its GPUs through one device node, so the fence is advisory", "")
+		c.add(checkDevices, subject, finding.Warning, "WSL2 reaches all its GPUs through one device node, so the fence is advisory", "")
 		return
 	}
 	if node.Simulated != nil && (node.Advisory != "" || !ownedByRoot(root)) {
-		e.add(checkDevices, subject, finding.Skipped, "simulated GPUs have device nodes only under a hard fence", "")
+		c.add(checkDevices, subject, finding.Skipped, "simulated GPUs have device nodes only under a hard fence", "")
 		return
 	}
 	majors, _ := root.Majors()
@@ -130,15 +130,15 @@ func (e *examination) deviceNodes(node daemon.Node, cards []nvml.Card) {
 		missing = append(missing, "the nvidia-uvm module")
 	}
 	if len(missing) > 0 {
-		e.add(checkDevices, subject, finding.Warning, "missing, or with a wrong number: "+strings.Join(missing, ", "),
+		c.add(checkDevices, subject, finding.Warning, "missing, or with a wrong number: "+strings.Join(missing, ", "),
 			"a root shim makes them, unless NVreg_ModifyDeviceFiles is 0; without one, run `nvidia-modprobe -u -c 0` and `nvidia-smi`")
 	}
 	if len(private) > 0 {
-		e.add(checkDevices, subject, finding.Warning, "not every user's jobs may open "+strings.Join(private, ", "),
+		c.add(checkDevices, subject, finding.Warning, "not every user's jobs may open "+strings.Join(private, ", "),
 			"put the users in the nodes' group, or give the nodes mode 0666, as with NVreg_DeviceFileMode; the fence keeps jobs apart")
 	}
 	if len(missing)+len(private) == 0 {
-		e.add(checkDevices, subject, finding.OK, fmt.Sprintf("all %d device nodes have the driver's numbers, and are open to users", len(nodes)), "")
+		c.add(checkDevices, subject, finding.OK, fmt.Sprintf("all %d device nodes have the driver's numbers, and are open to users", len(nodes)), "")
 	}
 }
 

@@ -92,8 +92,8 @@ func (i Instance) LocalNodes() (names []inventory.NodeName) {
 	return names
 }
 
-// TakeTurn waits until no other up or down is at work on the instance.
-func (i Instance) TakeTurn() (release func(), err error) {
+// LockUpDown waits until no other up or down is at work on the instance.
+func (i Instance) LockUpDown() (release func(), err error) {
 	file, err := os.OpenFile(i.lockPath("up"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err

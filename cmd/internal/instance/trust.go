@@ -34,8 +34,8 @@ func CheckTrust(path string) error {
 		if err != nil {
 			return err
 		}
-		if flaw := flawOf(next, info); flaw != "" {
-			return fmt.Errorf("will not use %s, since another user could replace it: %s", path, flaw)
+		if cause := whyReplaceable(next, info); cause != "" {
+			return fmt.Errorf("will not use %s, since another user could replace it: %s", path, cause)
 		}
 		if info.Mode().Type() != fs.ModeSymlink {
 			at = next
@@ -54,7 +54,7 @@ func CheckTrust(path string) error {
 	return nil
 }
 
-func flawOf(path string, info fs.FileInfo) string {
+func whyReplaceable(path string, info fs.FileInfo) string {
 	owner, mode := ownerOf(info), info.Mode()
 	switch {
 	case owner != 0 && int(owner) != os.Geteuid():

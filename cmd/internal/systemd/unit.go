@@ -39,11 +39,11 @@ func Installed() bool {
 }
 
 func run(line ...string) error {
-	var complaint strings.Builder
+	var stderr strings.Builder
 	command := exec.Command(line[0], line[1:]...)
-	command.Stderr = &complaint
+	command.Stderr = &stderr
 	if err := command.Run(); err != nil {
-		return fmt.Errorf("%s: %w: %s", strings.Join(line, " "), err, strings.TrimSpace(complaint.String()))
+		return fmt.Errorf("%s: %w: %s", strings.Join(line, " "), err, strings.TrimSpace(stderr.String()))
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *service) DeclareDead(ctx context.Context, request *v1.DeclareDeadRequest) (*v1.DeclareDeadResponse, error) {
-	return answer(ctx, s, func(caller controller.Caller) (*v1.DeclareDeadResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.DeclareDeadResponse, error) {
 		lost, err := s.controller.DeclareDead(caller, inventory.NodeName(request.GetNode()))
 		return &v1.DeclareDeadResponse{Jobs: wire.Each(lost, wire.FromID)}, err
 	})

@@ -12,20 +12,20 @@ func (l *Ledger) Warm(ctx context.Context, now time.Time) error {
 	if err != nil || !found {
 		return err
 	}
-	kept, err := l.Source.KeptPeriods(ctx)
+	cached, err := l.Source.CachedPeriods(ctx)
 	if err != nil {
 		return err
 	}
-	var hours []piece
-	pieces := cut(Period{first, Millis(now.UnixMilli())}, time.Local, now)
-	for _, p := range pieces {
+	var hours []segment
+	segments := splitPeriod(Period{first, Millis(now.UnixMilli())}, time.Local, now)
+	for _, p := range segments {
 		if p.To-p.From > hour && isRecent(p.Period, now) {
-			hours = append(hours, hoursOf(p.Period, p.Period, now)...)
+			hours = append(hours, splitByHour(p.Period, p.Period, now)...)
 		}
 	}
 	// The latest come first, and days before their hours: those are asked for most.
-	for _, p := range slices.Backward(append(hours, pieces...)) {
-		if p.keep && !kept[p.Period] {
+	for _, p := range slices.Backward(append(hours, segments...)) {
+		if p.cacheable && !cached[p.Period] {
 			if _, err := l.packed(ctx, p.Period); err != nil {
 				return err
 			}
@@ -35,7 +35,7 @@ func (l *Ledger) Warm(ctx context.Context, now time.Time) error {
 }
 
 func (l *Ledger) packed(ctx context.Context, period Period) (*Packed, error) {
-	return l.Source.Kept(ctx, period, func() (*Packed, error) {
+	return l.Source.Cached(ctx, period, func() (*Packed, error) {
 		s, err := l.sum(ctx, period)
 		if err != nil {
 			return nil, err
@@ -45,8 +45,8 @@ func (l *Ledger) packed(ctx context.Context, period Period) (*Packed, error) {
 }
 
 // sumsOf has at least the uses if it is for waste, and otherwise the entries.
-func (l *Ledger) sumsOf(ctx context.Context, p piece, waste bool) (*sums, error) {
-	if !p.keep {
+func (l *Ledger) sumsOf(ctx context.Context, p segment, waste bool) (*sums, error) {
+	if !p.cacheable {
 		return l.sum(ctx, p.Period)
 	}
 	// Sums that a full disk cannot keep are still right.

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// Pulse tells a watchdog that the shim is alive. The zero Pulse tells none.
-type Pulse struct {
+// Watchdog tells a watchdog that the shim is alive. The zero Pulse tells none.
+type Watchdog struct {
 	Every time.Duration
 	Beat  func()
 }
 
 // Run beats each time that check returns, until ctx ends.
-func (p Pulse) Run(ctx context.Context, check func()) {
+func (p Watchdog) Run(ctx context.Context, check func()) {
 	for ticks := time.Tick(p.Every); ; {
 		select {
 		case <-ctx.Done():
@@ -24,12 +24,12 @@ func (p Pulse) Run(ctx context.Context, check func()) {
 	}
 }
 
-// takeTurn waits wherever an order or an observation would have to. It does not wait for the controller
+// checkResponsive waits wherever an order or an observation would have to. It does not wait for the controller
 // or for a GPU, since restarting the shim mends neither.
-func (s *shim) takeTurn() {
+func (s *shim) checkResponsive() {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
-	s.step(s.Machine.Ping)
+	s.withLock(s.Machine.Ping)
 }
 
 func (s *shim) reload() error {

@@ -162,7 +162,7 @@ func TestWasteNamesTheWorstOverAllDays(t *testing.T) {
 }
 
 func TestDamagedSumsAreAnError(t *testing.T) {
-	for _, damage := range []row{
+	for _, damage := range []statement{
 		{"names = ?", []any{[]byte{0}}}, {"entries = ?", []any{[]byte{0}}}, {query: "entries = substr(entries, 1, 12)"},
 		{"entries = ?", []any{[]byte{255, 255, 255, 255, 0, 0, 0, 0, 0, 0}}},
 	} {

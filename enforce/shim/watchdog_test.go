@@ -14,12 +14,12 @@ type stuckMachine struct {
 
 func (m stuckMachine) Ping() { <-m.answers }
 
-func TestPulseStopsWhileTheMachineIsStuck(t *testing.T) {
+func TestWatchdogStopsWhileTheMachineIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var beats atomic.Int32
 		machine := stuckMachine{answers: make(chan struct{})}
 		s := &shim{Options: Options{Machine: machine}}
-		go Pulse{Every: time.Second, Beat: func() { beats.Add(1) }}.Run(t.Context(), s.takeTurn)
+		go Watchdog{Every: time.Second, Beat: func() { beats.Add(1) }}.Run(t.Context(), s.checkResponsive)
 		time.Sleep(time.Minute)
 		if beats.Load() != 0 {
 			t.Error("it beat while the machine was stuck")

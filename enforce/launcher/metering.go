@@ -13,12 +13,12 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-const hostEvery = 3 * time.Second
+const meterHostEvery = 3 * time.Second
 
-func (l *Launcher) tellReadings(readings []link.UsageSample) {
+func (l *Launcher) reportReadings(readings []link.UsageSample) {
 	readings = slices.DeleteFunc(readings, func(reading link.UsageSample) bool {
 		if isSelfTest(reading.Attempt) {
-			l.with(reading.Attempt, func(a *attempt) { a.outcome.Readings = append(a.outcome.Readings, reading) })
+			l.withAttempt(reading.Attempt, func(a *attempt) { a.outcome.Readings = append(a.outcome.Readings, reading) })
 		}
 		return isSelfTest(reading.Attempt)
 	})
@@ -27,7 +27,7 @@ func (l *Launcher) tellReadings(readings []link.UsageSample) {
 
 // meterHost samples each job's CPU time and memory. Its supervisor gives the exact CPU time at its end.
 func (l *Launcher) meterHost(ctx context.Context) {
-	for ticks := time.Tick(hostEvery); ; {
+	for ticks := time.Tick(meterHostEvery); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -49,7 +49,7 @@ func (l *Launcher) meterHost(ctx context.Context) {
 			}
 		}
 		if len(readings) > 0 {
-			l.tellReadings(readings)
+			l.reportReadings(readings)
 		}
 	}
 }

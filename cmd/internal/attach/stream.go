@@ -1,0 +1,134 @@
+package attach
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/console"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+)
+
+// stream is the console of one attempt, or of one exec.
+type stream struct {
+	*console.Channel
+	// setupSent is closed once the setup is sent, which input must follow.
+	setupSent chan struct{}
+	// done is closed when all its output is written. Then exit is the last frame if that came, and else lost says why not.
+	done chan struct{}
+	exit *console.Frame
+	lost error
+	// noRedial is set once no new connection is to be tried.
+	noRedial atomic.Bool
+
+	forwardingInput bool
+}
+
+// openStream joins this end to a process. It connects again after a break if it may, until it is refused.
+func (l *localStdio) openStream(dial func() (io.ReadWriteCloser, error), mayRedial bool) (*stream, error) {
+	if l.setup.Terminal != nil {
+		l.setup.Terminal.Size = size()
+	}
+	retry := func(_ *stream, err error) bool { return mayRedial && !errors.Is(err, api.ErrRefused) }
+	return l.connect(route{l.setup, func(*stream) (io.ReadWriteCloser, error) { return dial() }, retry, os.Stdout, os.Stderr})
+}
+
+// route is how to reach one process, and where its output goes.
+type route struct {
+	setup          console.Setup
+	dial           func(*stream) (io.ReadWriteCloser, error)
+	retry          func(*stream, error) bool
+	output, errors io.Writer
+}
+
+func (l *localStdio) connect(to route) (*stream, error) {
+	const retryEvery = 100 * time.Millisecond
+	setup, err := json.Marshal(to.setup)
+	if err == nil && len(setup) > console.MaxSetup {
+		err = errors.New("the command and its environment are too long; put the data in a file")
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{Channel: console.NewChannel(func(console.Frame) {}), setupSent: make(chan struct{}), done: make(chan struct{})}
+	connErrors := make(chan error, 1)
+	go s.sendSetup(setup)
+	go func() {
+		defer s.Close()
+		for ; ; time.Sleep(retryEvery) {
+			conn, err := to.dial(s)
+			if err == nil {
+				err = s.Serve(conn)
+			}
+			if s.noRedial.Load() || errors.Is(err, console.ErrClosed) || !to.retry(s, err) {
+				connErrors <- err
+				return
+			}
+		}
+	}()
+	go func() {
+		defer close(s.done)
+		defer s.Close()
+		for f, ok := s.Receive(); ok; f, ok = s.Receive() {
+			switch f.Kind {
+			case console.KindOutput:
+				l.write(to.output, f.Data)
+			case console.KindErrors:
+				l.write(to.errors, f.Data)
+			case console.KindExit:
+				s.exit = &f
+				return
+			}
+		}
+		s.lost = <-connErrors
+	}()
+	return s, nil
+}
+
+func (s *stream) sendSetup(setup []byte) {
+	defer close(s.setupSent)
+	for ; len(setup) > console.MaxData; setup = setup[console.MaxData:] {
+		s.Send(console.Frame{Kind: console.KindSetupPart, Data: setup[:console.MaxData]})
+	}
+	s.Send(console.Frame{Kind: console.KindSetup, Data: setup})
+}
+
+// status is a task's, once its line is done.
+func (s *stream) status() (job.ExitCode, error) {
+	switch {
+	case s.exit != nil && len(s.exit.Data) == 1:
+		return job.ExitCode(s.exit.Data[0]), nil
+	case s.exit != nil:
+		return 0, errors.New("the command could not be started in the job")
+	case errors.Is(s.lost, io.EOF):
+		return 0, errors.New("the connection to the job's node was lost")
+	}
+	return 0, s.lost
+}
+
+// forwardInput begins to pass on the input.
+func (s *stream) forwardInput(from *localStdio) {
+	if s.forwardingInput {
+		return
+	}
+	s.forwardingInput = true
+	go func() {
+		<-s.setupSent
+		for input := from.input(); ; {
+			select {
+			case data, open := <-input:
+				if !open {
+					s.Send(console.Frame{Kind: console.KindInputEnd})
+					return
+				}
+				s.Send(console.Frame{Kind: console.KindInput, Data: data})
+			case <-s.done:
+				return
+			}
+		}
+	}()
+}
