@@ -38,7 +38,7 @@ func (m *MinUID) UnmarshalTOML(value any) error {
 // CertificateLife is how long a machine may stay off before it must join again.
 type CertificateLife time.Duration
 
-// UnmarshalText refuses one that could not be renewed in time.
+// UnmarshalText refuses a lifetime that is too short to renew a certificate in.
 func (c *CertificateLife) UnmarshalText(text []byte) error {
 	life, err := job.ParseDuration(string(text))
 	*c = CertificateLife(life)

@@ -17,7 +17,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// Config is the whole file. None is needed.
+// Config is the whole configuration file, which is optional.
 type Config struct {
 	// Operators is a Unix group whose members may act on all jobs.
 	Operators string `toml:"operators"`
@@ -148,7 +148,7 @@ func firstError(text string) (line int, err error) {
 	return line, err
 }
 
-// lineOf finds a key, or with "" the heading, in one of the tables of a name.
+// lineOf finds the line of a key, or of the heading if the key is "". The position picks one of several [[table]]s of that name.
 func lineOf(text, table string, position int, key string) int {
 	type keys map[string]toml.Primitive
 	return firstLine(text, func(prefix string) bool {

@@ -74,7 +74,7 @@ func (c *Command) UnmarshalTOML(value any) error {
 // Event is a kind of a job's event.
 type Event job.EventKind
 
-// UnmarshalText refuses one that the notify command is not run for.
+// UnmarshalText refuses an event that the notify command is never run for.
 func (e *Event) UnmarshalText(text []byte) error {
 	known := []job.EventKind{
 		job.EventSubmitted, job.EventHeld, job.EventReleased, job.EventEdited, job.EventStarted, job.EventIdle, job.EventStopping, job.EventRequeued, job.EventEnded,

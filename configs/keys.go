@@ -44,12 +44,12 @@ func checkCase(keys []toml.Key) error {
 	return nil
 }
 
-// suggestKey compares last names, so that it also finds a right key in a wrong table.
+// suggestKey compares only the last part of each key, so that it also finds a correct key in the wrong table.
 func suggestKey(unknown toml.Key) string {
 	last := func(key toml.Key) string { return key[len(key)-1] }
 	distance := func(key toml.Key) int {
 		doubled := 2 * levenshtein.ComputeDistance(last(key), last(unknown))
-		if key[0] != unknown[0] { // Of two that are as near, the one in its own table.
+		if key[0] != unknown[0] { // On a tie, prefer a key in the same table.
 			return doubled + 1
 		}
 		return doubled

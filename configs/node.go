@@ -78,7 +78,7 @@ func (c *Config) FenceLoginsFor(node inventory.NodeName) (fenced *bool) {
 	return fenced
 }
 
-// MIGFor gives a card's settings, or the usual mode where no table has one.
+// MIGFor gives a card's MIG settings. It uses defaultMode if no table sets a mode.
 func (c *Config) MIGFor(node inventory.NodeName, gpu *inventory.GPU, defaults MIGMode) (dynamic, reset bool) {
 	for _, table := range c.Nodes {
 		if !table.Name.Matches(node) || len(table.GPUs) > 0 && !slices.Contains(table.GPUs, Card(gpu.UUID)) && !slices.Contains(table.GPUs, Card(strconv.Itoa(gpu.Index))) {

@@ -21,8 +21,8 @@ var example string
 // Table is part of a configuration as it is written, whatever its keys are.
 type Table = map[string]any
 
-// Effective gives a file's settings over the defaults, with its secrets hidden. The file must be valid,
-// or "" for none. The address counts where the file names none, and the overrides count over it.
+// Effective gives a file's settings over the defaults, with its secrets hidden. The file must be valid, or "" for none.
+// The listen address is used only if the file names none. The overrides take precedence over the file.
 func Effective(path string, listen Address, overrides policy.Overrides) (settings Table, err error) {
 	var text string
 	if path != "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// syntaxCause names the habit behind a line that is not TOML, where the library names only a character.
+// syntaxCause names the likely mistake in a line that is not TOML, where the library names only a character.
 func syntaxCause(text string, parsing toml.ParseError) string {
 	if strings.Contains(strings.ReplaceAll(text, "\r\n", "\n"), "\r") && strings.Contains(parsing.Message, "0x0d") {
 		return "a line ends in CR alone; save the file with Unix line ends"
@@ -59,7 +59,7 @@ func lineCause(code, found string) string {
 	return found
 }
 
-// valueCause is for a value that is sound TOML, but has quotes too many or too few. With none, 01:00:00 is a time of day.
+// valueCause explains a valid TOML value with extra or missing quotes. Without quotes, 01:00:00 is a time of day.
 func valueCause(found string) string {
 	found = regexp.MustCompile(`^"(\d+)" is not a whole number`).ReplaceAllString(found, `"$1" has quotes, so it is not a whole number`)
 	return regexp.MustCompile(`^"0000-01-01 (\S+) \S+ time-local".*`).ReplaceAllString(found, `the value needs quotes: "$1"`)

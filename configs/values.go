@@ -25,7 +25,7 @@ func (p *Price) UnmarshalTOML(value any) error {
 // Address is a TCP address to listen at.
 type Address string
 
-// UnmarshalText refuses one with no port.
+// UnmarshalText refuses an address with no port.
 func (a *Address) UnmarshalText(text []byte) error {
 	if _, port, err := net.SplitHostPort(string(text)); err != nil || port == "" {
 		return fmt.Errorf("%q is not an address; write it as HOST:PORT, or as :PORT for all of this machine's", text)
@@ -57,7 +57,7 @@ func (m *MetricsURL) UnmarshalText(text []byte) error {
 // DatabaseURL names a PostgreSQL database, and may hold its password.
 type DatabaseURL string
 
-// UnmarshalText never quotes what it refuses.
+// UnmarshalText never puts the URL in its error, because the URL may hold a password.
 func (d *DatabaseURL) UnmarshalText(text []byte) error {
 	if parsed, err := url.Parse(string(text)); err != nil || parsed.Scheme != "postgres" && parsed.Scheme != "postgresql" {
 		return errors.New("write it like postgres://USER@HOST/DATABASE, with any special character as %XX; leave it out for SQLite")

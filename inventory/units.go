@@ -117,7 +117,7 @@ func GPUs(n int) Share { return Share(n) * WholeGPU }
 // Devices is how many GPUs the amount touches.
 func (s Share) Devices() int { return int((s + WholeGPU - 1) / WholeGPU) }
 
-// Each is how much of each of those GPUs it takes.
+// Each is the share that the amount takes of each GPU that it touches.
 func (s Share) Each() Share { return min(s, WholeGPU) }
 
 // Partial reports whether the amount is part of one GPU.

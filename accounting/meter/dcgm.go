@@ -22,8 +22,8 @@ type InstanceKey struct {
 	GPUInstance int
 }
 
-// Both are ratios, and both are among the exporter's default counters. Each has its name from 4.9 on,
-// its name before, and its name in the counters that mimic 1.x.
+// Engine and memory activity are ratios, and are among the exporter's default counters. Each list has the metric's name
+// from version 4.9 on, its earlier name, and its name in the counters that mimic 1.x.
 var (
 	engineNames = []string{"DCGM_FI_PROF_GR_ENGINE_UTIL_RATIO", "DCGM_FI_PROF_GR_ENGINE_ACTIVE", "dcgm_fi_prof_gr_engine_active"}
 	memoryNames = []string{"DCGM_FI_PROF_DRAM_UTIL_RATIO", "DCGM_FI_PROF_DRAM_ACTIVE", "dcgm_fi_prof_dram_active"}
@@ -36,8 +36,7 @@ type ExporterPage struct {
 	Digest uint32
 }
 
-// ReadExporter reads dcgm-exporter's metrics page. It leaves out values that are no ratio, as DCGM's
-// marks for "blank" are not.
+// ReadExporter parses dcgm-exporter's metrics page. It drops values outside 0 to 1, because DCGM uses such values to mean "blank".
 func ReadExporter(page io.Reader) (ExporterPage, error) {
 	text, err := io.ReadAll(io.LimitReader(page, 16<<20))
 	if err != nil {
@@ -59,7 +58,7 @@ func ReadExporter(page io.Reader) (ExporterPage, error) {
 			if err != nil || metric.GetGauge() == nil && metric.GetUntyped() == nil { // Another type would read as zero.
 				continue
 			}
-			gpu := inventory.UUID(cmp.Or(labels["UUID"], labels["uuid"])) // The second is the exporter's older name for it.
+			gpu := inventory.UUID(cmp.Or(labels["UUID"], labels["uuid"])) // Older exporters write the label in lower case.
 			key, ratio := InstanceKey{gpu, id}, validRatio(new(metric.GetGauge().GetValue()+metric.GetUntyped().GetValue()))
 			activity := instances[key]
 			if slices.Contains(engineNames, name) {

@@ -1,4 +1,4 @@
-// Package meter turns looks at one GPU into readings. It is pure, and trusts no figure that it is given.
+// Package meter turns samples of one GPU into usage readings. It is pure, and checks the range of every figure it is given.
 package meter
 
 import (
@@ -12,13 +12,13 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-// Look is what was seen of a card at one moment.
+// Look is one sample of a card and of the jobs on it.
 type Look struct {
-	// At is on the wall clock, which can step. Since is the time from the look before, which cannot.
+	// At is wall-clock time, which can jump. Since is the monotonic time since the previous sample.
 	At    time.Time
 	Since time.Duration
 	inventory.Counters
-	// Held is the memory of all its processes.
+	// Held is the GPU memory of all the processes on the card.
 	Held    *inventory.Bytes
 	Tenants []Tenant
 }
@@ -27,14 +27,14 @@ type Look struct {
 type Tenant struct {
 	Attempt job.AttemptID
 	Device  job.Device
-	// Activity is of the GPU, or for an instance of that. Missing says why it has none.
+	// Activity is that of the job's GPU or MIG instance. Missing says why there is no figure for it.
 	inventory.Activity
 	Missing string
 	Held    *inventory.Bytes
 }
 
 const (
-	// maxSampleGap is the most time that one look may speak for.
+	// maxSampleGap is the longest interval that is credited from a single sample.
 	maxSampleGap = 5 * time.Second
 	maxWatts     = 5000
 	// Figures past these are a driver's marks for "unknown".
@@ -42,15 +42,15 @@ const (
 	maxHeld    inventory.Bytes       = 1 << 50
 )
 
-// Meter adds up looks until it is emptied. Its zero value is ready.
+// Meter adds up samples until Empty is called. Its zero value is ready.
 type Meter struct {
 	counter *inventory.Millijoules
-	// present are the tenants of the last look.
+	// present has the tenants of the previous sample.
 	present map[job.AttemptID]bool
 	totals  map[job.AttemptID]*link.UsageSample
 }
 
-// Add credits the time since the last look to the tenants that were there at both.
+// Add credits the time since the previous sample to the tenants that appear in both samples.
 func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 	before, length := m.present, look.Since
 	energy, estimated := m.energy(look)
@@ -79,7 +79,7 @@ func (m *Meter) Add(gpu inventory.UUID, look *Look) {
 		return r
 	}
 	updatePeak(record(job.AttemptID{}, look.Card, 1), look.Held)
-	// Samples of shards are taken apart, and can add up to more than the card has. Nor are shares trusted not to.
+	// Shards are sampled separately, so their utilisation can add up to more than the card. Their shares are clamped too.
 	shards, shares := 0.0, 0.0
 	for _, tenant := range look.Tenants {
 		shares += tenant.Device.Share.Float()
@@ -117,13 +117,13 @@ func updatePeak(r *link.UsageSample, held *inventory.Bytes) {
 	}
 }
 
-// energy falls back on the power where there is no counter, or it has restarted or jumped.
+// energy estimates from the power draw if the card has no energy counter, or the counter has restarted or jumped.
 func (m *Meter) energy(look *Look) (drawn *usage.Joules, estimated bool) {
 	last, seconds := m.counter, look.Since.Seconds()
 	// A counter that stays at zero, or at a sentinel, does not mean that nothing was drawn.
 	m.counter = look.Energy
 	if last != nil && valueOf(look.Energy) >= max(*last, 1) && *look.Energy < maxCounter {
-		// The counter moves in steps, so a short gap can hold a whole one.
+		// The counter rises in steps, so an interval under a second can contain a whole step.
 		if joules := usage.Joules(*look.Energy-*last) / 1000; float64(joules) <= maxWatts*max(seconds, 1) {
 			return &joules, false
 		}
@@ -148,7 +148,7 @@ func valueOf[T any](known *T) (value T) {
 	return value
 }
 
-// Empty gives the readings so far: the card's own first, then its tenants'.
+// Empty returns the readings so far and resets them. The card's own reading comes first, then its tenants'.
 func (m *Meter) Empty() (readings []link.UsageSample) {
 	for _, id := range slices.SortedFunc(maps.Keys(m.totals), job.AttemptID.Compare) {
 		readings = append(readings, *m.totals[id])

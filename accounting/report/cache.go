@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Warm makes the sums that reports will ask for, where they are not kept. Reports may run beside it.
+// Warm computes and caches the missing sums that reports will ask for. Reports may run at the same time.
 func (l *Ledger) Warm(ctx context.Context, now time.Time) error {
 	first, found, err := l.Source.First(ctx)
 	if err != nil || !found {
@@ -44,12 +44,12 @@ func (l *Ledger) packed(ctx context.Context, period Period) (*Packed, error) {
 	})
 }
 
-// sumsOf has at least the uses if it is for waste, and otherwise the entries.
+// sumsOf returns a segment's sums. From the cache it decodes only Uses for a report of waste, and only Entries otherwise.
 func (l *Ledger) sumsOf(ctx context.Context, p segment, waste bool) (*sums, error) {
 	if !p.cacheable {
 		return l.sum(ctx, p.Period)
 	}
-	// Sums that a full disk cannot keep are still right.
+	// The sums are still right if a full disk kept them out of the cache.
 	switch packed, err := l.packed(ctx, p.Period); {
 	case packed == nil:
 		return nil, err

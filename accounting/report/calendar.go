@@ -7,21 +7,21 @@ import (
 )
 
 const (
-	// settleDelay is how long after its end a period's sums are worth keeping.
+	// settleDelay is how long after a period ends its sums may be cached. Until then, late records are likely.
 	settleDelay = Millis(10 * time.Minute / time.Millisecond)
 	hour        = Millis(time.Hour / time.Millisecond)
-	// Recent is how long history stays by the minute. That is slow to read, so its hours have kept sums too.
+	// Recent is how long history is stored by the minute. Those rows are slow to read, so their sums are also cached by the hour.
 	Recent = 30 * job.Day
 )
 
 // segment is a part of a report's period, within one day.
 type segment struct {
 	Period
-	// cacheable is set if other reports will ask for the same.
+	// cacheable is set for a whole day or hour that has settled, which other reports will ask for too.
 	cacheable bool
 }
 
-// splitPeriod divides a period into the largest pieces that are likely to have kept sums.
+// splitPeriod divides a period into the largest segments that are likely to have cached sums.
 func splitPeriod(period Period, zone *time.Location, now time.Time) (segments []segment) {
 	for at := period.From; at < period.To; {
 		day := dayOf(at.in(zone))
@@ -37,7 +37,7 @@ func splitPeriod(period Period, zone *time.Location, now time.Time) (segments []
 	return segments
 }
 
-// splitByHour cuts part of a day at the hours of UTC, which most zones share.
+// splitByHour splits part of a day at UTC's hour boundaries, which most time zones share.
 func splitByHour(part, day Period, now time.Time) (segments []segment) {
 	for at := part.From; at < part.To; {
 		start := at - at%hour
@@ -53,7 +53,7 @@ func hasSettled(period Period, now time.Time) bool {
 
 func isRecent(day Period, now time.Time) bool { return day.To > Millis(now.Add(-Recent).UnixMilli()) }
 
-// dayOf can be 23 or 25 hours long. Where the clocks skip midnight, it begins when they land.
+// dayOf gives a local day, which can be 23 or 25 hours long. If the clocks skip midnight, the day begins at the jump.
 func dayOf(moment time.Time) Period {
 	start := func(day int) Millis {
 		noon := time.Date(moment.Year(), moment.Month(), day, 12, 0, 0, 0, moment.Location())

@@ -62,7 +62,7 @@ func (g *grouping) priceOf(card Card) (price *float64) {
 	return price
 }
 
-// infoOfAll spares a lookup for each entry.
+// infoOfAll resolves the cards once, to save a map lookup for each entry.
 func (g *grouping) infoOfAll(cards []Card) []*cardInfo {
 	info := make([]*cardInfo, len(cards))
 	for i, card := range cards {
@@ -85,7 +85,7 @@ func (g *grouping) add(day string, s *sums) {
 		if !info.wanted || !ofHardware && (!owned || !g.wants(owner)) {
 			continue
 		}
-		if ofHardware && owned { // Its energy is part of the card's own.
+		if ofHardware && owned { // The job's energy is already counted in the card's entry.
 			e.Energy, e.Metered = 0, 0
 		}
 		var key groupKey
@@ -134,7 +134,7 @@ func (g *grouping) rows() (rows []usage.Row) {
 	for _, row := range g.groups {
 		rows = append(rows, *row)
 	}
-	// Names that differ only in a number at their end go by that number.
+	// Names that differ only in a trailing number sort numerically, so that node2 comes before node10.
 	slices.SortFunc(rows, func(a, b usage.Row) int {
 		return slices.CompareFunc(a.Keys, b.Keys, func(x, y string) int {
 			return cmp.Or(cmp.Compare(strings.TrimRight(x, "0123456789"), strings.TrimRight(y, "0123456789")), len(x)-len(y), cmp.Compare(x, y))

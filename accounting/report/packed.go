@@ -22,7 +22,7 @@ var byteOrder = binary.LittleEndian
 const (
 	// An entry is its card, its owner, a bit for each amount that is not zero, and those amounts.
 	entryHead = 4 + 4 + 2
-	// A use is its job's number and position, its card, its owner, and two amounts.
+	// A jobUsage is stored as its job's number and position, its card, its owner, and two amounts.
 	useSize = 8 + 4 + 4 + 4 + 8 + 8
 )
 

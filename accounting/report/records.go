@@ -40,7 +40,7 @@ type Hold struct {
 	Owner
 }
 
-// GPUStateSpan is what a GPU counted as for a time, unless it had a tenant.
+// GPUStateSpan is a GPU's state during a period. The state counts only for the time in which no job held the GPU.
 type GPUStateSpan struct {
 	GPU inventory.UUID
 	Period
@@ -48,7 +48,7 @@ type GPUStateSpan struct {
 	State controller.GPUState
 }
 
-// Measure is what was measured within a period: of an attempt, or with no job of the card.
+// Measure is the usage that was measured within a period: of an attempt, or of the whole card if Job is zero.
 type Measure struct {
 	GPU inventory.UUID
 	Job job.ID
@@ -56,7 +56,7 @@ type Measure struct {
 	usage.Amounts
 }
 
-// Spans is all that touches a period.
+// Spans has the holds and GPU states that overlap a period.
 type Spans struct {
 	Holds     []Hold
 	GPUStates []GPUStateSpan

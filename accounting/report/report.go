@@ -19,7 +19,7 @@ type Source interface {
 	First(ctx context.Context) (Millis, bool, error)
 	Spans(ctx context.Context, period Period) (*Spans, error)
 	Measures(ctx context.Context, period Period) ([]Measure, error)
-	// Cached keeps what sum gives, until a late record changes that period. If it cannot, it gives the sums and an error.
+	// Cached stores the result of sum until a late record changes that period. If storing fails, it returns the sums and an error.
 	Cached(ctx context.Context, period Period, sum func() (*Packed, error)) (*Packed, error)
 	CachedPeriods(ctx context.Context) (map[Period]bool, error)
 	Job(ctx context.Context, id job.ID) (*job.Job, error)
@@ -32,7 +32,7 @@ type Ledger struct {
 	Prices map[string]float64
 }
 
-// Report reads records only for those pieces of its period that have no kept sums.
+// Report reads records only for the segments of its period that have no cached sums.
 func (l *Ledger) Report(ctx context.Context, query *usage.Query, now time.Time) (*usage.Report, error) {
 	zone, err := time.LoadLocation(cmp.Or(query.Zone, "Local"))
 	if err != nil {
@@ -57,7 +57,7 @@ func (l *Ledger) Report(ctx context.Context, query *usage.Query, now time.Time) 
 	}
 	groups, period := newGrouping(query, l.Prices), Period{max(Millis(out.From.UnixMilli()), first), Millis(out.To.UnixMilli())}
 	if query.Waste || !slices.Contains(query.By, usage.ByDay) && !slices.Contains(query.By, usage.ByMonth) {
-		zone = time.Local // Its days are the ones that are kept ready.
+		zone = time.Local // Warm caches the days of the local zone.
 	}
 	unused := newWaste(groups)
 	for _, part := range splitPeriod(period, zone, now) {

@@ -7,7 +7,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// cardSpan is a GPU's time as one card, which lasts until its next stay.
+// cardSpan says on which node and at which index a GPU was, from a moment until its next cardSpan begins.
 type cardSpan struct {
 	from Millis
 	Card
@@ -26,7 +26,7 @@ func (l *Ledger) sum(ctx context.Context, period Period) (*sums, error) {
 			cuts = append(cuts, cardSpans[gpu][i].from)
 		}
 	}
-	// History names no node, so it is read apart on each side of a GPU's move.
+	// Rows of history name no node, so the time before and after a GPU moved to another node is read separately.
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts)
 	for i, from := range cuts[:len(cuts)-1] {

@@ -17,13 +17,13 @@ type names struct {
 	Owners []Owner
 }
 
-// Places in those lists stand for names, which would take most of the time to unpack.
+// Entries refer to cards and owners by their index in names, because decoding strings would take most of the time.
 type (
 	cardIndex  uint32
 	ownerIndex uint32
 )
 
-// entry is the finest part of a report. That with no owner has the card's free time, and all its energy.
+// entry is one owner's usage of one card. The entry with no owner has the card's free time, and all of its energy.
 type entry struct {
 	Card  cardIndex
 	Owner ownerIndex
@@ -55,7 +55,7 @@ func newSumsBuilder() *sumsBuilder {
 	return &sumsBuilder{cards: map[Card]cardIndex{}, owners: map[Owner]ownerIndex{}, entries: map[entryKey]int{}}
 }
 
-// intern adds a name to a list, unless it is there.
+// intern returns the index of a name in a list, and appends the name if it is new.
 func intern[Name comparable, Index ~uint32](name Name, list *[]Name, indexes map[Name]Index) Index {
 	index, known := indexes[name]
 	if !known {
@@ -79,7 +79,7 @@ func (b *sumsBuilder) amounts(card Card, owner Owner) *usage.Amounts {
 	return &b.entry(card, owner).Amounts
 }
 
-// addMeasure leaves out an attempt that has no hold, whose energy would pass for the card's.
+// addMeasure skips an attempt that has no hold: with no owner, its energy would be counted as the card's own.
 func (b *sumsBuilder) addMeasure(card Card, m *Measure) {
 	if m.Job != (job.ID{}) && m.Owner == (Owner{}) {
 		return

@@ -10,7 +10,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-// edge is a moment at which a hold or a standing begins or ends.
+// edge is a moment at which a hold or a GPU state begins or ends.
 type edge struct {
 	at     Millis
 	begins bool
@@ -61,7 +61,7 @@ func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (cardSpans []
 	return cardSpans
 }
 
-// precedence chooses between two nodes that list one GPU, as when it was moved out of one that is down.
+// precedence chooses between two nodes that list the same GPU, as when the GPU was moved out of a node that is down.
 func precedence(a, b *GPUStateSpan) int {
 	if down := a.State == controller.Down; down != (b.State == controller.Down) {
 		if down {

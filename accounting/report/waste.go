@@ -12,10 +12,10 @@ import (
 // maxListed is how many jobs, and how many users, a report of waste names.
 const maxListed = 20
 
-// waste counts only time with a reading: a missing one is not idleness.
+// waste adds up the GPU time that jobs held and did not use. Time with no reading is left out, because it may not be idle.
 type waste struct {
 	filter *grouping
-	// A year has a million jobs. Neighbours share a page, which makes adding them up several times faster than one map.
+	// A year has a million jobs. Jobs with adjacent ids share a page, which is several times faster than one map of jobs.
 	pages       map[pageKey]*page
 	order       []*page
 	users       []string

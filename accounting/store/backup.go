@@ -51,7 +51,7 @@ func BackupURL(ctx context.Context, url, to string) error {
 	return createAndFill(to, func() error { return copyToFile(ctx, server, to) })
 }
 
-// createAndFill leaves a whole file or none. It holds every job's environment, so it is private from the start.
+// createAndFill leaves a complete file or none. A backup holds every job's environment, so it is private from the start.
 func createAndFill(path string, fill func() error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

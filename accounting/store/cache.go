@@ -14,7 +14,7 @@ const (
 		ON CONFLICT (ended, began) DO UPDATE SET names = excluded.names, entries = excluded.entries, uses = excluded.uses`
 )
 
-// pendingSums are the periods that are being summed. A write never waits for one: it spoils those that it changes.
+// pendingSums tracks the periods that reports are summing. A write does not wait for them: it marks those that it changes as stale.
 type pendingSums struct {
 	mutex sync.Mutex
 	list  []*pendingSum
@@ -25,7 +25,7 @@ type pendingSum struct {
 	stale  bool
 }
 
-// invalidate comes before a write to some periods, and done after it. No draft begins or is kept in between.
+// invalidate is called before a write that changes some periods, and done after the write. In between, no sum begins or is cached.
 func (d *pendingSums) invalidate(changed ...report.Period) (done func()) {
 	d.mutex.Lock()
 	for _, one := range d.list {
@@ -34,7 +34,7 @@ func (d *pendingSums) invalidate(changed ...report.Period) (done func()) {
 	return d.mutex.Unlock
 }
 
-// Cached gives the sums of a period that is past, after making them if there are none.
+// Cached gives the sums of a past period. If they are not in the cache, it computes and stores them.
 func (s *Store) Cached(ctx context.Context, period report.Period, sum func() (*report.Packed, error)) (packed *report.Packed, err error) {
 	err = s.each(ctx, func(rows scanner) error {
 		packed = &report.Packed{}
@@ -46,7 +46,7 @@ func (s *Store) Cached(ctx context.Context, period report.Period, sum func() (*r
 	if packed != nil {
 		return packed, nil
 	}
-	// The writes of another leader spoil no draft here, so one is kept only in the epoch in which it began.
+	// Another leader's writes cannot mark this sum as stale, so it is stored only if the epoch has not changed meanwhile.
 	own, epoch := &pendingSum{period: period}, s.ownEpoch()
 	s.pendingSums.mutex.Lock()
 	s.pendingSums.list = append(s.pendingSums.list, own)
@@ -61,7 +61,7 @@ func (s *Store) Cached(ctx context.Context, period report.Period, sum func() (*r
 		return nil, err
 	}
 	if !own.stale {
-		// A write that was given up halfway would depose the controller, which no user who stops a report may do.
+		// A write that is cancelled halfway deposes the controller, so a user who interrupts a report must not cancel this write.
 		err = s.write(context.WithoutCancel(ctx), transaction{epoch: epoch, statements: []statement{
 			{upsertSums, []any{int64(period.To), int64(period.From), packed.Names, packed.Entries, packed.Uses}},
 		}})

@@ -38,7 +38,7 @@ func copyTables(ctx context.Context, file *sql.Tx, server pgx.Tx, replace func(*
 
 func (t *tableCopy) selectAll() string {
 	query := `SELECT "` + strings.Join(t.columns, `", "`) + `" FROM ` + t.name
-	if t.name == "standings" { // Reports begin at its first row.
+	if t.name == "standings" { // Store.First reads this table's first row, so the copy must keep the order.
 		query += " ORDER BY rowid"
 	}
 	return query
@@ -59,7 +59,7 @@ func (t *tableCopy) compareCounts(ctx context.Context) error {
 	return nil
 }
 
-// beginCopy begins a transaction that may wait for the file between its statements, and that reads whole tables.
+// beginCopy begins a transaction with the settings that a copy needs: it may idle while SQLite works, and it scans whole tables.
 func (p *postgresDatabase) beginCopy(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
 	ctx, cancel := context.WithTimeout(ctx, briefTimeout)
 	defer cancel()

@@ -15,7 +15,7 @@ const (
 		WHERE job = ?1 AND array_index = ?2 AND ended = 4611686018427387904`
 )
 
-// holdStatements gives the rows for the attempts that a batch begins or ends, and the earliest moment that they change.
+// holdStatements writes the holds of the attempts that a batch begins or ends. It also gives the earliest moment that changes.
 func holdStatements(batch *controller.Batch) (statements []statement, earliest int64) {
 	earliest = openEnd
 	transitions, partEnded := map[job.ID][]*job.Event{}, map[job.ID]bool{}
@@ -29,11 +29,11 @@ func holdStatements(batch *controller.Batch) (statements []statement, earliest i
 	}
 	for _, j := range batch.Jobs {
 		own, number, index := transitions[j.ID], int64(j.ID.Number), int64(j.ID.Position())
-		// The attempt that was open may have made way for later ones in the job's record.
+		// The job's record may no longer list the attempt that was open, so its holds are closed by the job's id.
 		if len(own) > 1 && own[0].Kind != job.EventAssigned {
 			statements = append(statements, statement{closeHolds, []any{number, index, own[0].At.UnixMilli()}})
 		}
-		// Each move is of the attempt that was then the last.
+		// Each transition concerns the job's latest attempt at the time, so at most this many attempts have changed.
 		touched := len(own)
 		if partEnded[j.ID] {
 			touched = max(touched, 1)

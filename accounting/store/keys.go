@@ -17,7 +17,7 @@ func (s *Store) JobWithKey(ctx context.Context, owner job.UID, key job.Key) (id 
 	return id, err
 }
 
-// highestKey is read as bytes, so it is as the engine stores and orders it.
+// highestKey scans into bytes, which skips unescaping, so that the key compares as it does in the database.
 func (s *Store) highestKey(ctx context.Context, owner job.UID) (job.Key, error) {
 	var highest []byte
 	err := s.each(ctx, func(rows scanner) error { return rows.Scan(&highest) },
@@ -25,7 +25,8 @@ func (s *Store) highestKey(ctx context.Context, owner job.UID) (job.Key, error) 
 	return job.Key(highest), err
 }
 
-// keyWatermarks spare most submissions a read, which would be a fifth of their cost. The keys that clients make rise with time.
+// keyWatermarks lets most submissions skip the lookup of their key, which would be a fifth of their cost. This works
+// because the keys that clients generate rise with time.
 type keyWatermarks struct {
 	mutex  sync.Mutex
 	byUser map[job.UID]*keyWatermark
@@ -51,7 +52,7 @@ func (k *keyWatermarks) of(owner job.UID) *keyWatermark {
 	return k.byUser[owner]
 }
 
-// surelyUnused is false where only the database can tell.
+// surelyUnused reports true if the key is certainly new. With false, the caller must ask the database.
 func (k *keyWatermarks) surelyUnused(owner job.UID, key job.Key, highest func() (job.Key, error)) (bool, error) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -66,7 +67,7 @@ func (k *keyWatermarks) surelyUnused(owner job.UID, key job.Key, highest func() 
 	return key > h.floor && !h.older[key] && !h.newer[key] && escape(string(key)) == string(key), nil
 }
 
-// remember comes before a write, since one that fails may have been stored all the same.
+// remember must be called before the write, because a write that reports an error may still have been stored.
 func (k *keyWatermarks) remember(jobs []*job.Job) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -84,7 +85,7 @@ func (k *keyWatermarks) remember(jobs []*job.Job) {
 	}
 }
 
-// reset is for when another controller may have written.
+// reset drops all watermarks, because another controller may have stored keys meanwhile.
 func (k *keyWatermarks) reset() {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()

@@ -42,7 +42,7 @@ const (
 	markSpool = "INSERT INTO spools VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET last = max(spools.last, excluded.last)"
 )
 
-// ledgerStatements gives a batch's rows for accounting, and the periods that they change.
+// ledgerStatements gives a batch's writes for accounting, and the periods that they change.
 func ledgerStatements(batch *controller.Batch) (statements []statement, changed []report.Period) {
 	add := func(query string, values ...any) { statements = append(statements, statement{query, values}) }
 	holds, earliest := holdStatements(batch)
@@ -72,7 +72,7 @@ func ledgerStatements(batch *controller.Batch) (statements []statement, changed 
 	return statements, changed
 }
 
-// periodChangedBy covers the row of history that a reading joins. That of an hour's first minute may be the whole hour.
+// periodChangedBy covers the row of history that a reading is added to. The row of an hour's first minute may span the whole hour.
 func periodChangedBy(r *link.UsageSample) report.Period {
 	bucket, reach := r.End.Add(-r.Length).UnixMilli()/minuteMillis*minuteMillis, 2*minuteMillis
 	if bucket%hourMillis == 0 {
@@ -81,7 +81,7 @@ func periodChangedBy(r *link.UsageSample) report.Period {
 	return report.Period{From: report.Millis(bucket), To: report.Millis(max(bucket+reach, r.End.UnixMilli()))}
 }
 
-// appendPeriod joins a period to the last one if it can, since readings come in order.
+// appendPeriod merges a period into the last if they overlap, which is usual because readings come in order.
 func appendPeriod(periods []report.Period, next report.Period) []report.Period {
 	if n := len(periods) - 1; n >= 0 && periods[n].Overlaps(next) {
 		periods[n] = report.Period{From: min(periods[n].From, next.From), To: max(periods[n].To, next.To)}
@@ -90,7 +90,7 @@ func appendPeriod(periods []report.Period, next report.Period) []report.Period {
 	return append(periods, next)
 }
 
-// hostPrefix, with a node's name, stands for the GPU in the totals of an attempt on that host.
+// hostPrefix, and a node's name fill the gpu column of the row of totals that has an attempt's CPU time and host memory.
 const hostPrefix = "host "
 
 func readingStatements(from *link.UsageSamples, r *link.UsageSample) (statements []statement) {

@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// Move copies a whole instance into an empty PostgreSQL database, all or none. No controller may be using the file.
-// It stays as it is, but gets a note beside it that makes Open refuse it.
+// Move copies a whole instance into an empty PostgreSQL database, all or none. No controller may be using the file. The
+// file is not changed, but a marker is written beside it so that Open refuses it.
 func Move(ctx context.Context, sqlitePath, url string) error {
 	p, err := newPostgresDatabase(ctx, url)
 	if err != nil {
@@ -41,7 +41,7 @@ func Move(ctx context.Context, sqlitePath, url string) error {
 	if err := copyToServer(ctx, file, server); err != nil {
 		return fmt.Errorf("nothing was moved to %s: %w", p.name, err)
 	}
-	// The note comes first, so that no crash leaves two copies that can both be served.
+	// The marker is written before the commit, so that a crash cannot leave two copies that can both be served.
 	if err := writeMovedMarker(sqlitePath, p.name); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 const (
 	// briefTimeout is for what reads or writes one row.
 	briefTimeout = 5 * time.Second
-	// defaultTimeout is for a commit, which also gets statementTimeout for each row, and for a read that has no deadline.
+	// defaultTimeout is for a read that has no deadline, and for a commit, which gets statementTimeout more for each statement.
 	defaultTimeout   = 10 * time.Second
 	statementTimeout = time.Millisecond
 	// queueTimeout is for what reads every live job, and historyTimeout for what grows with the past.
@@ -51,9 +51,9 @@ type postgresDatabase struct {
 	// name says which database it is, without the password.
 	name   string
 	holder holderID
-	// They are apart so that no report holds up a write, and neither holds up the lease.
+	// The pools are separate so that a report cannot delay a write, and neither can delay a renewal of the lease.
 	reader, writer, lease *pgxpool.Pool
-	// inDoubt means that a write may yet be stored, or not. None follows it until a claim has fenced it off.
+	// inDoubt means that the outcome of a write is unknown. No further write is sent until a new claim has fenced that write off.
 	inDoubt      atomic.Bool
 	translations sync.Map
 }
@@ -70,7 +70,7 @@ func (p *postgresDatabase) close() error {
 	}()
 	select {
 	case <-closed:
-	case <-time.After(time.Second): // Taking leave of a server that does not answer goes on in the background.
+	case <-time.After(time.Second): // If the server does not answer, the pools finish closing in the background.
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func (p *postgresDatabase) explain(err error) error {
 	}
 }
 
-// rolledBack reports whether the server has said that a transaction failed. After any other error, nobody knows.
+// rolledBack reports whether the server has said that a transaction failed. After any other error, the outcome is unknown.
 func rolledBack(err error) (sqlState, bool) {
 	if fault, ok := errors.AsType[*pgconn.PgError](err); ok && fault.SeverityUnlocalized == "ERROR" {
 		return sqlState(fault.Code), true

@@ -28,7 +28,7 @@ var sessionSettings = map[string]string{
 	"lock_timeout":                  "0",
 	// This frees the lock of a controller that froze while it was migrating.
 	"idle_in_transaction_session_timeout": "3s",
-	// Every statement is written for an index, and a plan that was made while its table was small is kept.
+	// Every statement has an index to use. Otherwise a sequential scan that was planned while a table was small would be reused.
 	"enable_seqscan": "off",
 	"jit":            "off",
 }
@@ -39,7 +39,7 @@ var errBadURL = errors.New("the database's URL is not valid; write it like postg
 
 func parseURL(url string) (*pgxpool.Config, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
-	// A password with such a character would be taken in part for a host or a database, which errors do name.
+	// Part of a password with an unescaped @, /, ? or # would be parsed as a host or a database, and so appear in errors.
 	at := strings.LastIndexByte(rest, '@')
 	if scheme != "postgres" && scheme != "postgresql" || strings.ContainsAny(rest[:max(at, 0)], "@/?#") {
 		return nil, errBadURL

@@ -10,7 +10,7 @@ import (
 // translation is a statement as PostgreSQL takes it.
 type translation struct {
 	query string
-	// valueIndexes says which of the row's values each parameter is, since none may go unused.
+	// valueIndexes maps each $n to one of the statement's values, because PostgreSQL refuses a parameter that is not used.
 	valueIndexes []int
 }
 
@@ -31,7 +31,7 @@ func (p *postgresDatabase) translate(r statement) (query string, values []any) {
 	return t.query, values
 }
 
-// translationOf gives each parameter its type. PostgreSQL would guess 32 bits for many, which no time fits.
+// translationOf casts each parameter, because PostgreSQL would often infer a 32-bit integer, which is too small for a time.
 func translationOf(r statement) (t translation) {
 	highest := 0
 	t.query = regexp.MustCompile(`\?\d*`).ReplaceAllStringFunc(r.query, func(placeholder string) string {

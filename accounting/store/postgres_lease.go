@@ -31,7 +31,7 @@ func (p *postgresDatabase) claim(ctx context.Context, length time.Duration) (won
 	return won, nil
 }
 
-// renew may extend a lease that has run out, since nobody else has led while the holder is the same.
+// renew may extend a lease that has run out: if the holder is unchanged, no other controller has led meanwhile.
 func (p *postgresDatabase) renew(ctx context.Context, length time.Duration) error {
 	if p.inDoubt.Load() {
 		return p.errInDoubt()
@@ -52,7 +52,7 @@ func (p *postgresDatabase) resign(ctx context.Context) error {
 	return p.leaseFault(err)
 }
 
-// leaseFault also lets go of a server that has become a replica.
+// leaseFault explains an error. If the server has become a replica, it also resets the pools so that they find the primary.
 func (p *postgresDatabase) leaseFault(err error) error {
 	if state, _ := rolledBack(err); state == stateReadOnly {
 		p.lease.Reset()

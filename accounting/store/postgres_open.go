@@ -13,8 +13,8 @@ type querier interface {
 	QueryRow(ctx context.Context, query string, values ...any) pgx.Row
 }
 
-// OpenURL opens a PostgreSQL database, and fills it if it is empty or brings it up to date.
-// It leaves one that it cannot use untouched. No error shows the password.
+// OpenURL opens a PostgreSQL database, and creates or migrates its schema. It does not change a database that it cannot
+// use. No error shows the password.
 func OpenURL(ctx context.Context, url string) (*Store, error) {
 	p, err := newPostgresDatabase(ctx, url)
 	if err != nil {
@@ -44,7 +44,7 @@ func (p *postgresDatabase) migrate(ctx context.Context, schema migrations) error
 	return p.explain(tx.Commit(ctx))
 }
 
-// migrateWithin takes its turn among controllers that start together.
+// migrateWithin holds an advisory lock, so that controllers that start together migrate one at a time.
 func (p *postgresDatabase) migrateWithin(ctx context.Context, tx pgx.Tx, schema migrations) error {
 	run := func(step string) error {
 		_, err := tx.Exec(ctx, step)
@@ -106,7 +106,7 @@ func (p *postgresDatabase) format(ctx context.Context, q querier) (current forma
 	return current, nil
 }
 
-// checkTables reads the first row of each, which costs the same at any size.
+// checkTables reads the first row of each table, which costs the same at any size.
 func (p *postgresDatabase) checkTables(ctx context.Context, q querier) error {
 	query := "SELECT (SELECT count(*) FROM controller) = 1 AND (SELECT count(*) FROM lease) = 1 AND (SELECT count(*) FROM site) = 1, 0"
 	for _, table := range tables {

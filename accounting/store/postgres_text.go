@@ -24,7 +24,7 @@ func escape(text string) string {
 	for text != "" {
 		character, size := utf8.DecodeRuneInString(text)
 		if strings.HasPrefix(text, `\\`) {
-			size = 2 // In JSON, the second begins no escape.
+			size = 2 // In JSON, the second backslash of a pair does not begin an escape.
 		}
 		if character == 0 || character == utf8.RuneError && size == 1 || strings.HasPrefix(text, mark) || strings.HasPrefix(text, jsonNUL) {
 			out, size = hex.AppendEncode(append(out, mark...), []byte{text[0]}), 1

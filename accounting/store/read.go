@@ -14,7 +14,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// v1Compatible has json/v2 read what encoding/json wrote, in one pass where that takes two. Decoding is most of a restart.
+// v1Compatible lets json/v2 read what encoding/json wrote, in one pass instead of two. Decoding is most of a restart.
 var v1Compatible = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
 func (s *Store) decode(text []byte, record any) error {
@@ -48,13 +48,13 @@ func (s *Store) Job(ctx context.Context, id job.ID) (*job.Job, error) {
 	return jobs[0], nil
 }
 
-// Members gives those from one to another of an array that have a record, in order.
+// Members gives an array's members from first to last, in order. It leaves out members that have no record yet.
 func (s *Store) Members(ctx context.Context, first, last job.ID) ([]*job.Job, error) {
 	return records[*job.Job](ctx, s, "SELECT record FROM jobs WHERE number = ? AND array_index BETWEEN ? AND ? ORDER BY array_index",
 		int64(first.Number), int64(first.Index), int64(last.Index))
 }
 
-// MemberEnds gives how each of an array's members that has a record and has ended did.
+// MemberEnds gives the final state and reason of each member of an array that has ended and has a record.
 func (s *Store) MemberEnds(ctx context.Context, array job.Number) (ends []controller.MemberEnd, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
@@ -68,13 +68,13 @@ func (s *Store) MemberEnds(ctx context.Context, array job.Number) (ends []contro
 	return ends, err
 }
 
-// EndedJobs gives a page of them, without the members of arrays, in the order of their ids.
+// EndedJobs gives a page of ended jobs in the order of their ids. It leaves out the members of arrays.
 func (s *Store) EndedJobs(ctx context.Context, after job.ID, limit int) ([]*job.Job, error) {
 	return records[*job.Job](ctx, s, `SELECT record FROM jobs WHERE NOT live AND array_index < 0 AND number > ?
 		ORDER BY number LIMIT ?`, int64(after.Number), limit)
 }
 
-// EndedBefore gives the id that has only count such jobs after it.
+// EndedBefore gives the id after which EndedJobs lists only the last count jobs.
 func (s *Store) EndedBefore(ctx context.Context, count int) (id job.ID, err error) {
 	err = s.each(ctx, func(rows scanner) error { return rows.Scan(&id.Number) },
 		"SELECT number FROM jobs WHERE NOT live AND array_index < 0 ORDER BY number DESC LIMIT 1 OFFSET ?", count)
@@ -90,13 +90,13 @@ func (s *Store) Blob(ctx context.Context, owner job.UID, hash job.Hash) (data []
 	return data, kept, err
 }
 
-// BlobBytes is what a user's programs take.
+// BlobBytes gives the total size of a user's stored programs.
 func (s *Store) BlobBytes(ctx context.Context, owner job.UID) (total inventory.Bytes, err error) {
 	err = s.each(ctx, func(rows scanner) error { return rows.Scan(&total) }, "SELECT bytes FROM blob_bytes WHERE uid = ?", int64(owner))
 	return total, err
 }
 
-// eventsOf is a condition on the events table, with the job's number as ?1 and its id as ?4. An array has its members' too.
+// eventsOf is a condition on the events table, with the job's number as ?1 and its id as ?4. An array matches its members' events.
 func eventsOf(id job.ID) string {
 	if id == (job.ID{}) {
 		return "?1 = 0 AND ?4 IS NOT NULL"
@@ -123,7 +123,7 @@ func (s *Store) Events(ctx context.Context, of job.ID, after job.Sequence, limit
 	return notices, err
 }
 
-// SequenceBefore gives the place in the log that has only count such events after it.
+// SequenceBefore gives the sequence number after which Events lists only the last count events.
 func (s *Store) SequenceBefore(ctx context.Context, of job.ID, count int) (sequence job.Sequence, err error) {
 	err = s.each(ctx, func(rows scanner) error { return rows.Scan(&sequence) },
 		"SELECT sequence FROM events WHERE "+eventsOf(of)+" ORDER BY sequence DESC LIMIT ?2 OFFSET ?3", int64(of.Number), 1, count, of.String())

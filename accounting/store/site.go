@@ -17,7 +17,7 @@ const (
 	upsertChange = "INSERT INTO changes VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET at = excluded.at, uid = excluded.uid, record = excluded.record"
 )
 
-// siteStatements gives a batch's rows for the policy's overrides, fair share and changes to the order.
+// siteStatements gives a batch's writes for the policy's overrides, fair share and changes to the queue's order.
 func siteStatements(batch *controller.Batch) (statements []statement, err error) {
 	add := func(query string, values ...any) { statements = append(statements, statement{query, values}) }
 	if batch.Site != nil {
@@ -70,7 +70,7 @@ func (s *Store) uses(ctx context.Context) (rank.Uses, error) {
 	}, `SELECT "user", account, amount, at FROM uses`)
 }
 
-// Change gives one by its id, or with 0 a user's latest that is not undone and undoes none; or nil.
+// Change finds a change by its id, or gives nil. With id 0 it finds the user's latest change that is neither undone nor an undo.
 func (s *Store) Change(ctx context.Context, id rank.ChangeID, by job.UID) (*rank.Change, error) {
 	query, value := "SELECT record FROM changes WHERE id = ?", int64(id)
 	if id == 0 {
@@ -83,7 +83,7 @@ func (s *Store) Change(ctx context.Context, id rank.ChangeID, by job.UID) (*rank
 	return changes[0], nil
 }
 
-// Changes gives the latest, oldest first and without their shifts.
+// Changes gives the latest changes, oldest first and without their shifts.
 func (s *Store) Changes(ctx context.Context, limit int) ([]rank.Change, error) {
 	return records[rank.Change](ctx, s, "SELECT json_remove(record, '$.shifts') FROM (SELECT * FROM changes ORDER BY id DESC LIMIT ?) AS latest ORDER BY id", limit)
 }

@@ -16,7 +16,7 @@ const (
 	maxFullCheckBytes = 8 << 20
 )
 
-// Open creates a SQLite database or brings it up to date. It leaves one that it cannot use untouched.
+// Open creates a SQLite database or brings it up to date. It does not change a file that it cannot use.
 func Open(ctx context.Context, path string) (*Store, error) {
 	f, err := openSQLite(ctx, path)
 	if err != nil {
@@ -97,7 +97,7 @@ func (f *sqliteFile) inspect(ctx context.Context, schema migrations) (current fo
 	return current, err
 }
 
-// checkTables reads the first row of each, which costs the same at any size.
+// checkTables reads the first row of each table, which costs the same at any size.
 func (f *sqliteFile) checkTables(ctx context.Context) error {
 	for _, table := range tables {
 		var present, filled bool

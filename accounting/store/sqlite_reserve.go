@@ -12,9 +12,9 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// Some of the disk is kept for when the rest is full. Space that was set free then would go to whatever is filling
-// the disk, so it is allocated to the write-ahead log beforehand, past that file's end. No job is taken unless all
-// of it is there. Results may use a part, and the rest is for cancels.
+// Some disk space is reserved for when the disk fills up. Space freed at that point would go to whatever is filling the
+// disk, so the reserve is allocated in advance to the write-ahead log, past the end of that file. A new job is accepted
+// only if the whole reserve is there. Results may use part of the reserve, and the rest is for cancels.
 const (
 	logReserve    = 1536 * inventory.KiB
 	cancelReserve = inventory.MiB
@@ -68,7 +68,7 @@ func (f *sqliteFile) ensureBallast() error {
 	}
 	err := os.WriteFile(f.ballastPath(), make([]byte, ballastBytes), 0o600)
 	if err != nil {
-		_ = os.Remove(f.ballastPath()) // What is left of it is needed.
+		_ = os.Remove(f.ballastPath()) // A partly written ballast would take the last free space.
 	}
 	if isNoSpace(err) {
 		return f.errFull()

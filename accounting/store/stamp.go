@@ -9,11 +9,11 @@ import (
 	"time"
 )
 
-// A restored database that has taken no job yet keeps the stamp that it came with, which is the older.
+// A restored database that has taken no job yet keeps its existing stamp, which is older than this backup's.
 const stampBackup = `UPDATE site SET record = json_set(record, '$.backup', json_object('at', ?, 'last_number', last))
 	FROM (SELECT coalesce(max(number), 0) AS last FROM jobs) WHERE record ->> '$.backup.last_number' IS NOT last`
 
-// StampBackup gives a new copy its state.Backup. It removes the copy if it cannot, since that would reuse ids.
+// StampBackup writes state.Backup into a new backup. If that fails it removes the backup, which would reuse job ids once restored.
 func StampBackup(ctx context.Context, path string, now time.Time) error {
 	db, err := connect(path, 1, url.Values{})
 	if err == nil {

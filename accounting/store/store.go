@@ -37,7 +37,7 @@ type engine interface {
 
 type scanner interface{ Scan(into ...any) error }
 
-// statement is one statement with its values, whose types are the same each time.
+// statement is SQL with its values. A query must get the same types each time, because its translation is cached.
 type statement struct {
 	query  string
 	values []any
@@ -47,7 +47,7 @@ type transaction struct {
 	epoch      link.Epoch
 	statements []statement
 	purpose    purpose
-	// timeout is set if its time grows with the database, and not with its rows.
+	// timeout overrides the default, for a transaction whose duration depends on the size of the database.
 	timeout time.Duration
 }
 

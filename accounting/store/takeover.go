@@ -19,7 +19,7 @@ import (
 
 // TakeOver loads what is live, and begins a new epoch. On PostgreSQL it needs the lease.
 func (s *Store) TakeOver(ctx context.Context, now time.Time) (*controller.Saved, error) {
-	defer s.pendingSums.invalidate()() // No write of this Store comes between the reads.
+	defer s.pendingSums.invalidate()() // Holding the lock keeps this Store's own writes from coming between the reads.
 	// Reading comes first, so that a database which turns out to be damaged is not written to.
 	saved, err := s.load(ctx)
 	if err != nil {

@@ -55,7 +55,7 @@ func overlapping(columns, table string) string {
 		UNION ALL SELECT %[1]s FROM %[2]s WHERE long = true AND ended > ?1 AND began < ?2`, columns, table)
 }
 
-// Spans gives all that touches a period.
+// Spans gives the holds and GPU states that overlap a period.
 func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
@@ -76,7 +76,7 @@ func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans,
 	)
 }
 
-// Measures gives what was measured within a period. A row of history that an edge cuts counts in proportion.
+// Measures gives what was measured within a period. A row of history that lies partly outside the period counts in proportion.
 func (s *Store) Measures(ctx context.Context, period report.Period) (measures []report.Measure, err error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()

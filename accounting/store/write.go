@@ -85,12 +85,12 @@ func (s *Store) Commit(ctx context.Context, batch *controller.Batch) error {
 	return s.write(ctx, t)
 }
 
-// isUrgent holds for what it takes to end the job that fills the disk: a cancel, and a node that can be told of it.
+// isUrgent picks the events that are needed to end a job that fills the disk: a cancel, and a node connecting to receive it.
 func isUrgent(event *job.Event) bool {
 	return event.Reason.Code == job.ReasonCancelled || event.Kind == job.EventNodeUp
 }
 
-// dropUnusedBlobs is of those that meet a condition. With NOT IN, PostgreSQL would take quadratic time for a long queue.
+// dropUnusedBlobs deletes the blobs that meet a condition and that no live job uses. NOT IN would take quadratic time on PostgreSQL.
 func dropUnusedBlobs(condition string) string {
 	return `DELETE FROM blobs WHERE (uid, hash) IN (SELECT uid, hash FROM blobs WHERE ` + condition + `
 		EXCEPT SELECT uid, piece.value FROM jobs, json_each(record, '$.program') AS piece WHERE live)`
@@ -102,7 +102,7 @@ func (s *Store) DropUnusedBlobs(ctx context.Context, owner job.UID) error {
 	return s.write(ctx, transaction{epoch: s.ownEpoch(), statements: []statement{{dropUnusedBlobs("uid = ?"), []any{int64(owner)}}}, timeout: queueTimeout})
 }
 
-// Events are nearly in the order of their times, so this reads only those that it drops.
+// Events are nearly in time order, so dropEvents reads only the rows that it deletes.
 const dropEvents = `DELETE FROM events WHERE sequence <
 	coalesce((SELECT sequence FROM events WHERE at >= ? ORDER BY sequence LIMIT 1), 4611686018427387904)`
 

@@ -28,7 +28,7 @@ type card struct {
 
 type state struct {
 	nvml.Card
-	// described is false while all that is known of it is remembered.
+	// described is false until the driver has described the card. Until then, its details come from the saved file.
 	described, missing bool
 	observed
 	temperature *inventory.Celsius
@@ -42,9 +42,9 @@ type state struct {
 	stuckCount int
 }
 
-// observed is what the last look at a card found.
+// observed is what the last sample of a card found.
 type observed struct {
-	// trouble is why the driver gives no answer for it now, and taken who else has claimed it.
+	// trouble is why the driver does not answer for the card. taken says which other Tessel node has claimed it.
 	trouble, taken string
 	// unfit is why no job should start on it, though it answers.
 	unfit                                          string

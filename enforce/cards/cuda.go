@@ -17,7 +17,7 @@ import (
 
 const (
 	checkCUDAEvery = 30 * time.Second
-	// recheckCUDAEvery applies while it fails, so that jobs start soon after the machine is mended.
+	// recheckCUDAEvery applies while CUDA fails, so that jobs start soon after the machine is repaired.
 	recheckCUDAEvery = 3 * time.Second
 	// cudaVerdictTimeout is how long the shim's start, or the end of a job that failed, waits for a check.
 	cudaVerdictTimeout = 10 * time.Second
@@ -88,8 +88,8 @@ func (m *Manager) AwaitCUDACheck(devices []job.Device) {
 	}
 }
 
-// Unusable is for a job that failed within seconds. It gives the reason that no CUDA program could have
-// started on the job's devices, or zero if one could.
+// Unusable checks CUDA after a job has failed within seconds. It gives the reason that no CUDA program could have
+// started on the job's devices, or zero if CUDA works on them.
 func (m *Manager) Unusable(devices []job.Device) job.Reason {
 	m.AwaitCUDACheck(devices)
 	for _, device := range devices {
@@ -130,7 +130,7 @@ func (m *Manager) startCUDAChecks(ctx context.Context) {
 	})
 }
 
-// serveCUDARequests runs one check for all who wait, and reports whether all is well.
+// serveCUDARequests runs one check for all pending requests, and reports whether it found no problem.
 func (m *Manager) serveCUDARequests() (well bool) {
 	m.mutex.Lock()
 	requests := m.cuda.requests

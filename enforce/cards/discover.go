@@ -9,13 +9,13 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
 )
 
-// discover lists the cards again. One that was there before and is not now stays listed, as missing.
+// discover lists the cards again. A card that has disappeared stays listed, as missing.
 func (m *Manager) discover() {
 	m.discovering.Lock()
 	defer m.discovering.Unlock()
 	found, err := m.Driver.Discover()
 	if err != nil && slices.ContainsFunc(m.list(), func(c *card) bool { return !c.currentState().missing }) {
-		return // Each card's own watch tells whether it is well.
+		return // Each card's own goroutine finds out whether that card is healthy.
 	}
 	for i := range found.Cards {
 		m.complete(&found.Cards[i])

@@ -60,7 +60,7 @@ func (m *Manager) exported(key meter.InstanceKey, since time.Time) (inventory.Ac
 	return last.Instances[key], ""
 }
 
-// scrapeExporter runs apart from the cards, so that a silent exporter holds up none of them.
+// scrapeExporter has its own goroutine, so that an exporter that does not answer delays no card's sampling.
 func (m *Manager) scrapeExporter(ctx context.Context) {
 	for ticks := time.Tick(quotaEvery); ctx.Err() == nil; <-ticks {
 		if m.Exporter() == "" {

@@ -82,7 +82,7 @@ func (c *card) recordOnce(reported nvml.CardError, source int) {
 func (m *Manager) readKernelLog() {
 	log := m.Root.LoggedXIDs()
 	m.update(func() {
-		// What happened before Tessel came may long be mended.
+		// Errors from before Tessel first ran here may have been repaired long ago.
 		isFirstRun := m.memory.LogBoot == ""
 		if m.memory.LogBoot != m.Boot {
 			m.memory.LogBoot, m.memory.LogRead = m.Boot, 0
@@ -99,7 +99,7 @@ func (m *Manager) readKernelLog() {
 	})
 }
 
-// Fault is what a job's failure on a card is put down to, or zero. A driver that only hangs is none.
+// Fault gives the card's fault that explains a job's failure, or zero. A driver that merely hangs does not count as a fault.
 func (m *Manager) Fault(gpu inventory.UUID) job.Reason {
 	reason, _ := m.faultOf(gpu)
 	return reason
@@ -117,7 +117,7 @@ func (m *Manager) faultOf(gpu inventory.UUID) (reason job.Reason, fatal bool) {
 	return job.Reason{Code: job.ReasonGPUFault, Text: fmt.Sprintf("GPU %d broke under it: %s", c.Index, c.view().Problem)}, c.lost || !known.Mild
 }
 
-// Clear takes an operator's word that a card is sound, or that a missing one is gone for good.
+// Clear is called when an operator says that a card is healthy, or that a missing card is gone for good.
 func (m *Manager) Clear(gpu inventory.UUID) {
 	c := m.find(gpu)
 	if c == nil {
@@ -126,7 +126,7 @@ func (m *Manager) Clear(gpu inventory.UUID) {
 	c.driverMutex.Lock()
 	defer c.driverMutex.Unlock()
 	if !c.currentState().missing {
-		_, _ = c.sample(true) // So that an error from before this does not come up after it.
+		_, _ = c.sample(true) // Collect pending errors now, so that they do not fault the card again afterwards.
 	}
 	m.readKernelLog()
 	defer m.RecheckCUDA()

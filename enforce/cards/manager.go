@@ -22,7 +22,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// Driver is NVML, at a safe distance.
+// Driver is NVML, run in a child process so that a hang or a crash cannot take the shim with it.
 type Driver interface {
 	Discover() (nvml.Discovery, error)
 	Describe(gpu inventory.UUID) (nvml.Card, error)
@@ -97,8 +97,8 @@ const (
 	retryDiscoveryEvery, rediscoverEvery = 5 * time.Second, 30 * time.Second
 )
 
-// Start has looked at each card once, and checked CUDA, when it returns, and goes on until ctx ends. The node's tenants
-// must be known by then, or they would be taken for outsiders.
+// Start samples each card once and checks CUDA before it returns, then keeps watching until ctx ends. The node's
+// tenants must already be known, or their processes would be taken for outsiders.
 func (m *Manager) Start(ctx context.Context) {
 	watched := map[*card]bool{}
 	watchNew := func() {
@@ -156,7 +156,7 @@ func (m *Manager) find(gpu inventory.UUID) *card {
 	return nil
 }
 
-// update changes state and memory, saves the memory if that changed, and tells the owner if the GPUs did.
+// update runs change under the mutex. It then saves the memory if that changed, and calls Changed if any GPU did.
 func (m *Manager) update(change func()) {
 	m.mutex.Lock()
 	remembered, machine, before := m.memory.clone(), m.machine(), m.views()

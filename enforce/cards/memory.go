@@ -19,7 +19,7 @@ const memoryFormat = 1
 // memory is what a node remembers of its cards across restarts. Its values are replaced, never changed.
 type memory struct {
 	Format int `json:"format"`
-	// Known has each card that was ever seen, without what is passing.
+	// Known has each card that was ever seen, without its transient state.
 	Known   map[inventory.UUID]inventory.GPU         `json:"known"`
 	Faults  map[inventory.UUID]fault                 `json:"faults"`
 	Layouts map[inventory.UUID]layout                `json:"layouts"`
@@ -40,7 +40,7 @@ type fault struct {
 	Mild bool `json:"mild,omitempty"`
 }
 
-// layout is how a dynamic card was last cut, and in which boot.
+// layout is a dynamic card's last set of MIG instances, and the boot in which they were made.
 type layout struct {
 	Boot      string      `json:"boot"`
 	Instances []placement `json:"instances"`
@@ -87,7 +87,7 @@ func (m *memory) save(path string) (err error) {
 	return os.Rename(file.Name(), path)
 }
 
-// note remembers a card. It also gives back its profiles, which some drivers hide while the mode is off.
+// note remembers a card. It also restores the card's MIG profiles, which some drivers hide while MIG mode is off.
 func (m *memory) note(gpu *inventory.GPU) {
 	if old := m.Known[gpu.UUID].MIG; gpu.MIG != nil && len(gpu.MIG.Profiles) == 0 && old != nil && len(old.Profiles) > 0 {
 		gpu.MIG.Profiles, gpu.MIG.Slices = old.Profiles, old.Slices

@@ -76,7 +76,7 @@ func (c *card) sendSamples() {
 	}
 }
 
-// sumActivity is unknown if any process's figure is. One that the driver leaves out is idle.
+// sumActivity is unknown if any process's figure is unknown. A process that the driver does not list is idle.
 func sumActivity(processes []inventory.Process, byProcess map[inventory.PID]inventory.Activity) inventory.Activity {
 	var sm, memory float64
 	for _, process := range processes {

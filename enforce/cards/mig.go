@@ -20,7 +20,7 @@ func (m *Manager) complete(described *nvml.Card) {
 	majors, _ := m.Root.Majors()
 	if node := m.Root.CardNode(majors, described.Minor); described.Problem == "" && !described.NoDeviceNode {
 		if m.MakeNodes {
-			_ = node.Provide() // Each look at the card says what is wrong.
+			_ = node.Provide() // The next sample of the card reports any failure.
 		}
 		if exists(node.Path) {
 			described.DevicePath = node.Path
@@ -43,7 +43,7 @@ func (m *Manager) complete(described *nvml.Card) {
 
 func (m *Manager) configure(gpu *inventory.GPU) {
 	dynamic, reset := m.MIG(gpu)
-	// On Ampere a change of mode resets the GPU. So it may on a card whose kind the driver does not tell.
+	// On Ampere a change of mode resets the GPU. Assume the same if the driver does not name the architecture.
 	needsReset := gpu.Arch == "ampere" || gpu.Arch == ""
 	gpu.MIG.Dynamic, gpu.MIG.Switchable = dynamic, dynamic && (reset || !needsReset)
 }
@@ -139,7 +139,7 @@ func (c *card) reshape(change func() error) error {
 	return err
 }
 
-// destroyInstances destroys the instances that a test picks. No job is on them: the plan and the shim both see to that.
+// destroyInstances destroys the instances that inTheWay selects. The planner and the shim both ensure that no job is on them.
 func (c *card) destroyInstances(inTheWay func(nvml.Slot) bool) error {
 	for _, slot := range c.currentState().Slots {
 		if inTheWay(slot) {
@@ -151,7 +151,7 @@ func (c *card) destroyInstances(inTheWay func(nvml.Slot) bool) error {
 	return nil
 }
 
-// isHalfMade spares a job's slot, whose device the driver may have failed to list.
+// isHalfMade is false for a slot that a job holds, because the driver may merely have failed to list its device.
 func (c *card) isHalfMade(slot nvml.Slot) bool {
 	return len(slot.Devices) == 0 && !slices.ContainsFunc(c.manager.Tenants(c.uuid), func(t quota.Tenant) bool { return t.Device.Positions&slot.Positions != 0 })
 }
@@ -163,7 +163,7 @@ func (c *card) makeWhole() error {
 	return c.manager.Driver.SetMIGMode(c.uuid, false)
 }
 
-// carve makes instances. Idle ones stay until they are in the way, so the next like job finds its own ready.
+// carve creates instances. Idle instances stay until they are in the way, so that a later job with that profile can reuse one.
 func (c *card) carve(wanted ...placement) error {
 	if !c.currentState().MIG.Enabled {
 		if err := c.manager.Driver.SetMIGMode(c.uuid, true); err != nil {
@@ -197,7 +197,7 @@ func (c *card) repairLayout() {
 		_ = c.reshape(func() error { return c.destroyInstances(halfMade) })
 	case unused && saved.Boot != c.manager.Boot && len(saved.Instances) > 0:
 		_ = c.reshape(func() error { return c.carve(saved.Instances...) })
-	case unused && !now.MIG.Enabled && len(now.MIG.Profiles) == 0: // Only with the mode on does the driver tell them.
+	case unused && !now.MIG.Enabled && len(now.MIG.Profiles) == 0: // The driver lists the profiles only with MIG mode on.
 		_ = c.reshape(func() error { return c.carve() })
 	}
 }

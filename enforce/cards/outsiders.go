@@ -12,7 +12,7 @@ import (
 
 type outsider struct {
 	inventory.Outsider
-	// instance is the one that it is on, if any.
+	// instance is the MIG instance that the process uses, if any.
 	instance inventory.UUID
 }
 
@@ -42,7 +42,7 @@ func identify(processes []inventory.Process, card *state) (outsiders []outsider)
 		} else {
 			o.User = "uid " + strconv.Itoa(uid)
 		}
-		// Any program can take such a name, and a real one can leak.
+		// Any program can take a display server's name, and a real display server can leak memory, so check the size too.
 		modest := p.Memory == nil || *p.Memory < max(desktopClient, card.Memory/4)
 		o.Command, o.Desktop = command, modest && isDisplayServer(command)
 		if uid < 0 {

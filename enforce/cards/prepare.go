@@ -28,8 +28,8 @@ type Access struct {
 	Listed []inventory.PID
 }
 
-// Prepare looks at a card afresh, and gives it the mode and the instance that a device needs. By the
-// time that it fails, the owner has been told what stands in the way.
+// Prepare samples a card again, and gives it the MIG mode and the instance that a device needs. Before it returns an
+// error, it has reported the card's problem through Changed.
 func (m *Manager) Prepare(device job.Device) (Access, error) {
 	c := m.find(device.GPU)
 	if c == nil {

@@ -33,7 +33,7 @@ func (c *card) watch(ctx context.Context, looked func()) {
 	}
 }
 
-// isWatched holds where no hardware keeps a tenant within its memory.
+// isWatched reports whether the shim must watch a tenant's GPU memory, because no hardware limits it.
 func (s *state) isWatched(tenant quota.Tenant) bool {
 	return tenant.Device.Kind == job.KindShard || s.Unified || s.MIG != nil && slices.ContainsFunc(s.MIG.Instances, func(i inventory.Instance) bool {
 		return i.SharesMemory && i.Positions == tenant.Device.Positions
@@ -56,13 +56,13 @@ func (c *card) check() {
 	}
 }
 
-// sample samples a card, under its driverMutex, and acts on what it sees. An edge is a job's start or end.
+// sample reads a card under its driverMutex, and acts on the result. edge is true at a job's start or end.
 func (c *card) sample(edge bool) ([]inventory.Process, error) {
 	claimErr := c.manager.Claim(c.uuid)
 	before := c.currentState()
-	// The looks that only watch a quota are too close together to be worth metering.
+	// The samples that only check a quota are too frequent to be worth metering.
 	var scope nvml.Scope
-	// Only a full look can show that a lost card is back, since it may answer the calls of a short one.
+	// Only a full sample shows that a lost card is back, since a lost card may still answer the calls of a short sample.
 	if present := c.manager.Tenants(c.uuid); edge || before.trouble != "" || time.Since(c.meteredAt) > healthEvery-quotaEvery/2 {
 		scope = before.scopeFor(present)
 	}
@@ -89,7 +89,7 @@ func (c *card) sample(edge bool) ([]inventory.Process, error) {
 		now.drivesDisplay = *cmp.Or(sample.Condition.DrivesDisplay, &hasDesktop)
 	}
 	needsRecovery := sample.Recovery == nvml.RecoveryDrainAndReset || sample.Recovery == nvml.RecoveryReset
-	// Nearly every look finds a well card still well, and an update would cost more than the look.
+	// Nearly every sample finds a healthy card unchanged, and an update would cost more than the sample.
 	if now != before.observed || len(outsiders)+len(sample.Errors) > 0 || sample.Registered || needsRecovery || !c.isQuiet() {
 		c.manager.update(func() {
 			c.observed, c.outsiders = now, outsiders
@@ -116,7 +116,7 @@ func (c *card) sample(edge bool) ([]inventory.Process, error) {
 	return sample.Processes, err
 }
 
-// isQuiet holds while there is nothing on record that a good look would undo.
+// isQuiet reports whether the card has no recorded problem that a healthy sample would clear.
 func (c *card) isQuiet() bool {
 	c.manager.mutex.Lock()
 	defer c.manager.mutex.Unlock()
@@ -141,8 +141,8 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-// Listed looks at a card now, and gives its processes. It gives none for a card that is gone or
-// broken, which takes no job whatever is left on it.
+// Listed samples a card now, and gives its processes. It gives none for a card that is missing or broken, because such
+// a card takes no job anyway.
 func (m *Manager) Listed(gpu inventory.UUID) (pids []inventory.PID, err error) {
 	c := m.find(gpu)
 	if c == nil || c.currentState().missing {

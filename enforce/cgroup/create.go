@@ -92,7 +92,7 @@ func (l Limits) quota() *int64 {
 // jobFilters serves all of this process's groups.
 var jobFilters filters
 
-// Create makes the groups, with a device filter unless fence is nil. The caller must prove that from inside.
+// Create makes the groups, with a device filter unless fence is nil. The caller must test the filter from inside the group.
 func (g Group) Create(limits Limits, booking Booking, fence *Fence) error {
 	if g.Unified != (Place{}) {
 		err := g.createUnified(limits, booking)

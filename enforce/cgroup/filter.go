@@ -24,7 +24,7 @@ func attach(group int, filter *ebpf.Program) error {
 	return link.RawAttachProgram(link.RawAttachProgramOptions{Target: group, Program: filter, Attach: ebpf.AttachCGroupDevice, Flags: unix.BPF_F_ALLOW_MULTI})
 }
 
-// filters are kept by their rules, since loading one costs more than all the rest of a cgroup.
+// filters caches loaded device filters by their rules, since loading a filter costs more than all the rest of making a cgroup.
 type filters struct {
 	mutex  sync.Mutex
 	loaded map[string]*ebpf.Program
@@ -37,7 +37,7 @@ func (f *filters) attachTo(folder string, fence *Fence) (err error) {
 	defer f.mutex.Unlock()
 	if f.loaded == nil || len(f.loaded) >= maxCachedFilters {
 		for _, filter := range f.loaded {
-			_ = filter.Close() // Each group that has it keeps it.
+			_ = filter.Close() // The kernel keeps a filter for as long as a group has it attached.
 		}
 		f.loaded = map[string]*ebpf.Program{}
 	}

@@ -49,8 +49,8 @@ func (g Group) places() []Place {
 	return places
 }
 
-// Spawn starts a process that is to join the group. Being born in the v2 group is much quicker than
-// moving there; where the kernel cannot do that, start is called again without.
+// Spawn starts a process that is to join the group. Cloning it straight into the v2 group is much quicker than moving
+// it there. If the kernel cannot do that, start is called again without the group.
 func (g Group) Spawn(start func(*syscall.SysProcAttr) error) error {
 	if g.Unified != (Place{}) {
 		folder, err := os.Open(g.Unified.folder())

@@ -62,7 +62,7 @@ func (t *Tree) enableControllers(name string) error {
 	return nil
 }
 
-// Jobs is the group that holds all the jobs, as far as their memory goes.
+// Jobs gives the parent group of all the jobs, with only its memory controller.
 func (t *Tree) Jobs() Group { return t.group(jobsName, []Controller{Memory}) }
 
 // LimitJobs holds all the jobs together to an amount of memory. When that runs out the kernel kills a job, and never a daemon.

@@ -137,8 +137,8 @@ func (t *Tree) Delegate() {
 		return enabled
 	}
 	enable(deviceMemory)
-	// Memory is refused in a group with processes. The other two would be granted there, and turn the
-	// group into a threaded one, beneath which no job could run.
+	// The kernel refuses to enable memory in a group with processes. It would allow cpu and cpuset there, but that
+	// makes the group threaded, and no job could run beneath it. So they are enabled only if memory was.
 	if enable(Memory) {
 		enable(CPU)
 		enable(cpuset)

@@ -19,7 +19,7 @@ func drmNumbers(roots ...devfs.Root) (numbers []devfs.Number) {
 	return numbers
 }
 
-// drmList lets a burst of launches share one look. A job that misses a new node is as one that began a moment sooner.
+// drmList caches the DRM nodes for a second. A job that misses a new node is no worse off than if it had started a second earlier.
 type drmList struct {
 	mutex  sync.Mutex
 	known  []devfs.Number

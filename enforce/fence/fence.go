@@ -208,7 +208,7 @@ func (b *Builder) Enclose(enclosure *supervisor.Enclosure, limits cgroup.Limits,
 	return enclosure.Group.Create(limits, booking, fence)
 }
 
-// roots has the host too, whose own GPUs are closed to the jobs of a simulated node.
+// roots includes the host, so that the host's real GPUs are closed to the jobs of a simulated node.
 func (b *Builder) roots() []devfs.Root {
 	return slices.Compact([]devfs.Root{devfs.Host, b.options.Root})
 }

@@ -14,7 +14,7 @@ import (
 type Trial struct {
 	// Limits says whether the kernel would hold jobs to their memory and CPUs.
 	Limits bool
-	// Group is an empty one on cgroup v2, or "".
+	// Group is the path of an empty cgroup on v2, or "".
 	Group string
 }
 

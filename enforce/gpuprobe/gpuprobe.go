@@ -49,7 +49,7 @@ func (o *Order) Args() []string {
 	return []string{string(process.CUDA), string(text)}
 }
 
-// Report is how far a probe has come. It prints one when its load begins and one at its end, since it may be killed in between.
+// Report is how far a probe has come. The probe prints a report when its load begins and at its end, since it may be killed between.
 type Report struct {
 	// NotDenied are those of TryNodes that the fence did not refuse.
 	NotDenied []string

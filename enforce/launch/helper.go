@@ -10,16 +10,16 @@ import (
 	"unicode"
 )
 
-// A shell's statuses, for a task.
+// A task that cannot start exits with the status that a shell would give.
 const ownFailure, cannotRun, notFound = 125, 126, 127
 
-// Help is the whole life of a helper. It gives an exit status, unless it has become the program.
+// Help is the launch helper's main function. It returns an exit status, unless it has exec'd the program.
 func Help() int {
 	// Only this thread joins the v1 groups, so it must be the one that runs the program.
 	runtime.LockOSThread()
 	var order Order
 	decoder := json.NewDecoder(os.NewFile(OrderFD, "order"))
-	decoder.DisallowUnknownFields() // One that a newer Tessel added may be a guard.
+	decoder.DisallowUnknownFields() // A field that a newer Tessel added may be a restriction, so it must not be ignored.
 	if err := decoder.Decode(&order); err != nil {
 		return order.fail(fmt.Errorf("the launch helper cannot read its order: %w", err), false)
 	}
@@ -39,7 +39,7 @@ func Help() int {
 		}
 	}
 	err = order.Program.run(fallbackFolder)
-	if order.Place.Output != nil { // It is where the owner looks first.
+	if order.Place.Output != nil { // The job's output is where its owner looks first.
 		printError(err.Error())
 	}
 	order.fail(err, false)
@@ -80,7 +80,7 @@ func (o *Order) fail(err error, fence bool) int {
 	return ownFailure
 }
 
-// printError keeps a name from moving a terminal's cursor.
+// printError replaces control characters, so that a file's name cannot send escape sequences to a terminal.
 func printError(text string) {
 	fmt.Fprintln(os.Stderr, "tessel:", strings.Map(func(r rune) rune {
 		if !unicode.IsGraphic(r) {

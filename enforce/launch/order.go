@@ -7,7 +7,7 @@ package launch
 
 import "os"
 
-// Argument is a helper's only one.
+// Argument is the only command-line argument that a launch helper gets.
 const Argument = "internal-launch"
 
 // The descriptors that a helper inherits.
@@ -39,7 +39,7 @@ type Order struct {
 	Refusal string `json:",omitempty"`
 	// Process is nil where the fence is only to be proved.
 	Process *Process
-	// Place is nil where only the user is to be tried too.
+	// Place is nil if the helper is only to check the fence and the change of user.
 	Place *Place
 	// Program is nil for a preflight check.
 	Program *Program
@@ -49,9 +49,9 @@ type Order struct {
 
 // Fence is the way into a job's cgroups.
 type Fence struct {
-	// Processes lists those of the v2 group, in which the helper may have been born.
+	// Processes is the path of the v2 group's cgroup.procs. The helper may have been started in that group already.
 	Processes string `json:",omitempty"`
-	// Threads does the same for each v1 group.
+	// Threads has the path of each v1 group's tasks file.
 	Threads []string `json:",omitempty"`
 	// Canary is a device node that must be denied inside. It is empty where the fence is advisory.
 	Canary string `json:",omitempty"`

@@ -41,7 +41,7 @@ func (p *Process) become() error {
 	if err := errors.Join(clampLimits(p.Limits), pin(p.Cores)); err != nil {
 		return err
 	}
-	// Only lowering it can fail, and the process is then no more protected than it was meant to be.
+	// Only lowering the score can fail, which leaves the process less protected than intended and never more.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte(strconv.Itoa(p.OOMAdjustment)), 0)
 	if err := p.Identity.Assume(); err != nil {
 		return err
@@ -55,8 +55,8 @@ func (p *Process) become() error {
 	return errors.Join(unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil), SealDescriptors())
 }
 
-// resetIgnoredSignals undoes what the daemons were told to ignore, as by nohup, which exec would pass on.
-// Neither Go nor libc can do that for every signal.
+// resetIgnoredSignals restores the default action of signals that the daemons ignore, as under nohup, because exec
+// would pass that on. It uses raw system calls, since neither Go nor libc can reset every signal.
 func resetIgnoredSignals() {
 	const ignored, maskBytes = 1, 8
 	for sig := uintptr(1); sig <= 8*maskBytes; sig++ {

@@ -38,7 +38,7 @@ func (l *Launcher) Attach(ctx context.Context, order *link.Attach, client io.Rea
 	return nil
 }
 
-// awaitConsole outlasts a prolog, or the making of an instance.
+// awaitConsole retries until the supervisor listens, which may come only after a prolog or the creation of a MIG instance.
 func awaitConsole(ctx context.Context, a *attempt) (*net.UnixConn, error) {
 	for delay := time.Millisecond; ; delay = min(delay*3/2, 100*time.Millisecond) {
 		conn, err := a.record.DialConsole()
@@ -55,7 +55,7 @@ func awaitConsole(ctx context.Context, a *attempt) (*net.UnixConn, error) {
 	}
 }
 
-// openTask waits for a node that was told to go a moment after the one whose script calls on it.
+// openTask first waits for the attempt to start, because a script on another node may ask for a task before this node is told to go.
 func (l *Launcher) openTask(ctx context.Context, a *attempt, order *link.Attach) (*net.UnixConn, error) {
 	if !order.Task.Valid() {
 		return nil, errors.New("the task's id is malformed")
@@ -86,7 +86,7 @@ func (l *Launcher) HangUp(task link.Task) {
 		return
 	}
 	go func() {
-		if conn, err := l.Folder.record(task.Attempt).DialTask(task.ID); err == nil { // Most have ended by then.
+		if conn, err := l.Folder.record(task.Attempt).DialTask(task.ID); err == nil { // Most tasks have already ended, so a failed dial is normal.
 			_, _ = console.HangUp(conn), conn.Close()
 		}
 	}()

@@ -19,17 +19,18 @@ type attempt struct {
 	addedAt  time.Time
 	record   supervisor.Record
 	commands *link.Outbox[supervisor.Command]
-	// cleaned is closed once nothing of it is left, settled once its end has been observed, and forgotten once that is stored.
+	// cleaned is closed once the attempt has no process left, endReported once the shim has been told of its end, and
+	// forgotten once the controller has stored that end.
 	cleaned, endReported, forgotten chan struct{}
 	forget                          func()
 	// started is closed once tasks may run in it.
 	started     chan struct{}
 	markStarted func()
-	// earlierPIDs are the processes that were on its GPUs already.
+	// earlierPIDs are the processes that were on the attempt's GPUs before it started.
 	earlierPIDs []inventory.PID
 
-	// These are under the launcher's mutex. unclean says why its GPUs cannot be handed on, and gone
-	// that nothing of it is left.
+	// The launcher's mutex guards these fields. cleanupProblem says why the GPUs cannot go to another job yet, and gone
+	// means that no process of the attempt is left.
 	cores          inventory.Cores
 	members        func() []inventory.PID
 	ranking        *oomRanking

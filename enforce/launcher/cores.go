@@ -21,8 +21,8 @@ func (l *Launcher) freeCores() inventory.Cores {
 	return without(l.Cores, taken)
 }
 
-// coresForUnpinned gives all the cores if every one is pinned, which takes jobs that are booked at no CPUs.
-// It is called under the mutex.
+// coresForUnpinned gives the free cores. If every core is pinned, it gives them all, so that jobs booked at no CPUs can
+// still run. It is called under the mutex.
 func (l *Launcher) coresForUnpinned() inventory.Cores {
 	if free := l.freeCores(); len(free) > 0 {
 		return free

@@ -50,7 +50,7 @@ func (l *Launcher) startCUDA(gpus []cards.Access) *cards.CUDAFailure {
 	}
 }
 
-// probeEnvironment has the shim's own, through which the libraries may be found, less any choice of GPUs.
+// probeEnvironment is the shim's environment, which may be needed to find the libraries, without the CUDA_ variables.
 func probeEnvironment() job.Environment {
 	return job.Environment(job.Texts[job.Raw](os.Environ())).Keep(func(name string) bool { return !strings.HasPrefix(name, "CUDA_") })
 }

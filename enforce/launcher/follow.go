@@ -17,13 +17,13 @@ import (
 
 const (
 	pingEvery = 2 * time.Second
-	// missedPings is how many turns a supervisor may be silent before the shim ends its job for it, if that is due.
+	// missedPings is how many pings a supervisor may miss before the shim itself stops a job that is overdue to stop.
 	missedPings = 5
 )
 
 // follow passes on an attempt's progress, and gives its last state, which has an Exit.
 func (l *Launcher) follow(a *attempt, spec *supervisor.Spec) supervisor.State {
-	// A slow answer is not death: only a free lock is.
+	// A supervisor that answers slowly may be alive. Only its released lock shows that it has exited.
 	for delay := time.Millisecond; a.record.Supervised(); delay = min(2*delay, time.Second) {
 		if state := l.watchSupervisor(a, spec); state.Exit != nil {
 			return state
@@ -59,7 +59,7 @@ func (l *Launcher) watchSupervisor(a *attempt, spec *supervisor.Spec) supervisor
 	go a.commands.Drain(ctx, handle.Send) //nolint:errcheck // A lost stop is ordered again after the next report.
 	var lastReported link.Progress
 	states, pings := statesOf(ctx, handle), time.Tick(pingEvery)
-	// Turns are counted, and not time, since this process may itself have been paused.
+	// Ticks are counted instead of elapsed time, since this process may itself have been paused.
 	for silentTicks := 0; ; {
 		select {
 		case state, open := <-states:

@@ -20,18 +20,18 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// nodeState is the state of the machine.
+// nodeState is the part of the Launcher that describes the node's health. The Launcher's mutex guards it.
 type nodeState struct {
 	loginNote, capNote string
 	// underTest are the cards that the self-test has taken.
 	underTest map[inventory.UUID]bool
-	// problem keeps new jobs off the node until it passes a recheck, with room for what did not fit.
+	// problem keeps new jobs off the node until it passes a recheck. The recheck also needs neededRoom bytes of free disk.
 	problem    string
 	neededRoom inventory.Bytes
 	// consecutiveProblems counts the problems since a job last started. The recheck waits longer after each.
 	consecutiveProblems int
 	recheckAt           time.Time
-	// failedEpilogs has the variables of each that failed.
+	// failedEpilogs has the environment of each epilog that failed and must be run again.
 	failedEpilogs [][]string
 	// claims are the host-wide locks on the cards.
 	claims map[inventory.UUID]*os.File
@@ -53,7 +53,7 @@ const cardsFile = "gpus.json"
 // ForgetCards is for a node whose hardware is replaced on purpose, while its shim is stopped.
 func (f Folder) ForgetCards() error { return os.RemoveAll(f.path(cardsFile)) }
 
-// ClearFault takes an operator's word that a GPU is sound, or gone for good.
+// ClearFault is called when an operator says that a GPU is healthy, or gone for good.
 func (l *Launcher) ClearFault(gpu inventory.UUID) { go l.gpuManager.Clear(gpu) }
 
 func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
@@ -64,7 +64,8 @@ func (l *Launcher) tenantsOf(gpu inventory.UUID) (tenants []quota.Tenant) {
 			tenants = append(tenants, quota.Tenant{
 				Attempt: a.id, Device: a.devices[i], Since: a.addedAt, Members: a.members,
 				Kill: func(reason job.Reason) {
-					// Memory beyond a quota is the neighbours'. A broken card harms nobody while its job saves what it can.
+					// A job over its quota takes other jobs' memory, so it gets no grace time. A job on a broken card
+					// may save its work first.
 					a.commands.Put(supervisor.Command{Stop: &reason, AtOnce: reason.Code != job.ReasonGPUFault})
 				},
 			})
@@ -82,7 +83,7 @@ func (l *Launcher) record() link.Node {
 		Driver:   string(machine.Driver),
 		Hardware: inventory.Hardware{CPUs: l.CPUs, Memory: l.oom.memory}, Notes: slices.Clone(l.fence.Notes),
 	}
-	if memoryProblem == "" { // Otherwise it takes no jobs, and those that need it may still wait.
+	if memoryProblem == "" { // A node with this problem takes no jobs, and keeps its full size so that large jobs may still queue.
 		node.Hardware.Memory -= l.stranded
 	}
 	node.Address = l.Address()
@@ -148,7 +149,7 @@ func (l *Launcher) takeOutOfService(problem string, neededRoom inventory.Bytes) 
 	})
 }
 
-// restoreService brings the node back into service when it is well again.
+// restoreService rechecks a node that is out of service, and returns it to service once it passes.
 func (l *Launcher) restoreService(ctx context.Context) {
 	for ticks := time.Tick(recheckEvery); ; {
 		select {

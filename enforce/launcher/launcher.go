@@ -211,7 +211,7 @@ func (f Folder) prepare() (string, error) {
 			return "", err
 		}
 	}
-	// It lies with the attempts, so that whoever deletes those changes it too.
+	// The identity is stored among the attempts, so that deleting their records also changes the node's incarnation.
 	identity := f.path("attempts", identityFile)
 	id, err := os.ReadFile(identity)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(id) == 0 {

@@ -32,7 +32,7 @@ type oomScale struct {
 	memory inventory.Bytes
 	// belowZero means that a job within its booking may rank below the machine's other processes.
 	belowZero bool
-	// offset is added to every score if not. It is the largest booking, so that no adjustment is negative.
+	// offset is added to every score unless belowZero is set. It is the largest booking, so that no adjustment is negative.
 	offset inventory.Bytes
 }
 
@@ -57,7 +57,7 @@ func (s oomScale) adjustment(excess, held inventory.Bytes) process.OOMAdjustment
 	return min(max(process.OOMAdjustment(rounded), s.least()), process.MostOOMAdjustment)
 }
 
-// atStart is the adjustment of a new job. One with a limit can never be over its booking.
+// atStart is the adjustment of a new job. A job with a memory limit can never exceed its booking.
 func (s oomScale) atStart(booked inventory.Bytes, limited bool) process.OOMAdjustment {
 	if limited {
 		return s.least()
@@ -116,12 +116,12 @@ func rankingOf(spec *supervisor.Spec) *oomRanking {
 	return &oomRanking{group: spec.Group, booked: max(spec.Booking.Memory, spec.Limits.Memory), limited: spec.Limits.Memory > 0}
 }
 
-// rankForOOM keeps the adjustments true of jobs with several processes, while more than half of the memory is in use.
+// rankForOOM keeps the adjustments of jobs with several processes up to date, while more than half of the memory is in use.
 func (l *Launcher) rankForOOM(ctx context.Context) {
 	if l.fence.Tree == nil || !l.fence.Tree.Has(cgroup.Memory) {
 		return
 	}
-	// A job that fills memory at full speed takes about a twentieth of the node between two looks.
+	// The interval is chosen so that a job that allocates at full speed takes about a twentieth of the node between two checks.
 	const bytesPerMillisecond = 4 * inventory.MiB
 	every := time.Duration(l.oom.memory/20/bytesPerMillisecond) * time.Millisecond
 	ticks := time.Tick(min(max(every, 20*time.Millisecond), 500*time.Millisecond))

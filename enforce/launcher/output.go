@@ -51,7 +51,7 @@ func (l *Launcher) ReadOutput(ctx context.Context, order *link.ReadOutput, to io
 
 const followEvery = 100 * time.Millisecond
 
-// CopyOutput is that helper. When following, it ends once in does and all is copied.
+// CopyOutput is the helper that ReadOutput starts. When following, it returns once in is closed and the file is copied to its end.
 func CopyOutput(in io.Reader, out io.Writer) error {
 	var order link.ReadOutput
 	if err := json.NewDecoder(in).Decode(&order); err != nil {

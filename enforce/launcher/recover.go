@@ -34,7 +34,7 @@ func (f Folder) records() (records []supervisor.Record) {
 	return records
 }
 
-// Jobs lists those that the node has a record of, and whether each still runs. It needs no shim.
+// Jobs lists the jobs that the node has a record of, and whether each still runs. It needs no shim.
 func (f Folder) Jobs() map[job.ID]bool {
 	jobs := map[job.ID]bool{}
 	for _, record := range f.records() {
@@ -49,7 +49,7 @@ func (f Folder) Jobs() map[job.ID]bool {
 func (l *Launcher) recover() (finished []*attempt, err error) {
 	leftovers, _ := filepath.Glob(l.Folder.path("attempts", ".old-*"))
 	for _, path := range leftovers {
-		_ = os.RemoveAll(path) // Only untidy.
+		_ = os.RemoveAll(path) // A leftover that cannot be removed does no harm.
 	}
 	for _, record := range l.Folder.records() {
 		spec, err := record.Spec()
@@ -91,10 +91,10 @@ func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt
 	if isSelfTest(a.id) { // Nobody waits for its result any more.
 		a.abandon()
 	}
-	// Its end is told only after its clean-up.
+	// The attempt's exit is left out here, because it may be reported only after the clean-up.
 	l.reportProgress(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Stopping: state.Stopping})
 	go func() {
-		<-l.recovered // Its clean-up looks at its GPUs, where each job that is not known yet would be an outsider.
+		<-l.recovered // The clean-up samples the GPUs, and would take a job that is not adopted yet for an outsider.
 		(&launch{node: l, attempt: a, start: &spec.Start, spec: spec}).followToEnd()
 	}()
 	return a
@@ -122,7 +122,7 @@ func (f Folder) CleanUp(kill bool) (err error) {
 	return err
 }
 
-// stopWaitingSupervisor is for a supervisor that waits for other nodes or runs no program, and so has none whose death would end it.
+// stopWaitingSupervisor stops the supervisor of a multi-node job, which may have no process whose death would end it.
 func stopWaitingSupervisor(record supervisor.Record, spec *supervisor.Spec) {
 	if !spec.MultiNode() {
 		return

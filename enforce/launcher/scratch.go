@@ -61,7 +61,7 @@ func removeFolderOf(owner job.User, path string) error {
 	if err := unix.Rmdir(path); err == nil || errors.Is(err, unix.ENOENT) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute) // Its user could stop it.
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute) // The owner could pause rm, so it needs a time limit.
 	defer cancel()
 	remove := exec.CommandContext(ctx, "/bin/sh", "-c", `rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }`, "sh", path)
 	remove.Env, remove.Dir = []string{"PATH=/usr/bin:/bin"}, "/"

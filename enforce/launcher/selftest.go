@@ -74,14 +74,14 @@ func (l *Launcher) isHeld(gpu inventory.UUID) bool {
 	return false
 }
 
-// clashesWithSelfTest holds for a job that the controller placed before it heard of the self-test.
+// clashesWithSelfTest detects a job that the controller placed on a GPU under test before it heard of the self-test.
 func (l *Launcher) clashesWithSelfTest(a *attempt) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return !isSelfTest(a.id) && slices.ContainsFunc(a.devices, func(device job.Device) bool { return l.underTest[device.GPU] })
 }
 
-// selfTestOwner is nobody, since users' jobs have no privilege either. It is the shim's own user where nobody
+// selfTestOwner picks the user "nobody", to be as unprivileged as real jobs. It picks the shim's own user if "nobody"
 // could not run the program or open the GPUs.
 func (l *Launcher) selfTestOwner(program string) job.User {
 	const nobody = 65534

@@ -19,7 +19,7 @@ func prepareDevices(l *launch) *job.Exit {
 	if l.node.clashesWithSelfTest(l.attempt) {
 		return decline(selfTestProblem)
 	}
-	// This comes before the look at each card, so that a login cannot take one after it was found free.
+	// Logins are shut out before each card is sampled, so that a login cannot take a card after it was found free.
 	l.node.closeToLogins(l.devices)
 	for _, device := range l.devices {
 		access, err := l.node.gpuManager.Prepare(device)

@@ -46,7 +46,7 @@ func emptyFence(l *launch) {
 		time.Sleep(min(time.Millisecond+waited/4, time.Second))
 	}
 	l.markGone()
-	if l.state.Exit.Reason.Code == job.ReasonOutOfMemory { // The next job must not meet what this one left.
+	if l.state.Exit.Reason.Code == job.ReasonOutOfMemory { // Files that this job left in memory must be deducted before the next job is placed.
 		l.node.measureStranded()
 	}
 }

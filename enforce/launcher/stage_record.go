@@ -63,7 +63,7 @@ func (l *launch) declineOn(err error) *job.Exit {
 	if err == nil {
 		return nil
 	}
-	// This cannot wait for the clean-up: half a script may have taken the last of a disk that the controller needs to hear of this.
+	// Clean up at once: a half-written script may have filled the disk that the controller needs to store this failure.
 	_, _, _ = killRemaining(l.spec), removeScratch(l.spec), l.node.Folder.delete(l.id)
 	l.node.takeOutOfService("it cannot start jobs: "+err.Error(), l.scriptSize)
 	return exitNow(job.ReasonDeclined, fmt.Sprintf("node %s could not start it: %v", l.node.Name, err))
@@ -73,7 +73,7 @@ func (f Folder) record(id job.AttemptID) supervisor.Record {
 	return supervisor.Record(f.path("attempts", id.String()))
 }
 
-// delete moves the record aside first, so that half of one is never taken for an attempt.
+// delete renames the record first, so that a half-deleted record is never taken for an attempt.
 func (f Folder) delete(id job.AttemptID) error {
 	record, aside := string(f.record(id)), f.path("attempts", ".old-"+id.String())
 	err := errors.Join(os.RemoveAll(f.script(id)), os.RemoveAll(f.nodeFile(id)))

@@ -21,7 +21,7 @@ func (l *launch) failedByItself() bool {
 	return l.state.Exit.Reason.Code == job.ReasonExit && !l.state.Exit.Succeeded()
 }
 
-// overrideReason makes a new Exit, since the old one may have been passed on.
+// overrideReason replaces the Exit instead of changing it, since the old Exit may already have been reported.
 func (l *launch) overrideReason(reason job.Reason) {
 	if reason.Code != "" {
 		l.state.Exit = &job.Exit{At: l.state.Exit.At, Code: l.state.Exit.Code, Reason: reason}

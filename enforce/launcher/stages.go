@@ -100,7 +100,7 @@ func (l *launch) followToEnd() {
 	l.cleanUp(stages())
 }
 
-// cleanUp takes the stages that were begun.
+// cleanUp undoes the stages that were begun, in reverse order, and reports the attempt's end between tearDown and release.
 func (l *launch) cleanUp(begun []stage) {
 	for _, one := range slices.Backward(begun) {
 		if one.tearDown != nil {

@@ -12,7 +12,8 @@ import (
 // Files that a job leaves in /dev/shm keep their memory, and killing no process frees it. They are a user's data, so
 // Tessel does not delete them. It takes that memory out of what can be booked, so that bookings stay true.
 
-// strandedParts is how finely that is measured. Each change is stored, and moves every booking on the node.
+// strandedParts sets the precision: stranded memory is rounded down to sixteenths of the node, since each change is
+// stored and replanned.
 const strandedParts = 16
 
 func (l *Launcher) watchStranded(ctx context.Context) {
@@ -45,7 +46,7 @@ func (l *Launcher) measureStranded() {
 		for _, group := range groups {
 			inUse += group.SharedMemory()
 		}
-		// A job may have freed some of its own since the first look.
+		// A running job may have freed some shared memory since the first read, so read the total again.
 		stranded = max(min(stranded, l.fence.Tree.Jobs().SharedMemory())-inUse, 0)
 	}
 	stranded = stranded / part * part

@@ -35,7 +35,7 @@ func Handles(pid inventory.PID, signal syscall.Signal) bool {
 	if trapped, known := bashTraps(pid, signal); known {
 		return trapped
 	}
-	return !catches(syscall.SIGVTALRM) // No script traps that one, so bash catches them all.
+	return !catches(syscall.SIGVTALRM) // No script traps SIGVTALRM, so if bash catches it, bash is catching every signal.
 }
 
 // bashTraps reads a signal's entry in trap_list, which bash exports for its loadable builtins.

@@ -10,10 +10,10 @@ import (
 // the job's signals from their own nodes, so the client is left out, or they would get each twice.
 const relayName = "tessel-tasks"
 
-// BecomeRelay marks this process as one.
+// BecomeRelay gives this process the name of a relay.
 func BecomeRelay() {
 	_ = os.WriteFile("/proc/self/comm", []byte(relayName), 0) // At worst its tasks get a signal twice.
 }
 
-// IsRelay reports whether a process is one.
+// IsRelay reports whether a process has called BecomeRelay.
 func IsRelay(pid inventory.PID) bool { return string(read(pid, "comm")) == relayName+"\n" }

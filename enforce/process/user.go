@@ -37,8 +37,8 @@ func Become(owner job.User) error {
 	return identity.Assume()
 }
 
-// groupsOf refuses a uid that means someone else here, and gives no group that the user is not in. A uid
-// that has no name anywhere, as in a container, keeps the group that it came with only if that has none either.
+// groupsOf refuses a uid that belongs to another user on this node, and gives no group that the user is not in. A uid with no name
+// anywhere, as in a container, keeps the gid that it was submitted with only if that gid has no name either.
 func groupsOf(owner job.User) (primary int, groups []int, err error) {
 	const remedy = "; give each user one name and uid on every machine"
 	number := strconv.FormatUint(uint64(owner.UID), 10)

@@ -1,4 +1,4 @@
-// Package quota tells whose each process on a GPU is, and who has taken more memory than they booked.
+// Package quota finds the job that owns each process on a GPU, and stops jobs that use more GPU memory than they booked.
 package quota
 
 import (
@@ -22,8 +22,8 @@ type Tenant struct {
 	Kill func(job.Reason)
 }
 
-// Ledger remembers the owners of one GPU's processes from one look to the next. That spares listing
-// jobs' members, and still places a process that has left its cgroup on its way out.
+// Ledger remembers the owners of one GPU's processes between samples. That saves listing each job's members, and still
+// attributes an exiting process that has already left its cgroup.
 type Ledger struct {
 	owners map[inventory.PID]ownership
 }

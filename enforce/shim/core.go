@@ -68,7 +68,7 @@ func (a *Attempt) status() link.Status {
 type Core struct {
 	launcher Launcher
 	spool    Spool
-	// hasBacklog means that the last message could not hold all readings.
+	// hasBacklog means that the spool has more readings than the last message could hold.
 	hasBacklog bool
 	// allowRoot lets jobs run as uid 0.
 	allowRoot    func() bool
@@ -99,7 +99,7 @@ func (c *Core) Report() {
 	c.sendWithReadings(link.Message{Report: report}, report.Attempts)
 }
 
-// sendWithReadings adds the pending readings. While there are more than fit, it holds back the ends of attempts.
+// sendWithReadings attaches pending readings. While there is a backlog it withholds exits, so that usage is final when a job ends.
 func (c *Core) sendWithReadings(message link.Message, statuses []link.Status) {
 	readings, all := c.spool.Pending(link.MaxReadings)
 	message.UsageSamples, c.hasBacklog = readings, !all
@@ -111,7 +111,7 @@ func (c *Core) sendWithReadings(message link.Message, statuses []link.Status) {
 	c.send(message)
 }
 
-// Observe passes on news. The node goes first, so that a GPU's problem is known before the GPU is free.
+// Observe reports a change to the controller. The node goes first, so that a GPU's problem is known before the GPU is free.
 func (c *Core) Observe(observation Observation) {
 	c.spool.Add(observation.Readings)
 	if observation.Temperatures != nil {

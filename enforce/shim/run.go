@@ -139,7 +139,7 @@ func (s *shim) serveLink(ctx context.Context) error {
 		}
 		if read := order.ReadOutput; read != nil {
 			go s.stream(ctx, read.Stream, func(ctx context.Context, user io.ReadWriteCloser, finish <-chan struct{}) error {
-				if read.Owner.UID == 0 && !s.AllowRoot() { // Or a controller could read any file here.
+				if read.Owner.UID == 0 && !s.AllowRoot() { // Otherwise a controller could read any file on this node.
 					return errors.New("this node runs no jobs as root, and so reads no file as root")
 				}
 				return s.Machine.ReadOutput(ctx, read, user, finish)

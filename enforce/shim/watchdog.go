@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Watchdog tells a watchdog that the shim is alive. The zero Pulse tells none.
+// Watchdog tells systemd's watchdog that the shim is alive. The zero Watchdog does nothing.
 type Watchdog struct {
 	Every time.Duration
 	Beat  func()
@@ -24,8 +24,8 @@ func (p Watchdog) Run(ctx context.Context, check func()) {
 	}
 }
 
-// checkResponsive waits wherever an order or an observation would have to. It does not wait for the controller
-// or for a GPU, since restarting the shim mends neither.
+// checkResponsive takes each lock that an order or an observation needs, so it blocks if the shim is deadlocked. It
+// does not wait for the controller or for a GPU, since restarting the shim would fix neither.
 func (s *shim) checkResponsive() {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()

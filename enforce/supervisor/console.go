@@ -23,7 +23,7 @@ var clientGone = job.Reason{Code: job.ReasonCancelled, Text: "its client went aw
 // DialConsole fails until an interactive job's supervisor is ready for its client.
 func (r Record) DialConsole() (*net.UnixConn, error) { return socket.Dial(r.file("console")) }
 
-// awaitClient keeps the job from starting before there is someone to take its output. It gives why not, if it is not to start.
+// awaitClient delays the job's start until a client is there to take its output. It gives a reason if the job must not start.
 func (s *supervisor) awaitClient() *job.Reason {
 	listener, err := socket.Listen(s.record.file("console"), 0o600)
 	if err != nil {
@@ -96,14 +96,14 @@ func (s *supervisor) awaitReturn() {
 	}
 }
 
-// seeClientOut comes after the result, so that the job's GPUs are handed on without waiting for a slow reader.
+// seeClientOut sends the last of the output. It runs after the result is recorded, so that a slow reader does not hold the GPUs.
 func (s *supervisor) seeClientOut() {
 	if s.session != nil {
 		s.session.End()
 	}
 }
 
-// endShell tells a shell at its prompt to go, in the one way that it heeds.
+// endShell sends SIGHUP to an interactive shell, which ignores SIGTERM.
 func (s *supervisor) endShell() {
 	if s.session != nil && s.session.Setup.Shell && s.status == nil {
 		_ = syscall.Kill(s.job.pid, syscall.SIGHUP)

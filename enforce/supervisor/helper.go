@@ -19,7 +19,7 @@ import (
 // Helper is the launch helper's program. It is held open, so an upgrade cannot change it under a supervisor.
 type Helper struct{ file *os.File }
 
-// OpenHelper gives the small program that lies beside this one. Failing that it gives this one, and says why.
+// OpenHelper opens tessel-launch, if it lies beside this program. Otherwise it opens this program, and slower says why.
 func OpenHelper() (helper Helper, slower, err error) {
 	if helper.file, err = os.Open("/proc/self/exe"); err != nil {
 		return helper, nil, err
@@ -50,7 +50,7 @@ func openBeside(self *os.File) (*os.File, error) {
 	return small, nil
 }
 
-// checkAlike holds for a program that deserves as much trust as this one, and was built with it.
+// checkAlike fails unless the small program has the same owner, mode and build as this program.
 func checkAlike(self, small *os.File) error {
 	var ours, theirs syscall.Stat_t
 	if err := errors.Join(syscall.Fstat(int(self.Fd()), &ours), syscall.Fstat(int(small.Fd()), &theirs)); err != nil {
@@ -98,7 +98,7 @@ func (h Helper) start(group cgroup.Group, session *terminal.Session, order func(
 	return pid, report, nil
 }
 
-// failureIn gives nil once the helper has become the program, or has ended without a word.
+// failureIn gives nil once the helper has exec'd the program, or has exited without a report.
 func failureIn(report *os.File) (failure *launch.Failure) {
 	_, _ = json.NewDecoder(report).Decode(&failure), report.Close()
 	return failure

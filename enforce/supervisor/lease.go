@@ -10,7 +10,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// leaseEvery is how often the clock is read. A timer would not do, since Go's stand still while the machine sleeps.
+// leaseEvery is how often the clock is read. A timer would not do, since Go's timers stop while the machine is suspended.
 const leaseEvery = 200 * time.Millisecond
 
 var leaseLapsed = job.Reason{Code: job.ReasonNodeLost, Text: "its lease ran out, since its node had no word from the controller"}

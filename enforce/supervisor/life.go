@@ -31,7 +31,7 @@ type assignment struct {
 	lock, listener *os.File
 }
 
-// Supervise is the whole life of a supervisor process, which has one attempt at a time.
+// Supervise is the main function of a supervisor process, which has one attempt at a time.
 func Supervise() error {
 	// The job is told to die with the thread that forked it, so that thread must last.
 	runtime.LockOSThread()

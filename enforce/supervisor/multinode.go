@@ -7,12 +7,12 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// holderMargin delays the time limit on a node that runs no program. The first node's is the one that
-// counts, and this one is for when the controller is not there to pass it on.
+// holderMargin delays the time limit on a node that runs no program. The first node's limit normally ends the job, and
+// this node's limit applies only if the controller is not there to pass that on.
 const holderMargin = 5 * time.Second
 
-// awaitGo proves that the program could start here, says so, and waits until all the other nodes have too.
-// It gives why not, if it is not to start.
+// awaitGo checks that the program could start here, reports that, and waits until all the other nodes have done the
+// same. It gives a reason if the job must not start.
 func (s *supervisor) awaitGo() *job.Reason {
 	trial, err := s.spawn(nil, s.spec.preflight)
 	if err != nil {

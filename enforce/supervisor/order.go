@@ -15,7 +15,7 @@ import (
 
 // These make the launch helper's orders. They ask NSS, which may be slow.
 
-// Fence is the way in for a process.
+// Fence gives what a process needs to join the enclosure's cgroups.
 func (e *Enclosure) Fence() launch.Fence {
 	processes, threads := e.Group.Lists()
 	return launch.Fence{Processes: processes, Threads: threads, Canary: e.Canary}

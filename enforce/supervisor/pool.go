@@ -15,13 +15,13 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/process"
 )
 
-// idleFor is how long a supervisor waits for another attempt, unless it is the only one that does.
+// idleFor is how long a supervisor waits for another attempt before it exits. The last idle supervisor stays.
 const idleFor = 10 * time.Second
 
 // Pool is the shim's supervisors. Starting one costs more than all the rest of a launch, so one is always
 // ready, and one whose attempt has left nothing behind takes another. None outlives both its attempt and the pool.
 type Pool struct {
-	// Records is the folder that has them. It is in each supervisor's arguments, so that they can be found.
+	// Records is the folder of the attempts' records. It is in each supervisor's arguments, so that supervisors can be found in /proc.
 	Records string
 	Helper  Helper
 	Unit    cgroup.Unit
@@ -38,8 +38,8 @@ type worker struct {
 	retire *time.Timer
 }
 
-// Start gives a record its supervisor. That is handed the lock and the socket, so there is no moment
-// at which it has the attempt and cannot be seen to.
+// Start gives a record its supervisor. The supervisor is handed the record's lock and socket already open, so there is
+// no moment at which it has the attempt but Supervised reports false.
 func (p *Pool) Start(record Record) error {
 	lock, listener, err := record.open()
 	if err != nil {
@@ -51,7 +51,7 @@ func (p *Pool) Start(record Record) error {
 		_, _, err := w.line.WriteMsgUnix([]byte(record), unix.UnixRights(int(lock.Fd()), int(listener.Fd())), nil)
 		return err
 	}
-	// The next is made once this launch no longer needs the cores.
+	// The next supervisor is started after a delay, so that it does not compete with this launch for CPU time.
 	defer time.AfterFunc(100*time.Millisecond, p.Fill)
 	for w := p.take(); w != nil; w = p.take() {
 		if give(w) == nil {
@@ -141,7 +141,7 @@ func (p *Pool) put(w *worker) bool {
 	defer p.mutex.Unlock()
 	if !p.closed {
 		p.idle, w.retire = append(p.idle, w), time.AfterFunc(idleFor, func() { p.drop(w, 1) })
-		// The one that was kept as the last has company now.
+		// The supervisor that was kept as the last idle one may now be retired, since there are two.
 		if first := p.idle[0]; len(p.idle) == 2 && first.retire != nil {
 			first.retire.Reset(idleFor)
 		}
@@ -149,7 +149,7 @@ func (p *Pool) put(w *worker) bool {
 	return !p.closed
 }
 
-// drop ends an idle supervisor, if more than so many are.
+// drop ends an idle supervisor, if more than keep supervisors are idle.
 func (p *Pool) drop(w *worker, keep int) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

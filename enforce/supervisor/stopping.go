@@ -70,7 +70,7 @@ func (s *supervisor) obeyStop(reason job.Reason, atOnce bool) {
 	}
 }
 
-// stop keeps the first reason, and none that comes after the job's own process has ended.
+// stop records only the first reason, and ignores a reason that comes after the job's own process has ended.
 func (s *supervisor) stop(reason job.Reason, grace time.Duration) {
 	if s.state.Stopping.Code == "" && s.status == nil {
 		s.state.Stopping = reason

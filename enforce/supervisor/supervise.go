@@ -91,7 +91,7 @@ func (s *supervisor) supervise() error {
 	return nil
 }
 
-// leftNothing holds after a plain job that ended by itself. Any other may have left a process, a console or a timer.
+// leftNothing reports true after a plain job that ended by itself. Any other job may have left a process, a console or a timer.
 func (s *supervisor) leftNothing() bool {
 	return s.job != nil && closed(s.job.allGone) && s.state.Stopping.Code == "" && !closed(s.terminating) &&
 		!s.spec.Request.Interactive && !s.spec.MultiNode() && s.spec.LeaseUntil == 0
@@ -308,8 +308,8 @@ func (s *supervisor) result() job.Exit {
 
 // noteUse takes the kernel's sums for all the processes that this one has reaped.
 func (s *supervisor) noteUse() {
-	// A peak counts the launch helper's own. It counts this process's too, which an earlier attempt may have
-	// raised, since the helper is born in its memory. So only one well above both is the job's.
+	// The kernel's peak includes the launch helper's memory. The helper is forked from this process, so it also
+	// includes this process's peak, which an earlier attempt may have raised. Only a peak well above both is the job's.
 	const helperPeak = 48 * inventory.MiB
 	if s.state.StartedAt.IsZero() {
 		return

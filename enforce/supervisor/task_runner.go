@@ -45,7 +45,7 @@ func (r Record) hasTasks() bool {
 // DialTask connects to the runner of a task.
 func (r Record) DialTask(id link.TaskID) (*net.UnixConn, error) { return socket.Dial(r.taskSocket(id)) }
 
-// StartTaskRunner starts one that waits for its client to say what to run.
+// StartTaskRunner starts a task runner, which waits for its client to say what to run.
 func (r Record) StartTaskRunner(id link.TaskID, helper Helper) error {
 	listening, err := listenAt(r.taskSocket(id))
 	if err != nil {
@@ -71,7 +71,7 @@ type taskRunner struct {
 	early job.Signal
 }
 
-// RunTask is the whole life of a task runner process.
+// RunTask is the main function of a task runner process.
 func RunTask(record Record, id link.TaskID) error {
 	// The task is told to die with the thread that forked it, so that thread must last.
 	runtime.LockOSThread()
@@ -223,8 +223,8 @@ func (k *taskRunner) dropOutputIfStuck(grace time.Duration, done <-chan struct{}
 	}
 }
 
-// awaitVerdict holds back the status of a task that its job took with it, until the client can learn why.
-// The record goes once the controller has stored that.
+// awaitVerdict delays the status of a task that was killed by its job's end, until the client can learn why the job
+// ended. The record is deleted once the controller has stored that reason.
 func (k *taskRunner) awaitVerdict() {
 	for deadline := time.Now().Add(time.Second); closed(k.jobEnded) && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if _, err := os.Stat(string(k.record)); errors.Is(err, fs.ErrNotExist) {

@@ -27,7 +27,7 @@ type wrapper struct {
 	freeAt time.Time
 }
 
-// isSaver counts a relay as one, since its tasks may be.
+// isSaver reports whether a process handles SIGTERM, and so may save its work. A relay counts, since its tasks may save theirs.
 func isSaver(pid inventory.PID) bool { return process.Handles(pid, syscall.SIGTERM) }
 
 // findWrappers gives those of a job's processes that do not handle SIGTERM, and serve one that does.

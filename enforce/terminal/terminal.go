@@ -166,7 +166,7 @@ func (s *Session) Begin() {
 	}()
 }
 
-// drainTimeout is how long output is waited for once the process has ended, since one that it left may hold it open.
+// drainTimeout bounds the wait for output after the process has ended, since a leftover process may hold the output open.
 const drainTimeout = 100 * time.Millisecond
 
 // maxPipeBytes is the most that a user can make a pipe hold.
@@ -212,7 +212,7 @@ func (s *Session) sendLast(status []byte) {
 	s.Send(console.Frame{Kind: console.KindExit, Data: status})
 }
 
-// Finish is End for a client that may be away. It waits until that has taken all, or the session is hung up.
+// Finish is like End, but waits for a client that is away: until the client has taken all output, or the session is hung up.
 func (s *Session) Finish(status byte) {
 	s.sendLast([]byte{status})
 	s.AwaitTaken()

@@ -23,7 +23,7 @@ type Readout struct {
 	// ByProcess leaves out idle processes. It is nil if the figures cannot be had, and NotByProcess then says why.
 	ByProcess    map[inventory.PID]inventory.Activity
 	NotByProcess string
-	// BySlot needs GPM, which HasGPM tells of, and two samples.
+	// BySlot needs two samples and GPU performance monitoring (GPM). HasGPM says whether the card supports GPM.
 	BySlot map[int]inventory.Activity
 	HasGPM bool
 }

@@ -71,7 +71,7 @@ func (a *Adapter) CreateInstance(uuid inventory.UUID, profile inventory.ProfileN
 	return failureUnless(code, "CreateComputeInstance")
 }
 
-// filling goes by SMs, since profiles can be alike in slices: the first for an H100's 1g.20gb leaves 10 of 26 unused.
+// filling picks the compute profile with the most SMs. Slices are not enough: the first profile of an H100's 1g.20gb uses 16 of 26.
 func filling(instance gonvml.GpuInstance, compute int) (best gonvml.ComputeInstanceProfileInfo, found bool) {
 	for _, info := range computeProfiles(instance) {
 		if int(info.SliceCount) == compute && (!found || info.MultiprocessorCount > best.MultiprocessorCount) {

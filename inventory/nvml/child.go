@@ -19,12 +19,11 @@ var (
 	errRestarted = errors.New("the NVML process was restarted")
 )
 
-// slowCalls is how many times the usual patience a call gets that wakes cards or changes them.
+// slowCalls multiplies the timeout of calls that wake or change cards.
 const slowCalls = 20
 
-// Child asks a child process that runs Serve, and starts one when needed. Nothing piles up behind a
-// hung card: it never has two like calls waiting, nor more than one process that cannot be killed.
-// It is safe for concurrent use.
+// Child sends calls to a child process that runs Serve, and starts that process when needed. Nothing piles up behind a hung card: at
+// most one call for each subject is waiting, and at most one unkillable process is left behind. It is safe for concurrent use.
 type Child struct {
 	command  func() *exec.Cmd
 	patience time.Duration
@@ -51,7 +50,7 @@ type process struct {
 	retire      sync.Once
 }
 
-// retryInitAfter is how long a process whose library would not start is kept. Only a new one loads a library that was mended.
+// retryInitAfter is how long a process whose library would not start is kept. Only a new process can load a repaired library.
 const retryInitAfter = 3 * time.Second
 
 type call struct {
@@ -152,7 +151,7 @@ func (c *Child) Close() error {
 }
 
 func (c *Child) ask(asked question, patiences int) (answer, error) {
-	// A restart gives no more time, or a hung card would hide behind its neighbour's changes of mode.
+	// A restart does not extend the deadline, or changes of mode on other cards could keep a hung card from being noticed.
 	patience := time.Duration(patiences) * c.patience
 	for deadline := time.Now().Add(patience); ; {
 		running, pending, joined, err := c.begin(asked, deadline)
@@ -183,7 +182,7 @@ func (c *Child) ask(asked question, patiences int) (answer, error) {
 	}
 }
 
-// begin sends a question, or joins the like one that is already waiting.
+// begin sends a question, or joins a pending call that has the same subject.
 func (c *Child) begin(asked question, deadline time.Time) (running *process, pending *call, joined bool, err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -203,7 +202,7 @@ func (c *Child) begin(asked question, deadline time.Time) (running *process, pen
 	c.lastID++
 	asked.ID, pending = c.lastID, &call{id: c.lastID, deadline: deadline, done: make(chan struct{})}
 	c.process.calls[asked.subject] = pending
-	_ = c.process.encoder.Encode(asked) // A failed write means that the process died, which ended tells.
+	_ = c.process.encoder.Encode(asked) // A failed write means that the process died, which the caller learns from ended.
 	return c.process, pending, false, nil
 }
 

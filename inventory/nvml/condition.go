@@ -16,7 +16,7 @@ type Recovery int
 const (
 	// RecoveryUnknown is all that drivers before R570 give.
 	RecoveryUnknown Recovery = iota
-	// RecoveryNone means that the card is well.
+	// RecoveryNone means that the card is healthy.
 	RecoveryNone
 	// RecoveryDrainAndReset can wait until the card's jobs have ended, as after a contained memory error.
 	RecoveryDrainAndReset

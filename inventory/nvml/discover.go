@@ -50,9 +50,9 @@ type description struct {
 	err  error
 }
 
-// Discover lists the GPUs. A card that fails, or does not answer within patience, does not hold up
-// the others. It is listed with a Problem if the kernel module knows its UUID, and else among the failures.
-// So are the cards to avoid, which are not touched.
+// Discover lists the GPUs. A card that fails, or does not answer within patience, does not hold up the others. It is
+// listed with a Problem if the kernel module knows its UUID, and otherwise among the failures. The cards in avoid are
+// listed in the same way, without being queried.
 func (a *Adapter) Discover(patience time.Duration, avoid []inventory.UUID) (Discovery, error) {
 	count, code := a.library.DeviceGetCount()
 	if code != gonvml.SUCCESS {
@@ -113,7 +113,7 @@ func (a *Adapter) beginDescribing(index int) *description {
 	return a.describing[index]
 }
 
-// collect takes nil for a card that was not asked.
+// collect waits for a card's description. pending is nil for a card that was not queried.
 func (a *Adapter) collect(timeout context.Context, index int, pending *description) (found, error) {
 	if pending == nil {
 		return found{}, ErrHung
@@ -216,7 +216,7 @@ func (a *Adapter) readMemory(device gonvml.Device, gpu *inventory.GPU) (total in
 	switch memory, code := device.GetMemoryInfo(); code {
 	case gonvml.SUCCESS: // Drivers without the second version leave their reserve out of the total.
 		gpu.Memory = inventory.Bytes(memory.Total)
-	case gonvml.ERROR_NOT_SUPPORTED: // It has none of its own, as on a GB10. Taking all of the host's freezes it.
+	case gonvml.ERROR_NOT_SUPPORTED: // The GPU shares the host's memory, as on a GB10. A job that took all of it would freeze the host.
 		total, err = a.root.Memory()
 		gpu.Memory, gpu.Unified = total-total/16, true
 	case gonvml.ERROR_NO_PERMISSION: // A card in MIG mode tells only root.

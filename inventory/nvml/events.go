@@ -50,7 +50,7 @@ func (a *Adapter) takeErrors(uuid inventory.UUID, device gonvml.Device) (errs []
 	return errs, registered
 }
 
-// repeatsAnXID holds for a double-bit event that the driver also reported as XID 48.
+// repeatsAnXID detects a double-bit event that the driver also reported as XID 48.
 func repeatsAnXID(event gonvml.EventData, all []gonvml.EventData) bool {
 	return event.EventType == gonvml.EventTypeDoubleBitEccError && slices.ContainsFunc(all, func(other gonvml.EventData) bool {
 		return other.Device == event.Device && other.EventType == gonvml.EventTypeXidCriticalError && other.EventData == uint64(inventory.DoubleBitXID)

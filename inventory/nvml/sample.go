@@ -10,7 +10,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// Sample is a look at one card.
+// Sample is the state of one card at one moment.
 type Sample struct {
 	Processes []inventory.Process
 	// Errors are those since the last sample. They are given even if the rest fails.

@@ -54,7 +54,7 @@ type question struct {
 type answer struct {
 	ID    callID
 	Error string
-	// Sentinel is the text of the one that the error wraps, if any.
+	// Sentinel is the text of the sentinel error that the error wraps, if any.
 	Sentinel string
 	// InitFailed means that this process can answer nothing, since the library would not start.
 	InitFailed bool

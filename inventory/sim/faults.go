@@ -108,7 +108,7 @@ const containedErrorXID inventory.XID = 94
 
 func (m *Machine) containsErrors() bool { return m.model.arch >= gonvml.DEVICE_ARCH_AMPERE }
 
-// applyXID has a list of its own, so that a mistake in Tessel's can show.
+// applyXID does not use inventory's table of XIDs, so that tests can catch a mistake in that table.
 func (m *Machine) applyXID(card *cardState, xid inventory.XID) {
 	switch {
 	case xid == containedErrorXID || xid == inventory.DoubleBitXID && m.containsErrors():

@@ -47,7 +47,7 @@ type parsedState struct {
 	cards []cardState
 }
 
-// state must not be changed.
+// state gives the cards' current state. The result is shared, so the caller must not change it.
 func (m *Machine) state() []cardState {
 	text := m.stateText()
 	last := m.parsed.Load()

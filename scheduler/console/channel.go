@@ -25,7 +25,7 @@ type Channel struct {
 	// outbox has the frames that the other end has not taken, of which the first has the number delivered.
 	outbox, urgent []Frame
 	delivered      uint64
-	// inbox has those that this end has not, and taken counts those that it has.
+	// inbox has the frames that Receive has yet to return, and taken counts the frames that it has returned.
 	inbox []Frame
 	taken uint64
 }
@@ -128,7 +128,7 @@ func (c *Channel) closeConn() {
 // ErrClosed means that a channel takes no more connections.
 var ErrClosed = errors.New("the console is closed")
 
-// Serve uses a connection, in place of any other, until it breaks or the channel is closed. It closes it.
+// Serve uses conn in place of any earlier connection, until conn breaks or the channel is closed. It always closes conn.
 func (c *Channel) Serve(conn io.ReadWriteCloser) error {
 	defer conn.Close()
 	c.closeConn()
@@ -150,9 +150,9 @@ func (c *Channel) Serve(conn io.ReadWriteCloser) error {
 // connState is the state of one connection. It is under the channel's mutex.
 type connState struct {
 	*Channel
-	// resumeDue is owed to the other end, and resumed is set once its own has come.
+	// resumeDue means that this end has yet to send its resume frame. resumed is set once the other end's has arrived.
 	resumeDue, resumed bool
-	// next is the number of the next frame to write, and told is how many the other end knows to be taken.
+	// next is the number of the next frame to write. acknowledged is the count of taken frames that was last sent to the peer.
 	next, acknowledged uint64
 }
 
@@ -160,7 +160,7 @@ func numberFrame(kind Kind, n uint64) Frame {
 	return Frame{kind, binary.BigEndian.AppendUint64(nil, n)}
 }
 
-// write leaves it to read to notice a broken connection, which may still have frames to give, or a refusal.
+// write does not close a broken connection, because read may still get frames or a refusal from it.
 func (l *connState) write(conn io.Writer) {
 	for {
 		var out []byte

@@ -66,7 +66,7 @@ const MaxSetup = 8 << 20
 type Task struct {
 	Args   []job.Raw `json:"args"`
 	Folder job.Raw   `json:"folder,omitempty"`
-	// Env takes the place of the job's, but for the variables that differ from node to node. Set goes over either.
+	// Env replaces the job's environment, except for the variables that differ from node to node. Set is applied on top.
 	Env job.Environment `json:"env,omitempty"`
 	Set job.Environment `json:"set,omitempty"`
 	// GPUs are those that it is to see, by their places among the job's on the node.
@@ -77,7 +77,7 @@ type Task struct {
 	Lasting bool `json:"lasting,omitempty"`
 }
 
-// Peers is some of a job's nodes, as one of them sees them. Address is the first one's, or empty if that is the job's first.
+// Peers is a subset of a job's nodes. Address is that of the subset's first node, or empty if that is also the job's first node.
 type Peers struct {
 	Nodes   int    `json:"nodes"`
 	Rank    int    `json:"rank"`

@@ -32,7 +32,7 @@ type Database interface {
 	Site(ctx context.Context) (state.Site, error)
 }
 
-// Term is one spell of leading.
+// Term is one period in which this controller is the leader.
 type Term struct {
 	// Listen takes the local socket over from the standby.
 	Listen func() (*net.UnixListener, error)
@@ -45,7 +45,7 @@ type Options struct {
 	Database Database
 	// Listen replaces the local socket.
 	Listen func() (*net.UnixListener, error)
-	// Controllers gives the TCP addresses of them all.
+	// Controllers gives the TCP addresses of all the controllers.
 	Controllers func() []string
 	// Lead serves until ctx ends, or a write fails with controller.ErrDeposed.
 	Lead func(ctx context.Context, term Term) error
@@ -61,7 +61,7 @@ func Run(ctx context.Context, options Options) error {
 		won, err := s.claim(ctx)
 		if won {
 			options.Log.Info("this controller leads")
-			// At the start, a fault such as an address in use is the operator's to hear of.
+			// At start-up, an error such as an address in use ends the process, so that the operator sees it.
 			err = s.lead(ctx, requestedAt)
 			if first && err != nil && !errors.Is(err, controller.ErrDeposed) {
 				return err
@@ -75,7 +75,7 @@ func Run(ctx context.Context, options Options) error {
 		}
 		pause := claimEvery
 		if won && err != nil && !errors.Is(err, controller.ErrDeposed) {
-			pause = leaseLength // Another may do better.
+			pause = leaseLength // Give another controller the chance to take the lease.
 		}
 		select {
 		case <-ctx.Done():
@@ -95,7 +95,7 @@ func (s *standby) claim(ctx context.Context) (bool, error) {
 	return won, err
 }
 
-// lead counts the lease from before it was asked for, so it ends here no later than in the database.
+// lead times the lease from when it was requested, so that it expires here no later than in the database.
 func (s *standby) lead(ctx context.Context, requestedAt time.Time) error {
 	term, cancel := context.WithCancelCause(ctx)
 	var renewed atomic.Pointer[time.Time]

@@ -37,7 +37,7 @@ func (s *standby) state() (*api.Uplink, error) {
 	return s.uplink, s.claimErr
 }
 
-// findLeader signs its own certificate, as whoever can read the database could.
+// findLeader sets up the uplink to the leader. It issues its own certificate, with the authority's key from the database.
 func (s *standby) findLeader(ctx context.Context) error {
 	controllers := s.Controllers()
 	if uplink, _ := s.state(); len(controllers) == 0 || uplink != nil && slices.Equal(uplink.Membership().Controllers, controllers) {
@@ -100,7 +100,7 @@ func (s *standby) Dial(ctx context.Context) (conn net.Conn, err error) {
 	return conn, err
 }
 
-// MayFailOver holds unless the database is away.
+// MayFailOver reports true unless the database cannot be reached.
 func (s *standby) MayFailOver() bool {
 	_, claimErr := s.state()
 	return claimErr == nil || errors.Is(claimErr, controller.ErrDeposed)

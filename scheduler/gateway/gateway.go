@@ -58,7 +58,7 @@ func (g *gateway) count(uid job.UID, change int) int {
 	return g.inFlight[uid]
 }
 
-// NewServer passes on users' requests. It passes on a node's only withNodes, for a standby's own shims.
+// NewServer forwards users' requests. With withNodes it also forwards nodes' requests, which a standby's own shims need.
 func NewServer(route Route, withNodes bool) *http.Server {
 	g, routes := &gateway{route: route, inFlight: map[job.UID]int{}}, http.NewServeMux()
 	g.shared = g.newTransport(false)

@@ -15,7 +15,7 @@ import (
 // Header carries a Voucher. The controller believes it only from an enrolled machine.
 const Header = "Tessel-Caller"
 
-// Voucher is a machine's word on who is calling.
+// Voucher is the identity of a caller, as asserted by the machine that the caller is on.
 type Voucher struct {
 	socket.Peer
 	// Name is empty for a uid that the machine's directory does not know.

@@ -71,7 +71,7 @@ func Variables(id job.ID, owner job.User, request *job.Request) []string {
 	}
 }
 
-// Outcome adds how it ended. The code is empty if it is unknown.
+// Outcome gives the variables that say how a job ended. TESSEL_EXIT_CODE is empty if the code is unknown.
 func Outcome(reason job.Reason, code *job.ExitCode) []string {
 	status := ""
 	if code != nil {

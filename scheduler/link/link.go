@@ -149,8 +149,8 @@ type Progress struct {
 	Exit     *job.Exit  `json:"exit,omitempty"`
 }
 
-// Status is a shim's word on one attempt. With an Exit, the attempt's GPUs are either clean or
-// were reported with a Problem before.
+// Status is a shim's report on one attempt. If it has an Exit, each of the attempt's GPUs is either clean or has
+// already been reported with a Problem.
 type Status struct {
 	Attempt job.AttemptID
 	GPUs    []inventory.UUID
@@ -212,7 +212,7 @@ type Order struct {
 	// Forget says that an attempt's result is stored, so the shim may delete it.
 	Forget     *job.AttemptID
 	ReadOutput *ReadOutput
-	// ClearFault takes an operator's word that a GPU is sound again, or gone for good.
+	// ClearFault is sent when an operator says that a GPU is healthy again, or gone for good.
 	ClearFault *inventory.UUID
 	// Stored confirms the readings up to a number.
 	Stored *ReadingNumber
@@ -246,7 +246,7 @@ type Start struct {
 	Rank  int        `json:"rank"`
 	// Rerun means that an earlier attempt or another member may have written output, which must be kept.
 	Rerun bool `json:"rerun,omitempty"`
-	// EmptyStdout and EmptyStderr take one file out of that: a member's own, where its other stream's is shared.
+	// EmptyStdout and EmptyStderr truncate one file despite Rerun, for a member that has that file to itself but shares the other.
 	EmptyStdout bool `json:"empty_stdout,omitempty"`
 	EmptyStderr bool `json:"empty_stderr,omitempty"`
 	// Covers is set for a member of an array.
@@ -293,7 +293,7 @@ type ReadOutput struct {
 	Path   job.Raw  `json:"path"`
 	// Offset is where to begin, in bytes. Below zero, it counts from the end.
 	Offset int64 `json:"offset"`
-	// Preceding are the bytes that were read up to Offset. A file that lacks them is another, and is read from its start.
+	// Preceding are the last bytes that were read before Offset. If the file lacks them, it was replaced and is read from its start.
 	Preceding []byte `json:"preceding,omitempty"`
 	// Tail, unless negative, skips all but that many lines at the end.
 	Tail int `json:"tail"`
@@ -301,7 +301,7 @@ type ReadOutput struct {
 	Follow bool `json:"follow"`
 }
 
-// Preceding gives as much of the end of what was read as tells one file from another.
+// Preceding gives the last bytes of data, which are enough to detect that a file was replaced.
 func Preceding(data []byte) []byte {
 	const most = 256
 	return slices.Clone(data[max(len(data)-most, 0):])
@@ -315,7 +315,7 @@ func (id TaskID) Valid() bool {
 	return id != "" && len(id) <= 32 && strings.Trim(string(id), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == ""
 }
 
-// Task is such a process.
+// Task names a process that a client has started inside a job's fence.
 type Task struct {
 	Attempt job.AttemptID
 	ID      TaskID
@@ -325,7 +325,7 @@ type Task struct {
 type Attach struct {
 	Stream  StreamID
 	Attempt job.AttemptID
-	// Task is started if the node has none by that id, unless Resume says that it was.
+	// Task is started if the node has no task with that id. With Resume it was started before, and is never started again.
 	Task   TaskID
 	Resume bool
 }

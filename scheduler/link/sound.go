@@ -8,8 +8,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// A node's figures share commits, sums and plans with everyone's, so one that is absurd must go no further.
-// The bounds are far beyond any real machine.
+// A node's figures go into the same commits, sums and plans as every other node's, so an impossible figure must be
+// rejected here. The bounds are far beyond any real machine.
 
 const (
 	// MaxReadings is the most in one message, which keeps it, and the commit that it causes, small.
@@ -54,7 +54,7 @@ func SoundGPU(gpu *inventory.GPU) bool {
 		})
 }
 
-// Between moves its times, which are by the node's clock, to where they could have been.
+// Between clamps the times, which come from the node's clock, to the range in which they could have happened.
 func (p Progress) Between(earliest, latest time.Time) Progress {
 	clamp := func(at time.Time) time.Time {
 		if at.After(latest) {

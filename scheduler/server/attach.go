@@ -14,7 +14,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// connectionBroke means that the way to a caller broke, and not that the caller left.
+// connectionBroke reports whether the network connection from the caller's machine failed, as opposed to the caller leaving.
 func connectionBroke(ctx context.Context) bool {
 	return originOf(ctx).remote != nil && originOf(ctx).remote.broken.Load()
 }
@@ -64,7 +64,7 @@ func (s *service) Attach(ctx context.Context, stream *connect.BidiStream[v1.Atta
 	})
 }
 
-// join passes bytes both ways, until either end has gone. If that is the user's, it gives context.Canceled.
+// join copies bytes both ways until either end has gone. It returns context.Canceled if the user's end went first.
 func (r *nodeStream) join(ctx context.Context, stream *connect.BidiStream[v1.AttachRequest, v1.AttachResponse]) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -31,7 +31,7 @@ type Network struct {
 	Advertise []string
 	// OperatorsFrom are the machines whose root and operators are operators here too.
 	OperatorsFrom []policy.Glob
-	// MinUID is the lowest that any other machine may act for.
+	// MinUID is the lowest uid that a machine outside OperatorsFrom may act for.
 	MinUID          job.UID
 	CertificateLife time.Duration
 }

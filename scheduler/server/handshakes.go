@@ -20,7 +20,7 @@ type handshake struct {
 	conn net.Conn
 }
 
-// add gives what to call once the handshake is over.
+// add registers a connection. The caller must call over once the handshake has ended.
 func (p *pendingHandshakes) add(host string, conn net.Conn) (over func()) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

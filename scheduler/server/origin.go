@@ -20,7 +20,7 @@ import (
 
 // origin is where a request came from.
 type origin struct {
-	// Voucher is the kernel's word for a local request, with no name. It is empty for a machine's own.
+	// Voucher names the user. For a local request it comes from the kernel and has no name. It is empty if a machine calls for itself.
 	gateway.Voucher
 	// remote is nil for a local request.
 	remote *remoteConn
@@ -28,7 +28,7 @@ type origin struct {
 	clearDeadline func()
 }
 
-// machine is empty for the controller's own.
+// machine names the machine that sent the request, and is empty for a local request.
 func (o *origin) machine() inventory.NodeName {
 	if o.remote == nil {
 		return ""

@@ -122,7 +122,7 @@ type readPosition struct {
 	preceding []byte
 }
 
-// ReadOutput follows a job from attempt to attempt, if it is to follow.
+// ReadOutput streams a job's output. When following, it carries on with the output of each later attempt.
 func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest, stream *connect.ServerStream[v1.ReadOutputResponse]) error {
 	return s.asCaller(ctx, func(caller controller.Caller) error {
 		id, err := parseID(request.GetId())
@@ -152,7 +152,7 @@ func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest,
 	})
 }
 
-// copyFile returns at the file's end or, when following, at its attempt's.
+// copyFile returns at the end of the file or, when following, at the end of the attempt.
 func (s *service) copyFile(
 	ctx context.Context, caller controller.Caller, file controller.OutputFile, order link.ReadOutput, stream *connect.ServerStream[v1.ReadOutputResponse],
 ) (readPosition, error) {

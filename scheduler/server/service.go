@@ -20,7 +20,7 @@ type service struct {
 	tlsListener *tlsListener
 }
 
-// asCaller runs a call for whoever made it.
+// asCaller identifies the caller, runs the call, and converts its error for the client.
 func (s *service) asCaller(ctx context.Context, call func(controller.Caller) error) error {
 	caller, err := s.directory.caller(ctx)
 	if err != nil {
@@ -32,7 +32,7 @@ func (s *service) asCaller(ctx context.Context, call func(controller.Caller) err
 	return toConnectError(call(caller))
 }
 
-// respondAsCaller is as for a call that builds its whole response.
+// respondAsCaller is asCaller for a call that returns a response.
 func respondAsCaller[T any](ctx context.Context, s *service, call func(controller.Caller) (*T, error)) (response *T, err error) {
 	err = s.asCaller(ctx, func(caller controller.Caller) (err error) {
 		response, err = call(caller)

@@ -82,7 +82,7 @@ func (l *tlsListener) Accept() (net.Conn, error) {
 func (l *tlsListener) Addr() net.Addr { return &net.TCPAddr{} }
 func (l *tlsListener) Close() error   { return l.listenAt("") }
 
-// listenAt moves it to an address, or with "" shuts it. Connections that are open stay so.
+// listenAt moves the listener to an address, or with "" closes it. Open connections stay open.
 func (l *tlsListener) listenAt(address string) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -92,7 +92,7 @@ func (l *tlsListener) listenAt(address string) error {
 	}
 	err := l.move(address)
 	if err != nil {
-		_ = l.move(before) // A leader that nobody can dial would still keep its lease.
+		_ = l.move(before) // Go back to the old address, because a leader that nobody can dial would still keep its lease.
 	}
 	return err
 }
@@ -132,7 +132,7 @@ func (l *tlsListener) listening() net.Addr {
 }
 
 func (l *tlsListener) accept(listener net.Listener, authority *trust.Authority, config *tls.Config) {
-	// Anyone can knock, so refusals must not fill the disk.
+	// Anyone can connect, so the log of refusals is rate-limited to keep it from filling the disk.
 	log := l.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewSamplerWithOptions(core, time.Minute, 10, 0) }))
 	for {
 		raw, err := listener.Accept()

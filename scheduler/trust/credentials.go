@@ -34,7 +34,7 @@ func (c *Credentials) Check() error {
 	return err
 }
 
-// Expires is when the certificate does.
+// Expires gives the certificate's expiry time, or zero if the certificate cannot be parsed.
 func (c *Credentials) Expires() time.Time {
 	if parsed, err := x509.ParseCertificate(c.Certificate); err == nil {
 		return parsed.NotAfter
@@ -75,7 +75,7 @@ var tokenText = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPaddi
 // MarshalText keeps it short in a file.
 func (p Pin) MarshalText() ([]byte, error) { return []byte(tokenText.EncodeToString(p[:])), nil }
 
-// UnmarshalText reads that.
+// UnmarshalText reads what MarshalText wrote.
 func (p *Pin) UnmarshalText(text []byte) error {
 	raw, err := tokenText.DecodeString(string(text))
 	if err != nil || len(raw) != len(p) {
@@ -119,7 +119,7 @@ func (t Token) secret() Secret {
 	return sum[:]
 }
 
-// Key is what the controller keeps of it.
+// Key is the token's public key, which is all that the controller stores of it.
 func (t Token) Key() Key { return t.secret().Key() }
 
 // Credentials have a certificate with no name, which is good only for joining.

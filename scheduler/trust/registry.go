@@ -38,7 +38,7 @@ type Registry struct {
 }
 
 const (
-	// expiredTokenRetention is how long an expired token is still told from one that never was.
+	// expiredTokenRetention is how long an expired token is kept, so that its holder is told "expired" and not "unknown".
 	expiredTokenRetention = 24 * time.Hour
 	maxInvitations        = 10_000
 )
@@ -60,7 +60,7 @@ func (r Registry) Invite(now time.Time, key Key, invitation Invitation) (Registr
 	return r, nil
 }
 
-// Admits says why a holder may not connect, if it may not. That of a spent token may, to be told so.
+// Admits says why a holder may not connect, or gives nil. The holder of a used token may connect, so that Join can explain.
 func (r Registry) Admits(holder Holder, now time.Time) error {
 	invitation, invited := r.Invitations[holder.Key]
 	switch machine := r.Machines[holder.Name]; {

@@ -15,14 +15,15 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// localStdio is this end: the three standard descriptors. Only one goroutine may call its methods, but for write and recordWriteError.
+// localStdio is this process's standard input, output and error. Only one goroutine may call its methods, except for
+// write and recordWriteError.
 type localStdio struct {
 	setup console.Setup
-	// cooked is set while the terminal is raw.
+	// cooked is the terminal's earlier state, and is nil unless the terminal is in raw mode.
 	cooked *term.State
 	// input is read only once a process is there to take it.
 	input func() <-chan []byte
-	// writeErrors gives why output was lost, which ends this client.
+	// writeErrors receives the first error from writing output, which ends this client.
 	writeErrors chan error
 }
 
@@ -34,7 +35,7 @@ func newLocalStdio(shell bool, task *console.Task) *localStdio {
 	return l
 }
 
-// inBackground holds where a read of the terminal would stop this process.
+// inBackground reports whether this process is in a background group, where reading the terminal would stop it with SIGTTIN.
 func inBackground() bool {
 	group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
 	return err == nil && group > 0 && group != unix.Getpgrp()
@@ -77,7 +78,7 @@ func (l *localStdio) recordWriteError(err error) {
 	}
 }
 
-// outputError is for a line that is done, whose last write may have failed.
+// outputError checks for a failed write after a stream is done, when nothing else reads writeErrors any more.
 func (l *localStdio) outputError() error {
 	select {
 	case err := <-l.writeErrors:
@@ -109,7 +110,7 @@ func (l *localStdio) restoreRawMode(sig unix.Signal) {
 	}
 }
 
-// printLine prints a line of its own, even on a raw terminal.
+// printLine prints a message on a line of its own, even on a raw terminal.
 func (l *localStdio) printLine(text string) {
 	before, after := "", "\n"
 	if l.cooked != nil && !l.setup.Terminal.ErrorsApart {

@@ -21,12 +21,12 @@ func catchSignals() (<-chan os.Signal, func()) {
 	if !signal.Ignored(syscall.SIGHUP) { // As under nohup.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	// A write then fails instead, and the terminal can be put back.
+	// Without SIGPIPE, a write to a closed pipe returns an error, so the terminal's mode can still be restored.
 	signal.Ignore(syscall.SIGPIPE)
 	return signals, func() { signal.Stop(signals) }
 }
 
-// forwardSignal gives a signal to the process, and reports false for one that is meant to end this client.
+// forwardSignal sends a signal to the job's process. It reports false for a signal that should end this client instead.
 func (s *stream) forwardSignal(sig syscall.Signal) bool {
 	switch sig {
 	case syscall.SIGTERM, syscall.SIGHUP:
@@ -57,16 +57,16 @@ type Run struct {
 	latest  *job.View
 	attempt job.AttemptID
 	stream  *stream
-	// shownReason is the last reason that was shown, and since when the job has waited.
+	// shownReason is the last reason that was printed, and since is when this client began to wait.
 	shownReason job.Reason
 	since       time.Time
 	// cancelledBy is the signal for which the job was cancelled, and interrupted when SIGINT last came.
 	cancelledBy  syscall.Signal
 	interrupted  time.Time
 	outputCutOff bool
-	// controllerLostAt is when the controller was lost, until it is back or that has been said.
+	// controllerLostAt is cleared when the controller is back, or once the user has been told.
 	controllerLostAt time.Time
-	// dialledAt is when the job's node was first called, until it answers or its silence has been reported.
+	// dialledAt is when this client first dialled the job's node. It is cleared once the node's silence has been reported.
 	dialledAt time.Time
 }
 
@@ -84,7 +84,7 @@ func (r *Run) Attend(ctx context.Context) (*job.View, error) {
 		followErrors <- r.Client.FollowInteractive(ctx, r.Job, func(view *job.View) { views <- view }, func() { controllerLost <- struct{}{} })
 	}()
 	for ticks := time.Tick(100 * time.Millisecond); ; {
-		// What comes after an attempt waits for the last of its output.
+		// Once an attempt has ended, further updates of the job wait until the last of its output is written.
 		next, written := views, (<-chan struct{})(nil)
 		if r.stream != nil && (!r.latest.State.Placed() || r.latest.AttemptID() != r.attempt) {
 			next, written = nil, r.stream.done
@@ -132,9 +132,9 @@ func (r *Run) ended() (*job.View, error) {
 	return r.latest, nil
 }
 
-// syncWithJob brings this end into line with the job.
+// syncWithJob updates the connection, the terminal's mode and the messages to match the job's latest state.
 func (r *Run) syncWithJob(ctx context.Context) (err error) {
-	// A restart needs no word.
+	// A quick restart of the controller is not worth a message.
 	if !r.controllerLostAt.IsZero() && time.Since(r.controllerLostAt) > 2*time.Second {
 		r.controllerLostAt = time.Time{}
 		r.printLine(r.Prefix + "the controller has gone; waiting for it to come back")
@@ -188,7 +188,7 @@ func (r *Run) checkNodeSilence() error {
 }
 
 func (r *Run) printReason() {
-	// Most jobs start at once, and need no word.
+	// Most jobs start at once, so a short wait is not worth a message.
 	const quiet = 500 * time.Millisecond
 	j := r.latest
 	switch {
@@ -208,7 +208,7 @@ func (r *Run) printReason() {
 
 var terminatingSignals = []syscall.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP}
 
-// handleSignal passes a signal on, or cancels the job for it. It reports false if this client is to end at once, which cancels it too.
+// handleSignal forwards a signal, or cancels the job. It reports false if this client must exit at once, which also cancels the job.
 func (r *Run) handleSignal(ctx context.Context, sig syscall.Signal) bool {
 	r.restoreRawMode(sig)
 	twice := sig == syscall.SIGINT && time.Since(r.interrupted) < time.Second
@@ -223,7 +223,7 @@ func (r *Run) handleSignal(ctx context.Context, sig syscall.Signal) bool {
 		return false
 	}
 	r.cancelledBy = sig
-	// Nothing else is heeded meanwhile, so a controller that hangs must not hold this up.
+	// No other signal is handled during this call, so a controller that hangs must not block it for long.
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	_, err := r.Client.Control(ctx, &job.Selector{IDs: []job.ID{r.Job}}, job.Cancel, 0)

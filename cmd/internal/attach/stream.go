@@ -13,12 +13,12 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// stream is the console of one attempt, or of one exec.
+// stream is the connection to the console of one attempt, or of one exec.
 type stream struct {
 	*console.Channel
-	// setupSent is closed once the setup is sent, which input must follow.
+	// setupSent is closed once the setup frames are sent. No input may be sent before them.
 	setupSent chan struct{}
-	// done is closed when all its output is written. Then exit is the last frame if that came, and else lost says why not.
+	// done is closed when all output is written. Then exit is the final frame, or is nil and lost says why it did not come.
 	done chan struct{}
 	exit *console.Frame
 	lost error
@@ -28,7 +28,7 @@ type stream struct {
 	forwardingInput bool
 }
 
-// openStream joins this end to a process. It connects again after a break if it may, until it is refused.
+// openStream connects the standard streams to a process. With mayRedial it reconnects after a break, until it is refused.
 func (l *localStdio) openStream(dial func() (io.ReadWriteCloser, error), mayRedial bool) (*stream, error) {
 	if l.setup.Terminal != nil {
 		l.setup.Terminal.Size = size()
@@ -97,7 +97,7 @@ func (s *stream) sendSetup(setup []byte) {
 	s.Send(console.Frame{Kind: console.KindSetup, Data: setup})
 }
 
-// status is a task's, once its line is done.
+// status gives a task's exit code. It may be called only after done is closed.
 func (s *stream) status() (job.ExitCode, error) {
 	switch {
 	case s.exit != nil && len(s.exit.Data) == 1:

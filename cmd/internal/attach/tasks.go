@@ -21,10 +21,10 @@ import (
 // Task is a process to start inside a running job's fence.
 type Task struct {
 	console.Task
-	// Node is empty for the job's first.
+	// Node is empty for the job's first node.
 	Node inventory.NodeName
 
-	// The rest is for Tasks. Label begins each line.
+	// The remaining fields are used only by Tasks. Label begins each line of output.
 	Label          string
 	Output, Errors *os.File
 	TakesInput     bool
@@ -50,7 +50,7 @@ type Tasks struct {
 }
 
 const (
-	// statusLost stands in for that of a task that could not be started, or was lost.
+	// statusLost is the exit code of a task that could not be started, or was lost.
 	statusLost job.ExitCode = 125
 	// killAfter is how long the others have between SIGTERM and SIGKILL.
 	killAfter = 10 * time.Second
@@ -146,7 +146,8 @@ func (t *Tasks) sharesAFile(task int) bool {
 	return false
 }
 
-// worthRetrying has a job wait for the daemons to come back. Someone outside it is told at once that a task cannot start.
+// worthRetrying makes a client inside the job wait for the daemons to return. A client outside fails at once if its
+// task has not started.
 func (t *Tasks) worthRetrying(s *stream, err error) bool {
 	unreachable := errors.Is(err, api.ErrUnreachable) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	return unreachable && (t.Inside || s.Answered())
@@ -171,7 +172,7 @@ func (t *Tasks) signal(sig syscall.Signal) {
 	}
 }
 
-// forwardInput gives each task that takes input all of it, at the pace of the slowest.
+// forwardInput copies all of the input to each task that takes input, at the pace of the slowest task.
 func (t *Tasks) forwardInput(input func() <-chan []byte) {
 	var receivers []*stream
 	for i, s := range t.streams {

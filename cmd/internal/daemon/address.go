@@ -36,7 +36,7 @@ func nodeAddress(ctx context.Context, uplink *api.Uplink, config *liveConfig) fu
 	}
 }
 
-// addressToward is this machine's own on the way to its controller.
+// addressToward gives the local address from which this machine reaches its controller.
 func addressToward(uplink *api.Uplink) string {
 	for _, address := range uplink.Membership().Controllers {
 		// For UDP this only chooses a route, and sends nothing.

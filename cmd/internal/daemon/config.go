@@ -47,7 +47,7 @@ func LoadConfig(in instance.Instance, path string) (configs.Config, error) {
 	return config, nil
 }
 
-// loadLive adds what up was told to what the file says.
+// loadLive loads the configuration file, and fills in the address from `tessel up --listen` if the file has none.
 func loadLive(in instance.Instance, path string) (configs.Config, error) {
 	setup, setupErr := LoadSetup(in)
 	config, err := LoadConfig(in, path)
@@ -64,7 +64,7 @@ type liveConfig struct {
 	read func() (configs.Config, error)
 }
 
-// reload is the shim's.
+// reload reads the configuration again and uses it at once, as a shim does. On an error the old configuration stays.
 func (l *liveConfig) reload() error {
 	config, err := l.read()
 	if err == nil {
@@ -73,7 +73,7 @@ func (l *liveConfig) reload() error {
 	return err
 }
 
-// prepare is the controller's, which may yet refuse what it read.
+// prepare reads the configuration but applies it only when Use is called, because the controller may still refuse it.
 func (l *liveConfig) prepare(atStart *configs.Config) (controller.Reloaded, error) {
 	config, err := l.read()
 	return controller.Reloaded{Policy: config.Scheduler, Use: func() []string {
@@ -94,7 +94,7 @@ func (l *liveConfig) network() server.Network {
 	}
 }
 
-// Warnings name what a configuration needs and this machine lacks. It may be meant for another.
+// Warnings name what a configuration needs and this machine lacks. They are not errors: the file may be for another machine.
 func Warnings(config *configs.Config) (warnings []string) {
 	if _, err := user.LookupGroup(config.Operators); config.Operators != "" && err != nil {
 		warnings = append(warnings, fmt.Sprintf("The operators' group %q is not known here.", config.Operators))

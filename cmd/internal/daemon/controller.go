@@ -30,7 +30,7 @@ func (f *Foreground) RunController(ctx context.Context, demoOwners map[string]st
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
-	process.ProtectFromOOM() // With the package, its unit has done that.
+	process.ProtectFromOOM() // Under the package, the systemd unit has already done this.
 	return f.run(ctx, instance.Controller, func(ctx context.Context, config *liveConfig, log *zap.Logger) error {
 		atStart := config.Load()
 		for _, warning := range Warnings(atStart) {
@@ -54,7 +54,7 @@ func (f *Foreground) RunController(ctx context.Context, demoOwners map[string]st
 			Network: config.network, SingleUser: f.ByUp && os.Geteuid() != 0, Metrics: string(atStart.Metrics.Listen), DemoOwners: demoOwners,
 		}
 		lead := func(ctx context.Context, term failover.Term) error {
-			// A standby hears of no reload.
+			// A standby receives no reloads, so it reads the configuration again when it becomes the leader.
 			if term.HoldsLease != nil {
 				if err := config.reload(); err != nil {
 					log.Error("the old configuration stays in use", zap.Error(err))

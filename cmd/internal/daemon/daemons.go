@@ -34,7 +34,7 @@ import (
 type Foreground struct {
 	Instance instance.Instance
 	Config   string
-	// ByUp means that `up` started it, which trusts whoever ran that.
+	// ByUp means that `tessel up` started the daemon, so the user who ran that command is trusted.
 	ByUp bool
 	// BySystemd means that it runs in one of the package's units.
 	BySystemd bool
@@ -76,7 +76,7 @@ type Node struct {
 	Login bool `json:"login,omitempty"`
 }
 
-// Root holds its hardware.
+// Root gives the folder that has the node's /proc, /sys and /dev.
 func (n Node) Root(in instance.Instance) devfs.Root {
 	if n.Simulated != nil {
 		return in.SimRoot(n.Name)
@@ -84,7 +84,7 @@ func (n Node) Root(in instance.Instance) devfs.Root {
 	return devfs.Host
 }
 
-// nvmlTimeout is how long a card may take to answer. One that is only slow is back when it does.
+// nvmlTimeout is how long a card may take to answer. A card that is merely slow returns to service when it answers.
 const nvmlTimeout = 3 * time.Second
 
 // NewDriver reaches a machine's NVML through a child process.
@@ -105,7 +105,7 @@ func (f *Foreground) RunShim(ctx context.Context, node Node) error {
 		}
 		if node.Login {
 			f.Ready()
-			watchdog().Run(ctx, func() {}) // It has no loop of its own, and ends if it cannot serve.
+			watchdog().Run(ctx, func() {}) // A login host has no loop to check: it exits if it cannot serve.
 			return nil
 		}
 		options := launcher.Options{
@@ -179,9 +179,9 @@ func LoginFenceOf(config *configs.Config, node Node, packaged bool) fence.LoginP
 	}
 }
 
-// resetInheritedLimits keeps what the operator's own shell was held to from reaching everyone's jobs.
+// resetInheritedLimits lifts the niceness and the resource limits of the operator's shell, which every job would otherwise inherit.
 func resetInheritedLimits() {
-	// Where even root may not, as in a container, the limits are the node's.
+	// If even root may not raise a limit, as in a container, the hard limit is used.
 	_ = unix.Setpriority(unix.PRIO_PGRP, 0, 0)
 	for _, resource := range []int{unix.RLIMIT_CPU, unix.RLIMIT_AS, unix.RLIMIT_DATA, unix.RLIMIT_FSIZE, unix.RLIMIT_MEMLOCK} {
 		var limit unix.Rlimit
@@ -241,7 +241,7 @@ func (f *Foreground) describeSimulated(options *launcher.Options, spec sim.Spec)
 	return nil
 }
 
-// slotOf claims with a link, which two shims cannot both make.
+// slotOf claims a slot by making a symlink. That is atomic, so two shims cannot claim the same slot.
 func (f *Foreground) slotOf(name inventory.NodeName) (sim.Slot, error) {
 	for slot := 0; ; slot++ {
 		claim := f.Instance.Path("sim", ".slot-"+strconv.Itoa(slot))

@@ -56,7 +56,7 @@ func Backup(ctx context.Context, in instance.Instance, to string) error {
 	return nil
 }
 
-// backUp reads the database that the configuration names. A broken configuration must not stand in the way of one.
+// backUp copies the instance's database. A SQLite file is copied without reading the configuration, which may be broken.
 func backUp(ctx context.Context, in instance.Instance, to string) error {
 	if store.Holds(in.Database()) {
 		return store.Backup(ctx, in.Database(), to)
@@ -75,7 +75,7 @@ func backUp(ctx context.Context, in instance.Instance, to string) error {
 	return store.Backup(ctx, in.Database(), to)
 }
 
-// printBackup is the helper's part. SQLite writes a copy only to a path, so it goes by way of one beside the database.
+// printBackup runs in the helper process. SQLite writes a backup only to a path, so it uses a temporary file beside the database.
 func printBackup(folder string) error {
 	in, err := instance.Find(folder)
 	if err != nil {
@@ -108,7 +108,7 @@ func MoveStore(ctx context.Context, in instance.Instance, url string) error {
 	if err != nil {
 		return err
 	}
-	// With these locks, none runs now and none starts halfway through.
+	// These two locks ensure that no controller runs now, and that none starts during the move.
 	releaseUpDown, err := in.LockUpDown()
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func MoveStore(ctx context.Context, in instance.Instance, url string) error {
 	return store.Move(ctx, in.Database(), url)
 }
 
-// moveStoreTo is the helper's part. The URL may hold a password, so it comes on standard input.
+// moveStoreTo runs in the helper process. The URL may hold a password, so it comes on standard input.
 func moveStoreTo(folder string) error {
 	url, readErr := io.ReadAll(os.Stdin)
 	in, err := instance.Find(folder)

@@ -92,7 +92,7 @@ func (d *Down) releaseMachine() (err error) {
 	return err
 }
 
-// emptyConfigPath is empty, and there only while jobs are cancelled in spite of a wrong configuration.
+// emptyConfigPath names an empty configuration. It exists only while `down --cancel` runs daemons whose real configuration is broken.
 func emptyConfigPath(in instance.Instance) string { return in.Path("run", "defaults.toml") }
 
 func (d *Down) localJobs() (count int) {
@@ -116,7 +116,7 @@ func (d *Down) daemons() (daemons []instance.Daemon) {
 // cancelAll starts what is not running, since a job is cancelled by the controller and ended by its shim.
 func (d *Down) cancelAll(ctx context.Context) error {
 	up := &Up{Instance: d.Instance}
-	up.Setup, _ = LoadSetup(d.Instance) // Without it, the nodes' jobs are killed at the end.
+	up.Setup, _ = LoadSetup(d.Instance) // If the setup cannot be read, the nodes' jobs are killed at the end.
 	if _, err := LoadConfig(d.Instance, up.Config); err != nil {
 		up.Config = emptyConfigPath(d.Instance)
 		if err := replaceFile(up.Config, nil, 0o644); err != nil {
@@ -154,7 +154,7 @@ func (d *Down) cancelAll(ctx context.Context) error {
 			d.Cancelled += len(ids)
 		case !shimsUp:
 			shimsUp = true
-			if up.startShims() == nil { // The jobs of one that cannot start are killed at the end.
+			if up.startShims() == nil { // If a shim cannot start, its jobs are killed at the end.
 				_, err = up.awaitNodes(ctx, client)
 			}
 		case len(ending) > 0:

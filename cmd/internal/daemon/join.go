@@ -34,7 +34,7 @@ func Join(ctx context.Context, in instance.Instance, controllers []string, token
 	if _, err := LoadConfig(in, setup.Config); err != nil {
 		return err
 	}
-	// The key is kept until the answer is, so that a join that was cut off can be run again.
+	// The key stays on disk until the membership is saved, so that an interrupted join can be run again.
 	pending := in.Membership() + ".key"
 	secret, _ := os.ReadFile(pending)
 	if len(secret) != ed25519.SeedSize {
@@ -63,7 +63,7 @@ func checkMayJoin(in instance.Instance, node Node, token trust.Token) error {
 	if _, err := os.Stat(in.Database()); err == nil || running {
 		return fmt.Errorf("this machine has a controller of its own; to give that up, run `tessel down --cancel` and move %s away", in.Folder)
 	}
-	before, _ := LoadMembership(in) // A damaged one is what a new join mends.
+	before, _ := LoadMembership(in) // Joining again is the remedy for a damaged file, so its error is ignored.
 	for _, name := range in.LocalNodes() {
 		same := name == node.Name && !node.Login && (before == nil || before.Authority == token.Authority)
 		if !same && len(launcher.Folder(in.NodeFolder(name)).Jobs()) > 0 {

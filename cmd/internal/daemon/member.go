@@ -47,7 +47,8 @@ func saveMembership(in instance.Instance, membership *trust.Membership) error {
 	return replaceFile(in.Membership(), text, 0o600)
 }
 
-// reachController gives a shim's way there. On a machine that has joined, it also serves the users, and keeps the certificate fresh.
+// reachController gives the endpoint that a shim dials. On a machine that has joined, it also starts the gateway and
+// certificate renewal.
 func (f *Foreground) reachController(ctx context.Context, node Node, log *zap.Logger) (api.Endpoint, error) {
 	in := f.Instance
 	membership, err := LoadMembership(in)

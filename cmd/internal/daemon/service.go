@@ -102,8 +102,8 @@ func anchorJobs(folder string) error {
 	return nil
 }
 
-// fenceLoginsEarly comes before logins are allowed at boot, which cannot wait for a shim to find its GPUs.
-// Whatever goes wrong here, the shim tries again and reports.
+// fenceLoginsEarly closes the GPUs at boot before logins are allowed, because the boot cannot wait for a shim to find
+// its GPUs. Errors are ignored, since the shim tries again and reports them.
 func fenceLoginsEarly(in instance.Instance) {
 	setup, _ := LoadSetup(in)
 	config, _ := LoadConfig(in, setup.Config)

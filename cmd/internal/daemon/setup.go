@@ -15,7 +15,7 @@ import (
 // Setup is what up or join was last asked for, so that a bare up starts the same again.
 type Setup struct {
 	Config string `json:"config,omitempty"`
-	// Listen counts where the configuration names no address.
+	// Listen is used only if the configuration names no address.
 	Listen configs.Address `json:"listen,omitempty"`
 	Nodes  []Node          `json:"nodes"`
 }

@@ -37,7 +37,7 @@ func Verdict() func(error) {
 	}
 }
 
-// FenceError is a shim's word that it cannot fence jobs.
+// FenceError means that a shim could not start because it cannot fence jobs.
 type FenceError struct{ Text string }
 
 func (e FenceError) Error() string { return e.Text }
@@ -107,7 +107,7 @@ func stopProcess(in instance.Instance, daemon instance.Daemon) error {
 	if pid <= 0 {
 		return fmt.Errorf("the %s runs in another pid namespace; stop it from there", daemon)
 	}
-	// The handle is taken before the second look, so the pid cannot have been reused.
+	// The lock is checked again after the handle is taken, so the handle cannot refer to a reused pid.
 	handle, err := os.FindProcess(int(pid))
 	if again, _ := in.Holder(daemon); err != nil || again != pid {
 		return err

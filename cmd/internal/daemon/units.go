@@ -23,13 +23,13 @@ func UnitOf(daemon instance.Daemon) systemd.Unit {
 	return systemd.Controller
 }
 
-// isRunning asks systemd as well as the lock, since the controller's unit keeps that where root does not look.
+// isRunning asks systemd as well as checking the lock, because the controller's unit keeps its lock in another folder.
 func isRunning(in instance.Instance, daemon instance.Daemon) bool {
 	_, locked := in.Holder(daemon)
 	return locked || Packaged(in) && UnitOf(daemon).Status().Active
 }
 
-// startUnit also enables it, and takes over from a daemon that was started before the package was installed.
+// startUnit starts and enables a unit. It first stops a daemon that was started before the package was installed.
 func startUnit(in instance.Instance, daemon instance.Daemon) (started bool, err error) {
 	unit := UnitOf(daemon)
 	status := unit.Status()
@@ -90,7 +90,7 @@ func stopUnit(daemon instance.Daemon) error {
 	return nil
 }
 
-// releaseJobsUnit is for when it is empty. The unit refuses a plain stop, which would end jobs.
+// releaseJobsUnit stops the jobs' unit, which must be empty. It signals the main process, because the unit refuses a plain stop.
 func releaseJobsUnit() error {
 	if !systemd.Jobs.Status().Active {
 		return nil

@@ -20,7 +20,7 @@ import (
 // Up starts what is not running.
 type Up struct {
 	Instance instance.Instance
-	// Setup may leave out either part, which then stays as it was.
+	// Any field of Setup that is empty keeps its value from the last up.
 	Setup
 	// Advisory, unless empty, is the reason for the nodes that this starts to go without a fence.
 	Advisory string
@@ -86,7 +86,7 @@ func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
 		return nil, err
 	}
 	for _, name := range dropped {
-		// One that the controller still has jobs on stays listed, as not connected.
+		// A node on which the controller still has jobs stays listed, as not connected.
 		_ = client.RemoveNode(ctx, name, false)
 		if err := shutDownNode(u.Instance, name); err != nil {
 			return nil, err
@@ -95,7 +95,7 @@ func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
 	return u.awaitNodes(ctx, client)
 }
 
-// shutDownNode leaves nothing of a node at work on this machine but its jobs.
+// shutDownNode stops a node's shim and lifts its login fence. Its jobs run on.
 func shutDownNode(in instance.Instance, name inventory.NodeName) error {
 	return errors.Join(stop(in, instance.Shim(name)), fence.OpenLogins(in.NodeFolder(name)))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
 )
 
-// cards asks each what a shim would. Neighbours that answer alike share a finding.
+// cards queries each card as a shim would. Adjacent cards with the same result share one finding.
 func (c *checker) cards(node daemon.Node, driver *nvml.Child, cards []nvml.Card, trial *fence.Trial) {
 	results := make([]result, len(cards))
 	for i := range cards {

@@ -33,7 +33,7 @@ func (c *checker) cluster(ctx context.Context, certificateLife time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	client := api.NewClient(c.in.Endpoint())
-	_, err := client.Greet(ctx) // The first call also connects, which would pass for skew.
+	_, err := client.Greet(ctx) // The first call also connects, and that delay would look like clock skew.
 	asked := time.Now()
 	var greeting link.Greeting
 	if err == nil {
@@ -84,7 +84,7 @@ func (c *checker) unreachable(err error) {
 	if errors.Is(err, api.ErrNoLink) || errors.Is(err, api.ErrRefused) {
 		return
 	}
-	// The shim is down, so try the way that it would take.
+	// The local shim is down, so dial the controller directly, as the shim would.
 	addresses := strings.Join(membership.Controllers, ",")
 	if conn, err := api.NewUplink(membership).Dial(context.Background()); err != nil {
 		c.add(checkController, addresses, finding.Failed, err.Error(), checkNetwork)
@@ -94,7 +94,7 @@ func (c *checker) unreachable(err error) {
 	}
 }
 
-// clock takes how far this machine is ahead, and how much of that may be the journey's.
+// clock reports on how far this machine's clock is ahead. The uncertainty is the part that network delay could explain.
 func (c *checker) clock(ahead, uncertainty time.Duration) {
 	const noticeable, harmful = time.Second, time.Minute
 	direction := "ahead of"
@@ -113,11 +113,11 @@ func (c *checker) clock(ahead, uncertainty time.Duration) {
 	}
 }
 
-// certificates looks at this machine's own, or on the controller at those of all that are overdue.
+// certificates checks this machine's certificate. On the controller, it reports each machine whose renewal is overdue.
 func (c *checker) certificates(machines []trust.Machine, greeting link.Greeting, life time.Duration) {
 	before := len(c.findings)
 	for _, machine := range machines {
-		// A machine renews long before half of the time is over. Only the controller's own file says how long that is.
+		// A machine renews long before half of the lifetime is over. Only the controller's configuration has that lifetime.
 		overdue := greeting.Machine == "" && machine.Expires.Sub(greeting.Now) < life/2
 		if machine.Name == greeting.Machine || overdue {
 			c.certificate(machine.Name, machine.Expires, greeting.Now, overdue)
@@ -167,7 +167,7 @@ func (c *checker) node(name inventory.NodeName, views []link.NodeView) {
 	for _, gpu := range views[i].Hardware.GPUs {
 		switch card, text := fmt.Sprintf("%s:%d", name, gpu.Index), "it takes no jobs: "+gpu.Problem; {
 		case gpu.Problem == "":
-		case gpu.Outage == inventory.Drained: // Someone chose that.
+		case gpu.Outage == inventory.Drained: // An operator drained it, so this is no failure.
 			c.add(checkGPU, card, finding.Warning, text, "`tessel resume "+card+"` returns it to service")
 		case gpu.Outage == inventory.Testing:
 		case gpu.Outage == inventory.Foreign:

@@ -26,7 +26,7 @@ func (c *checker) cgroups() {
 	c.add(checkCgroups, "", finding.OK, mode, "")
 }
 
-// fence calls use in any case, with the trial if there was one.
+// fence tries to build a fence. It always calls use, with nil if no fence could be built.
 func (c *checker) fence(node daemon.Node, use func(*fence.Trial)) {
 	subject := string(node.Name)
 	if os.Geteuid() != 0 {

@@ -27,7 +27,7 @@ import (
 // HardwareFlag has the command print only what Hardware finds.
 const HardwareFlag = "hardware-only"
 
-// hardwareInOwnScope has root look from a scope of its own, since a login may be fenced, and has no controllers to hand down.
+// hardwareInOwnScope runs root's checks in a new systemd scope, since a login's cgroup may be fenced and cannot delegate controllers.
 func hardwareInOwnScope(ctx context.Context, in instance.Instance) (findings finding.List) {
 	if os.Geteuid() != 0 || !systemd.Booted() {
 		return Hardware(in)

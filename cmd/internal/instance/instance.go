@@ -84,7 +84,7 @@ func (i Instance) Path(parts ...string) string {
 // ID tells the instances of one host apart.
 func (i Instance) ID() string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(i.Folder))) }
 
-// Database is the controller's.
+// Database gives the path of the controller's SQLite file.
 func (i Instance) Database() string { return i.Path("state", "tessel.db") }
 
 // Membership has the key and certificate of a machine that has joined another's controller.
@@ -104,7 +104,7 @@ func (i Instance) SimRoot(name inventory.NodeName) devfs.Root {
 	return devfs.Root(i.Path("sim", string(name)))
 }
 
-// Endpoint also trusts the owner of the system's state, since only root can have made that so.
+// Endpoint gives the controller's socket. It trusts the owner of the system's state folder, whom only root can have chosen.
 func (i Instance) Endpoint() api.Endpoint {
 	endpoint := api.Endpoint{Socket: i.runFile(Controller, ".sock")}
 	if uid, given := i.ControllerUser(); given {
@@ -160,8 +160,8 @@ func (i Instance) Prepare() (Instance, error) {
 	return i, nil
 }
 
-// open lets users into a new instance's folder, such as one from mktemp -d. It leaves alone one that
-// holds other things, which may be private for a reason.
+// open lets users into a new instance's folder, such as one from mktemp -d. It does not change a folder that holds
+// other files, which may be private for a reason.
 func (i Instance) open(mode fs.FileMode) error {
 	info, err := os.Stat(i.Folder)
 	if err != nil {

@@ -22,7 +22,7 @@ const Controller Daemon = "controller"
 // Shim is a local node's daemon.
 func Shim(node inventory.NodeName) Daemon { return Daemon("shim-" + node) }
 
-// Node is a shim's.
+// Node gives the name of a shim's node, and reports false for the controller.
 func (d Daemon) Node() (name inventory.NodeName, isShim bool) {
 	rest, isShim := strings.CutPrefix(string(d), "shim-")
 	return inventory.NodeName(rest), isShim

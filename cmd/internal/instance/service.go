@@ -30,7 +30,7 @@ func (i Instance) runFile(daemon Daemon, extension string) string {
 	return i.Path("run", string(daemon)+extension)
 }
 
-// LinkConfined leads the usual paths of the controller's socket and pid file to those of its unit.
+// LinkConfined makes the usual paths of the controller's socket and pid file symlinks to the files of its unit.
 func (i Instance) LinkConfined() error {
 	for _, extension := range []string{".sock", ".pid"} {
 		path, target := i.runFile(Controller, extension), i.Confined().runFile(Controller, extension)
@@ -44,7 +44,7 @@ func (i Instance) LinkConfined() error {
 	return nil
 }
 
-// ControllerUser is whom root has given the system's state to, if anyone.
+// ControllerUser gives the owner of the system's state folder, and reports false if that is root or this is another instance.
 func (i Instance) ControllerUser() (uid job.UID, given bool) {
 	if !i.System() {
 		return 0, false

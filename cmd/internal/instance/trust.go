@@ -69,7 +69,7 @@ func whyReplaceable(path string, info fs.FileInfo) string {
 	}
 }
 
-// isOwnersGroup recognises the group of one that many systems give each user, with a umask of 002.
+// isOwnersGroup recognises a user's private group, which many systems combine with a umask of 002.
 func isOwnersGroup(info fs.FileInfo) bool {
 	gid := strconv.FormatUint(uint64(info.Sys().(*syscall.Stat_t).Gid), 10) //nolint:forcetypeassert // Always so on Linux.
 	owner, ownerErr := user.LookupId(strconv.FormatUint(uint64(ownerOf(info)), 10))

@@ -111,11 +111,11 @@ func (u Unit) TerminateMain() error {
 
 // Status is what systemd says of a unit. It is zero if systemd does not answer.
 type Status struct {
-	// Active is false while it starts, stops or waits to be restarted, and so is Stopped.
+	// Active and Stopped are both false while the unit starts, stops or waits to be restarted.
 	Active, Stopped bool
 	Enabled         bool
 	PID             inventory.PID
-	// Text is its last word to Notify.
+	// Text is the last status that the daemon sent with Notify.
 	Text string
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// InScope gives a command of root's a delegated unit of its own, where there is systemd. That of a login can
-// end with it; on cgroup v2 it cannot hand down controllers; and on v1 systemd moves its processes back out
-// of any group that it does not know, which would take a job out of its fence.
+// InScope wraps a command so that root runs it in a delegated systemd scope, if there is systemd. A login's cgroup will
+// not do: it can end with the login; on v2 it cannot delegate controllers; and on v1 systemd moves its processes back
+// out of any group that systemd does not know, which would take a job out of its fence.
 func InScope(description string, line []string) []string {
 	runner, err := exec.LookPath("systemd-run")
 	if !Booted() || err != nil || os.Geteuid() != 0 {

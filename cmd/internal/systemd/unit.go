@@ -30,7 +30,7 @@ func Booted() bool {
 	return err == nil
 }
 
-// Installed reports whether it does, and has the package's units.
+// Installed reports whether systemd runs this machine and has the package's units.
 func Installed() bool {
 	return Booted() && slices.ContainsFunc([]string{"/usr/lib", "/usr/local/lib", "/lib", "/etc"}, func(prefix string) bool {
 		_, err := os.Stat(filepath.Join(prefix, "systemd/system", string(Shim(""))))
