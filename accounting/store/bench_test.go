@@ -35,15 +35,15 @@ func reportCPU(b *testing.B) (done func()) {
 }
 
 func BenchmarkRestartWith100000Waiting(b *testing.B) {
-	books := newBooks(b)
+	ledgerRig := newLedgerRig(b)
 	for first := job.Number(1); first <= 100_000; first += 1000 {
-		books.commit(submissions(first, 1000))
+		ledgerRig.commit(submissions(first, 1000))
 	}
-	must(0, books.Resign(b.Context()))
-	must(0, books.Close())
+	must(0, ledgerRig.Resign(b.Context()))
+	must(0, ledgerRig.Close())
 	defer reportCPU(b)()
 	for b.Loop() {
-		s := books.reopen(b)
+		s := ledgerRig.reopen(b)
 		if saved := must(s.TakeOver(b.Context(), origin)); len(saved.Jobs) != 100_000 {
 			b.Fatal(len(saved.Jobs))
 		}
@@ -55,10 +55,10 @@ func BenchmarkRestartWith100000Waiting(b *testing.B) {
 func BenchmarkCommit(b *testing.B) {
 	for _, size := range []int{1, 16, 256} {
 		b.Run(fmt.Sprint(size, " jobs"), func(b *testing.B) {
-			books, next := newBooks(b), job.Number(1)
+			ledgerRig, next := newLedgerRig(b), job.Number(1)
 			defer reportCPU(b)()
 			for ; b.Loop(); next += job.Number(size) {
-				books.commit(submissions(next, size))
+				ledgerRig.commit(submissions(next, size))
 			}
 			b.ReportMetric(float64(next-1)/b.Elapsed().Seconds(), "jobs/s")
 		})
@@ -79,7 +79,7 @@ func BenchmarkYearOfAMillionJobs(b *testing.B) {
 	s, from := openFile(b), time.Date(2025, 1, 1, 0, 0, 0, 0, time.Local)
 	must(s.file().writer.Exec(fillYear, from.UnixMilli()))
 	s = onEngineUnderTest(b, s)
-	books, ledger, to := booksOf(b.Context(), s), &report.Ledger{Source: s}, from.AddDate(1, 0, 0)
+	ledgerRig, ledger, to := booksOf(b.Context(), s), &report.Ledger{Source: s}, from.AddDate(1, 0, 0)
 	year := func(b *testing.B, query usage.Query) {
 		query.To = to
 		got := must(ledger.Report(b.Context(), &query, to.Add(time.Hour)))
@@ -133,7 +133,7 @@ func BenchmarkYearOfAMillionJobs(b *testing.B) {
 		year(b, byModel)
 		for b.Loop() {
 			number++
-			books.read(reading(number, nil, from.Add(36*time.Hour), 1))
+			ledgerRig.read(reading(number, nil, from.Add(36*time.Hour), 1))
 			year(b, byModel)
 		}
 	})

@@ -16,28 +16,28 @@ import (
 )
 
 // keptDays lists the hours from origin at which kept periods begin.
-func (b *books) keptDays() string {
+func (b *ledgerRig) keptDays() string {
 	return strings.ReplaceAll(b.text("SELECT (began - ?) / 3600000 FROM sums ORDER BY began", origin.UnixMilli()), ",", "")
 }
 
 func TestLateRecordsDropOnlyTheDaysThatTheyChange(t *testing.T) {
 	const day = 24 * 3600
 	for name, c := range map[string]struct {
-		late func(*books, *job.Job)
+		late func(*ledgerRig, *job.Job)
 		kept string
 		want usage.Amounts
 	}{
-		"reading": {func(b *books, j *job.Job) { b.read(reading(1, j, hour(30), 0.5)) }, "0 48", usage.Amounts{Whole: day, Busy: 30, Sampled: 60}},
+		"reading": {func(b *ledgerRig, j *job.Job) { b.read(reading(1, j, hour(30), 0.5)) }, "0 48", usage.Amounts{Whole: day, Busy: 30, Sampled: 60}},
 		"reading over midnight": {
-			func(b *books, j *job.Job) { b.read(reading(1, j, hour(48).Add(-20*time.Second), 0.5)) }, "0", usage.Amounts{Whole: day, Busy: 10, Sampled: 20},
+			func(b *ledgerRig, j *job.Job) { b.read(reading(1, j, hour(48).Add(-20*time.Second), 0.5)) }, "0", usage.Amounts{Whole: day, Busy: 10, Sampled: 20},
 		},
 		"readings on both sides": {
-			func(b *books, j *job.Job) { b.read(reading(1, j, hour(1), 0.5), reading(2, j, hour(50), 0.5)) }, "24", usage.Amounts{Whole: day},
+			func(b *ledgerRig, j *job.Job) { b.read(reading(1, j, hour(1), 0.5), reading(2, j, hour(50), 0.5)) }, "24", usage.Amounts{Whole: day},
 		},
-		"end":     {func(b *books, j *job.Job) { b.end(j, hour(30)) }, "0", usage.Amounts{Whole: 6 * 3600, Idle: 18 * 3600}},
-		"removal": {func(b *books, _ *job.Job) { b.stand(hour(30), "a", "", "", "") }, "0", usage.Amounts{Whole: 6 * 3600}},
+		"end":     {func(b *ledgerRig, j *job.Job) { b.end(j, hour(30)) }, "0", usage.Amounts{Whole: 6 * 3600, Idle: 18 * 3600}},
+		"removal": {func(b *ledgerRig, _ *job.Job) { b.stand(hour(30), "a", "", "", "") }, "0", usage.Amounts{Whole: 6 * 3600}},
 	} {
-		b := newBooks(t)
+		b := newLedgerRig(t)
 		j := b.start(origin, "ann", whole("g0"))
 		b.total(origin, hour(73))
 		before := b.keptDays()
@@ -49,7 +49,7 @@ func TestLateRecordsDropOnlyTheDaysThatTheyChange(t *testing.T) {
 }
 
 func TestKeptDaysAreNotSummedAgain(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	want := b.total(origin, hour(48))
 	b.exec("UPDATE standings SET standing = 'down'")
 	if got := b.total(origin, hour(48)); got != want || want.Idle != 48*3600 {
@@ -57,22 +57,22 @@ func TestKeptDaysAreNotSummedAgain(t *testing.T) {
 	}
 }
 
-// watched calls a function between the reading of a period's records and the keeping of its sums.
-type watched struct {
+// hookedSource calls a function between the reading of a period's records and the keeping of its sums.
+type hookedSource struct {
 	*Store
 	read func(report.Period)
 }
 
-func (w watched) Measures(ctx context.Context, period report.Period) ([]report.Measure, error) {
+func (w hookedSource) Measures(ctx context.Context, period report.Period) ([]report.Measure, error) {
 	defer w.read(period)
 	return w.Store.Measures(ctx, period)
 }
 
 func TestDayThatChangesWhileItIsSummedIsNotKept(t *testing.T) {
 	for at, kept := range map[float64]string{5: "", 30: "0"} {
-		b := newBooks(t)
+		b := newLedgerRig(t)
 		j := b.start(origin, "ann", whole("g0"))
-		late := watched{b.Store, func(report.Period) { b.read(reading(1, j, hour(at), 0.5)) }}
+		late := hookedSource{b.Store, func(report.Period) { b.read(reading(1, j, hour(at), 0.5)) }}
 		b.reportFrom(late, usage.Query{To: hour(24), By: []usage.Dimension{usage.ByDay}})
 		if got := b.keptDays(); got != kept || !near(b.total(origin, hour(48)).Busy, 30) {
 			t.Errorf("a reading at hour %v left %q", at, got)
@@ -89,7 +89,7 @@ func TestAfterWarmingReportsReadOnlyTheirEdges(t *testing.T) {
 	b.read(reading(1, j, first, 0.5), reading(2, j, b.now.Add(-48*time.Hour), 0.25))
 	b.skipSyncs()
 	var read report.Millis
-	source := watched{b.Store, func(p report.Period) { read += p.To - p.From }}
+	source := hookedSource{b.Store, func(p report.Period) { read += p.To - p.From }}
 	ledger := &report.Ledger{Source: source}
 	must(0, ledger.Warm(b.ctx, b.now))
 	read = 0
@@ -120,7 +120,7 @@ func TestAfterWarmingReportsReadOnlyTheirEdges(t *testing.T) {
 }
 
 func TestCoarseningDropsTheSumsOfItsHours(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	b.now = hour(4.5)
 	b.total(origin, b.now)
 	before := b.keptDays()
@@ -131,7 +131,7 @@ func TestCoarseningDropsTheSumsOfItsHours(t *testing.T) {
 }
 
 func TestDaysAgreeAboutACoarsenedHourThatMidnightCuts(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	j := b.start(origin, "ann", whole("g0"))
 	b.read(reading(1, j, hour(23.5), 1), reading(2, j, hour(24).Add(-30*time.Second), 0))
 	b.total(origin, hour(24))
@@ -142,7 +142,7 @@ func TestDaysAgreeAboutACoarsenedHourThatMidnightCuts(t *testing.T) {
 }
 
 func TestWasteNamesTheWorstOverAllDays(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	var want []string
 	for i := range 40 {
 		j := b.start(origin, "ann", whole("g0"))
@@ -166,7 +166,7 @@ func TestDamagedSumsAreAnError(t *testing.T) {
 		{"names = ?", []any{[]byte{0}}}, {"entries = ?", []any{[]byte{0}}}, {query: "entries = substr(entries, 1, 12)"},
 		{"entries = ?", []any{[]byte{255, 255, 255, 255, 0, 0, 0, 0, 0, 0}}},
 	} {
-		b := newBooks(t)
+		b := newLedgerRig(t)
 		query := &usage.Query{To: hour(48)}
 		b.report(*query)
 		b.exec("UPDATE sums SET "+damage.query, damage.values...)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestMembersOfAnArrayAreKeptApart(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	var members []*job.Job
 	for _, index := range []job.Index{0, 4} {
 		j := running(12, origin, "ann", job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 2})
@@ -58,7 +58,7 @@ func rerun(j *job.Job, at time.Time, keep int) {
 const allHolds = "SELECT attempt, account, gpu_s / 3600 FROM device_usage ORDER BY attempt"
 
 func TestEndedJobThatRunsAgainKeepsItsEarlierAttempts(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	j := b.start(origin, "ann", whole("g0"))
 	b.read(reading(1, j, origin, 0.5))
 	b.end(j, hour(1))
@@ -79,7 +79,7 @@ func TestEndedJobThatRunsAgainKeepsItsEarlierAttempts(t *testing.T) {
 func TestManyAttemptsInOneCommitAreAllClosed(t *testing.T) {
 	// With three kept, the one that was open has gone from the record by the time of the commit.
 	for _, keep := range []int{4, 3} {
-		b := newBooks(t)
+		b := newLedgerRig(t)
 		j := b.start(origin, "ann", whole("g0"))
 		batch := controller.Batch{Jobs: []*job.Job{j}}
 		for _, at := range []float64{1, 3, 5} {

@@ -61,7 +61,7 @@ func TestMonthsBeginAtTheCallersMidnight(t *testing.T) {
 }
 
 func TestReportStopsAtNowAndRefusesWhatCannotBeAnswered(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	b.start(hour(1), "ann", whole("g0"))
 	ledger, now := &report.Ledger{Source: b}, hour(3)
 	got := must(ledger.Report(b.ctx, &usage.Query{To: hour(100)}, now))
@@ -76,7 +76,7 @@ func TestReportStopsAtNowAndRefusesWhatCannotBeAnswered(t *testing.T) {
 }
 
 func TestClockSetBackCountsNoTimeTwice(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	b.stand(hour(5), "a", "g0", h100, controller.Down)
 	b.stand(hour(3), "a", "g0", h100, controller.Planned)
 	b.end(b.start(hour(6), "ann", whole("g0")), hour(8))
@@ -87,7 +87,7 @@ func TestClockSetBackCountsNoTimeTwice(t *testing.T) {
 }
 
 func TestGPUMovedFromANodeThatIsDownCountsWhereItWorks(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	b.stand(hour(1), "a", "g0", h100, controller.Down)
 	b.stand(hour(2), "b", "g0", h100, controller.Idle)
 	b.stand(hour(4), "b", "g0", h100, controller.Planned)
@@ -101,7 +101,7 @@ func TestGPUMovedFromANodeThatIsDownCountsWhereItWorks(t *testing.T) {
 }
 
 func TestMeasurementsOfAMovedGPUGoToWhereItThenWas(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	before := b.start(origin, "ann", whole("g0"))
 	b.end(before, hour(1))
 	b.stand(hour(1), "a", "g0", h100, controller.Down)
@@ -121,7 +121,7 @@ func TestMeasurementsOfAMovedGPUGoToWhereItThenWas(t *testing.T) {
 }
 
 func TestReadingsSentAgainCountOnce(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	j := b.start(origin, "ann", whole("g0"))
 	list := []link.UsageSample{reading(1, nil, origin, 0.5), reading(2, j, origin, 0.5), reading(3, j, hour(1), 1), reading(4, j, hour(2), 0)}
 	b.read(list[:2]...)
@@ -141,7 +141,7 @@ func TestReadingsSentAgainCountOnce(t *testing.T) {
 }
 
 func TestHostsOfAnAttemptCountAsOne(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	j := b.start(origin, "ann", whole("g0"))
 	for i, node := range []inventory.NodeName{"a", "b"} {
 		r := link.UsageSample{Number: 1, Attempt: j.AttemptID(), End: hour(1), Length: time.Minute}
@@ -154,7 +154,7 @@ func TestHostsOfAnAttemptCountAsOne(t *testing.T) {
 }
 
 func TestCoarseningKeepsTotals(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	j := b.start(origin, "ann", whole("g0"))
 	var list []link.UsageSample
 	for minute := range 180 {
@@ -176,7 +176,7 @@ func TestCoarseningKeepsTotals(t *testing.T) {
 }
 
 func TestCostNeedsAPriceForAllThatWasHeld(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	b.stand(origin, "b", "g1", t4, controller.Idle)
 	b.start(origin, "ann", job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 4})
 	b.start(origin, "bob", job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 2})
@@ -201,7 +201,7 @@ func TestCostNeedsAPriceForAllThatWasHeld(t *testing.T) {
 }
 
 func TestRowsAreFilteredGroupedAndInOrder(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	b.stand(origin, "n10", "g1", t4, controller.Idle)
 	b.stand(origin, "n2", "g2", t4, controller.Down)
 	b.start(hour(1), "ann", whole("g0"), whole("g1"))
@@ -232,7 +232,7 @@ func TestRowsAreFilteredGroupedAndInOrder(t *testing.T) {
 }
 
 func TestWasteCountsOnlyMeasuredTimeThatWasNotUsed(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	half := job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 2}
 	idle, greedy := b.start(origin, "ann", half), b.start(origin, "ann", half)
 	b.stand(origin, "b", "g1", t4, controller.Idle)
@@ -252,7 +252,7 @@ func TestWasteCountsOnlyMeasuredTimeThatWasNotUsed(t *testing.T) {
 }
 
 func TestViewsKeepTheirColumns(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	at := time.Unix(2e9, 0).In(berlin)
 	j := b.start(at, "ann", job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 4})
 	b.read(reading(1, nil, at, 0.5), reading(2, j, at, 0.25))
@@ -274,7 +274,7 @@ func TestViewsKeepTheirColumns(t *testing.T) {
 }
 
 func TestBackupOfAnOpenDatabaseIsWholeAndPrivate(t *testing.T) {
-	b, to := newBooks(t), filepath.Join(t.TempDir(), "copy.db")
+	b, to := newLedgerRig(t), filepath.Join(t.TempDir(), "copy.db")
 	b.read(reading(1, b.start(hour(1), "ann", whole("g0")), hour(1), 0.5))
 	must(0, b.backup(to))
 	if err := b.backup(to); !errors.Is(err, os.ErrExist) || must(os.Stat(to)).Mode().Perm() != 0o600 {

@@ -20,7 +20,7 @@ import (
 )
 
 // usedFile has something in every table. Its last event was the sixth, and has expired.
-func usedFile(t *testing.T) *books {
+func usedFile(t *testing.T) *ledgerRig {
 	b := booksOf(t.Context(), openFile(t))
 	b.stand(origin, "a", "g0", h100, controller.Idle)
 	b.stand(hour(2), "a", "g0", h100, controller.Planned)
@@ -53,7 +53,7 @@ func TestMovedInstanceIsWholeAndCarriesOn(t *testing.T) {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 		b := booksOf(ctx, s)
-		if !sameJSON(b.report(query), wantReport) || !sameJSON(b.reportFrom(uncached{s}, query), wantReport) {
+		if !sameJSON(b.report(query), wantReport) || !sameJSON(b.reportFrom(uncachedSource{s}, query), wantReport) {
 			t.Errorf("%s: the report differs", name)
 		}
 		b.stand(hour(90), "a", "g0", h100, controller.Down)

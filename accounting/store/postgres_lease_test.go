@@ -19,13 +19,13 @@ import (
 	"github.com/tessel-scheduler/tessel/testsuite/postgres"
 )
 
-func (b *books) submit(first job.Number) error {
+func (b *ledgerRig) submit(first job.Number) error {
 	batch := submissions(first, 1)
 	batch.Epoch = b.epoch
 	return b.Commit(b.ctx, &batch)
 }
 
-func (b *books) wantDeposed(t *testing.T) {
+func (b *ledgerRig) wantDeposed(t *testing.T) {
 	t.Helper()
 	_, takeOver := b.TakeOver(b.ctx, origin)
 	_, kept := b.Cached(b.ctx, report.Period{To: 1}, func() (*report.Packed, error) { return &report.Packed{}, nil })
@@ -47,7 +47,7 @@ func TestLeaseIsHeldUntilItRunsOutOrIsGivenUp(t *testing.T) {
 	if must(second.Claim(ctx, longLease)) || must(second.Site(ctx)).LastChange != 7 {
 		t.Fatal("the standby took a lease that is held, or cannot read the site")
 	}
-	(&books{Store: second, ctx: ctx, epoch: first.epoch}).wantDeposed(t)
+	(&ledgerRig{Store: second, ctx: ctx, epoch: first.epoch}).wantDeposed(t)
 	must(0, first.submit(1))
 
 	must(0, first.Renew(ctx, noLease))
@@ -91,7 +91,7 @@ func session(t *testing.T, url string) *pgx.Conn {
 }
 
 // stall begins a commit that waits halfway, until release is called.
-func (b *books) stall(t *testing.T) (result <-chan error, release func()) {
+func (b *ledgerRig) stall(t *testing.T) (result <-chan error, release func()) {
 	blocker, done := session(t, b.url()), make(chan error, 1)
 	must(blocker.Exec(b.ctx, "BEGIN; LOCK TABLE blobs"))
 	go func() { done <- b.submit(1) }()
@@ -157,7 +157,7 @@ func TestSumsBegunUnderOneLeaderAreNotKeptUnderTheNext(t *testing.T) {
 	b := booksOf(t.Context(), lead(t, url))
 	b.stand(origin, "a", "g0", h100, controller.Idle)
 	j := b.start(origin, "ann", whole("g0"))
-	interrupted := watched{b.Store, func(report.Period) {
+	interrupted := hookedSource{b.Store, func(report.Period) {
 		must(0, b.Resign(b.ctx))
 		other := booksOf(b.ctx, lead(t, url))
 		other.read(reading(1, j, hour(5), 0.5))

@@ -45,7 +45,7 @@ func submissions(first job.Number, count int) (batch controller.Batch) {
 }
 
 func TestBatchThatIsRefusedLeavesNothingAndDeposesNobody(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	batch := submissions(1, 3)
 	batch.Epoch, batch.Jobs[2].Key = b.epoch, batch.Jobs[0].Key
 	if err := b.Commit(b.ctx, &batch); err == nil || errors.Is(err, controller.ErrDeposed) {
@@ -58,7 +58,7 @@ func TestBatchThatIsRefusedLeavesNothingAndDeposesNobody(t *testing.T) {
 }
 
 func TestLongQueueIsLoadedInOrder(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	batch := submissions(1<<40, 1500)
 	b.commit(batch)
 	saved := must(b.TakeOver(b.ctx, origin))
@@ -71,7 +71,7 @@ func sameJSON[T any](a, b T) bool { return bytes.Equal(must(json.Marshal(a)), mu
 
 func TestAnyBytesInTextComeBack(t *testing.T) {
 	for i, text := range []string{"a\x00b", "\xff\xfe", `\u0000`, "\\\x00", mark + "00", "é'\"$1?"} {
-		b := newBooks(t)
+		b := newLedgerRig(t)
 		j := running(1, origin, text, whole("g0"))
 		j.Key, j.Request.Name, j.Request.Account = job.Key(text), text, text
 		payer := rank.Payer{User: text, Account: text}
@@ -97,7 +97,7 @@ func TestAnyBytesInTextComeBack(t *testing.T) {
 }
 
 func TestNodesAreLoadedInTheOrderOfTheirBytes(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	nodes := map[inventory.NodeName]*link.Node{}
 	for _, name := range []inventory.NodeName{"b", "a-2", "a1", "Z", "gone"} {
 		nodes[name] = &link.Node{}
@@ -115,7 +115,7 @@ func TestNodesAreLoadedInTheOrderOfTheirBytes(t *testing.T) {
 }
 
 func TestEndedJobsMembersAndTheirEventsAreFound(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	for range 3 {
 		b.end(b.start(origin, "ann"), hour(1))
 	}
@@ -144,7 +144,7 @@ func TestEndedJobsMembersAndTheirEventsAreFound(t *testing.T) {
 }
 
 func TestSiteUsesAndChangesAreKept(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	by, ann, bob := job.User{UID: 1<<32 - 2}, rank.Payer{User: "ann"}, rank.Payer{User: "bob"}
 	b.commit(controller.Batch{
 		Uses:    rank.Uses{ann: {Amount: 1, At: origin}, bob: {Amount: 2, At: origin}},
@@ -166,7 +166,7 @@ func TestSiteUsesAndChangesAreKept(t *testing.T) {
 }
 
 func TestOnlyTheUsersOwnUnusedProgramsAreDropped(t *testing.T) {
-	b := newBooks(t)
+	b := newLedgerRig(t)
 	batch := submissions(1, 1)
 	unused := must((&job.Program{Script: []byte("unused")}).Pack())
 	b.commit(batch)

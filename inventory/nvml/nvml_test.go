@@ -62,40 +62,40 @@ func TestCloseness(t *testing.T) {
 	}
 }
 
-// awkward is a driver whose second card hangs, and whose first lists a process in two ways.
-type awkward struct {
+// faultyDriver is a driver whose second card hangs, and whose first lists a process in two ways.
+type faultyDriver struct {
 	gonvml.Interface
 	hangAtDiscovery bool
 }
 
-type awkwardDevice struct {
+type faultyDevice struct {
 	gonvml.Device
 	hangs bool
 }
 
-func (a awkward) DeviceGetHandleByIndex(index int) (gonvml.Device, gonvml.Return) {
+func (a faultyDriver) DeviceGetHandleByIndex(index int) (gonvml.Device, gonvml.Return) {
 	if index == 1 && a.hangAtDiscovery {
 		time.Sleep(time.Hour)
 	}
 	device, code := a.Interface.DeviceGetHandleByIndex(index)
-	return awkwardDevice{device, index == 1}, code
+	return faultyDevice{device, index == 1}, code
 }
 
-func (d awkwardDevice) GetComputeRunningProcesses() ([]gonvml.ProcessInfo, gonvml.Return) {
+func (d faultyDevice) GetComputeRunningProcesses() ([]gonvml.ProcessInfo, gonvml.Return) {
 	if d.hangs {
 		time.Sleep(time.Hour)
 	}
 	return []gonvml.ProcessInfo{{Pid: 7, UsedGpuMemory: 100}, {Pid: 0}, {Pid: math.MaxUint32}, {Pid: 8, UsedGpuMemory: math.MaxUint64}}, gonvml.SUCCESS
 }
 
-func (awkwardDevice) GetGraphicsRunningProcesses() ([]gonvml.ProcessInfo, gonvml.Return) {
+func (faultyDevice) GetGraphicsRunningProcesses() ([]gonvml.ProcessInfo, gonvml.Return) {
 	return []gonvml.ProcessInfo{{Pid: 7, UsedGpuMemory: 100}}, gonvml.SUCCESS
 }
 
 // The test binary is its own NVML child.
 func TestMain(m *testing.M) {
 	if root := devfs.Root(os.Getenv("NVML_CHILD_ROOT")); root != "" {
-		library := awkward{must(sim.Open(root)).Library(), os.Getenv("NVML_CHILD_HANGS") != ""}
+		library := faultyDriver{must(sim.Open(root)).Library(), os.Getenv("NVML_CHILD_HANGS") != ""}
 		_ = nvml.Serve(library, root, os.Stdin, os.Stdout)
 		return
 	}

@@ -272,3 +272,16 @@ func TestMetricsNameHardwareAndNoJob(t *testing.T) {
 		t.Errorf("a label would grow with the jobs:\n%s", page)
 	}
 }
+
+func TestJobThatFellBetweenTwoLooksHasNoPeakRatherThanZero(t *testing.T) {
+	c := start(t, "n=1xT4")
+	until(t, "a job is brief", func() bool {
+		j := c.reach(c.submit("-g 1", "true"), "succeeded")
+		if j.EndedAt.Sub(j.StartedAt) > time.Second {
+			return false
+		}
+		c.ok("wait", j.ID)
+		contains(t, c.ok("show", "--json", j.ID), `"peak_memory_bytes": null`, "too brief")
+		return true
+	})
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // submitHeld gives the ids of jobs that each have some parents, which may be among those before it.
-func (f *farm) submitHeld(name string, count int, parents func(earlier []job.ID) []job.ID) (ids []job.ID) {
+func (f *scaleRig) submitHeld(name string, count int, parents func(earlier []job.ID) []job.ID) (ids []job.ID) {
 	client, perCall := api.NewClient(f.endpoint), 1000
 	if parents != nil { // Each needs the ids of those before it.
 		perCall = 1
@@ -39,7 +39,7 @@ func (f *farm) submitHeld(name string, count int, parents func(earlier []job.ID)
 }
 
 // besideSubmissions reports the times of queries and of single submissions while some work goes on.
-func (f *farm) besideSubmissions(b *testing.B, name string, work func()) {
+func (f *scaleRig) besideSubmissions(b *testing.B, name string, work func()) {
 	var waits []float64
 	var done atomic.Bool
 	var submitter sync.WaitGroup
@@ -59,7 +59,7 @@ func (f *farm) besideSubmissions(b *testing.B, name string, work func()) {
 
 // BenchmarkBulk shows what one user's action on very many jobs costs the others.
 func BenchmarkBulk(b *testing.B) {
-	f := startFarm(b, 1)
+	f := startScaleRig(b, 1)
 	f.submitByHundreds(100)
 	client := api.NewClient(f.endpoint)
 	act := func(action job.Action, selector *job.Selector, edit *job.Edit) func() {

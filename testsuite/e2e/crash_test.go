@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -239,4 +240,42 @@ func TestReaderThatPausesHoldsUpNobodyElse(t *testing.T) {
 	if rest := must(io.Copy(io.Discard, pipe)); rest != 30000000-1 || paused.Wait() != nil || strings.Contains(c.ok("events"), "node_silent") {
 		t.Errorf("the paused reader got %d more bytes, after:\n%s", rest, c.ok("events"))
 	}
+}
+
+func TestPausedControllerGivesAMessageAndThenAnError(t *testing.T) {
+	c := start(t, "n=1xT4")
+	id := c.submit("", gate("end"))
+	check(t, syscall.Kill(c.pid("controller"), syscall.SIGSTOP))
+	var commands sync.WaitGroup
+	for _, line := range []string{"queue", "submit true", "qstat", "up"} {
+		commands.Go(func() { c.fails(1, words(line), "waiting for it", "does not answer; it may be paused") })
+	}
+	waiter := c.background("exec tessel wait " + id + " 2>waiting")
+	commands.Wait()
+	check(t, syscall.Kill(c.pid("controller"), syscall.SIGCONT))
+	contains(t, c.read("waiting"), "does not answer")
+	if !alive(waiter) {
+		t.Error("wait gave up on a job that still runs")
+	}
+}
+
+func TestJobThatFillsTheControllersDiskCanBeCancelled(t *testing.T) {
+	needRoot(t)
+	c := prepare(t, "n=1xT4")
+	c.mount(c.dir, 0, "size=6m")
+	c.start()
+	var others []string
+	for range 3 {
+		others = append(others, c.submit("", gate("end")))
+		c.reach(others[len(others)-1], "running")
+	}
+	filler := filepath.Join(c.dir, "filler")
+	hog := c.submit("", "while :; do cat /dev/zero >>"+filler+" 2>/dev/null; echo >full; done")
+	c.await("full")
+	c.open("end")
+	until(t, "all is used up but what is kept for cancels", func() bool { return c.run("edit", hog, "--name", "hog").status != 0 })
+	c.ok("cancel", hog)
+	c.reach(hog, "cancelled")
+	check(t, os.Remove(filler))
+	c.ok(append(words("wait"), others...)...)
 }

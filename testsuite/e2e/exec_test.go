@@ -79,7 +79,7 @@ func TestExecLeavesNothingBehindItsClient(t *testing.T) {
 	descriptors := func() int { return len(must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.pid("shim-n"))))) }
 	until(t, "the next supervisor is ready", func() bool { return len(process.Helpers(c.dir+"/nodes/")) == 2 })
 	before := descriptors()
-	for i, begin := range []func(*exec.Cmd) *session{c.begin, c.onTerminal} {
+	for i, begin := range []func(*exec.Cmd) *clientProcess{c.begin, c.onTerminal} {
 		name := fmt.Sprint("pid", i)
 		client := begin(c.command("exec", "1", "sh", "-c", "echo $$ >"+name+"; exec sleep 1000"))
 		pid := must(strconv.Atoi(c.await(name)))
@@ -89,4 +89,12 @@ func TestExecLeavesNothingBehindItsClient(t *testing.T) {
 	}
 	until(t, "the shim has closed all that it opened", func() bool { return descriptors() <= before })
 	equal(t, c.show("1").State, "running")
+}
+
+func TestExecTakesAFilterThatPicksOneJob(t *testing.T) {
+	c := start(t, "n=2xT4")
+	c.reach(c.submit("-g 1 --name train", gate("end")), "running")
+	id := c.reach(c.submit("-g 1 --name serve", gate("end")), "running").ID
+	equal(t, c.ok(words("exec --name s* -- printenv TESSEL_JOB_ID")...), id+"\n")
+	c.fails(2, words("exec --mine -- true"), "picks 2 jobs")
 }

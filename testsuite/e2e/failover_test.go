@@ -15,9 +15,9 @@ import (
 	"github.com/tessel-scheduler/tessel/testsuite/postgres"
 )
 
-// pair is two controllers on one database, each with a node of its own, and a third node that has joined.
+// failoverRig is two controllers on one database, each with a node of its own, and a third node that has joined.
 // All are on loopback. `make test-failover` runs the tests that use it.
-type pair struct {
+type failoverRig struct {
 	t        testing.TB
 	database *postgres.Server
 	// leader is the one that led when it was last looked for.
@@ -38,10 +38,10 @@ func (c *cluster) sibling(name string) *cluster {
 	return &other
 }
 
-func startPair(t testing.TB) *pair {
+func startFailoverRig(t testing.TB) *failoverRig {
 	needPostgres(t)
 	base := prepare(t)
-	p := &pair{t: t, database: postgres.New(t), leader: base.sibling("a"), standby: base.sibling("b"), node: base.sibling("c")}
+	p := &failoverRig{t: t, database: postgres.New(t), leader: base.sibling("a"), standby: base.sibling("b"), node: base.sibling("c")}
 	p.addresses = map[*cluster]string{p.leader: fmt.Sprint("127.0.0.1:", freePort()), p.standby: fmt.Sprint("127.0.0.1:", freePort())}
 	url := p.database.NewDatabase(t)
 	for _, c := range []*cluster{p.leader, p.standby} {
@@ -69,7 +69,7 @@ func (c *cluster) turns() int {
 }
 
 // depose does something to the leader, and waits until the standby has taken over.
-func (p *pair) depose(how func(pid int)) {
+func (p *failoverRig) depose(how func(pid int)) {
 	p.t.Helper()
 	// On a busy machine the lead may have changed hands by itself.
 	until(p.t, "the leader is found", func() bool {
@@ -84,17 +84,17 @@ func (p *pair) depose(how func(pid int)) {
 	p.leader, p.standby = p.standby, p.leader
 }
 
-// load submits from each machine, and checks at its end that each job that was acknowledged ran once.
-type load struct {
-	*pair
+// backgroundLoad submits from each machine, and checks at its end that each job that was acknowledged ran once.
+type backgroundLoad struct {
+	*failoverRig
 	stopped atomic.Bool
 	senders sync.WaitGroup
 	mutex   sync.Mutex
 	ids     map[string]string
 }
 
-func (p *pair) startLoad() *load {
-	l := &load{pair: p, ids: map[string]string{}}
+func (p *failoverRig) startLoad() *backgroundLoad {
+	l := &backgroundLoad{failoverRig: p, ids: map[string]string{}}
 	for _, c := range []*cluster{p.leader, p.standby, p.node} {
 		l.senders.Go(func() {
 			for n := 0; !l.stopped.Load(); n++ {
@@ -113,18 +113,18 @@ func (p *pair) startLoad() *load {
 	return l
 }
 
-func (l *load) stop() {
+func (l *backgroundLoad) stop() {
 	l.stopped.Store(true)
 	l.senders.Wait()
 }
 
-func (l *load) goesOn() {
+func (l *backgroundLoad) goesOn() {
 	l.t.Helper()
 	before := len(words(l.node.read("ran")))
 	until(l.t, "more jobs run", func() bool { return len(words(l.node.read("ran"))) > before+10 })
 }
 
-func (l *load) check() {
+func (l *backgroundLoad) check() {
 	l.stop()
 	l.node.as(nobody).ok("wait", "--mine")
 	runs, issued := map[string]int{}, map[string]bool{}
@@ -147,7 +147,7 @@ func (l *load) check() {
 }
 
 func TestFailoverWhenTheLeaderIsKilled(t *testing.T) {
-	p := startPair(t)
+	p := startFailoverRig(t)
 	user := p.node.as(nobody)
 	long := user.submit("", gate("end"))
 	waiter := user.begin(user.command("wait", long))
@@ -164,7 +164,7 @@ func TestFailoverWhenTheLeaderIsKilled(t *testing.T) {
 }
 
 func TestFailoverWhenTheLeaderIsFrozen(t *testing.T) {
-	p := startPair(t)
+	p := startFailoverRig(t)
 	l := p.startLoad()
 	l.goesOn()
 	var frozen int
@@ -183,7 +183,7 @@ func TestFailoverWhenTheLeaderIsFrozen(t *testing.T) {
 }
 
 func TestFailoverWhileTheDatabaseIsAway(t *testing.T) {
-	p := startPair(t)
+	p := startFailoverRig(t)
 	user := p.node.as(nobody)
 	id := user.submit("-g 1 --on c", gate("end")+"; echo >ended; exit 3")
 	user.reach(id, "running")
@@ -234,7 +234,7 @@ func TestFailoverMoveFromSQLite(t *testing.T) {
 
 // BenchmarkFailover is from the leader's death until a node's user has had a job accepted.
 func BenchmarkFailover(b *testing.B) {
-	p := startPair(b)
+	p := startFailoverRig(b)
 	var times []float64
 	for range 5 {
 		var killed time.Time

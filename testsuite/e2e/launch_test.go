@@ -186,3 +186,42 @@ func TestTextFromUsersCannotDriveATerminalOrWidenATable(t *testing.T) {
 		}
 	}
 }
+
+func TestJobInheritsNoVariableThatWasAnotherJobsOwn(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.ok("wait", c.bash("#PBS -l select=1:ncpus=2:ompthreads=2:shards=1\nexport MINE=1 TMP=$TMPDIR/x; tessel submit -o inner -- env"))
+	c.ok("wait", "2")
+	inner := "\n" + c.read("inner")
+	contains(t, inner, "\nMINE=1")
+	for _, name := range words("TMPDIR TMP NCPUS OMP_NUM_THREADS PBS_JOBID TF_FORCE_GPU_ALLOW_GROWTH") {
+		if strings.Contains(inner, "\n"+name+"=") {
+			t.Errorf("it inherited %s", name)
+		}
+	}
+}
+
+func TestFollowedLogGoesWithTheJob(t *testing.T) {
+	t.Parallel()
+	for _, output := range []string{"out-%N.log", "one.log"} {
+		t.Run(output, func(t *testing.T) {
+			c := start(t, "a=1xT4", "b=1xT4")
+			id := c.submit("-g 1 --retries 1 -o "+output, "echo run $TESSEL_ATTEMPT; "+gate("go")+"; [ $TESSEL_ATTEMPT = 2 ]")
+			c.background("exec tessel logs -f " + id + " >followed")
+			c.await("followed")
+			c.open("go")
+			c.awaitBothNodes("followed")
+			equal(t, c.read("followed"), "run 1\nrun 2\n")
+		})
+	}
+}
+
+func TestLaunchThatWaitsSaysSoAndFails(t *testing.T) {
+	c := start(t, "n=1xT4")
+	check(t, syscall.Mkfifo(filepath.Join(c.work, "pipe"), 0o644))
+	id := c.submit("-g 1 -o pipe", "true")
+	until(t, "the queue says what it waits for", func() bool { return strings.Contains(c.ok("queue", "--wide"), "open its output") })
+	contains(t, c.ends(id, "failed", "launch_failed", -1).Reason.Text, "named pipe", "start its reader")
+	c.background("exec cat pipe >read")
+	c.ok("wait", c.submit("-g 1 -o pipe", "echo through"))
+	equal(t, c.await("read"), "through")
+}

@@ -24,8 +24,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// hollowNode is a machine for a real shim. Its jobs start at once, run nothing, and end when they are told to.
-type hollowNode struct {
+// stubNode is a machine for a real shim. Its jobs start at once, run nothing, and end when they are told to.
+type stubNode struct {
 	// Machine is nil. The benchmark sends no order that needs a method which is not below.
 	shim.Machine
 	node    link.Node
@@ -34,13 +34,13 @@ type hollowNode struct {
 	running chan *shim.Attempt
 }
 
-func (h *hollowNode) Open(_ context.Context, observe func(shim.Observation)) error {
+func (h *stubNode) Open(_ context.Context, observe func(shim.Observation)) error {
 	h.observe = observe
 	observe(shim.Observation{Node: &h.node})
 	return nil
 }
 
-func (h *hollowNode) Launch(start *link.Start) {
+func (h *stubNode) Launch(start *link.Start) {
 	go func() {
 		attempt := &shim.Attempt{ID: start.Attempt, Devices: start.Part().Devices, Progress: link.Progress{StartedAt: time.Now()}}
 		h.observe(shim.Observation{Attempt: attempt})
@@ -49,7 +49,7 @@ func (h *hollowNode) Launch(start *link.Start) {
 	}()
 }
 
-func (h *hollowNode) endOne() {
+func (h *stubNode) endOne() {
 	select {
 	case attempt := <-h.running:
 		ended := *attempt
@@ -59,38 +59,38 @@ func (h *hollowNode) endOne() {
 	}
 }
 
-func (*hollowNode) Ping()                                 {}
-func (*hollowNode) Stop(job.AttemptID, job.Reason)        {}
-func (*hollowNode) Signal(job.AttemptID, job.Signal)      {}
-func (*hollowNode) SetLimit(job.AttemptID, time.Duration) {}
-func (*hollowNode) Go(job.AttemptID, job.Rendezvous)      {}
-func (*hollowNode) HangUp(link.Task)                      {}
-func (*hollowNode) Uptime() link.Uptime                   { return 0 }
-func (*hollowNode) Renew(job.AttemptID, link.Uptime)      {}
-func (*hollowNode) Forget(job.AttemptID)                  {}
-func (*hollowNode) ClearFault(inventory.UUID)             {}
-func (*hollowNode) Add([]link.UsageSample)                {}
-func (*hollowNode) Drop(link.ReadingNumber)               {}
-func (*hollowNode) Pending(int) (link.UsageSamples, bool) { return link.UsageSamples{}, true }
+func (*stubNode) Ping()                                 {}
+func (*stubNode) Stop(job.AttemptID, job.Reason)        {}
+func (*stubNode) Signal(job.AttemptID, job.Signal)      {}
+func (*stubNode) SetLimit(job.AttemptID, time.Duration) {}
+func (*stubNode) Go(job.AttemptID, job.Rendezvous)      {}
+func (*stubNode) HangUp(link.Task)                      {}
+func (*stubNode) Uptime() link.Uptime                   { return 0 }
+func (*stubNode) Renew(job.AttemptID, link.Uptime)      {}
+func (*stubNode) Forget(job.AttemptID)                  {}
+func (*stubNode) ClearFault(inventory.UUID)             {}
+func (*stubNode) Add([]link.UsageSample)                {}
+func (*stubNode) Drop(link.ReadingNumber)               {}
+func (*stubNode) Pending(int) (link.UsageSamples, bool) { return link.UsageSamples{}, true }
 
-func (*hollowNode) ReadOutput(context.Context, *link.ReadOutput, io.Writer, <-chan struct{}) error {
+func (*stubNode) ReadOutput(context.Context, *link.ReadOutput, io.Writer, <-chan struct{}) error {
 	return errors.ErrUnsupported
 }
 
-func (*hollowNode) Attach(context.Context, *link.Attach, io.ReadWriteCloser) error {
+func (*stubNode) Attach(context.Context, *link.Attach, io.ReadWriteCloser) error {
 	return errors.ErrUnsupported
 }
 
-// farm is a real controller with hollow nodes of 8 GPUs, each on its own connection.
-type farm struct {
+// scaleRig is a real controller with hollow nodes of 8 GPUs, each on its own connection.
+type scaleRig struct {
 	*cluster
 	endpoint api.Endpoint
-	hollow   []*hollowNode
+	hollow   []*stubNode
 	starts   atomic.Int64
 	stop     func()
 }
 
-func (f *farm) startController() {
+func (f *scaleRig) startController() {
 	command := f.command("controller")
 	check(f.t, command.Start())
 	f.stop = sync.OnceFunc(func() { _, _ = command.Process.Kill(), command.Wait() })
@@ -101,12 +101,12 @@ func (f *farm) startController() {
 	})
 }
 
-func startFarm(b *testing.B, nodes int) *farm {
-	f := &farm{cluster: prepare(b)}
+func startScaleRig(b *testing.B, nodes int) *scaleRig {
+	f := &scaleRig{cluster: prepare(b)}
 	f.endpoint.Socket, f.lifetime = filepath.Join(f.dir, "run", "controller.sock"), time.Hour
 	f.startController()
 	for i := range nodes {
-		h := &hollowNode{starts: &f.starts, running: make(chan *shim.Attempt, 8), node: link.Node{
+		h := &stubNode{starts: &f.starts, running: make(chan *shim.Attempt, 8), node: link.Node{
 			Name: inventory.NodeName(fmt.Sprint("n", i)), Fence: link.FenceHard, Hardware: inventory.Hardware{CPUs: 64 * inventory.OneCPU, Memory: 512 * inventory.GiB},
 		}}
 		for index := range 8 {
@@ -130,7 +130,7 @@ func loadJob(i int64) *api.Submission {
 }
 
 // share has some clients make a number of calls between them.
-func (f *farm) share(clients, calls int, call func(*api.Client, int64)) {
+func (f *scaleRig) share(clients, calls int, call func(*api.Client, int64)) {
 	var next atomic.Int64
 	var all sync.WaitGroup
 	for range clients {
@@ -144,11 +144,11 @@ func (f *farm) share(clients, calls int, call func(*api.Client, int64)) {
 	all.Wait()
 }
 
-func (f *farm) submitSingly(count int) {
+func (f *scaleRig) submitSingly(count int) {
 	f.share(256, count, func(client *api.Client, i int64) { must(client.Submit(context.Background(), loadJob(i))) })
 }
 
-func (f *farm) submitByHundreds(count int) {
+func (f *scaleRig) submitByHundreds(count int) {
 	f.share(4, count/100, func(client *api.Client, _ int64) {
 		var jobs []*api.Submission
 		for i := range int64(100) {
@@ -161,7 +161,7 @@ func (f *farm) submitByHundreds(count int) {
 }
 
 // turnOver ends the job of each GPU, some time apart, and returns when each has its next.
-func (f *farm) turnOver(apart time.Duration) {
+func (f *scaleRig) turnOver(apart time.Duration) {
 	gpus, before, began := 8*len(f.hollow), f.starts.Load(), time.Now()
 	for i := range gpus {
 		time.Sleep(time.Until(began.Add(time.Duration(i) * apart)))
@@ -188,7 +188,7 @@ func ask(socket, id string) {
 }
 
 // during reports the times of a query for one job while some work goes on, and gives the work's time.
-func (f *farm) during(b *testing.B, name string, work func()) time.Duration {
+func (f *scaleRig) during(b *testing.B, name string, work func()) time.Duration {
 	var answers strings.Builder
 	asker := f.program(must(os.Executable()), askerArgument, f.endpoint.Socket, strconv.Itoa(len(f.hollow)*8))
 	asker.Stdout = &answers
@@ -216,7 +216,7 @@ func memoryOf(pid int, field string) float64 {
 func BenchmarkScale(b *testing.B) {
 	for _, nodes := range []int{100, 1000} {
 		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
-			f, gpus, waiting := startFarm(b, nodes), 8*nodes, 100*nodes
+			f, gpus, waiting := startScaleRig(b, nodes), 8*nodes, 100*nodes
 			f.submitByHundreds(gpus)
 			until(b, "each GPU has a job", func() bool { return f.starts.Load() == int64(gpus) })
 			pid := f.pid("controller")

@@ -13,30 +13,30 @@ import (
 	"time"
 )
 
-// contender is a scheduler with one node of 8 GPUs. Its jobs write their own times.
-type contender struct {
+// benchedScheduler is a scheduler with one node of 8 GPUs. Its jobs write their own times.
+type benchedScheduler struct {
 	*cluster
 	controller int
 	send       func(script string, gpus int)
 	list       func() string
 }
 
-func startContender(b *testing.B) *contender {
+func startBenchedScheduler(b *testing.B) *benchedScheduler {
 	c := start(b, "n=8xT4")
-	return &contender{
+	return &benchedScheduler{
 		cluster: c, controller: c.pid("controller"), list: func() string { return c.ok("queue") },
 		send: func(script string, gpus int) { c.ok("submit", "-o", "/dev/null", "-g", strconv.Itoa(gpus), script) },
 	}
 }
 
 // script writes one in which `stamp FILE` adds the time to a file.
-func (c *contender) script(name, body string) string {
+func (c *benchedScheduler) script(name, body string) string {
 	c.write(name+".sh", "#!/bin/sh\nstamp() { date +%s.%N >>$1; }\n"+body+"\n")
 	return name + ".sh"
 }
 
 // stamps waits for so many, and gives them in seconds.
-func (c *contender) stamps(name string, count int) (times []float64) {
+func (c *benchedScheduler) stamps(name string, count int) (times []float64) {
 	until(c.t, fmt.Sprintf("%s has %d times", name, count), func() bool { return strings.Count(c.read(name), "\n") >= count })
 	for _, word := range words(c.read(name)) {
 		times = append(times, must(strconv.ParseFloat(word, 64)))
@@ -45,7 +45,7 @@ func (c *contender) stamps(name string, count int) (times []float64) {
 }
 
 // occupy holds some GPUs with a job that uses no CPU.
-func (c *contender) occupy(name string, gpus int) (release func()) {
+func (c *benchedScheduler) occupy(name string, gpus int) (release func()) {
 	fifo := filepath.Join(c.work, name+".fifo")
 	check(c.t, syscall.Mkfifo(fifo, 0o600))
 	c.send(c.script(name, fmt.Sprintf("stamp %s; cat %s; stamp %[1]s", name, fifo)), gpus)
@@ -63,7 +63,7 @@ func clock() float64 { return float64(time.Now().UnixNano()) / 1e9 }
 // Random pauses keep the rounds out of step with any timer of the scheduler's.
 const rounds = 21
 
-func (c *contender) submitToStart() float64 {
+func (c *benchedScheduler) submitToStart() float64 {
 	var delays []float64
 	for round := range rounds {
 		time.Sleep(100*time.Millisecond + rand.N(time.Second))
@@ -74,7 +74,7 @@ func (c *contender) submitToStart() float64 {
 	return 1000 * median(delays)
 }
 
-func (c *contender) handOver() float64 {
+func (c *benchedScheduler) handOver() float64 {
 	defer c.occupy("seven", 7)()
 	for round := range rounds + 1 {
 		c.send(c.script(fmt.Sprint("turn", round), fmt.Sprintf("stamp in; sleep %.3f; stamp out", 0.2+0.4*rand.Float64())), 1)
@@ -86,7 +86,7 @@ func (c *contender) handOver() float64 {
 	return 1000 * median(gaps)
 }
 
-func (c *contender) drain() float64 {
+func (c *benchedScheduler) drain() float64 {
 	const jobs = 300
 	release, script := c.occupy("eight", 8), c.script("drain", "stamp drain")
 	for range jobs {
@@ -98,7 +98,7 @@ func (c *contender) drain() float64 {
 
 const longQueue = 10_000
 
-func (c *contender) submissions() float64 {
+func (c *benchedScheduler) submissions() float64 {
 	c.occupy("full", 8)
 	script, began := c.script("idle", "true"), clock()
 	for range longQueue {
@@ -107,7 +107,7 @@ func (c *contender) submissions() float64 {
 	return longQueue / (clock() - began)
 }
 
-func (c *contender) listing() float64 {
+func (c *benchedScheduler) listing() float64 {
 	var times []float64
 	for range 5 {
 		began := clock()
@@ -123,14 +123,14 @@ func (c *contender) listing() float64 {
 func BenchmarkBesideSlurm(b *testing.B) {
 	measures := []struct {
 		name, unit string
-		take       func(*contender) float64
+		take       func(*benchedScheduler) float64
 	}{
-		{"submit to start", "ms", (*contender).submitToStart}, {"one end to the next start", "ms", (*contender).handOver},
-		{"draining 8 GPUs", "/s", (*contender).drain}, {"submissions in turn", "/s", (*contender).submissions},
-		{"listing 10,000", "ms", (*contender).listing}, {"controller memory", "MiB", func(c *contender) float64 { return memoryOf(c.controller, "VmRSS") }},
+		{"submit to start", "ms", (*benchedScheduler).submitToStart}, {"one end to the next start", "ms", (*benchedScheduler).handOver},
+		{"draining 8 GPUs", "/s", (*benchedScheduler).drain}, {"submissions in turn", "/s", (*benchedScheduler).submissions},
+		{"listing 10,000", "ms", (*benchedScheduler).listing}, {"controller memory", "MiB", func(c *benchedScheduler) float64 { return memoryOf(c.controller, "VmRSS") }},
 	}
 	figures := map[string][]float64{}
-	for name, begin := range map[string]func(*testing.B) *contender{"Tessel": startContender, "Slurm": startSlurm} {
+	for name, begin := range map[string]func(*testing.B) *benchedScheduler{"Tessel": startBenchedScheduler, "Slurm": startSlurm} {
 		b.Run(name, func(b *testing.B) {
 			c := begin(b)
 			for _, measure := range measures {

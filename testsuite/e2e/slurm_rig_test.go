@@ -41,7 +41,7 @@ PartitionName=all Nodes=ALL Default=YES
 `
 
 // startSlurm runs Debian's Slurm on loopback, with one node of 8 stand-in GPUs.
-func startSlurm(b *testing.B) *contender {
+func startSlurm(b *testing.B) *benchedScheduler {
 	needRoot(b)
 	if _, err := exec.LookPath("slurmctld"); err != nil {
 		b.Skip("needs Debian's slurmctld, slurmd, slurm-client and munge")
@@ -78,7 +78,7 @@ func startSlurm(b *testing.B) *contender {
 		ok("sh", "-ec", "scontrol update PartitionName=all State=DOWN; scancel --partition=all --state=RUNNING")
 		until(b, "Slurm's jobs end", func() bool { return ok("squeue", "-h", "-t", "RUNNING,COMPLETING") == "" })
 	})
-	return &contender{
+	return &benchedScheduler{
 		cluster: c, controller: pid, list: func() string { return ok("squeue") },
 		send: func(script string, gpus int) {
 			ok("sbatch", "-o", "/dev/null", fmt.Sprint("--gres=gpu:", gpus), script)

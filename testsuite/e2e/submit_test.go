@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
@@ -75,4 +77,49 @@ func TestManyJobsInOneCallAreEachStoredOrRefused(t *testing.T) {
 	reused := []*api.Submission{trivial(inventory.WholeGPU)}
 	equal(t, must(client.SubmitJobs(t.Context(), reused))[0].ID.Number, 997)
 	equal(t, must(client.SubmitJobs(t.Context(), reused))[0].ID.Number, 998)
+}
+
+func TestNoArgumentBecomesAJobsName(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.fails(2, words("submit -- HF_TOKEN=secret python train.py"), "--env")
+	equal(t, c.show(strings.TrimSpace(c.ok("submit", "--hold", "--", "python train.py --token a/secret"))).Name, "python")
+}
+
+func TestScriptIsToldThatItRunsAsACopy(t *testing.T) {
+	c := start(t, "n=1xT4")
+	check(t, os.Mkdir(filepath.Join(c.work, "src"), 0o755))
+	c.write("src/train.py", "#!/bin/sh\necho $PYTHONPATH\n")
+	c.ok("submit", "--wait", "src/train.py")
+	equal(t, c.ok("logs", "1"), filepath.Join(c.work, "src")+"\n")
+	equal(t, c.run("requeue", "1").said(), "")
+	c.ok("wait", "1")
+	c.write("src/train.py", "#!/bin/sh\ncd $(dirname \"$0\")\n")
+	c.fails(0, words("requeue 1"), "src/train.py has changed", "submit the file again")
+	c.fails(0, words("submit --hold src/train.py"), "runs a copy", "tessel submit --")
+}
+
+func TestKeyTellsARetryFromOtherWork(t *testing.T) {
+	c := start(t, "n=1xT4")
+	const flags = "--key k --begin +1h --env SEED=1"
+	equal(t, c.submit(flags, "true"), c.submit(flags, "true"))
+	for _, other := range []string{"--key k --begin +2h --env SEED=1", "--key k --begin +1h --env SEED=2", flags + " --array 4-6"} {
+		c.fails(2, words("submit "+other+" -- sh -c true"), "its own --key")
+	}
+}
+
+func TestBeginIsReadInTheCallersZone(t *testing.T) {
+	c := prepare(t)
+	c.write("job.sh", "true\n")
+	for _, test := range []struct{ zone, begin, want string }{
+		{"JST-9", "2031-01-31T18:00", "2031-01-31T09:00:00Z"},
+		{"EST5EDT,M3.2.0,M11.1.0", "2031-07-01T18:00", "2031-07-01T22:00:00Z"},
+		{"EST5EDT,M3.2.0,M11.1.0", "2031-03-09T02:30", "2031-03-09T07:00:00Z"},
+		{"CET-1CEST,M3.5.0,M10.5.0/3", "2031-03-30T02:30", "2031-03-30T01:00:00Z"},
+	} {
+		c.env = append(c.env, "TZ="+test.zone)
+		reading := decode[struct{ Request struct{ Begin time.Time } }](c, "parse", "--begin", test.begin, "job.sh")
+		equal(t, reading.Request.Begin.UTC().Format(time.RFC3339), test.want)
+	}
+	c.env = append(c.env, "TZ=Asia/Tokio")
+	c.fails(2, words("parse --begin 18:00 job.sh"), "Asia/Tokio", "no time zone")
 }

@@ -10,9 +10,9 @@ type fault struct {
 
 func faults() []fault {
 	return []fault{
-		{"messages dropped", func(w *world, _ *host) { w.weather.dropsUntil = w.now + w.outage() }},
-		{"messages repeated", func(w *world, _ *host) { w.weather.repeatsUntil = w.now + w.outage() }},
-		{"messages delayed", func(w *world, _ *host) { w.weather.delaysUntil = w.now + w.outage() }},
+		{"messages dropped", func(w *world, _ *host) { w.networkFaults.dropsUntil = w.now + w.outage() }},
+		{"messages repeated", func(w *world, _ *host) { w.networkFaults.repeatsUntil = w.now + w.outage() }},
+		{"messages delayed", func(w *world, _ *host) { w.networkFaults.delaysUntil = w.now + w.outage() }},
 		{"connection reset", func(_ *world, h *host) {
 			if h.shim != nil && h.shim.link != nil {
 				h.shim.link.closeAtNode()
@@ -24,15 +24,15 @@ func faults() []fault {
 			partition(w, h)
 			w.after(w.upTo(time.Minute), func() { w.declareDead(h) })
 		}},
-		{"controller killed", func(w *world, _ *host) { w.head.kill() }},
-		{"controller killed at a write", func(w *world, _ *host) { w.head.crash = pick(w, beforeNextWrite, afterNextWrite) }},
+		{"controller killed", func(w *world, _ *host) { w.controllerHost.kill() }},
+		{"controller killed at a write", func(w *world, _ *host) { w.controllerHost.crash = pick(w, beforeNextWrite, afterNextWrite) }},
 		{"shim killed", func(_ *world, h *host) { h.killShim() }},
 		{"shim killed between writes", func(_ *world, h *host) { h.atNextChange(h.killShim) }},
 		{"supervisor killed", func(_ *world, h *host) { h.killSupervisor() }},
 		{"reboot", func(w *world, h *host) { pick(w, h.cutPower, func() { h.atNextChange(h.cutPower) })() }},
-		{"controller's disk full", func(w *world, _ *host) { w.head.fullUntil = w.now + w.outage() }},
+		{"controller's disk full", func(w *world, _ *host) { w.controllerHost.fullUntil = w.now + w.outage() }},
 		{"node's disk full", func(_ *world, h *host) { h.fillDisk() }},
-		{"controller's clock stepped", func(w *world, _ *host) { w.stepClock(&w.head.clock) }},
+		{"controller's clock stepped", func(w *world, _ *host) { w.stepClock(&w.controllerHost.clock) }},
 		{"node's clock stepped", func(w *world, h *host) { w.stepClock(&h.clock) }},
 		{"node fails everything", func(w *world, h *host) {
 			w.blackHole = h.node.Name
@@ -52,7 +52,7 @@ func (w *world) planFaults() {
 	}
 	for range len(kinds) * pick(w, 1, 2, 4) {
 		kind, h := pick(w, kinds...), pick(w, w.hosts...)
-		w.after(w.upTo(stormLength), func() {
+		w.after(w.upTo(faultPhaseLength), func() {
 			w.note("fault: %s (%s)", kind.name, h.node.Name)
 			w.seen[kind.name]++
 			kind.strike(w, h)
@@ -70,7 +70,7 @@ func partition(w *world, h *host) {
 	h.downCutUntil = h.upCutUntil
 }
 
-func (w *world) stepClock(clock *wall) {
+func (w *world) stepClock(clock *wallClock) {
 	clock.skew = time.Duration(pick(w, -1, 1)) * w.upTo(pick(w, 2*time.Second, 10*time.Minute, time.Hour))
 }
 
@@ -83,7 +83,7 @@ func (h *host) atNextChange(crash func()) {
 }
 
 func (h *host) changed() {
-	if h.onChange != nil && h.w.now < stormLength {
+	if h.onChange != nil && h.w.now < faultPhaseLength {
 		h.onChange()
 	}
 }

@@ -46,7 +46,9 @@ func (w *world) fail(broken invariant, format string, values ...any) {
 	panic(&violation{broken, fmt.Sprintf("at %s, %s", w.now, fmt.Sprintf(format, values...))})
 }
 
-func (w *world) stored(id job.ID) *job.Job { return must(w.head.Job(context.Background(), id)) }
+func (w *world) stored(id job.ID) *job.Job {
+	return must(w.controllerHost.Job(context.Background(), id))
+}
 
 // checkFit shares no code with the planner, nor with the shim's own check.
 func (w *world) checkFit(h *host, where string, parts []job.Part) {
@@ -85,16 +87,16 @@ func (w *world) checkRoom(h *host) {
 }
 
 func (w *world) checkBeginning(a *attempt) {
-	if w.began[a.place()] {
-		w.fail(startedOnce, "%s begins again", a.place())
+	if w.began[a.attemptOnNode()] {
+		w.fail(startedOnce, "%s begins again", a.attemptOnNode())
 	}
-	w.began[a.place()] = true
+	w.began[a.attemptOnNode()] = true
 	if a.Runs() {
 		w.checkRun(a)
 	}
 	for _, part := range a.Parts {
-		if other := (place{a.Attempt, part.Node}); a.MultiNode() && !w.ready[other] {
-			w.fail(allOrNone, "%s begins, and %s was never ready", a.place(), other)
+		if other := (attemptOnNode{a.Attempt, part.Node}); a.MultiNode() && !w.ready[other] {
+			w.fail(allOrNone, "%s begins, and %s was never ready", a.attemptOnNode(), other)
 		}
 	}
 }
@@ -103,14 +105,14 @@ func (w *world) checkBeginning(a *attempt) {
 func (w *world) checkNodes() {
 	for _, h := range w.hosts {
 		for _, a := range h.attempts {
-			if a.running() && !w.booked(a.place()) && !w.condemned[a.place()] && w.head.daemon != nil {
-				w.fail(keptWhileRuns, "%s runs, and the controller has let go of it", a.place())
+			if a.running() && !w.booked(a.attemptOnNode()) && !w.declaredDead[a.attemptOnNode()] && w.controllerHost.daemon != nil {
+				w.fail(keptWhileRuns, "%s runs, and the controller has let go of it", a.attemptOnNode())
 			}
 		}
 	}
 }
 
-func (w *world) booked(p place) bool {
+func (w *world) booked(p attemptOnNode) bool {
 	i, found := job.Find(w.live, p.attempt.Job)
 	return found && w.live[i].AttemptID() == p.attempt && w.live[i].Last().EndOn(p.node) == nil
 }
@@ -163,11 +165,11 @@ func (w *world) checkStored(j *job.Job) {
 
 func (w *world) checkNodeRecords(core *controller.Core) {
 	views := core.Nodes()
-	if len(views) != len(w.head.nodes) {
-		w.fail(storedIsLive, "the controller has %d nodes, and the store %d", len(views), len(w.head.nodes))
+	if len(views) != len(w.controllerHost.nodes) {
+		w.fail(storedIsLive, "the controller has %d nodes, and the store %d", len(views), len(w.controllerHost.nodes))
 	}
 	for _, live := range views {
-		if kept := w.head.nodes[live.Name]; kept.Incarnation != live.Incarnation || kept.Problem != live.Problem || !slices.Equal(kept.Drains, live.Drains) {
+		if kept := w.controllerHost.nodes[live.Name]; kept.Incarnation != live.Incarnation || kept.Problem != live.Problem || !slices.Equal(kept.Drains, live.Drains) {
 			w.fail(storedIsLive, "the controller has %+v, and the store %+v", live.Node, kept)
 		}
 	}
@@ -191,7 +193,7 @@ func (w *world) checkBatch(batch *controller.Batch) {
 			w.jobOfKey[event.Submission.Key] = event.Job
 		}
 	}
-	w.checkPromises(batch)
+	w.checkGuarantees(batch)
 	for _, j := range batch.Jobs {
 		if last := j.Last(); last != nil && last.Exit != nil {
 			w.checkResult(j, last)
@@ -227,7 +229,7 @@ func (w *world) count(event *job.Event) {
 func (w *world) checkResult(j *job.Job, last *job.Attempt) {
 	excused := last.Lease > 0
 	for rank, part := range last.Parts {
-		if p := (place{j.AttemptID(), part.Node}); last.Exit.Succeeded() && j.Request.RunsOn(rank) && !w.succeeded[p] {
+		if p := (attemptOnNode{j.AttemptID(), part.Node}); last.Exit.Succeeded() && j.Request.RunsOn(rank) && !w.succeeded[p] {
 			w.fail(resultsTrue, "%s did not succeed, and is recorded so", p)
 		}
 		excused = excused || slices.ContainsFunc(w.hosts, func(h *host) bool { return h.node.Name == part.Node && h.mayLoseJobs })
@@ -241,10 +243,10 @@ func (w *world) checkResult(j *job.Job, last *job.Attempt) {
 }
 
 // checkUsage gives what is counted for a job.
-func (w *world) checkUsage(id job.ID) map[metered]time.Duration {
-	counted := map[metered]time.Duration{}
-	for _, record := range must(w.head.Usage(context.Background(), id)) {
-		key := metered{job.AttemptID{Job: id, Number: job.AttemptNumber(record.Attempt)}, record.GPU}
+func (w *world) checkUsage(id job.ID) map[attemptOnGPU]time.Duration {
+	counted := map[attemptOnGPU]time.Duration{}
+	for _, record := range must(w.controllerHost.Usage(context.Background(), id)) {
+		key := attemptOnGPU{job.AttemptID{Job: id, Number: job.AttemptNumber(record.Attempt)}, record.GPU}
 		counted[key] = record.SM.Known
 		if counted[key] > w.measured[key] {
 			w.fail(countedOnce, "attempt %s used %s for %s, and %s is counted", key.attempt, key.gpu, w.measured[key], counted[key])
@@ -259,7 +261,7 @@ func (w *world) checkEnd() {
 			w.fail(noneLost, "job %s is stored as %+v", id, j)
 		}
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(w.measured), metered.compare) {
+	for _, key := range slices.SortedFunc(maps.Keys(w.measured), attemptOnGPU.compare) {
 		if counted := w.checkUsage(key.attempt.Job)[key]; counted < w.measured[key]-w.mayBeLost[key] {
 			w.fail(countedOnce, "attempt %s used %s for %s, and only %s is counted", key.attempt, key.gpu, w.measured[key], counted)
 		}
@@ -268,7 +270,7 @@ func (w *world) checkEnd() {
 
 // checkHolds is about allocated time, which only the real database keeps.
 func (w *world) checkHolds(ledger report.Source) {
-	always := report.Period{To: report.Millis(w.head.clock.now().Add(job.Day).UnixMilli())}
+	always := report.Period{To: report.Millis(w.controllerHost.clock.now().Add(job.Day).UnixMilli())}
 	holds := must(ledger.Spans(context.Background(), always)).Holds
 	if len(holds) != w.devicesGiven || slices.ContainsFunc(holds, func(h report.Hold) bool { return h.To > always.To }) {
 		w.fail(countedOnce, "%d devices were given out and given back, and the ledger has %+v", w.devicesGiven, holds)

@@ -47,20 +47,20 @@ func TestSeeds(t *testing.T) {
 	workers.Wait()
 	t.Logf("%d seeds: %v", *seedCount, seen)
 	if *seedCount >= 100 {
-		checkReach(t, seen)
+		checkCoverage(t, seen)
 	}
 }
 
 func trySeed(t *testing.T, s seed, trace io.Writer) *world {
-	w := newWorld(s, wrapping{}, trace)
+	w := newWorld(s, plantedBug{}, trace)
 	if found := w.run(); found != nil {
 		t.Errorf("seed %d breaks %q: %s\n\tgo test ./testsuite/simulation -run TestSeeds -seed %[1]d", s, found.broken, found.text)
 	}
 	return w
 }
 
-// checkReach keeps the seeds from passing because they no longer get anywhere.
-func checkReach(t *testing.T, seen map[string]int) {
+// checkCoverage keeps the seeds from passing because they no longer get anywhere.
+func checkCoverage(t *testing.T, seen map[string]int) {
 	wanted := []string{
 		"gpu", "mig", "shard", "array", "ready", "node_dead", "lease lapsed", "child", "edited", "member requeued", "key used again", "node_avoided",
 		"rerun after preempted", "rerun after node_lost", "rerun after gpu_fault", "rerun after declined", "rerun after evicted",
@@ -78,8 +78,8 @@ func checkReach(t *testing.T, seen map[string]int) {
 func TestSeedRepeatsItself(t *testing.T) {
 	for s := seed(16); s <= 25; s++ {
 		var first, second strings.Builder
-		newWorld(s, wrapping{}, &first).run()
-		newWorld(s, wrapping{}, &second).run()
+		newWorld(s, plantedBug{}, &first).run()
+		newWorld(s, plantedBug{}, &second).run()
 		if first.String() != second.String() {
 			t.Errorf("seed %d took two courses", s)
 		}

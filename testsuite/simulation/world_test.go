@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// stormLength is how long jobs arrive and faults strike.
-	stormLength = 3 * time.Minute
-	// calmLength is the most that jobs may take to end after it. A clock that was set back can hold one up for hours.
-	calmLength = 4 * time.Hour
-	jobLease   = 15 * time.Second
+	// faultPhaseLength is how long jobs arrive and faults strike.
+	faultPhaseLength = 3 * time.Minute
+	// maxRecoveryLength is the most that jobs may take to end after it. A clock that was set back can hold one up for hours.
+	maxRecoveryLength = 4 * time.Hour
+	jobLease          = 15 * time.Second
 	// longLimit is a time limit that no job reaches.
 	longLimit = time.Hour
 )
@@ -29,8 +29,8 @@ type seed uint64
 // thorough seeds use the real database and the real wire format, which cost many times more than all else.
 func (s seed) thorough() bool { return s%25 == 0 }
 
-// wrapping comes between the product and a stand-in, to plant a bug. Any of it may be nil.
-type wrapping struct {
+// plantedBug comes between the product and a stand-in, to plant a bug. Any of it may be nil.
+type plantedBug struct {
 	store    func(controller.Store) controller.Store
 	launcher func(shim.Launcher) shim.Launcher
 	// order may change one, and reports whether to send it.
@@ -38,23 +38,23 @@ type wrapping struct {
 }
 
 type world struct {
-	agenda
+	eventQueue
 	seed    seed
-	planted wrapping
+	planted plantedBug
 	// trace, if set, is told all that happens.
 	trace io.Writer
 	// seen counts what the seed came to exercise.
 	seen map[string]int
 
-	head    *head
-	hosts   []*host
-	weather weather
+	controllerHost *controllerHost
+	hosts          []*host
+	networkFaults  networkFaults
 	// blackHole is a node on which every program fails at once, or empty.
 	blackHole inventory.NodeName
 	// clients counts the commands that are yet to be answered.
 	clients int
-	witness
-	promises
+	groundTruth
+	guarantees
 }
 
 func must[T any](value T, err error) T {
@@ -64,10 +64,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newWorld(s seed, planted wrapping, trace io.Writer) *world {
+func newWorld(s seed, planted plantedBug, trace io.Writer) *world {
 	return &world{
-		agenda: agenda{dice: rand.New(rand.NewPCG(uint64(s), 0))}, seed: s, planted: planted, trace: trace,
-		seen: map[string]int{}, witness: newWitness(), promises: newPromises(),
+		eventQueue: eventQueue{random: rand.New(rand.NewPCG(uint64(s), 0))}, seed: s, planted: planted, trace: trace,
+		seen: map[string]int{}, groundTruth: newGroundTruth(), guarantees: newGuarantees(),
 	}
 }
 
@@ -84,16 +84,16 @@ func (w *world) run() (found *violation) {
 	}()
 	store, closeStore := openStore(w.seed)
 	defer closeStore()
-	w.head, w.hosts = newHead(w, store), newHosts(w)
-	w.head.start()
+	w.controllerHost, w.hosts = newControllerHost(w, store), newHosts(w)
+	w.controllerHost.start()
 	for _, h := range w.hosts {
 		h.startShim()
 	}
 	w.planWork()
 	w.planFaults()
-	for w.now < stormLength || !w.settled() {
-		if w.now > stormLength+calmLength {
-			w.fail(allEnd, "%s after the last fault, there is still %s", calmLength, w.unfinished())
+	for w.now < faultPhaseLength || !w.settled() {
+		if w.now > faultPhaseLength+maxRecoveryLength {
+			w.fail(allEnd, "%s after the last fault, there is still %s", maxRecoveryLength, w.unfinished())
 		}
 		w.advance()
 		w.checkNodes()
@@ -111,7 +111,7 @@ func (w *world) settled() bool {
 			return false
 		}
 	}
-	return w.clients == 0 && w.head.daemon != nil && len(w.live) == 0
+	return w.clients == 0 && w.controllerHost.daemon != nil && len(w.live) == 0
 }
 
 func (w *world) unfinished() string {

@@ -9,23 +9,23 @@ import (
 	"testing"
 )
 
-// story is what the steps hand on. Each begins where the last left the machine.
-type story struct {
+// guestState is what the steps hand on. Each begins where the last left the machine.
+type guestState struct {
 	mode           string
-	early, running witness
+	early, running probeJob
 }
 
 type step struct {
 	name  string
-	run   func(*story, shell)
-	where boots
+	run   func(*guestState, shell)
+	where bootFilter
 }
 
-// boots says where a step runs. Those that do not depend on the kind of cgroups are shared out, since the boots run side by side.
-type boots int
+// bootFilter says where a step runs. Those that do not depend on the kind of cgroups are shared out, since the boots run side by side.
+type bootFilter int
 
 const (
-	everyBoot boots = iota
+	everyBoot bootFilter = iota
 	onV2
 	elsewhere
 )
@@ -33,39 +33,39 @@ const (
 const rebootMark = "/root/rebooted"
 
 func TestGuest(t *testing.T) {
-	s := &story{mode: guestMode()}
+	s := &guestState{mode: guestMode()}
 	if s.mode == "" {
 		t.Skip("it changes the whole machine, so it runs only in the guest")
 	}
 	steps := []step{
-		{"CgroupsAreAsAskedFor", (*story).cgroups, everyBoot},
-		{"UpWithoutThePackage", (*story).upWithoutPackage, onV2},
-		{"Install", (*story).install, everyBoot},
-		{"InstanceCarriesOn", (*story).carriesOn, onV2},
-		{"TwoUsersAreFencedApart", (*story).twoUsers, everyBoot},
-		{"JobInheritsNoSandbox", (*story).noSandbox, everyBoot},
-		{"OutOfMemory", (*story).outOfMemory, everyBoot},
-		{"MemoryPressure", (*story).memoryPressure, everyBoot},
-		{"SelfTest", (*story).selfTest, onV2},
-		{"DaemonReload", (*story).daemonReload, everyBoot},
-		{"RestartEachUnit", (*story).restarts, everyBoot},
-		{"Watchdog", (*story).watchdog, elsewhere},
-		{"ControllerIsConfined", (*story).confined, elsewhere},
-		{"Upgrade", (*story).upgrade, onV2},
-		{"HeldGPUsAreClosedToLogins", (*story).heldGPUs, everyBoot},
-		{"LoginFence", (*story).loginFence, everyBoot},
-		{"UserOfNSSWithASquashedHome", (*story).remoteUser, onV2},
-		{"Reboot", (*story).reboot, onV2},
-		{"StatusNeedsNoPrivilege", (*story).unprivilegedStatus, elsewhere},
-		{"UpAndDownWithoutDBus", (*story).withoutDBus, elsewhere},
-		{"DownCancel", (*story).downCancel, elsewhere},
-		{"Join", (*story).join, elsewhere},
+		{"CgroupsAreAsAskedFor", (*guestState).cgroups, everyBoot},
+		{"UpWithoutThePackage", (*guestState).upWithoutPackage, onV2},
+		{"Install", (*guestState).install, everyBoot},
+		{"InstanceCarriesOn", (*guestState).carriesOn, onV2},
+		{"TwoUsersAreFencedApart", (*guestState).twoUsers, everyBoot},
+		{"JobInheritsNoSandbox", (*guestState).noSandbox, everyBoot},
+		{"OutOfMemory", (*guestState).outOfMemory, everyBoot},
+		{"MemoryPressure", (*guestState).memoryPressure, everyBoot},
+		{"SelfTest", (*guestState).selfTest, onV2},
+		{"DaemonReload", (*guestState).daemonReload, everyBoot},
+		{"RestartEachUnit", (*guestState).restarts, everyBoot},
+		{"Watchdog", (*guestState).watchdog, elsewhere},
+		{"ControllerIsConfined", (*guestState).confined, elsewhere},
+		{"Upgrade", (*guestState).upgrade, onV2},
+		{"HeldGPUsAreClosedToLogins", (*guestState).heldGPUs, everyBoot},
+		{"LoginFence", (*guestState).loginFence, everyBoot},
+		{"UserOfNSSWithASquashedHome", (*guestState).remoteUser, onV2},
+		{"Reboot", (*guestState).reboot, onV2},
+		{"StatusNeedsNoPrivilege", (*guestState).unprivilegedStatus, elsewhere},
+		{"UpAndDownWithoutDBus", (*guestState).withoutDBus, elsewhere},
+		{"DownCancel", (*guestState).downCancel, elsewhere},
+		{"Join", (*guestState).join, elsewhere},
 	}
 	if _, err := os.Stat(rebootMark); err == nil {
 		steps = []step{
-			{"AfterTheReboot", (*story).afterReboot, onV2},
-			{"RemovalKeepsJobsAndData", (*story).removal, onV2},
-			{"DownCancel", (*story).downCancel, onV2},
+			{"AfterTheReboot", (*guestState).afterReboot, onV2},
+			{"RemovalKeepsJobsAndData", (*guestState).removal, onV2},
+			{"DownCancel", (*guestState).downCancel, onV2},
 		}
 	}
 	for _, step := range steps {
@@ -86,20 +86,20 @@ func TestGuest(t *testing.T) {
 	fmt.Println(passed)
 }
 
-func (s *story) cgroups(root shell) {
+func (s *guestState) cgroups(root shell) {
 	mounts := root.run("cut -d' ' -f3 /proc/mounts | grep cgroup | sort -u")
 	root.equal(mounts, map[string]string{"v2": "cgroup2", "v1": "cgroup", "hybrid": "cgroup cgroup2"}[s.mode])
 }
 
-func (s *story) upWithoutPackage(root shell) {
+func (s *guestState) upWithoutPackage(root shell) {
 	root.run("cp /share/tessel /usr/bin/tessel")
 	root.says("tessel up --simulate "+node, "does not survive a reboot", "hard fence")
-	s.early = root.as("first").startWitness("early")
+	s.early = root.as("first").startProbeJob("early")
 	root.has(root.ask(s.early, "cat /proc/self/cgroup"), ".scope/")
 	root.as("first").submit("-g 0 --hold --name waited", "true")
 }
 
-func (s *story) install(root shell) {
+func (s *guestState) install(root shell) {
 	// Another scheduler's package is there first.
 	root.run(`mkdir -p other/DEBIAN other/usr/bin other/usr/share/man/man1; touch other/usr/bin/qsub other/usr/share/man/man1/qsub.1.gz
 		printf 'Package: other\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n' >other/DEBIAN/control
@@ -114,20 +114,20 @@ func (s *story) install(root shell) {
 	root.as("first").run("/usr/lib/tessel/pbs/bin/qstat")
 }
 
-func (s *story) carriesOn(root shell) {
+func (s *guestState) carriesOn(root shell) {
 	root.checkFenced(s.early)
 	root.finish(s.early)
 	root.as("first").run("tessel release 2; tessel wait 2")
 }
 
-func (s *story) twoUsers(root shell) {
-	s.running = root.as("first").startWitness("running")
+func (s *guestState) twoUsers(root shell) {
+	s.running = root.as("first").startProbeJob("running")
 	mine, theirs := root.ask(s.running, probe), root.as("second").output("-g 3", "id -un; "+probe)
 	root.equal(theirs, "second "+opposite(mine))
 	root.as("second").fails("tessel cancel " + s.running.id)
 }
 
-func (s *story) noSandbox(root shell) {
+func (s *guestState) noSandbox(root shell) {
 	root.equal(root.ask(s.running, "grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status; cat /proc/self/oom_score_adj; readlink /proc/self/ns/mnt"),
 		"NoNewPrivs: 0 Seccomp: 0 -900 "+root.run("readlink /proc/1/ns/mnt"))
 	// In no hierarchy may a job, a task or the parent of either be in the shim's unit.
@@ -138,7 +138,7 @@ func (s *story) noSandbox(root shell) {
 	}
 }
 
-func (s *story) outOfMemory(root shell) {
+func (s *guestState) outOfMemory(root shell) {
 	second := root.as("second")
 	id := second.submit("-g 0 --mem 30M", "tail /dev/zero")
 	second.fails("tessel wait " + id)
@@ -148,7 +148,7 @@ func (s *story) outOfMemory(root shell) {
 }
 
 // memoryPressure has a job that asked for nothing exhaust the node, beside a larger one that keeps to its booking.
-func (s *story) memoryPressure(root shell) {
+func (s *guestState) memoryPressure(root shell) {
 	daemons := root.pid(controller) + " " + root.pid(shim)
 	root.equal(root.run("for pid in "+daemons+"; do cat /proc/$pid/oom_score_adj; done"), "-999 -999")
 	second := root.as("second")
@@ -164,12 +164,12 @@ func (s *story) memoryPressure(root shell) {
 	root.equal(root.pid(controller)+" "+root.pid(shim), daemons)
 }
 
-func (s *story) selfTest(root shell) {
+func (s *guestState) selfTest(root shell) {
 	root.says("tessel selftest", "a job holds it", "with the right results", "got only its own GPU", "its neighbour ran on", "the meter saw")
 	root.checkFenced(s.running)
 }
 
-func (s *story) daemonReload(root shell) {
+func (s *guestState) daemonReload(root shell) {
 	before := root.ask(s.running, "cat /proc/self/cgroup")
 	// Starting a unit has systemd go over its neighbours' cgroups too.
 	root.run("systemctl daemon-reload; systemd-run --quiet --wait -p DevicePolicy=closed -p MemoryMax=50M true")
@@ -177,7 +177,7 @@ func (s *story) daemonReload(root shell) {
 	root.equal(root.ask(s.running, "cat /proc/self/cgroup"), before)
 }
 
-func (s *story) restarts(root shell) {
+func (s *guestState) restarts(root shell) {
 	root.run("systemctl restart " + controller + " " + shim)
 	root.fails("systemctl restart "+jobsUnit, "refused")
 	root.checkFenced(s.running)
@@ -185,7 +185,7 @@ func (s *story) restarts(root shell) {
 	root.equal(root.show(s.running.id).State, "running")
 }
 
-func (s *story) watchdog(root shell) {
+func (s *guestState) watchdog(root shell) {
 	const dropIn = "/run/systemd/system/" + shim + ".service.d"
 	lastBeat := "systemctl show --value -p WatchdogTimestampMonotonic " + shim
 	root.run("mkdir " + dropIn + `; printf '[Service]\nWatchdogSec=3\n' >` + dropIn + "/short.conf; systemctl daemon-reload; systemctl restart " + shim)
@@ -198,25 +198,25 @@ func (s *story) watchdog(root shell) {
 	root.checkFenced(s.running)
 }
 
-func (s *story) upgrade(root shell) {
+func (s *guestState) upgrade(root shell) {
 	root.run("dpkg --force-unsafe-io -i /share/next.deb")
 	for _, unit := range []string{controller, shim} {
 		root.equal(root.run("tail -c 5 /proc/"+root.pid(unit)+"/exe"), "next")
 	}
 	root.checkFenced(s.running)
 	root.finish(s.running)
-	s.running = root.as("first").startWitness("upgraded")
+	s.running = root.as("first").startProbeJob("upgraded")
 }
 
 const fenceLogins = "[[node]]\nname = '*'\nfence_logins = true"
 
-// login is open all along, and runs each line that it is sent, as a witness does.
-var login = witness{owner: "first", pipe: "login"}
+// login is open all along, and runs each line that it is sent, as a probeJob does.
+var login = probeJob{owner: "first", pipe: "login"}
 
 // opposite turns what a job may open into what a login may.
 var opposite = strings.NewReplacer("A", "D", "D", "A").Replace
 
-func (s *story) heldGPUs(root shell) {
+func (s *guestState) heldGPUs(root shell) {
 	root.overSSH(`mkfifo login.in login.out; (while line=$(cat login.in); do eval "$line" >login.out 2>&1; done) >/dev/null 2>&1 </dev/null &`)
 	free := opposite(root.ask(s.running, probe))
 	root.equal(root.ask(login, probe), free)
@@ -240,7 +240,7 @@ func (s *story) heldGPUs(root shell) {
 	root.equal(root.ask(login, probe), free)
 }
 
-func (s *story) loginFence(root shell) {
+func (s *guestState) loginFence(root shell) {
 	root.run("mknod -m 666 /dev/other c 125 0")
 	root.configure(fenceLogins)
 	root.run("tessel reload")
@@ -266,7 +266,7 @@ func (s *story) loginFence(root shell) {
 	root.ask(login, "exit")
 }
 
-func (s *story) remoteUser(root shell) {
+func (s *guestState) remoteUser(root shell) {
 	root.run(`! grep -q remote /etc/passwd /etc/group || exit 1
 		install -d -m 700 -o remote -g remote /srv/homes/remote
 		echo '/srv/homes 127.0.0.1(rw,root_squash,no_subtree_check,fsid=0)' >/etc/exports
@@ -280,7 +280,7 @@ func (s *story) remoteUser(root shell) {
 	root.run("umount /nfs; rpc.nfsd 0")
 }
 
-func (s *story) confined(root shell) {
+func (s *guestState) confined(root shell) {
 	pid := root.pid(controller)
 	root.says("cat /proc/"+pid+"/status", "Uid: "+root.run("id -u tessel"), "NoNewPrivs: 1", "Seccomp: 2", "CapBnd: 0000000000000000")
 	root.equal(root.run("cat /var/lib/tessel/run/controller.pid"), pid)
@@ -290,7 +290,7 @@ func (s *story) confined(root shell) {
 	root.fails("tessel wait $(tessel submit -g 0 -- true) || { tessel queue --all --json; exit 1; }", "allow_root")
 }
 
-func (s *story) reboot(root shell) {
+func (s *guestState) reboot(root shell) {
 	root.configure(fenceLogins)
 	first := root.as("first")
 	first.submit("-g 1 --name cut", `trap 'echo >graceful; exit' TERM; echo >began; while :; do sleep 1; done`)
@@ -299,7 +299,7 @@ func (s *story) reboot(root shell) {
 	root.run("touch " + rebootMark + ".soon")
 }
 
-func (s *story) afterReboot(root shell) {
+func (s *guestState) afterReboot(root shell) {
 	first := root.as("first")
 	// Nothing has been started by hand. This job waited for the GPUs of those that the reboot ended.
 	first.eventually("cat after", "AAAA")
@@ -310,8 +310,8 @@ func (s *story) afterReboot(root shell) {
 	root.run("tessel token")
 }
 
-func (s *story) removal(root shell) {
-	s.running = root.as("first").startWitness("last")
+func (s *guestState) removal(root shell) {
+	s.running = root.as("first").startProbeJob("last")
 	root.run("dpkg --force-unsafe-io --purge tessel; test ! -e /usr/bin/tessel -a -s /var/lib/tessel/state/tessel.db -a -s /etc/tessel/tessel.toml")
 	root.fails("systemctl is-active " + controller + " " + shim)
 	root.checkFenced(s.running)
@@ -320,11 +320,11 @@ func (s *story) removal(root shell) {
 }
 
 // unprivilegedStatus relies on doctor, which gives this finding only once systemd has said that the shim's unit is enabled.
-func (s *story) unprivilegedStatus(root shell) {
+func (s *guestState) unprivilegedStatus(root shell) {
 	root.as("first").eventually("tessel doctor", "has proved its fence")
 }
 
-func (s *story) withoutDBus(root shell) {
+func (s *guestState) withoutDBus(root shell) {
 	const bus, dropIn = "dbus.socket dbus.service", "/run/systemd/system/" + shim + ".service.d"
 	root.run("systemctl mask --runtime --now " + bus)
 	root.as("first").fails("systemctl show " + shim)
@@ -341,7 +341,7 @@ func (s *story) withoutDBus(root shell) {
 	root.run("systemctl unmask --runtime " + bus + "; systemctl start " + bus)
 }
 
-func (s *story) downCancel(root shell) {
+func (s *guestState) downCancel(root shell) {
 	root.says("tessel down", "stays down", "job "+s.running.id+" on n")
 	root.fails("systemctl is-enabled " + controller + " " + shim)
 	root.checkFenced(s.running)
@@ -355,7 +355,7 @@ func (s *story) downCancel(root shell) {
 }
 
 // join has the system's instance join a controller that runs beside it.
-func (s *story) join(root shell) {
+func (s *guestState) join(root shell) {
 	root.run("mv /var/lib/tessel /var/lib/tessel.old; tessel up --dir /srv/head --listen 127.0.0.1:7412 --simulate head=1xT4")
 	const line = "tessel join 127.0.0.1:7412 $(tessel token --dir /srv/head | cut -d' ' -f4) "
 	root.says(line+"--login --name door", "survives a reboot")

@@ -156,24 +156,24 @@ func (s shell) overSSH(script string) string {
 	return s.run(`systemctl start ssh; ssh -q -i /root/login-key -o StrictHostKeyChecking=no first@127.0.0.1 "$1"`, script)
 }
 
-// witness is a job with one GPU that runs each line that it is sent, to show that it lives and what it can do.
-type witness struct{ id, owner, pipe string }
+// probeJob is a job with one GPU that runs each line that it is sent, to show that it lives and what it can do.
+type probeJob struct{ id, owner, pipe string }
 
-func (s shell) startWitness(name string) witness {
+func (s shell) startProbeJob(name string) probeJob {
 	s.Helper()
-	w := witness{owner: s.user, pipe: name}
+	w := probeJob{owner: s.user, pipe: name}
 	s.run("mkfifo " + name + ".in " + name + ".out")
 	w.id = s.submit("-g 1 --mem 200M", fmt.Sprintf(`while line=$(cat %s.in); do eval "$line" >%[1]s.out 2>&1; done`, name))
 	s.checkFenced(w)
 	return w
 }
 
-func (s shell) ask(w witness, script string) string {
+func (s shell) ask(w probeJob, script string) string {
 	s.Helper()
 	return s.as(w.owner).run(fmt.Sprintf(`printf %%s "$1" >%s.in; cat %[1]s.out`, w.pipe), script)
 }
 
-func (s shell) checkFenced(w witness) {
+func (s shell) checkFenced(w probeJob) {
 	s.Helper()
 	if got := s.ask(w, probe); strings.Count(got, "A") != 1 || strings.Count(got, "D") != 3 {
 		s.Fatalf("job %s should open one card of four: %s", w.id, got)
@@ -181,7 +181,7 @@ func (s shell) checkFenced(w witness) {
 }
 
 // finish has the job exit, and checks that the shim and the controller of the moment learn of it.
-func (s shell) finish(w witness) {
+func (s shell) finish(w probeJob) {
 	s.Helper()
 	s.ask(w, "exit 0")
 	s.run("tessel wait " + w.id)

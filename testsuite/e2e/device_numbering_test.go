@@ -6,20 +6,6 @@ import (
 	"testing"
 )
 
-type gpuHoursJSON struct {
-	Key       string
-	Allocated float64 `json:"allocated_s"`
-	Spare     float64 `json:"spare_s"`
-	Idle      float64 `json:"idle_s"`
-	Down      float64 `json:"down_s"`
-	Busy      float64 `json:"busy_s"`
-}
-
-func (c *cluster) hoursByGPU() []gpuHoursJSON {
-	c.t.Helper()
-	return decode[struct{ Rows []gpuHoursJSON }](c, "report", "--by", "gpu").Rows
-}
-
 func TestFenceFiguresAndReportNameOneCardThoughItsMinorIsNotItsIndex(t *testing.T) {
 	needRoot(t)
 	c := start(t, "n=8xT4")

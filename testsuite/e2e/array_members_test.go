@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestSpanNamesSeveralMembers(t *testing.T) {
 	c := start(t, "n=1xT4")
@@ -49,4 +52,21 @@ func TestSlipsWithArraysArePointedOut(t *testing.T) {
 	c := start(t, "n=1xT4")
 	c.onTerminal(c.command(words("submit -g 0 --array 200 true")...)).exits(0, "--array 200 is one member")
 	c.onTerminal(c.command(words("submit -g 0 echo {index}")...)).exits(0, "{index} stays as it is")
+}
+
+func TestMembersOwnFileIsEmptiedInAFolderThatIsMade(t *testing.T) {
+	c := start(t, "n=1xT4")
+	for _, word := range []string{"old", "new"} {
+		c.ok("wait", c.submit("--array 1-2 -o logs/r/%a.txt -e errors", "echo "+word+"; echo "+word+" >&2"))
+	}
+	equal(t, c.read("logs/r/1.txt"), "new\n")
+	equal(t, c.read("errors"), "old\nold\nnew\nnew\n")
+}
+
+func TestLikeFailuresOfMembersAreCountedAsOne(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.write("file", "")
+	id := c.submit("--array 1-12 -o file/%a.out", "true")
+	c.fails(1, []string{"wait", id})
+	equal(t, strings.Count(c.ok("show", id), "not a directory"), 1)
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// promises is what users were told or allowed. It is kept from their requests and the stored events, and shares no
+// guarantees records what users were told or allowed. It is kept from their requests and the stored events, and shares no
 // code with the controller.
-type promises struct {
+type guarantees struct {
 	// finished has the jobs whose latest run has ended.
 	finished map[job.ID]bool
 	// succeededLast has those of them whose latest run succeeded.
@@ -28,15 +28,15 @@ type grantedEdit struct {
 	job.Edit
 }
 
-func newPromises() promises {
-	return promises{
+func newGuarantees() guarantees {
+	return guarantees{
 		finished: map[job.ID]bool{}, succeededLast: map[job.ID]bool{},
 		firstRun: map[job.ID]job.AttemptNumber{}, retries: map[job.ID]int{}, toWaitAgain: map[job.ID]job.ReasonCode{},
 	}
 }
 
-// checkPromises follows each write.
-func (w *world) checkPromises(batch *controller.Batch) {
+// checkGuarantees follows each write.
+func (w *world) checkGuarantees(batch *controller.Batch) {
 	for _, event := range batch.Events {
 		i, found := job.Find(batch.Jobs, event.Job)
 		if !found {
@@ -133,6 +133,6 @@ func (w *world) checkRun(a *attempt) {
 	if !ran {
 		w.firstRun[a.Attempt.Job] = a.Attempt.Number
 	} else if a.Request.NoRerun && first != a.Attempt.Number {
-		w.fail(onlyAllowedRuns, "%s begins, though its job ran before and has --no-rerun", a.place())
+		w.fail(onlyAllowedRuns, "%s begins, though its job ran before and has --no-rerun", a.attemptOnNode())
 	}
 }

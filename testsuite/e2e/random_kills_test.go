@@ -16,8 +16,8 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
-// killRun is an instance whose jobs say for themselves whether they ran, ended or shared a GPU.
-type killRun struct {
+// randomKillRig is an instance whose jobs say for themselves whether they ran, ended or shared a GPU.
+type randomKillRig struct {
 	*cluster
 	// ids has the acknowledgement of each token, in their order.
 	ids   []string
@@ -29,7 +29,7 @@ func TestRandomKillsLoseAndRepeatNothing(t *testing.T) {
 	if os.Getenv("TESSEL_TEST_KILLS") == "full" {
 		kills, jobsPerKill = 200, 25
 	}
-	r := &killRun{cluster: start(t, "a=4xT4", "b=4xT4"), kills: map[string]int{}}
+	r := &randomKillRig{cluster: start(t, "a=4xT4", "b=4xT4"), kills: map[string]int{}}
 	for range kills {
 		r.round(jobsPerKill)
 	}
@@ -40,7 +40,7 @@ func TestRandomKillsLoseAndRepeatNothing(t *testing.T) {
 }
 
 // round kills one process while some jobs are submitted and run.
-func (r *killRun) round(jobs int) {
+func (r *randomKillRig) round(jobs int) {
 	var submitter sync.WaitGroup
 	var submitted atomic.Int64
 	defer submitter.Wait()
@@ -71,7 +71,7 @@ func (r *killRun) round(jobs int) {
 func exitCodeOf(token int) int { return token % 3 }
 
 // submitNext tries until it has an id. Its key makes that safe.
-func (r *killRun) submitNext() {
+func (r *randomKillRig) submitNext() {
 	token := len(r.ids)
 	// A lock, unlike a file, goes with a job that is killed.
 	body := fmt.Sprintf("echo began %d $TESSEL_JOB_ID >>ran; flock -n $TESSEL_GPU_UUIDS sleep 0.05 || echo $? >>shared; echo ended %[1]d $TESSEL_JOB_ID >>ran; exit %d",
@@ -85,7 +85,7 @@ func (r *killRun) submitNext() {
 }
 
 // killSupervisor also finds those whose shim has died, and reports whether there was one.
-func (r *killRun) killSupervisor() bool {
+func (r *randomKillRig) killSupervisor() bool {
 	helpers := process.Helpers(r.dir + "/")
 	for _, i := range rand.Perm(len(helpers)) {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", helpers[i]))
@@ -99,7 +99,7 @@ func (r *killRun) killSupervisor() bool {
 	return false
 }
 
-func (r *killRun) checkAgainstJobs() {
+func (r *randomKillRig) checkAgainstJobs() {
 	wrote, jobs := map[string]int{}, map[string]jobJSON{}
 	for line := range strings.Lines(r.read("ran")) {
 		wrote[strings.TrimSpace(line)]++

@@ -17,8 +17,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// fleet is a farm whose nodes run the shim's own logic, over links that deliver when a test says.
-type fleet struct {
+// multiNodeRig is a farm whose nodes run the shim's own logic, over links that deliver when a test says.
+type multiNodeRig struct {
 	*farm
 	hosts       []*host
 	connections link.Connection
@@ -28,11 +28,11 @@ type fleet struct {
 
 // host is a machine, and its shim's launcher. Its parts outlast the shim.
 type host struct {
-	fleet *fleet
-	node  link.Node
-	spool string
-	shim  *shim.Core
-	parts map[job.AttemptID]*part
+	multiNodeRig *multiNodeRig
+	node         link.Node
+	spool        string
+	shim         *shim.Core
+	parts        map[job.AttemptID]*part
 	// connection is 0 while the node is silent.
 	connection link.Connection
 	orders     []link.Order
@@ -50,11 +50,11 @@ type part struct {
 	limit   time.Duration
 }
 
-func newFleet(t *testing.T, gpusOfEach ...int) *fleet {
+func newMultiNodeRig(t *testing.T, gpusOfEach ...int) *multiNodeRig {
 	t.Helper()
-	f := &fleet{farm: newFarm(t, "", gpusOfEach...), prepared: map[job.AttemptID][]inventory.NodeName{}, went: map[job.AttemptID][]inventory.NodeName{}}
+	f := &multiNodeRig{farm: newFarm(t, "", gpusOfEach...), prepared: map[job.AttemptID][]inventory.NodeName{}, went: map[job.AttemptID][]inventory.NodeName{}}
 	for _, node := range f.nodes {
-		f.hosts = append(f.hosts, &host{fleet: f, node: node, spool: filepath.Join(t.TempDir(), "readings"), parts: map[job.AttemptID]*part{}})
+		f.hosts = append(f.hosts, &host{multiNodeRig: f, node: node, spool: filepath.Join(t.TempDir(), "readings"), parts: map[job.AttemptID]*part{}})
 	}
 	f.restartController()
 	for _, h := range f.hosts {
@@ -65,7 +65,7 @@ func newFleet(t *testing.T, gpusOfEach ...int) *fleet {
 }
 
 // restartController leaves every node silent, until it connects.
-func (f *fleet) restartController() {
+func (f *multiNodeRig) restartController() {
 	f.core = must(controller.NewCore(f.t.Context(), controller.Options{
 		Store: f.store, Transport: f, Policy: f.policy, Allowance: controller.DefaultAllowance(), Log: zaptest.NewLogger(f.t),
 	}, f.now))
@@ -74,7 +74,7 @@ func (f *fleet) restartController() {
 	}
 }
 
-func (f *fleet) Send(to link.Connection, order link.Order) {
+func (f *multiNodeRig) Send(to link.Connection, order link.Order) {
 	for _, h := range f.hosts {
 		if h.connection == to {
 			h.orders = append(h.orders, order)
@@ -83,7 +83,7 @@ func (f *fleet) Send(to link.Connection, order link.Order) {
 }
 
 // settle delivers all messages, and has each part do as it is told, but for those on some stalled hosts.
-func (f *fleet) settle(stalled ...*host) {
+func (f *multiNodeRig) settle(stalled ...*host) {
 	for range 8 {
 		f.core.Adopt(f.now, f.plan())
 		f.commit()
@@ -100,7 +100,7 @@ func (f *fleet) settle(stalled ...*host) {
 	}
 }
 
-func (f *fleet) spread(nodes int, each bool) job.ID {
+func (f *multiNodeRig) spread(nodes int, each bool) job.ID {
 	request := gpus(1)
 	request.Nodes, request.EachNode = nodes, each
 	defer f.commit()
@@ -109,15 +109,15 @@ func (f *fleet) spread(nodes int, each bool) job.ID {
 
 func (h *host) disconnect() {
 	if h.connection != 0 {
-		h.fleet.core.Disconnected(h.fleet.now, h.node.Name, h.connection)
+		h.multiNodeRig.core.Disconnected(h.multiNodeRig.now, h.node.Name, h.connection)
 	}
 	h.connection, h.orders, h.messages = 0, nil, nil
 }
 
 func (h *host) connect() {
 	h.disconnect()
-	h.fleet.connections += 2 // The controller skips one at a disconnection.
-	h.connection = h.fleet.connections
+	h.multiNodeRig.connections += 2 // The controller skips one at a disconnection.
+	h.connection = h.multiNodeRig.connections
 	h.shim.Connect(func(message link.Message) {
 		if h.connection != 0 {
 			h.messages = append(h.messages, message)
@@ -146,16 +146,16 @@ func (h *host) reboot() {
 // obey and speak deliver the first few of what is on its way, each twice.
 func (h *host) obey(count int) {
 	for range count {
-		h.shim.Obey(h.fleet.now, h.orders[0])
-		h.shim.Obey(h.fleet.now, h.orders[0])
+		h.shim.Obey(h.multiNodeRig.now, h.orders[0])
+		h.shim.Obey(h.multiNodeRig.now, h.orders[0])
 		h.orders = h.orders[1:]
 	}
 }
 
 func (h *host) speak(count int) {
 	for range count {
-		h.fleet.core.Receive(h.fleet.now, h.node.Name, h.connection, h.messages[0])
-		h.fleet.core.Receive(h.fleet.now, h.node.Name, h.connection, h.messages[0])
+		h.multiNodeRig.core.Receive(h.multiNodeRig.now, h.node.Name, h.connection, h.messages[0])
+		h.multiNodeRig.core.Receive(h.multiNodeRig.now, h.node.Name, h.connection, h.messages[0])
 		h.messages = h.messages[1:]
 	}
 }
@@ -175,7 +175,7 @@ func (h *host) tell(p *part) {
 
 // work takes a part one step on.
 func (h *host) work(p *part) {
-	switch f := h.fleet; {
+	switch f := h.multiNodeRig; {
 	case p.Stopping.Code != "" && p.Runs() && !p.StartedAt.IsZero():
 		h.end(p, p.Stopping, new(job.ExitCode(143)))
 	case p.Stopping.Code != "":
@@ -196,7 +196,7 @@ func (h *host) work(p *part) {
 }
 
 func (h *host) end(p *part, reason job.Reason, code *job.ExitCode) {
-	p.Exit = &job.Exit{At: h.fleet.now, Code: code, Reason: reason}
+	p.Exit = &job.Exit{At: h.multiNodeRig.now, Code: code, Reason: reason}
 	h.tell(p)
 }
 
@@ -210,13 +210,13 @@ func (h *host) Launch(start *link.Start) { h.parts[start.Attempt] = &part{Start:
 func (h *host) Go(id job.AttemptID, first job.Rendezvous) {
 	p := h.parts[id]
 	for _, other := range p.Parts {
-		if !slices.Contains(h.fleet.prepared[id], other.Node) {
-			h.fleet.t.Fatalf("attempt %s was told to go before %s was ready", id, other.Node)
+		if !slices.Contains(h.multiNodeRig.prepared[id], other.Node) {
+			h.multiNodeRig.t.Fatalf("attempt %s was told to go before %s was ready", id, other.Node)
 		}
 	}
 	p.toGo = true
 	if first != (job.Rendezvous{Address: string(p.Parts[0].Node), Port: 10_000}) {
-		h.fleet.t.Fatalf("attempt %s is to meet at %+v", id, first)
+		h.multiNodeRig.t.Fatalf("attempt %s is to meet at %+v", id, first)
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *spool) reopen() {
 }
 
 func (s *spool) loseTail() {
-	kept := s.host.w.dice.IntN(len(s.file) + 1)
+	kept := s.host.w.random.IntN(len(s.file) + 1)
 	s.lose(s.file[kept:])
 	s.file = s.file[:kept]
 	s.reopen()
@@ -57,6 +57,6 @@ func (s *spool) loseTail() {
 
 func (s *spool) lose(readings []link.UsageSample) {
 	for i := range readings {
-		s.host.w.mayBeLost[meteredOf(&readings[i])] += readings[i].SM.Known
+		s.host.w.mayBeLost[attemptOnGPUOf(&readings[i])] += readings[i].SM.Known
 	}
 }

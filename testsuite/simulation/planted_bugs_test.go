@@ -17,14 +17,14 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, bug := range []struct {
 		name    string
 		breaks  invariant
-		planted wrapping
+		planted plantedBug
 	}{
-		{"the launcher takes every job to the first GPU", notOverbooked, inLauncher(func(l shim.Launcher) shim.Launcher { return firstGPU{l} })},
-		{"the store forgets the newest job at a restart", noneLost, wrapping{store: func(s controller.Store) controller.Store { return forgetful{s} }}},
+		{"the launcher takes every job to the first GPU", notOverbooked, inLauncher(func(l shim.Launcher) shim.Launcher { return firstGPULauncher{l} })},
+		{"the store forgets the newest job at a restart", noneLost, plantedBug{store: func(s controller.Store) controller.Store { return forgetfulStore{s} }}},
 		{"the launcher runs an attempt again once it is forgotten", startedOnce, inLauncher(func(l shim.Launcher) shim.Launcher {
 			return &relauncher{Launcher: l}
 		})},
-		{"the launcher starts without waiting for the other nodes", allOrNone, inLauncher(func(l shim.Launcher) shim.Launcher { return hasty{l} })},
+		{"the launcher starts without waiting for the other nodes", allOrNone, inLauncher(func(l shim.Launcher) shim.Launcher { return noBarrierLauncher{l} })},
 		{"the store does not know a repeated reading", countedOnce, inCommit(func(batch *controller.Batch) {
 			for i, readings := range batch.Readings {
 				batch.Readings[i].Spool += link.SpoolID(fmt.Sprint(len(readings.List)))
@@ -38,8 +38,8 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{"the store does not write that a job is stopping", storedIsLive, inCommit(func(batch *controller.Batch) {
 			batch.Jobs = slices.DeleteFunc(batch.Jobs, func(j *job.Job) bool { return j.State == job.Stopping })
 		})},
-		{"the launcher makes a lease last too long", keptWhileRuns, inLauncher(func(l shim.Launcher) shim.Launcher { return lenient{l} })},
-		{"the start of a third attempt is never sent", allEnd, wrapping{order: func(order *link.Order) bool {
+		{"the launcher makes a lease last too long", keptWhileRuns, inLauncher(func(l shim.Launcher) shim.Launcher { return longLeaseLauncher{l} })},
+		{"the start of a third attempt is never sent", allEnd, plantedBug{order: func(order *link.Order) bool {
 			return order.Start == nil || order.Start.Attempt.Number < 3
 		}}},
 	} {
@@ -56,35 +56,35 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 }
 
-func inLauncher(wrap func(shim.Launcher) shim.Launcher) wrapping { return wrapping{launcher: wrap} }
+func inLauncher(wrap func(shim.Launcher) shim.Launcher) plantedBug { return plantedBug{launcher: wrap} }
 
-func inCommit(alter func(*controller.Batch)) wrapping {
-	return wrapping{store: func(s controller.Store) controller.Store { return altering{s, alter} }}
+func inCommit(alter func(*controller.Batch)) plantedBug {
+	return plantedBug{store: func(s controller.Store) controller.Store { return alteringStore{s, alter} }}
 }
 
-type altering struct {
+type alteringStore struct {
 	controller.Store
 	alter func(*controller.Batch)
 }
 
-func (s altering) Commit(ctx context.Context, batch *controller.Batch) error {
+func (s alteringStore) Commit(ctx context.Context, batch *controller.Batch) error {
 	altered := *batch
 	altered.Jobs, altered.Readings = slices.Clone(batch.Jobs), slices.Clone(batch.Readings)
 	s.alter(&altered)
 	return s.Store.Commit(ctx, &altered)
 }
 
-type forgetful struct{ controller.Store }
+type forgetfulStore struct{ controller.Store }
 
-func (s forgetful) TakeOver(ctx context.Context, now time.Time) (*controller.Saved, error) {
+func (s forgetfulStore) TakeOver(ctx context.Context, now time.Time) (*controller.Saved, error) {
 	saved, err := s.Store.TakeOver(ctx, now)
 	saved.Jobs = saved.Jobs[:max(len(saved.Jobs)-1, 0)]
 	return saved, err
 }
 
-type firstGPU struct{ shim.Launcher }
+type firstGPULauncher struct{ shim.Launcher }
 
-func (l firstGPU) Launch(start *link.Start) {
+func (l firstGPULauncher) Launch(start *link.Start) {
 	moved := reread(start)
 	if devices := moved.Part().Devices; len(devices) == 1 {
 		devices[0].GPU = devices[0].GPU[:len(devices[0].GPU)-1] + "0"
@@ -109,15 +109,15 @@ func (l *relauncher) Forget(id job.AttemptID) {
 	}
 }
 
-type hasty struct{ shim.Launcher }
+type noBarrierLauncher struct{ shim.Launcher }
 
-func (l hasty) Launch(start *link.Start) {
+func (l noBarrierLauncher) Launch(start *link.Start) {
 	l.Launcher.Launch(start)
 	l.Go(start.Attempt, job.Rendezvous{})
 }
 
-type lenient struct{ shim.Launcher }
+type longLeaseLauncher struct{ shim.Launcher }
 
-func (l lenient) Renew(id job.AttemptID, until link.Uptime) {
+func (l longLeaseLauncher) Renew(id job.AttemptID, until link.Uptime) {
 	l.Launcher.Renew(id, until.Add(jobLease))
 }

@@ -22,11 +22,11 @@ var (
 // These are small, so that other steps often come between the starts of one plan, and between the children of one end.
 const startsPerBatch, jobsPerStep = 2, 1
 
-// head is the controller's machine, and the disk under its store.
-type head struct {
+// controllerHost is the controller's machine, and the disk under its store.
+type controllerHost struct {
 	controller.Store
 	w     *world
-	clock wall
+	clock wallClock
 	// daemon is nil while the controller is down.
 	daemon    *daemon
 	fullUntil time.Duration
@@ -62,14 +62,14 @@ type task struct {
 	done func(error)
 }
 
-func newHead(w *world, store controller.Store) *head {
+func newControllerHost(w *world, store controller.Store) *controllerHost {
 	if w.planted.store != nil {
 		store = w.planted.store(store)
 	}
-	return &head{Store: store, w: w, clock: wall{agenda: &w.agenda}, nodes: map[inventory.NodeName]link.Node{}}
+	return &controllerHost{Store: store, w: w, clock: wallClock{eventQueue: &w.eventQueue}, nodes: map[inventory.NodeName]link.Node{}}
 }
 
-func (h *head) Commit(ctx context.Context, batch *controller.Batch) error {
+func (h *controllerHost) Commit(ctx context.Context, batch *controller.Batch) error {
 	if h.crash == beforeNextWrite {
 		return errGone
 	}
@@ -89,11 +89,11 @@ func (h *head) Commit(ctx context.Context, batch *controller.Batch) error {
 	return nil
 }
 
-func (h *head) start() {
+func (h *controllerHost) start() {
 	w, rules := h.w, policy.Default()
 	w.note("the controller starts")
 	rules.JobLease = policy.Lease(jobLease)
-	d := &daemon{process: process{agenda: &w.agenda}, w: w}
+	d := &daemon{process: process{eventQueue: &w.eventQueue}, w: w}
 	d.core = must(controller.NewCore(context.Background(), controller.Options{
 		Store: h, Transport: d, Policy: rules, Allowance: controller.DefaultAllowance(), Log: zap.NewNop(), JobsPerStep: jobsPerStep,
 		Uptime: func() link.Uptime { return link.Uptime(w.now) },
@@ -104,7 +104,7 @@ func (h *head) start() {
 	d.every(time.Second, func() { d.post(task{step: d.core.ExpireLeases}) })
 }
 
-func (h *head) kill() {
+func (h *controllerHost) kill() {
 	d := h.daemon
 	if d == nil {
 		return
@@ -115,7 +115,7 @@ func (h *head) kill() {
 		waiting.finish(errGone)
 	}
 	for _, c := range d.links {
-		c.closeAtHead()
+		c.closeAtController()
 	}
 	h.w.after(h.w.outage(), h.start)
 }
@@ -135,14 +135,14 @@ func (d *daemon) post(next task) {
 }
 
 func (d *daemon) turn() {
-	w, now := d.w, d.w.head.clock.now()
+	w, now := d.w, d.w.controllerHost.clock.now()
 	for _, next := range d.inbox {
 		next.step(now)
 	}
 	batch, err := d.core.Commit(context.Background())
 	w.uncommitted = nil
 	if errors.Is(err, errGone) {
-		w.head.kill()
+		w.controllerHost.kill()
 		return
 	}
 	tasks := d.inbox

@@ -21,7 +21,7 @@ var (
 func (w *world) ask(step func(core *controller.Core, now time.Time) error, granted func()) {
 	var try func()
 	try = func() {
-		d := w.head.daemon
+		d := w.controllerHost.daemon
 		if d == nil {
 			w.after(time.Second+w.upTo(time.Second), try)
 			return
@@ -29,7 +29,7 @@ func (w *world) ask(step func(core *controller.Core, now time.Time) error, grant
 		var refusal error
 		d.post(task{func(now time.Time) { refusal = step(d.core, now) }, func(err error) {
 			switch {
-			case err != nil || w.now < w.weather.dropsUntil && w.oneIn(3):
+			case err != nil || w.now < w.networkFaults.dropsUntil && w.oneIn(3):
 				w.after(time.Second+w.upTo(time.Second), try)
 				return
 			case refusal == nil:
@@ -45,18 +45,18 @@ func (w *world) ask(step func(core *controller.Core, now time.Time) error, grant
 }
 
 func (w *world) planWork() {
-	for i := range 6 + w.dice.IntN(14) {
-		w.after(time.Second+w.upTo(stormLength*2/3), func() { w.submit(job.Key(fmt.Sprint("key", i))) })
+	for i := range 6 + w.random.IntN(14) {
+		w.after(time.Second+w.upTo(faultPhaseLength*2/3), func() { w.submit(job.Key(fmt.Sprint("key", i))) })
 	}
-	for range w.dice.IntN(16) {
-		w.after(w.upTo(stormLength), pick(w, w.cancel, w.requeue, w.requeue, w.evict, w.edit, w.edit, w.edit))
+	for range w.random.IntN(16) {
+		w.after(w.upTo(faultPhaseLength), pick(w, w.cancel, w.requeue, w.requeue, w.evict, w.edit, w.edit, w.edit))
 	}
 }
 
 func (w *world) someRequest() job.Request {
 	request := job.Request{Nodes: 1, Grace: pick(w, 0, time.Second, 20*time.Second), Retries: pick(w, 0, 0, 1), RerunIfLost: w.oneIn(3)}
 	request.NoRerun = request.Retries == 0 && !request.RerunIfLost && w.oneIn(4)
-	switch w.dice.IntN(8) {
+	switch w.random.IntN(8) {
 	case 0:
 		request.CPUs = pick[inventory.MilliCPU](w, 1, 6) * inventory.OneCPU
 	case 1:
@@ -116,7 +116,7 @@ func (w *world) someJob(members bool) job.ID {
 		id = pick(w, w.live...).ID.Array()
 	}
 	if array := w.stored(id); members && array.Members != nil && w.oneIn(2) {
-		return array.MemberID(job.Ordinal(w.dice.IntN(3)))
+		return array.MemberID(job.Ordinal(w.random.IntN(3)))
 	}
 	return id
 }
@@ -164,7 +164,7 @@ func (w *world) edit() {
 	}
 	edit := grantedEdit{w.someJob(true), job.Edit{
 		Fields: []job.Field{pick[job.Field](w, "name", "grace", "time")},
-		Values: job.Request{Name: fmt.Sprint("name", w.dice.IntN(100)), Grace: w.upTo(10 * time.Second), Time: longLimit},
+		Values: job.Request{Name: fmt.Sprint("name", w.random.IntN(100)), Grace: w.upTo(10 * time.Second), Time: longLimit},
 	}}
 	w.control(edit.target, controller.Act{Action: job.EditRequest, Edit: &edit.Edit}, func() { w.uncommitted = append(w.uncommitted, edit) }, func() {})
 }
@@ -190,7 +190,7 @@ func (w *world) declareDead(h *host) {
 		lost, err := core.DeclareDead(now, operator, h.node.Name)
 		for _, id := range lost {
 			i, _ := job.Find(before, id)
-			w.condemned[place{before[i].AttemptID(), h.node.Name}], h.mayLoseJobs = true, true
+			w.declaredDead[attemptOnNode{before[i].AttemptID(), h.node.Name}], h.mayLoseJobs = true, true
 		}
 		return err
 	}, func() {})

@@ -29,8 +29,8 @@ limits = { waiting_per_user = %d }
 queue = [{ name = "rush", preempts = ["default"], gpus_per_user = 2 }, { name = "spare", preemptible = true }]
 `, mostWaiting)
 
-// chaos throws commands at a farm.
-type chaos struct {
+// commandFuzzer throws commands at a farm.
+type commandFuzzer struct {
 	*farm
 	dice *rand.Rand
 	last job.Number
@@ -42,7 +42,7 @@ func TestRandomCommandsKeepTheBooksStraight(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			c := &chaos{farm: newFarm(t, randomSite, 2, 2), dice: rand.New(rand.NewPCG(seed, 0))}
+			c := &commandFuzzer{farm: newFarm(t, randomSite, 2, 2), dice: rand.New(rand.NewPCG(seed, 0))}
 			for range 200 {
 				c.batch()
 				c.checkBooks()
@@ -58,12 +58,12 @@ func TestRandomCommandsKeepTheBooksStraight(t *testing.T) {
 	}
 }
 
-func pick[T any](c *chaos, choices ...T) T { return choices[c.dice.IntN(len(choices))] }
+func pick[T any](c *commandFuzzer, choices ...T) T { return choices[c.dice.IntN(len(choices))] }
 
-func (c *chaos) oneIn(n int) bool { return c.dice.IntN(n) == 0 }
+func (c *commandFuzzer) oneIn(n int) bool { return c.dice.IntN(n) == 0 }
 
 // batch is some steps that share a commit.
-func (c *chaos) batch() {
+func (c *commandFuzzer) batch() {
 	c.now = c.now.Add(pick(c, 0, time.Second, time.Second, time.Minute))
 	if c.oneIn(40) {
 		c.planned = nil
@@ -85,7 +85,7 @@ func (c *chaos) batch() {
 }
 
 // someID is mostly a recent job's, and sometimes nobody's.
-func (c *chaos) someID() job.ID {
+func (c *commandFuzzer) someID() job.ID {
 	id := job.ID{Number: max(c.last+1-job.Number(c.dice.IntN(7)), 1)}
 	if live := c.core.Snapshot().Jobs; len(live) > 0 && c.oneIn(2) {
 		id = pick(c, live...).ID.Array()
@@ -96,7 +96,7 @@ func (c *chaos) someID() job.ID {
 	return id
 }
 
-func (c *chaos) someRequest() job.Request {
+func (c *commandFuzzer) someRequest() job.Request {
 	request := gpus(pick[inventory.Share](c, 1, 1, 1, 2))
 	if !c.oneIn(3) {
 		request.Array = must(job.ParseArray(pick(c, "1-4", "1-4", "1-4%1", "1-7:2")))
@@ -118,19 +118,19 @@ func (c *chaos) someRequest() job.Request {
 	return request
 }
 
-func (c *chaos) submitSome() {
+func (c *commandFuzzer) submitSome() {
 	id, err := c.offer(pick(c, user, user, other), c.someRequest(), c.oneIn(10))
 	c.mayRefuse(err)
 	c.last = max(c.last, id.Number)
 }
 
-func (c *chaos) mayRefuse(err error) {
+func (c *commandFuzzer) mayRefuse(err error) {
 	if err != nil && !errors.Is(err, controller.ErrInvalid) && !errors.Is(err, controller.ErrForbidden) && !errors.Is(err, controller.ErrNotFound) {
 		c.t.Fatal(err)
 	}
 }
 
-func (c *chaos) control() {
+func (c *commandFuzzer) control() {
 	act := controller.Act{
 		Caller: pick(c, user, user, other, operator), Selector: &job.Selector{IDs: []job.ID{c.someID()}}, Edit: &job.Edit{Values: c.someRequest()},
 		Action: pick(c, job.Cancel, job.Hold, job.Release, job.Release, job.EditRequest, job.EditRequest, job.Requeue, job.Requeue, job.RequeueFailed),
@@ -149,7 +149,7 @@ func (c *chaos) control() {
 	c.mayRefuse(err)
 }
 
-func (c *chaos) reorder() {
+func (c *commandFuzzer) reorder() {
 	move := rank.Move{Job: c.someID(), Side: pick(c, rank.Top, rank.Bottom, rank.Before, rank.After)}
 	if move.Side == rank.Before || move.Side == rank.After {
 		move.Other = c.someID()
@@ -163,7 +163,7 @@ func (c *chaos) reorder() {
 }
 
 // endSome also ends attempts that have yet to hear of their stop, and fails more on one node than on the other.
-func (c *chaos) endSome() {
+func (c *commandFuzzer) endSome() {
 	node := c.dice.IntN(len(c.nodes))
 	for _, status := range c.statuses(node) {
 		if status.Exit != nil || c.oneIn(3) {
@@ -178,7 +178,7 @@ func (c *chaos) endSome() {
 
 // checkRights runs before the commit, in which dependencies may reach the jobs of others. Before it, a job can only
 // be made to wait for one that is to run again.
-func (c *chaos) checkRights(caller controller.Caller, before []*job.Job) {
+func (c *commandFuzzer) checkRights(caller controller.Caller, before []*job.Job) {
 	after := c.core.Snapshot().Jobs
 	for _, j := range before {
 		if caller.Operator || j.Owner.UID == caller.UID {
@@ -196,7 +196,7 @@ func (c *chaos) checkRights(caller controller.Caller, before []*job.Job) {
 	}
 }
 
-func (c *chaos) checkBooks() {
+func (c *commandFuzzer) checkBooks() {
 	var stored []*job.Job
 	for number := range c.last {
 		j := c.job(job.ID{Number: number + 1})
@@ -233,7 +233,7 @@ func (c *chaos) checkBooks() {
 }
 
 // checkAwaits holds a job that waits to be blocked exactly while a parent of its has yet to end.
-func (c *chaos) checkAwaits(j *job.Job) {
+func (c *commandFuzzer) checkAwaits(j *job.Job) {
 	if j.Members != nil {
 		for ordinal := range j.Members.Unstarted.All() {
 			c.checkAwaits(j.Member(ordinal))
@@ -246,7 +246,7 @@ func (c *chaos) checkAwaits(j *job.Job) {
 	}
 }
 
-func (c *chaos) checkArray(array *job.Job, recorded []*job.Job) {
+func (c *commandFuzzer) checkArray(array *job.Job, recorded []*job.Job) {
 	want := job.Tally{Waiting: array.Members.Unstarted.Count(), Cancelled: array.Members.Dropped.Count()}
 	for _, m := range recorded {
 		*map[job.State]*int{
@@ -267,7 +267,7 @@ func (c *chaos) checkArray(array *job.Job, recorded []*job.Job) {
 }
 
 // calmDown releases all jobs and lets them succeed. One that is left would hang `wait`.
-func (c *chaos) calmDown() {
+func (c *commandFuzzer) calmDown() {
 	for range 500 {
 		live := c.core.Snapshot().Jobs
 		if len(live) == 0 {

@@ -31,8 +31,8 @@ var (
 
 func hour(n float64) time.Time { return origin.Add(time.Duration(n * float64(time.Hour))) }
 
-// books writes to a store as a controller does, and reports from it.
-type books struct {
+// ledgerRig writes to a store as a controller does, and reports from it.
+type ledgerRig struct {
 	*Store
 	ctx   context.Context
 	epoch link.Epoch
@@ -42,29 +42,29 @@ type books struct {
 	prices map[string]float64
 }
 
-func booksOf(ctx context.Context, s *Store) *books {
-	return &books{Store: s, ctx: ctx, now: hour(1000), epoch: must(s.TakeOver(ctx, origin)).Epoch}
+func booksOf(ctx context.Context, s *Store) *ledgerRig {
+	return &ledgerRig{Store: s, ctx: ctx, now: hour(1000), epoch: must(s.TakeOver(ctx, origin)).Epoch}
 }
 
-// newBooks has one idle H100, named g0.
-func newBooks(t testing.TB) *books {
+// newLedgerRig has one idle H100, named g0.
+func newLedgerRig(t testing.TB) *ledgerRig {
 	t.Helper()
 	b := booksOf(t.Context(), open(t))
 	b.stand(origin, "a", "g0", h100, controller.Idle)
 	return b
 }
 
-func (b *books) commit(batch controller.Batch) {
+func (b *ledgerRig) commit(batch controller.Batch) {
 	batch.Epoch = b.epoch
 	must(0, b.Commit(b.ctx, &batch))
 }
 
-func (b *books) stand(at time.Time, node inventory.NodeName, gpu inventory.UUID, model inventory.Model, standing controller.GPUState) {
+func (b *ledgerRig) stand(at time.Time, node inventory.NodeName, gpu inventory.UUID, model inventory.Model, standing controller.GPUState) {
 	arch := map[inventory.Model]inventory.Arch{h100: "hopper", t4: "turing"}[model]
 	b.commit(controller.Batch{GPUStates: []controller.GPUStateChange{{At: at, Node: node, GPU: gpu, Model: model, Arch: arch, State: standing}}})
 }
 
-func (b *books) record(at time.Time, kind job.EventKind, j *job.Job) {
+func (b *ledgerRig) record(at time.Time, kind job.EventKind, j *job.Job) {
 	b.commit(controller.Batch{Events: []*job.Event{{Notice: job.Notice{At: at, Kind: kind, Job: j.ID}}}, Jobs: []*job.Job{j}})
 }
 
@@ -80,14 +80,14 @@ func running(number job.Number, at time.Time, user string, devices ...job.Device
 	}
 }
 
-func (b *books) start(at time.Time, user string, devices ...job.Device) *job.Job {
+func (b *ledgerRig) start(at time.Time, user string, devices ...job.Device) *job.Job {
 	b.jobs++
 	j := running(b.jobs, at, user, devices...)
 	b.record(at, job.EventAssigned, j)
 	return j
 }
 
-func (b *books) end(j *job.Job, at time.Time) {
+func (b *ledgerRig) end(j *job.Job, at time.Time) {
 	j.State, j.EndedAt, j.Reason = job.Failed, at, job.Reason{Code: job.ReasonExit}
 	j.Last().Exit = &job.Exit{At: at, Code: new(job.ExitCode(3)), Reason: j.Reason}
 	b.record(at, job.EventEnded, j)
@@ -105,30 +105,30 @@ func reading(number link.ReadingNumber, j *job.Job, from time.Time, busy float64
 	return r
 }
 
-func (b *books) read(list ...link.UsageSample) {
+func (b *ledgerRig) read(list ...link.UsageSample) {
 	b.commit(controller.Batch{Readings: []link.UsageSamples{{Spool: "spool", List: list}}})
 }
 
-// uncached sums every day afresh.
-type uncached struct{ *Store }
+// uncachedSource sums every day afresh.
+type uncachedSource struct{ *Store }
 
-func (uncached) Cached(_ context.Context, _ report.Period, sum func() (*report.Packed, error)) (*report.Packed, error) {
+func (uncachedSource) Cached(_ context.Context, _ report.Period, sum func() (*report.Packed, error)) (*report.Packed, error) {
 	return sum()
 }
 
-func (b *books) reportFrom(source report.Source, query usage.Query) *usage.Report {
+func (b *ledgerRig) reportFrom(source report.Source, query usage.Query) *usage.Report {
 	query.Zone = berlin.String()
 	return must((&report.Ledger{Source: source, Prices: b.prices}).Report(b.ctx, &query, b.now))
 }
 
-func (b *books) report(query usage.Query) *usage.Report { return b.reportFrom(b.Store, query) }
+func (b *ledgerRig) report(query usage.Query) *usage.Report { return b.reportFrom(b.Store, query) }
 
-func (b *books) total(from, to time.Time) usage.Amounts {
+func (b *ledgerRig) total(from, to time.Time) usage.Amounts {
 	return sumOf(b.report(usage.Query{From: from, To: to, By: []usage.Dimension{usage.ByDay}}).Rows)
 }
 
 // waste lists the jobs and then the users, each with its unused seconds.
-func (b *books) waste(query usage.Query) string {
+func (b *ledgerRig) waste(query usage.Query) string {
 	query.Waste = true
 	out := b.report(query)
 	var lines []string

@@ -16,7 +16,7 @@ import (
 )
 
 // expectEnd checks how a job's first attempt ended, as "code status text".
-func (f *fleet) expectEnd(id job.ID, want string) {
+func (f *multiNodeRig) expectEnd(id job.ID, want string) {
 	f.t.Helper()
 	got := "no end"
 	if exit := f.job(id).Attempts[0].Exit; exit != nil {
@@ -33,24 +33,24 @@ func (f *fleet) expectEnd(id job.ID, want string) {
 
 func TestProgramRunsNowhereUnlessEveryNodeIsReady(t *testing.T) {
 	for name, test := range map[string]struct {
-		spoil func(*fleet, *host)
+		spoil func(*multiNodeRig, *host)
 		want  string
 	}{
-		"a prolog fails": {func(_ *fleet, h *host) {
+		"a prolog fails": {func(_ *multiNodeRig, h *host) {
 			h.end(h.live()[0], job.Reason{Code: job.ReasonProlog, Text: "it failed"}, nil)
 		}, "prolog_failed null on node n1: it failed"},
-		"a node reboots": {func(_ *fleet, h *host) { h.reboot() }, "declined null node n1 lost it"},
-		"a node is silent": {func(f *fleet, h *host) {
+		"a node reboots": {func(_ *multiNodeRig, h *host) { h.reboot() }, "declined null node n1 lost it"},
+		"a node is silent": {func(f *multiNodeRig, h *host) {
 			h.disconnect()
 			f.now = f.now.Add(time.Minute)
 		}, "declined null node n1 was not ready"},
-		"a node is slow": {func(f *fleet, h *host) {
+		"a node is slow": {func(f *multiNodeRig, h *host) {
 			f.now = f.now.Add(time.Hour)
 			f.settle(h)
 		}, "declined null node n1 was not ready"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFleet(t, 1, 1)
+			f := newMultiNodeRig(t, 1, 1)
 			id := f.spread(2, true)
 			f.settle(f.hosts[1])
 			f.expect(job.Starting, id)
@@ -74,28 +74,28 @@ func TestVerdictOfAnAttemptOnSeveralNodes(t *testing.T) {
 	oom := job.Reason{Code: job.ReasonOutOfMemory, Text: "too much"}
 	for name, test := range map[string]struct {
 		each bool
-		play func(f *fleet, id job.ID, first, second *host)
+		play func(f *multiNodeRig, id job.ID, first, second *host)
 		want string
 	}{
-		"the script's own":    {false, func(_ *fleet, _ job.ID, a, _ *host) { a.exit(3) }, "exit 3 exited"},
-		"the first failure":   {true, func(_ *fleet, _ job.ID, _, b *host) { b.exit(3) }, "exit 3 on node n1: exited"},
-		"none while one runs": {true, func(_ *fleet, _ job.ID, a, _ *host) { a.exit(0) }, "no end"},
-		"a failure after a success": {true, func(f *fleet, _ job.ID, a, b *host) {
+		"the script's own":    {false, func(_ *multiNodeRig, _ job.ID, a, _ *host) { a.exit(3) }, "exit 3 exited"},
+		"the first failure":   {true, func(_ *multiNodeRig, _ job.ID, _, b *host) { b.exit(3) }, "exit 3 on node n1: exited"},
+		"none while one runs": {true, func(_ *multiNodeRig, _ job.ID, a, _ *host) { a.exit(0) }, "no end"},
+		"a failure after a success": {true, func(f *multiNodeRig, _ job.ID, a, b *host) {
 			a.exit(0)
 			f.settle()
 			b.exit(4)
 		}, "exit 4 on node n1"},
-		"a kill that is heard of after the exit that it caused": {false, func(f *fleet, _ job.ID, a, b *host) {
+		"a kill that is heard of after the exit that it caused": {false, func(f *multiNodeRig, _ job.ID, a, b *host) {
 			a.exit(0)
 			f.settle(b)
 			b.end(b.live()[0], oom, nil)
 		}, "out_of_memory 0 on node n1: too much"},
-		"a requeue that reaches the tasks before the script": {false, func(f *fleet, id job.ID, a, _ *host) {
+		"a requeue that reaches the tasks before the script": {false, func(f *multiNodeRig, id job.ID, a, _ *host) {
 			f.do(user, job.Requeue, id, nil)
 			f.now = f.now.Add(time.Millisecond)
 			a.exit(1)
 		}, "requeued 1"},
-		"a cancel between a failure and the fault that caused it": {true, func(f *fleet, id job.ID, a, b *host) {
+		"a cancel between a failure and the fault that caused it": {true, func(f *multiNodeRig, id job.ID, a, b *host) {
 			a.disconnect()
 			a.end(a.live()[0], job.Reason{Code: job.ReasonGPUFault}, nil)
 			f.now = f.now.Add(time.Second)
@@ -104,14 +104,14 @@ func TestVerdictOfAnAttemptOnSeveralNodes(t *testing.T) {
 			f.do(user, job.Cancel, id, nil)
 			a.connect()
 		}, "cancelled"},
-		"a reboot": {false, func(_ *fleet, _ job.ID, _, b *host) { b.reboot() }, "node_lost 143 node n1 was restarted"},
-		"a reboot after the script has succeeded": {false, func(f *fleet, _ job.ID, a, b *host) {
+		"a reboot": {false, func(_ *multiNodeRig, _ job.ID, _, b *host) { b.reboot() }, "node_lost 143 node n1 was restarted"},
+		"a reboot after the script has succeeded": {false, func(f *multiNodeRig, _ job.ID, a, b *host) {
 			b.disconnect()
 			a.exit(0)
 			f.settle()
 			b.reboot()
 		}, "exit 0"},
-		"a time limit long after the script has ended unheard": {false, func(f *fleet, _ job.ID, a, b *host) {
+		"a time limit long after the script has ended unheard": {false, func(f *multiNodeRig, _ job.ID, a, b *host) {
 			a.disconnect()
 			a.exit(2)
 			f.now = f.now.Add(time.Hour)
@@ -119,11 +119,11 @@ func TestVerdictOfAnAttemptOnSeveralNodes(t *testing.T) {
 			f.settle()
 			a.connect()
 		}, "exit 2"},
-		"an eviction from the second node": {false, func(f *fleet, _ job.ID, _, b *host) {
+		"an eviction from the second node": {false, func(f *multiNodeRig, _ job.ID, _, b *host) {
 			must(f.core.Drain(f.now, operator, link.Target{Node: b.node.Name}, "", true))
 			f.commit()
 		}, "evicted 143 evicted from n1"},
-		"a node that is removed": {false, func(f *fleet, _ job.ID, _, b *host) {
+		"a node that is removed": {false, func(f *multiNodeRig, _ job.ID, _, b *host) {
 			b.disconnect()
 			if f.core.RemoveNode(f.now, operator, b.node.Name, true) != nil {
 				f.t.Error("it was refused")
@@ -132,7 +132,7 @@ func TestVerdictOfAnAttemptOnSeveralNodes(t *testing.T) {
 		}, "node_lost 143 node n1 was removed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFleet(t, 1, 1)
+			f := newMultiNodeRig(t, 1, 1)
 			id := f.spread(2, test.each)
 			f.settle()
 			test.play(f, id, f.hosts[0], f.hosts[1])
@@ -143,7 +143,7 @@ func TestVerdictOfAnAttemptOnSeveralNodes(t *testing.T) {
 }
 
 func TestSilentNodeKeepsItsOwnPartAndNoOther(t *testing.T) {
-	f := newFleet(t, 1, 1)
+	f := newMultiNodeRig(t, 1, 1)
 	wide := f.spread(2, false)
 	f.settle()
 	next, last := f.spread(1, false), f.spread(1, false)
@@ -162,7 +162,7 @@ func TestSilentNodeKeepsItsOwnPartAndNoOther(t *testing.T) {
 }
 
 func TestSignalsLimitsAndReadingsCoverEveryNode(t *testing.T) {
-	f := newFleet(t, 1, 1)
+	f := newMultiNodeRig(t, 1, 1)
 	id := f.spread(2, false)
 	f.settle()
 	f.do(user, job.EditRequest, id, &job.Edit{Fields: []job.Field{"time"}, Values: job.Request{Time: time.Hour}})
@@ -189,8 +189,8 @@ func TestRandomFaultsStartJobsOnAllTheirNodesOrNone(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			f := newFleet(t, 1, 2, 2)
-			c := &chaos{farm: f.farm, dice: rand.New(rand.NewPCG(seed, 1))}
+			f := newMultiNodeRig(t, 1, 2, 2)
+			c := &commandFuzzer{farm: f.farm, dice: rand.New(rand.NewPCG(seed, 1))}
 			for range 200 {
 				f.upset(c)
 				f.checkHeld()
@@ -215,7 +215,7 @@ func TestRandomFaultsStartJobsOnAllTheirNodesOrNone(t *testing.T) {
 }
 
 // upset is one round of partial deliveries, with perhaps a fault.
-func (f *fleet) upset(c *chaos) {
+func (f *multiNodeRig) upset(c *commandFuzzer) {
 	f.now = f.now.Add(pick(c, 0, time.Second, 5*time.Second))
 	f.core.Adopt(f.now, f.plan())
 	switch h, live := pick(c, f.hosts...), f.core.Snapshot().Jobs; {
@@ -258,7 +258,7 @@ func (f *fleet) upset(c *chaos) {
 }
 
 // checkHeld finds a part that has begun and not ended, whose GPU the controller takes to be free.
-func (f *fleet) checkHeld() {
+func (f *multiNodeRig) checkHeld() {
 	for _, h := range f.hosts {
 		for _, p := range h.live() {
 			j := f.job(p.Attempt.Job)
@@ -270,7 +270,7 @@ func (f *fleet) checkHeld() {
 }
 
 // checkWent takes an attempt that began somewhere. It may have succeeded only if it began wherever it runs.
-func (f *fleet) checkWent(id job.AttemptID) {
+func (f *multiNodeRig) checkWent(id job.AttemptID) {
 	j := f.job(id.Job)
 	i := slices.IndexFunc(j.Attempts, func(a job.Attempt) bool { return a.Number == id.Number })
 	if i < 0 || !j.Attempts[i].Exit.Succeeded() {
@@ -284,7 +284,7 @@ func (f *fleet) checkWent(id job.AttemptID) {
 }
 
 // calm connects every node, and lets what runs succeed.
-func (f *fleet) calm() {
+func (f *multiNodeRig) calm() {
 	for _, h := range f.hosts {
 		h.connect()
 		for _, p := range h.live() {

@@ -13,30 +13,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// transcript is output that can be read while it grows.
-type transcript struct {
+// syncBuffer is output that can be read while it grows.
+type syncBuffer struct {
 	mutex sync.Mutex
 	text  strings.Builder
 }
 
-func (s *transcript) Write(data []byte) (int, error) {
+func (s *syncBuffer) Write(data []byte) (int, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.text.Write(data)
 }
 
-func (s *transcript) String() string {
+func (s *syncBuffer) String() string {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.text.String()
 }
 
-// session is a command that a user stays with.
-type session struct {
+// clientProcess is a running command whose input a test writes, and whose output it reads while the command runs.
+type clientProcess struct {
 	t              testing.TB
 	command        *exec.Cmd
 	input          io.WriteCloser
-	stdout, stderr *transcript
+	stdout, stderr *syncBuffer
 	exited         chan struct{}
 	// terminal is the command's end, and modes are those that it began with.
 	terminal *os.File
@@ -44,8 +44,8 @@ type session struct {
 }
 
 // begin gives pipes for the descriptors that the command does not have yet.
-func (c *cluster) begin(command *exec.Cmd) *session {
-	s := &session{t: c.t, command: command, stdout: &transcript{}, stderr: &transcript{}, exited: make(chan struct{})}
+func (c *cluster) begin(command *exec.Cmd) *clientProcess {
+	s := &clientProcess{t: c.t, command: command, stdout: &syncBuffer{}, stderr: &syncBuffer{}, exited: make(chan struct{})}
 	if command.Stdin == nil {
 		s.input = must(command.StdinPipe())
 	}
@@ -71,7 +71,7 @@ func (c *cluster) begin(command *exec.Cmd) *session {
 }
 
 // onTerminal has both streams in stdout, on a terminal of 24 by 80.
-func (c *cluster) onTerminal(command *exec.Cmd) *session {
+func (c *cluster) onTerminal(command *exec.Cmd) *clientProcess {
 	master := must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0))
 	check(c.t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	own := must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
@@ -87,19 +87,19 @@ func (c *cluster) onTerminal(command *exec.Cmd) *session {
 	return s
 }
 
-func (s *session) send(text string) { must(io.WriteString(s.input, text)) }
+func (s *clientProcess) send(text string) { must(io.WriteString(s.input, text)) }
 
-func (s *session) signal(which syscall.Signal) { check(s.t, s.command.Process.Signal(which)) }
+func (s *clientProcess) signal(which syscall.Signal) { check(s.t, s.command.Process.Signal(which)) }
 
-func (s *session) resize(rows, columns uint16) {
+func (s *clientProcess) resize(rows, columns uint16) {
 	check(s.t, unix.IoctlSetWinsize(int(s.terminal.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: rows, Col: columns}))
 }
 
-func (s *session) raw() bool {
+func (s *clientProcess) raw() bool {
 	return *must(unix.IoctlGetTermios(int(s.terminal.Fd()), unix.TCGETS)) != s.modes
 }
 
-func (s *session) shows(parts ...string) {
+func (s *clientProcess) shows(parts ...string) {
 	s.t.Helper()
 	for _, part := range parts {
 		until(s.t, fmt.Sprintf("%q is shown", part), func() bool { return strings.Contains(s.stdout.String()+s.stderr.String(), part) })
@@ -107,7 +107,7 @@ func (s *session) shows(parts ...string) {
 }
 
 // exits also checks that a terminal is left as it was found.
-func (s *session) exits(status int, parts ...string) {
+func (s *clientProcess) exits(status int, parts ...string) {
 	s.t.Helper()
 	until(s.t, "the command exits", func() bool {
 		select {

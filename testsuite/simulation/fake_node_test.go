@@ -17,10 +17,10 @@ const meterEvery = 5 * time.Second
 type host struct {
 	w        *world
 	node     link.Node
-	clock    wall
+	clock    wallClock
 	bootedAt time.Duration
 	// shim is nil while it is down.
-	shim     *agent
+	shim     *shimProcess
 	attempts []*attempt
 	spool    *spool
 
@@ -30,8 +30,8 @@ type host struct {
 	onChange    func()
 }
 
-// agent is one run of a shim.
-type agent struct {
+// shimProcess is one run of a shim.
+type shimProcess struct {
 	process
 	host *host
 	core *shim.Core
@@ -41,7 +41,7 @@ type agent struct {
 // newHosts gives two nodes of plain cards, and one that also has a card to cut into instances.
 func newHosts(w *world) (hosts []*host) {
 	for i, name := range []inventory.NodeName{"a", "b", "c"} {
-		h := &host{w: w, clock: wall{agenda: &w.agenda}, bootedAt: -time.Second - w.upTo(time.Hour), node: link.Node{
+		h := &host{w: w, clock: wallClock{eventQueue: &w.eventQueue}, bootedAt: -time.Second - w.upTo(time.Hour), node: link.Node{
 			Name: name, Incarnation: "boot", Fence: link.FenceHard, Hardware: inventory.Hardware{CPUs: 16 * inventory.OneCPU, Memory: 64 * inventory.GiB},
 		}}
 		for index := range 2 {
@@ -70,7 +70,7 @@ func (h *host) startShim() {
 	if wrap := h.w.planted.launcher; wrap != nil {
 		hands = wrap(hands)
 	}
-	s := &agent{process: process{agenda: &h.w.agenda}, host: h, core: shim.NewCore(hands, h.spool, func() bool { return false })}
+	s := &shimProcess{process: process{eventQueue: &h.w.eventQueue}, host: h, core: shim.NewCore(hands, h.spool, func() bool { return false })}
 	h.shim = s
 	for _, a := range h.attempts {
 		a.endTold = false
@@ -133,7 +133,7 @@ func (h *host) setGPUProblem(index int, problem string) {
 }
 
 func (h *host) breakGPU() {
-	index := h.w.dice.IntN(len(h.node.Hardware.GPUs))
+	index := h.w.random.IntN(len(h.node.Hardware.GPUs))
 	h.setGPUProblem(index, "it fell off the bus")
 	for _, a := range h.attempts {
 		if slices.ContainsFunc(a.Part().Devices, func(d job.Device) bool { return d.Index == index }) {

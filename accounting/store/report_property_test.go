@@ -77,7 +77,7 @@ func naive(history []stretch, from, to time.Time, user string) (sum usage.Amount
 	return sum, capacity
 }
 
-func drawHistory(t *rapid.T, b *books) (history []stretch) {
+func drawHistory(t *rapid.T, b *ledgerRig) (history []stretch) {
 	gpus, at, number := make([]modelGPU, 3), origin, link.ReadingNumber(0)
 	// Some gaps land on midnights, and some make a hold longer than a day.
 	gaps := []time.Duration{7 * time.Hour, 0, time.Millisecond, 59500 * time.Millisecond, time.Hour, 12 * time.Hour, 25 * time.Hour}
@@ -150,9 +150,9 @@ func TestReportsAddUpForAnyHistory(t *testing.T) {
 			}
 			return got
 		}
-		all := total(uncached{s}, cuts[0], cuts[3])
+		all := total(uncachedSource{s}, cuts[0], cuts[3])
 		// The store comes twice, since only then is every day a kept one.
-		for _, source := range []report.Source{uncached{s}, s, s} {
+		for _, source := range []report.Source{uncachedSource{s}, s, s} {
 			var parts usage.Amounts
 			for i := range 3 {
 				parts.Add(new(total(source, cuts[i], cuts[i+1])))

@@ -7,8 +7,8 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// weather is how badly the network behaves, until some moments.
-type weather struct{ dropsUntil, repeatsUntil, delaysUntil time.Duration }
+// networkFaults says until when the network drops, repeats and delays messages.
+type networkFaults struct{ dropsUntil, repeatsUntil, delaysUntil time.Duration }
 
 // pipe is one direction of a connection. Like TCP it keeps its order, though another connection may overtake it.
 type pipe struct {
@@ -21,7 +21,7 @@ type pipe struct {
 // carry is sure to deliver, some time.
 func (p *pipe) carry(deliver func()) {
 	w, delay := p.w, p.w.upTo(20*time.Millisecond)
-	if w.now < w.weather.delaysUntil && w.oneIn(3) {
+	if w.now < w.networkFaults.delaysUntil && w.oneIn(3) {
 		delay = w.upTo(15 * time.Second)
 	}
 	if w.now < *p.cutUntil { // TCP waits ever longer before it tries again.
@@ -32,10 +32,10 @@ func (p *pipe) carry(deliver func()) {
 }
 
 func (p *pipe) send(deliver func()) {
-	if p.w.now < p.w.weather.dropsUntil && p.w.oneIn(3) {
+	if p.w.now < p.w.networkFaults.dropsUntil && p.w.oneIn(3) {
 		return
 	}
-	for p.carry(deliver); p.w.now < p.w.weather.repeatsUntil && p.w.oneIn(2); {
+	for p.carry(deliver); p.w.now < p.w.networkFaults.repeatsUntil && p.w.oneIn(2); {
 		p.carry(deliver)
 	}
 }
@@ -43,22 +43,22 @@ func (p *pipe) send(deliver func()) {
 // connection does what the server's hub does at one end, and shim.Run at the other.
 type connection struct {
 	host     *host
-	shim     *agent
+	shim     *shimProcess
 	daemon   *daemon
 	up, down pipe
 	// number is 0 until its first report arrives.
-	number                             link.Connection
-	opened, closedAtHead, closedAtNode bool
-	heardAt                            time.Duration
+	number                                   link.Connection
+	opened, closedAtController, closedAtNode bool
+	heardAt                                  time.Duration
 }
 
-func (a *agent) dial() {
+func (a *shimProcess) dial() {
 	h, w := a.host, a.host.w
-	if w.head.daemon == nil || w.now < max(h.upCutUntil, h.downCutUntil) {
+	if w.controllerHost.daemon == nil || w.now < max(h.upCutUntil, h.downCutUntil) {
 		a.after(time.Second, a.dial)
 		return
 	}
-	a.link = &connection{host: h, shim: a, daemon: w.head.daemon, up: pipe{w: w, cutUntil: &h.upCutUntil}, down: pipe{w: w, cutUntil: &h.downCutUntil}}
+	a.link = &connection{host: h, shim: a, daemon: w.controllerHost.daemon, up: pipe{w: w, cutUntil: &h.upCutUntil}, down: pipe{w: w, cutUntil: &h.downCutUntil}}
 	a.core.Connect(a.link.sendUp)
 }
 
@@ -72,7 +72,7 @@ func (c *connection) sendUp(message link.Message) {
 	boot := c.host.node.Incarnation
 	deliver := func() {
 		if boot == c.host.node.Incarnation { // What a machine has yet to get through goes with its power.
-			c.arriveAtHead(message)
+			c.arriveAtController(message)
 		}
 	}
 	if c.opened {
@@ -83,12 +83,12 @@ func (c *connection) sendUp(message link.Message) {
 	}
 }
 
-func (c *connection) arriveAtHead(message link.Message) {
+func (c *connection) arriveAtController(message link.Message) {
 	d := c.daemon
 	if d.dead {
-		c.closeAtHead()
+		c.closeAtController()
 	}
-	if c.closedAtHead {
+	if c.closedAtController {
 		return
 	}
 	c.heardAt = d.w.now
@@ -100,27 +100,27 @@ func (c *connection) arriveAtHead(message link.Message) {
 
 func (d *daemon) accept(c *connection) {
 	for _, earlier := range d.links {
-		if earlier.host == c.host && !earlier.closedAtHead {
-			d.after(d.w.upTo(100*time.Millisecond), earlier.closeAtHead)
+		if earlier.host == c.host && !earlier.closedAtController {
+			d.after(d.w.upTo(100*time.Millisecond), earlier.closeAtController)
 		}
 	}
 	d.links = append(d.links, c)
 	c.number = link.Connection(len(d.links))
 	d.w.note("%s has connection %d", c.host.node.Name, c.number)
-	c.mindSilence()
+	c.watchForSilence()
 }
 
-func (c *connection) mindSilence() {
-	if left := c.heardAt + link.SilentAfter - c.host.w.now; left > 0 && !c.closedAtHead {
-		c.daemon.after(left, c.mindSilence)
+func (c *connection) watchForSilence() {
+	if left := c.heardAt + link.SilentAfter - c.host.w.now; left > 0 && !c.closedAtController {
+		c.daemon.after(left, c.watchForSilence)
 	} else {
-		c.closeAtHead()
+		c.closeAtController()
 	}
 }
 
 func (d *daemon) Send(to link.Connection, order link.Order) {
 	c := d.links[to-1]
-	if alter := d.w.planted.order; c.closedAtHead || alter != nil && !alter(&order) {
+	if alter := d.w.planted.order; c.closedAtController || alter != nil && !alter(&order) {
 		return
 	}
 	if d.w.seed.thorough() {
@@ -133,11 +133,11 @@ func (d *daemon) Send(to link.Connection, order link.Order) {
 	})
 }
 
-func (c *connection) closeAtHead() {
-	if c.closedAtHead {
+func (c *connection) closeAtController() {
+	if c.closedAtController {
 		return
 	}
-	c.closedAtHead = true
+	c.closedAtController = true
 	if d := c.daemon; c.number != 0 {
 		d.post(task{step: func(now time.Time) { d.core.Disconnected(now, c.host.node.Name, c.number) }})
 	}
@@ -149,6 +149,6 @@ func (c *connection) closeAtNode() {
 		return
 	}
 	c.closedAtNode = true
-	c.up.carry(c.closeAtHead)
+	c.up.carry(c.closeAtController)
 	c.shim.after(c.host.w.upTo(500*time.Millisecond), c.shim.dial)
 }

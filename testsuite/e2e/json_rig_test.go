@@ -162,3 +162,17 @@ func (c *cluster) waitsFor(id, reason string) (j jobJSON) {
 	})
 	return j
 }
+
+type gpuHoursJSON struct {
+	Key       string
+	Allocated float64 `json:"allocated_s"`
+	Spare     float64 `json:"spare_s"`
+	Idle      float64 `json:"idle_s"`
+	Down      float64 `json:"down_s"`
+	Busy      float64 `json:"busy_s"`
+}
+
+func (c *cluster) hoursByGPU() []gpuHoursJSON {
+	c.t.Helper()
+	return decode[struct{ Rows []gpuHoursJSON }](c, "report", "--by", "gpu").Rows
+}

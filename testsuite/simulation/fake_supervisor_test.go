@@ -24,18 +24,18 @@ type attempt struct {
 	endTold bool
 }
 
-func (a *attempt) place() place { return place{a.Attempt, a.host.node.Name} }
+func (a *attempt) attemptOnNode() attemptOnNode { return attemptOnNode{a.Attempt, a.host.node.Name} }
 
 func (a *attempt) running() bool { return !a.StartedAt.IsZero() && a.Exit == nil }
 
 func (a *attempt) supervise() {
 	a.recorded = true
-	a.mindLease()
+	a.enforceLease()
 	if !a.MultiNode() {
 		a.begin()
 	} else if a.Exit == nil {
 		a.ReadyPort = 1
-		a.host.w.ready[a.place()] = true
+		a.host.w.ready[a.attemptOnNode()] = true
 		a.tell()
 	}
 	for _, obey := range a.early {
@@ -43,11 +43,11 @@ func (a *attempt) supervise() {
 	}
 }
 
-func (a *attempt) mindLease() {
+func (a *attempt) enforceLease() {
 	switch left := time.Duration(a.leaseUntil - a.host.Uptime()); {
 	case a.leaseUntil == 0 || a.Exit != nil:
 	case left > 0:
-		a.host.w.after(left, a.mindLease)
+		a.host.w.after(left, a.enforceLease)
 	default:
 		a.host.w.seen["lease lapsed"]++
 		a.stop(job.Reason{Code: job.ReasonNodeLost})
@@ -59,7 +59,7 @@ func (a *attempt) begin() {
 	if !a.StartedAt.IsZero() || a.Exit != nil {
 		return
 	}
-	w.note("%s begins", a.place())
+	w.note("%s begins", a.attemptOnNode())
 	w.checkBeginning(a)
 	a.StartedAt = a.host.clock.now()
 	a.beganAt = w.now
@@ -104,9 +104,9 @@ func (a *attempt) stop(reason job.Reason) {
 
 func (a *attempt) end(reason job.Reason, code *job.ExitCode) {
 	if w := a.host.w; a.Exit == nil {
-		w.note("%s ends: %s", a.place(), reason.Code)
+		w.note("%s ends: %s", a.attemptOnNode(), reason.Code)
 		a.Exit = &job.Exit{At: a.host.clock.now(), Code: code, Reason: reason}
-		w.succeeded[a.place()] = a.Exit.Succeeded()
+		w.succeeded[a.attemptOnNode()] = a.Exit.Succeeded()
 		a.host.changed()
 		a.tell()
 	}
@@ -138,7 +138,7 @@ func (a *attempt) meter() {
 	for _, device := range a.Part().Devices {
 		reading := link.UsageSample{Attempt: a.Attempt, GPU: device.GPU, End: a.host.clock.now(), Length: meterEvery}
 		reading.SM = usage.Mean{Known: meterEvery}
-		a.host.w.measured[meteredOf(&reading)] += meterEvery
+		a.host.w.measured[attemptOnGPUOf(&reading)] += meterEvery
 		readings = append(readings, reading)
 	}
 	a.host.shim.core.Observe(shim.Observation{Readings: readings})
