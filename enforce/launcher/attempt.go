@@ -44,7 +44,7 @@ type attempt struct {
 	outcome selftest.Outcome
 }
 
-func (l *Launcher) add(start *link.Start) *attempt {
+func (l *Launcher) newAttempt(start *link.Start) *attempt {
 	a := &attempt{
 		id: start.Attempt, addedAt: time.Now(), devices: start.Part().Devices, record: l.Folder.record(start.Attempt),
 		commands: link.NewOutbox[supervisor.Command](), endReported: make(chan struct{}), forgotten: make(chan struct{}),
@@ -52,6 +52,11 @@ func (l *Launcher) add(start *link.Start) *attempt {
 	}
 	a.markStarted = sync.OnceFunc(func() { close(a.started) })
 	a.forget = sync.OnceFunc(func() { close(a.forgotten) })
+	return a
+}
+
+func (l *Launcher) add(start *link.Start) *attempt {
+	a := l.newAttempt(start)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.attempts[a.id] = a

@@ -62,8 +62,7 @@ func (l *Launcher) recover() (finished []*attempt, err error) {
 			l.Log.Info("dropping a record that was never finished", zap.String("record", string(record)))
 			err = os.RemoveAll(string(record))
 		case !supervised && stateErr == nil && !state.Claimed && state.Exit == nil && killRemaining(spec) == nil:
-			// It never ran. The controller will send it again if it still should.
-			err = l.Folder.delete(spec.Attempt)
+			l.discard(spec, state)
 		default:
 			a := l.adopt(spec, state)
 			if !supervised {
@@ -98,6 +97,14 @@ func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt
 		(&launch{node: l, attempt: a, start: &spec.Start, spec: spec}).followToEnd()
 	}()
 	return a
+}
+
+// discard cleans up after an attempt that never ran, and reports nothing. The controller sends it again if it still should run.
+func (l *Launcher) discard(spec *supervisor.Spec, state supervisor.State) {
+	state.Exit = exitNow(job.ReasonDeclined, "its shim stopped before it began")
+	abandoned := &launch{node: l, attempt: l.newAttempt(&spec.Start), start: &spec.Start, spec: spec, state: state, reported: true, neverRan: true}
+	abandoned.forget()
+	abandoned.cleanUp(stages())
 }
 
 // CleanUp is for a node whose shim has stopped. It removes the cgroups that are empty; with kill, it

@@ -53,7 +53,7 @@ func emptyFence(l *launch) {
 
 // removeProcesses succeeds only if the job has no process left, in its cgroup or on its GPUs.
 func removeProcesses(l *launch) error {
-	if err := killRemaining(l.spec); err != nil {
+	if err := killRemaining(l.spec); err != nil || l.neverRan {
 		return err
 	}
 	for _, device := range l.devices {

@@ -55,6 +55,8 @@ type launch struct {
 	state supervisor.State
 	// reported means that its end has been passed on.
 	reported bool
+	// neverRan means that an earlier shim stopped during its launch.
+	neverRan bool
 }
 
 func (l *launch) run() {
@@ -108,10 +110,10 @@ func (l *launch) cleanUp(begun []stage) {
 		}
 	}
 	l.markGone()
-	if l.reported {
-		l.node.updateNode(func() { l.cleanupProblem = "" })
-	} else {
+	if !l.reported {
 		l.report()
+	} else if !l.neverRan {
+		l.node.updateNode(func() { l.cleanupProblem = "" })
 	}
 	for _, one := range slices.Backward(begun) {
 		if one.release != nil {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect"
@@ -116,6 +117,8 @@ func plain(err error) error {
 		return fault{ErrUnreachable.Error(), errors.Join(ErrUnreachable, errNotListening)}
 	case !ok:
 		return err
+	case !connect.IsWireError(err) && strings.Contains(remote.Message(), "invalid UTF-8"):
+		return fault{"one of the values is not text in UTF-8; type it again, or convert it with iconv", ErrRefused}
 	case remote.Meta().Get(UnsentHeader) != "":
 		return fault{"this machine cannot reach the controller: " + remote.Message() + "; `tessel doctor` tries the link", ErrNoLink}
 	case remote.Meta().Get(NodeAwayHeader) != "":

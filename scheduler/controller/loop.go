@@ -109,7 +109,7 @@ func (l *loop) turn(ctx context.Context, tasks []task) error {
 			finished.done <- err
 		}
 	}
-	logEvents(l.core.Log, batch.Events)
+	logEvents(l.core.Log, &batch)
 	return nil
 }
 
@@ -138,23 +138,5 @@ func (l *loop) planIfDue() {
 			made := plan.Make(snapshot, rules, began)
 			l.passes <- pass{made, time.Since(began)}
 		}(*l.core.Rules, time.Now())
-	}
-}
-
-// logEvents lets an operator follow a job or a node through the journal. An event's text is what everyone may read.
-func logEvents(log *zap.Logger, events []*job.Event) {
-	for _, event := range events {
-		fields := make([]zap.Field, 0, 5)
-		if event.Job != (job.ID{}) {
-			fields = append(fields, zap.Stringer("job", event.Job))
-		}
-		for _, field := range [...]struct{ key, value string }{
-			{"node", string(event.Node)}, {"by", event.By.Name}, {"reason", string(event.Reason.Code)}, {"text", event.Text},
-		} {
-			if field.value != "" {
-				fields = append(fields, zap.String(field.key, field.value))
-			}
-		}
-		log.Info(string(event.Kind), fields...)
 	}
 }

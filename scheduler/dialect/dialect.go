@@ -35,7 +35,9 @@ func Of(request *job.Request) (dialects []*script.Dialect) {
 func AtSubmission(request *job.Request, caller script.Caller) []string {
 	var v script.Variables
 	for _, dialect := range Of(request) {
-		dialect.AtSubmission(&v, request, caller)
+		if dialect.AtSubmission != nil {
+			dialect.AtSubmission(&v, request, caller)
+		}
 	}
 	return v
 }
@@ -44,14 +46,16 @@ func AtSubmission(request *job.Request, caller script.Caller) []string {
 func AtLaunch(start *link.Start, nodeFile string) []string {
 	var v script.Variables
 	for _, dialect := range Of(&start.Request) {
-		dialect.AtLaunch(&v, script.NewLaunch(start, nodeFile))
+		if dialect.AtLaunch != nil {
+			dialect.AtLaunch(&v, script.NewLaunch(start, nodeFile))
+		}
 	}
 	return v
 }
 
 // IsOwnVariable holds for a variable of the environment by which some dialect describes the job that it is in.
 func IsOwnVariable(name string, env job.Environment) bool {
-	return slices.ContainsFunc(All(), func(d *script.Dialect) bool { return d.IsOwnVariable(name, env) })
+	return slices.ContainsFunc(All(), func(d *script.Dialect) bool { return d.IsOwnVariable != nil && d.IsOwnVariable(name, env) })
 }
 
 // NodeFile is the text of the file that lists a job's nodes, or "" if its dialects have none.

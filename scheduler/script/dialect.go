@@ -6,7 +6,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// Dialect is all that Tessel knows of another scheduler's job scripts.
+// Dialect is all that Tessel knows of another scheduler's job scripts. Only Name, Prefix and NewParser are required.
 type Dialect struct {
 	Name job.Dialect
 	// Prefix begins each directive. An empty one matches no line.

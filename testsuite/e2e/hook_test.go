@@ -95,3 +95,17 @@ func TestNotifyThatHangsHoldsUpOnlyTheNext(t *testing.T) {
 	until(t, "the array's end is told", func() bool { return strings.HasSuffix(c.read("log"), "2 ended\n") })
 	equal(t, c.read("log"), "1 ended\n2 ended\n")
 }
+
+func TestEpilogRunsForALaunchThatItsShimLeftUnfinished(t *testing.T) {
+	c := withHooks(t, "", map[string]string{"epilog": "echo $TESSEL_REASON >>log"})
+	id := c.submit("-g 1", "echo $PPID $$ >pids; exec sleep 1000")
+	pids := words(c.await("pids"))
+	c.crash("shim-n")
+	for _, pid := range pids {
+		c.kill(must(strconv.Atoi(pid)))
+	}
+	// That is how a record looks before a supervisor has claimed it.
+	check(t, os.WriteFile(filepath.Join(c.dir, "nodes/n/attempts", id+".1", "state"), []byte("{}"), 0o600))
+	c.up()
+	equal(t, c.await("log"), "declined")
+}

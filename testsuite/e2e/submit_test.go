@@ -123,3 +123,9 @@ func TestBeginIsReadInTheCallersZone(t *testing.T) {
 	c.env = append(c.env, "TZ=Asia/Tokio")
 	c.fails(2, words("parse --begin 18:00 job.sh"), "Asia/Tokio", "no time zone")
 }
+
+func TestValueThatIsNotUTF8IsRefusedAtOnce(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.fails(2, []string{"submit", "--key", "a\xff", "--", "true"}, "UTF-8")
+	c.fails(2, []string{"edit", c.submit("--hold", "true"), "--account", "a\xff"}, "UTF-8")
+}

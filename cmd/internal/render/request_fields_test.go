@@ -20,6 +20,9 @@ func eachField(t *testing.T) map[string]job.Request {
 	var visit func(value reflect.Value, path string)
 	visit = func(value reflect.Value, path string) {
 		for field, inner := range value.Fields() {
+			if !field.Anonymous && field.Tag.Get("json") == "" {
+				t.Errorf("Request.%s%s has no json tag; give it one, since a stored name must outlast a rename", path, field.Name)
+			}
 			if inner.Kind() == reflect.Struct && inner.Type() != reflect.TypeFor[time.Time]() {
 				visit(inner, path+field.Name+".")
 				continue
@@ -111,7 +114,7 @@ func TestEveryRequestFieldCanBeEdited(t *testing.T) {
 }
 
 func TestEveryRequestFieldIsInJSON(t *testing.T) {
-	checkFields(t, "add it to requestJSON", map[string]string{
+	checkFields(t, "add it to both requestJSON and requestOf", map[string]string{
 		"Routed": "the queue is shown, however it was chosen", "Now": "it is about the moment of submission",
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
 		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,

@@ -169,7 +169,7 @@ func TestEveryFieldSurvivesItsMessage(t *testing.T) {
 		trip(t, c)
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.lost)) {
-		t.Errorf("%s is lost or changed; convert it, or give the reason in notSent", path)
+		t.Errorf("%s is lost or changed; add it to its message in api/proto and to both of its conversions in api/wire, or give the reason in notSent", path)
 	}
 	for _, name := range slices.Sorted(maps.Keys(notSent)) {
 		if !c.excused[name] {
