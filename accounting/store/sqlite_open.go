@@ -86,7 +86,7 @@ func (f *sqliteFile) inspect(ctx context.Context, schema migrations) (current fo
 	if err := schema.checkFormat(f.path, current); err != nil {
 		return 0, err
 	}
-	if current == schema.latest() {
+	if current == sqliteMigrations().latest() {
 		if err := f.checkTables(ctx); err != nil {
 			return 0, err
 		}

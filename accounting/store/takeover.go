@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -57,6 +58,9 @@ func (s *Store) load(ctx context.Context) (saved *controller.Saved, err error) {
 	}
 	if err == nil {
 		saved.Uses, err = s.uses(ctx)
+	}
+	if err == nil {
+		saved.Runs, err = records[forecast.Record](ctx, s, "SELECT record FROM run_times ORDER BY kind")
 	}
 	return saved, err
 }

@@ -64,7 +64,8 @@ func statementsOf(batch *controller.Batch) (statements []statement, err error) {
 		}
 	}
 	site, siteErr := siteStatements(batch)
-	return append(statements, site...), errors.Join(err, siteErr)
+	runTimes, runTimesErr := runTimeStatements(batch.Runs)
+	return slices.Concat(statements, site, runTimes), errors.Join(err, siteErr, runTimesErr)
 }
 
 // Commit makes all of a batch durable with one sync, or none of it.

@@ -15,6 +15,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/nodehealth"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
@@ -101,6 +102,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 		gpuStates: newGPUStates(s), telemetry: newTelemetry(), lastStored: map[inventory.NodeName]spoolPlace{},
 	}
 	s.Site, s.Uses, s.Configured = saved.Site, saved.Uses, &options.Policy
+	s.Runs = forecast.Restore(saved.Runs)
 	s.LastNumber = saved.Site.Backup.SkipLostIDs(saved.LastNumber, now)
 	c.applyOverrides()
 	for _, j := range saved.Jobs {

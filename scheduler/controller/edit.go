@@ -44,7 +44,7 @@ func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, jo
 }
 
 // readmit applies the site's rules to a job's new request. The array is that of a member, and otherwise nil.
-func (c *Core) readmit(j, array *job.Job, request job.Request, caller Caller) (job.Request, error) {
+func (c *reader) readmit(j, array *job.Job, request job.Request, caller Caller) (job.Request, error) {
 	if request.Routed {
 		request.Queue = ""
 	}

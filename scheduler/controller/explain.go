@@ -25,7 +25,13 @@ func (c *Controller) Why(ctx context.Context, caller Caller, id job.ID) (job.Exp
 			}
 		}
 		if j != nil && j.State == job.Queued && (j.Members == nil || len(j.Members.Unstarted) > 0) {
-			return plan.Explain(snapshot, *rules, now, j), nil
+			var array *job.Job
+			if j.ID.Member {
+				array = published.Live(j.ID.Array())
+			}
+			return plan.Explain(snapshot, *rules, now, j, func(changed job.Request) (job.Request, error) {
+				return published.readmit(j, array, changed, caller)
+			}), nil
 		}
 		var err error
 		if j == nil {
@@ -71,7 +77,9 @@ func (c *Controller) DryRun(ctx context.Context, caller Caller, asked job.Reques
 		}
 		snapshot, j := plan.Proposed(snapshot, caller.User, request, now)
 		j.Awaits = deps.awaits
-		explanation := plan.Explain(snapshot, *rules, now, j)
+		explanation := plan.Explain(snapshot, *rules, now, j, func(changed job.Request) (job.Request, error) {
+			return published.readmit(j, nil, changed, caller)
+		})
 		if request.Queue != asked.Queue && request.Queue != job.DefaultQueue {
 			explanation.Details = append(explanation.Details, fmt.Sprintf("The site's rules put it in the queue %s.", request.Queue))
 		}

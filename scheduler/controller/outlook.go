@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -30,18 +31,20 @@ type outlook struct {
 	ranker *rank.Ranker
 	// live lists the view's jobs when it is first called.
 	live func() []*job.Job
+	runs *forecast.History
 	now  time.Time
 }
 
 func (c *Controller) outlookOf(view *state.View, now time.Time) *outlook {
-	o := &outlook{ranker: rank.New(nil, nil, view.Rules, now), live: sync.OnceValue(view.Jobs), now: now}
+	o := &outlook{ranker: rank.New(rank.Past{Runs: view.Runs}, nil, view.Rules, now), live: sync.OnceValue(view.Jobs), runs: view.Runs, now: now}
 	o.ranker.Shares = c.shares.get(view, now)
 	return o
 }
 
-// addTo gives a job's view its priority, and why it waits.
+// addTo gives a job's view its priority and forecast, and why it waits.
 func (o *outlook) addTo(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait) {
 	view.Priority = o.ranker.Terms(j).Total()
+	view.Forecast = forecastOf(o.runs, j, o.now).Length
 	if j.State != job.Queued {
 		return
 	}
@@ -49,14 +52,22 @@ func (o *outlook) addTo(view *job.View, j *job.Job, explain func(*job.Job) plan.
 		j = j.WithAllAwaits(o.live())
 	}
 	wait := explain(j)
-	view.Reason, view.ExpectedStart = wait.Reason, wait.ExpectedStart
+	view.Reason, view.ExpectedStart, view.StartIsForecast = wait.Reason, wait.ExpectedStart, wait.IsForecast
 	if !wait.ExpectedStart.IsZero() && wait.ExpectedStart.Before(o.now) {
 		view.ExpectedStart = o.now
 	}
 }
 
+// forecastOf gives none for a job that has ended, or is about to.
+func forecastOf(runs *forecast.History, j *job.Job, now time.Time) forecast.Forecast {
+	if j.State.Ended() || j.State == job.Stopping {
+		return forecast.Forecast{}
+	}
+	return runs.Of(j, now)
+}
+
 func sharesOf(view *state.View, now time.Time) rank.Shares {
-	return rank.New(view.Uses, view.Jobs(), view.Rules, now).Shares
+	return rank.New(view.Past(), view.Jobs(), view.Rules, now).Shares
 }
 
 func (s *sharesCache) get(view *state.View, now time.Time) rank.Shares {

@@ -65,6 +65,11 @@ func (c *Controller) Overview(caller Caller) *link.Overview {
 		Caller: caller.User, Operator: caller.Operator,
 		Nodes: c.annotate(published.nodeViews(placed), published.Avoided, now), SetAsides: published.SetAsides(now),
 	}
+	withForecast := func(j *job.Job) *job.View {
+		view := viewFor(caller, j)
+		view.Forecast = forecastOf(published.Runs, j, now).Length
+		return view
+	}
 	addGauge := func(n *link.NodeView, key gaugeKey) {
 		if g, fresh := c.core.telemetry.gaugeOf(n, key, now); fresh {
 			out.Gauges = append(out.Gauges, g)
@@ -76,19 +81,28 @@ func (c *Controller) Overview(caller Caller) *link.Overview {
 		}
 		for _, j := range placed[n.Name] {
 			if j.Last().Holding()[0].Node == n.Name {
-				out.Placed = append(out.Placed, viewFor(caller, j))
+				out.Placed = append(out.Placed, withForecast(j))
 			}
 			for _, device := range j.Last().Parts[j.Last().Rank(n.Name)].Devices {
 				addGauge(&n, gaugeKey{device.GPU, j.AttemptID()})
 			}
 		}
 	}
-	for _, reservation := range published.Plan.Reservations {
-		if j := published.Current(reservation.Job); j != nil && j.State == job.Queued {
-			view := viewFor(caller, j)
-			view.ExpectedStart = reservation.Start
-			out.Reserved = append(out.Reserved, link.Reserved{Job: view, Parts: reservation.Parts})
+	planned := map[job.ID]*job.View{}
+	addPlanned := func(list *[]link.Reserved, id job.ID, parts []job.Part, start time.Time, isForecast bool) {
+		if j := published.Current(id); j != nil && j.State == job.Queued {
+			if planned[id] == nil {
+				planned[id] = withForecast(j)
+				*list = append(*list, link.Reserved{Job: planned[id], Parts: parts})
+			}
+			planned[id].ExpectedStart, planned[id].StartIsForecast = start, isForecast
 		}
+	}
+	for _, reservation := range published.Plan.Reservations {
+		addPlanned(&out.Reserved, reservation.Job, reservation.Parts, reservation.Start, reservation.IsForecast)
+	}
+	for _, prospect := range published.Plan.Prospects() {
+		addPlanned(&out.Expected, prospect.Job, prospect.Parts, prospect.Start, true)
 	}
 	return out
 }

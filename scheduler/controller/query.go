@@ -66,7 +66,11 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 		return nil, err
 	}
 	view := viewFor(caller, j)
-	c.outlookOf(published.View, time.Now()).addTo(view, j, published.Plan.Wait)
+	now := time.Now()
+	c.outlookOf(published.View, now).addTo(view, j, published.Plan.Wait)
+	if expected := forecastOf(published.Runs, j, now); expected.Known() {
+		view.ForecastBasis = expected.Describe()
+	}
 	view.Usage, err = c.core.Store.Usage(ctx, id)
 	if err != nil || !caller.mayTouch(j) {
 		return view, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -44,6 +45,13 @@ func (c *Core) charge(j *job.Job) {
 			c.batch.Uses[other] = rank.Use{}
 		}
 	}
+}
+
+// learn adds an attempt that has ended to the history of run times.
+func (c *Core) learn(j *job.Job) {
+	var changed []forecast.Record
+	c.Runs, changed = c.Runs.Learn(j)
+	c.batch.Runs = append(c.batch.Runs, changed...)
 }
 
 // Reloaded is a configuration that has been read and checked, and is yet to be used.

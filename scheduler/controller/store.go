@@ -7,6 +7,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -81,6 +82,7 @@ type Saved struct {
 	Nodes []link.Node
 	Site  state.Site
 	Uses  rank.Uses
+	Runs  []forecast.Record
 }
 
 // Batch is some events with the rows derived from them.
@@ -100,6 +102,8 @@ type Batch struct {
 	Changes []*rank.Change
 	// Uses has the zero Use for a payer who is forgotten.
 	Uses rank.Uses
+	// Runs may have several records of one kind, of which the last counts.
+	Runs []forecast.Record
 }
 
 // StoredProgram is a program with the user whose allowance it counts against.

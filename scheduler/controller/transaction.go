@@ -66,6 +66,7 @@ func (c *Core) applyTo(before *job.Job, event *job.Event) *job.Job {
 	}
 	if before != nil && before.State.Placed() && !after.State.Placed() {
 		c.charge(after)
+		c.learn(after)
 		c.idle.Forget(after)
 		c.telemetry.forget(after)
 		delete(c.barrier.ready, after.AttemptID())

@@ -16,7 +16,9 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-func (c *reader) ranker(now time.Time) *rank.Ranker { return rank.New(c.Uses, c.Jobs(), c.Rules, now) }
+func (c *reader) ranker(now time.Time) *rank.Ranker {
+	return rank.New(c.Past(), c.Jobs(), c.Rules, now)
+}
 
 // propose works out a change without making it. It only reads.
 func (c *reader) propose(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (change *rank.Change, err error) {
@@ -76,6 +78,33 @@ func (c *reader) proposeMove(ctx context.Context, change *rank.Change, caller Ca
 		err = fmt.Errorf("that would move %d jobs, and the most is %d; lower the others with `tessel priority`, or submit them as an array", len(change.Shifts), maxIDs)
 	}
 	return invalidIfAny(err)
+}
+
+// noteOnMove says why a job will not start sooner for being moved up, and is empty if nothing stands against that.
+func (c *reader) noteOnMove(move *rank.Move, change *rank.Change) string {
+	if move == nil || move.Side == rank.Bottom {
+		return ""
+	}
+	j := *c.Live(move.Job)
+	for _, shift := range change.Shifts {
+		if shift.Job == j.ID {
+			j.Place = shift.To
+		}
+	}
+	switch other := plan.GivesWayTo(&j, c.Jobs(), c.Rules, change.At); {
+	case j.State == job.Held:
+		return fmt.Sprintf("That does not help job %s while it is held; `tessel release` lets it run.", j.ID)
+	case j.Blocked():
+		return fmt.Sprintf("That does not help job %s yet: it %s.", j.ID, j.AwaitReason().Text)
+	case other == nil:
+		return ""
+	case c.Rules.Queue(j.Request.Queue).Turn > 0 && other.Request.Queue != j.Request.Queue && c.Rules.Queue(other.Request.Queue).Preemptible != "":
+		return fmt.Sprintf("That does not help job %s yet: it gives way to jobs such as %s until its turn, which comes after a wait of %s.",
+			j.ID, other.ID, c.Rules.Queue(j.Request.Queue).Turn)
+	default:
+		return fmt.Sprintf("That does not help job %s: it gives way to jobs such as %s, whatever its place; `tessel edit` can change its queue or --preemptible.",
+			j.ID, other.ID)
+	}
 }
 
 func (c *reader) proposeOverrides(change *rank.Change, caller Caller, set policy.Overrides) error {
@@ -150,8 +179,12 @@ func overridden(before, changes policy.Overrides) policy.Overrides {
 // Tune makes a change to the order, and records it.
 func (c *Core) Tune(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (rank.Tuned, error) {
 	change, err := c.propose(ctx, now, caller, tuning)
-	if err != nil || change.Empty() && change.Undoes == 0 {
-		return rank.Tuned{Empty: true}, err
+	if err != nil {
+		return rank.Tuned{}, err
+	}
+	note := c.noteOnMove(tuning.Move, change)
+	if change.Empty() && change.Undoes == 0 {
+		return rank.Tuned{Empty: true, Note: note}, nil
 	}
 	site := c.Site
 	site.LastChange++
@@ -171,7 +204,7 @@ func (c *Core) Tune(ctx context.Context, now time.Time, caller Caller, tuning *r
 			c.apply(&job.Event{Notice: notice, Place: &place})
 		}
 	}
-	return rank.Tuned{Change: change.ID, Text: change.Text}, nil
+	return rank.Tuned{Change: change.ID, Text: change.Text, Note: note}, nil
 }
 
 // Tune is Core.Tune, made durable.
@@ -199,7 +232,7 @@ func (c *Controller) Preview(ctx context.Context, caller Caller, tuning *rank.Tu
 				after.Jobs[i].Place = shift.To
 			}
 		}
-		return rank.Tuned{Text: change.Text, Empty: change.Empty(), Preview: plan.Preview(before, after, *rules, *tuned, now)}, nil
+		return rank.Tuned{Text: change.Text, Empty: change.Empty(), Note: published.noteOnMove(tuning.Move, change), Preview: plan.Preview(before, after, *rules, *tuned, now)}, nil
 	})
 }
 

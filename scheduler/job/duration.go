@@ -64,3 +64,44 @@ func FormatDuration(d time.Duration) string {
 	}
 	return "0s"
 }
+
+// FormatForecast rounds to about as much as a forecast can tell, as in "40 min" or "2.5 h".
+func FormatForecast(d time.Duration) string {
+	inUnits := func(unit, step time.Duration, name string) string {
+		return fmt.Sprintf("%g %s", float64(max(d.Round(step), step))/float64(unit), name)
+	}
+	switch {
+	case d < 90*time.Second:
+		return inUnits(time.Second, time.Second, "s")
+	case d < 20*time.Minute:
+		return inUnits(time.Minute, time.Minute, "min")
+	case d < 90*time.Minute:
+		return inUnits(time.Minute, 5*time.Minute, "min")
+	case d < 10*time.Hour:
+		return inUnits(time.Hour, 30*time.Minute, "h")
+	case d < 2*Day:
+		return inUnits(time.Hour, time.Hour, "h")
+	default:
+		return inUnits(Day, Day/2, "days")
+	}
+}
+
+// FormatTimeLeft gives a phrase such as "about 40 min left", for a job that started at some time and has a forecast.
+func FormatTimeLeft(forecast time.Duration, startedAt, now time.Time) string {
+	return "about " + FormatForecast(forecast-now.Sub(startedAt)) + " left"
+}
+
+// FormatAround gives a phrase such as "around 14:10", in the zone of now. It names the day unless that is today.
+func FormatAround(at, now time.Time) string {
+	layout := "15:04"
+	if at.Sub(now) > 30*time.Minute {
+		at = at.Round(5 * time.Minute)
+	}
+	at = at.In(now.Location())
+	if at.Sub(now) > 6*Day {
+		layout = "Jan 2"
+	} else if at.YearDay() != now.YearDay() {
+		layout = "Mon 15:04"
+	}
+	return "around " + at.Format(layout)
+}

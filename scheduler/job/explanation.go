@@ -11,8 +11,9 @@ type Explanation struct {
 	State     State
 	Reason    Reason
 	StartsNow bool
-	// ExpectedStart is zero if no start can be promised.
+	// ExpectedStart is zero if it is unknown. IsForecast means that it rests on forecasts of run times.
 	ExpectedStart time.Time
+	IsForecast    bool
 	// Parts is where the job starts, or what it has reserved.
 	Parts []Part
 	// Details are whole sentences.
@@ -25,8 +26,9 @@ type Suggestion struct {
 	// Flags is a phrase such as "with --time 40m" or "without --model".
 	Flags string
 	// Now means that it would start at once. Otherwise it would at Start.
-	Now   bool
-	Start time.Time
+	Now        bool
+	Start      time.Time
+	IsForecast bool
 }
 
 // Place names a part's node and GPUs, such as n:0,1 or n:0/1g.10gb.

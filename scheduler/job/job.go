@@ -280,8 +280,25 @@ func Find(jobs []*Job, id ID) (int, bool) {
 type View struct {
 	Job
 	ExpectedStart time.Time
+	// StartIsForecast means that ExpectedStart rests on forecasts of run times.
+	StartIsForecast bool
+	// Forecast is how long it, or each member of an array, is expected to run in all. It is 0 if unknown, and once the job has ended.
+	Forecast time.Duration
+	// ForecastBasis says where that comes from. It is given for a single job, and not in a list.
+	ForecastBasis string
 	Priority      Points
 	Args          []Raw
 	// Usage is given for a single job, and not in a list.
 	Usage []usage.Record
 }
+
+// Ran is how long the job's present attempt has run, and 0 unless it has one that has started.
+func (j *Job) Ran(now time.Time) time.Duration {
+	if !j.State.Placed() || j.Last().StartedAt.IsZero() {
+		return 0
+	}
+	return max(now.Sub(j.Last().StartedAt), 0)
+}
+
+// Waited is how long the job had been in the queue when its latest attempt was placed.
+func (j *Job) Waited() time.Duration { return max(j.Last().AssignedAt.Sub(j.QueuePosition().Since), 0) }

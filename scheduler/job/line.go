@@ -19,8 +19,11 @@ type Line struct {
 	StartedAt, EndedAt time.Time
 	Limit              time.Duration
 	// Where has its places, or an array's progress. If that is empty, Why says why it waits or how it ended.
-	Where, Why    string
-	ExpectedStart time.Time
+	Where, Why      string
+	ExpectedStart   time.Time
+	StartIsForecast bool
+	// Forecast is as in View, and only for a job that runs.
+	Forecast time.Duration
 }
 
 // Line gives the view's row.
@@ -43,9 +46,9 @@ func (v *View) Line() Line {
 	case m != nil && !v.State.Ended() && (v.State == Running || m.Waiting < v.Request.Array.Count()):
 		line.Where = strings.TrimSuffix(v.progress()+": "+v.Reason.Text, ": ")
 	case m == nil && (v.State == Starting && v.Reason.Code != ReasonLaunching || v.State == Running && v.Reason.Code != ReasonIdle || v.State == Succeeded):
-		line.Where = Places(v.Last().Parts)
+		line.Where, line.Forecast = Places(v.Last().Parts), v.Forecast
 	default:
-		line.Why, line.ExpectedStart = v.Reason.Text, v.ExpectedStart
+		line.Why, line.ExpectedStart, line.StartIsForecast = v.Reason.Text, v.ExpectedStart, v.StartIsForecast
 		if v.WasPreempted() {
 			line.Why = "preempted, " + line.Why
 		}
@@ -77,4 +80,18 @@ func Places(parts []Part) string {
 		places[i] = part.Place()
 	}
 	return strings.Join(places, " ")
+}
+
+// DescribeForecast says how long a job is expected to run, and on what basis. It is empty if there is no forecast.
+func (v *View) DescribeForecast(now time.Time) string {
+	if v.Forecast == 0 {
+		return ""
+	}
+	text := "runs for about " + FormatForecast(v.Forecast)
+	if v.Members != nil {
+		text = "each member " + text
+	} else if v.Ran(now) > 0 {
+		text = FormatTimeLeft(v.Forecast, v.Last().StartedAt, now)
+	}
+	return strings.TrimSuffix(text+", "+v.ForecastBasis, ", ")
 }

@@ -20,6 +20,8 @@ type Place struct {
 	Given Points `json:"given,omitempty"`
 	// Traded comes with the age that an owner's move hands over, and cannot be taken back without it.
 	Traded Points `json:"traded,omitempty"`
+	// Moved means that a move gave it this place, which forecasts of run times must not undo.
+	Moved bool `json:"moved,omitempty"`
 }
 
 // Equal reports whether two places are the same.

@@ -14,13 +14,15 @@ type Overview struct {
 	Operator bool
 	Nodes    []NodeView
 	// Placed has the members of arrays too.
-	Placed    []*job.View
-	Reserved  []Reserved
+	Placed   []*job.View
+	Reserved []Reserved
+	// Expected are the jobs that are forecast to start on some devices, and have not reserved them.
+	Expected  []Reserved
 	SetAsides []job.SetAside
 	Gauges    []Gauge
 }
 
-// Reserved is a waiting job's claim. Its ExpectedStart is zero behind a job with no time limit.
+// Reserved is a waiting job's claim. Its ExpectedStart is zero behind a job with no time limit and no forecast.
 type Reserved struct {
 	Job   *job.View
 	Parts []job.Part

@@ -50,14 +50,8 @@ func (t *demandTable) excludeNodes(request *job.Request, nodes []inventory.NodeN
 	}
 	narrowed := *request
 	narrowed.NotOn = slices.Concat(request.NotOn, nodes)
-	s, left := t.shapeOf(&narrowed, class, 0), 0
-	for i := range s.usable.all() {
-		if len(t.needsOn(s.resourceDemand, &t.nodes.all[i])) > 0 {
-			left++
-		}
-		if left == s.nodeCount {
-			return &narrowed
-		}
+	if t.hasNodesFor(t.shapeOf(&narrowed, class, 0).resourceDemand) {
+		return &narrowed
 	}
 	return request
 }
@@ -74,6 +68,6 @@ func (p *pass) startRetryElsewhere(next queueEntry) bool {
 			failedOn = append(failedOn, attempt.Blamed())
 		}
 	}
-	next.shape = p.demands.shapeOf(p.demands.excludeNodes(p.requestOf(next.job, next.class), failedOn, next.class), next.class, next.maxShareEach)
+	next.resourceDemand = p.demands.shapeOf(p.demands.excludeNodes(p.requestOf(next.job, next.class), failedOn, next.class), next.class, next.maxShareEach).resourceDemand
 	return p.start(next)
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -34,6 +35,8 @@ type setting struct {
 	name        string
 	users       int
 	busy, limit bool
+	// history rounds the time limits as people do, and has 20 jobs for each node end first.
+	history bool
 	// preempt fills the cluster with preemptible jobs, and then runs that many passes with no victim gone yet.
 	preempt *int
 }
@@ -61,11 +64,24 @@ func (s setting) build(nodes int) *world {
 		for range waiting {
 			r := varied(chance)
 			r.Preemptible = yield
+			if s.history {
+				r.Time = r.Time.Truncate(4 * time.Hour)
+			}
 			if s.users > 0 {
 				r.Name, w.now = fmt.Sprint("u", chance.IntN(s.users)), w.now.Add(time.Millisecond)
 			}
 			w.add(r)
 		}
+	}
+	if s.history {
+		fill(20*nodes, "")
+		for _, j := range w.Jobs {
+			ran := time.Duration(chance.Int64N(int64(cmp.Or(j.Request.Time, job.Day))))
+			ended := *j
+			ended.Attempts = []job.Attempt{{StartedAt: w.now.Add(-ran), Exit: &job.Exit{At: w.now, Reason: job.Reason{Code: job.ReasonExit}}}}
+			w.Runs, _ = w.Runs.Learn(&ended)
+		}
+		w.Jobs = nil
 	}
 	if s.preempt != nil {
 		fill(10*nodes, job.PreemptNow)
@@ -101,7 +117,7 @@ func cpuTime(b *testing.B) time.Duration {
 func BenchmarkPass(b *testing.B) {
 	for _, s := range []setting{
 		{name: "busy", busy: true}, {name: "empty"}, {name: "users", busy: true, users: 200}, {name: "limits", busy: true, users: 200, limit: true},
-		{name: "preempting", users: 200, preempt: new(0)}, {name: "claiming", users: 200, preempt: new(20)},
+		{name: "forecasts", busy: true, users: 200, history: true}, {name: "preempting", users: 200, preempt: new(0)}, {name: "claiming", users: 200, preempt: new(20)},
 	} {
 		for _, nodes := range []int{100, 1000} {
 			b.Run(fmt.Sprintf("%s/nodes=%d/waiting=%d", s.name, nodes, 100*nodes), func(b *testing.B) {

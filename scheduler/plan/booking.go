@@ -16,7 +16,13 @@ type booking struct {
 	setAside *indexedSetAside
 	// protectedUntil is when a running job's min_run ends.
 	protectedUntil timeline.Instant
-	stopping       bool
+	// latestEnd is when its time limit ends it. To is earlier if it is a forecast.
+	latestEnd timeline.Instant
+	// expectedEnd is what bookForecasts is to make of To, or 0 if it must work that out.
+	expectedEnd timeline.Instant
+	stopping    bool
+	// startsByForecast marks a reservation whose start rests on a forecast, and closed one that is not lent by forecast.
+	startsByForecast, closed bool
 }
 
 // blocker is another job's booking that stands in the way.
@@ -30,8 +36,11 @@ func (b *booking) stopsAt() timeline.Instant {
 	if b.stopping {
 		return b.To
 	}
-	return min(b.To, max(timeline.Length(b.job.Request.Notice()), overrun))
+	return min(b.latestEnd, max(timeline.Length(b.job.Request.Notice()), overrun))
 }
+
+// endsByForecast reports whether To may turn out to be too early.
+func (b *booking) endsByForecast() bool { return b.To < b.latestEnd || b.startsByForecast }
 
 func (n *node) bookingOf(part *job.Part) booking {
 	var b booking
@@ -53,22 +62,26 @@ func (n *node) bookingOf(part *job.Part) booking {
 // overrun is how much longer a job that is past its end is taken to hold its devices.
 const overrun = timeline.Instant(time.Second / time.Millisecond)
 
-func (p *pass) bookPlaced(j *job.Job) {
-	attempt, end := j.Last(), timeline.Horizon
-	if j.Request.Time > 0 {
-		began := attempt.StartedAt
-		if began.IsZero() {
-			began = p.now
-		}
-		end = p.instantOf(began.Add(j.Request.Time + extraGrace(&j.Request)))
-	}
-	class, protected := p.classes.classOf(j), timeline.Instant(0)
-	switch {
+// latestEndOf is when a placed job must have ended. It is not above zero for one that is overdue.
+func (c clock) latestEndOf(j *job.Job) timeline.Instant {
+	switch attempt := j.Last(); {
 	case j.State == job.Stopping && j.Reason.Code == job.ReasonPreempted:
-		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Notice()))
+		return c.instantOf(attempt.StoppingAt.Add(j.Request.Notice()))
 	case j.State == job.Stopping:
-		end = p.instantOf(attempt.StoppingAt.Add(j.Request.Grace))
-	case class.preemptible && class.minRun() > 0:
+		return c.instantOf(attempt.StoppingAt.Add(j.Request.Grace))
+	case j.Request.Time == 0:
+		return timeline.Horizon
+	case attempt.StartedAt.IsZero():
+		return c.instantOf(c.now.Add(j.Request.Time + extraGrace(&j.Request)))
+	default:
+		return c.instantOf(attempt.StartedAt.Add(j.Request.Time + extraGrace(&j.Request)))
+	}
+}
+
+func (p *pass) bookPlaced(j *job.Job) {
+	attempt, end := j.Last(), p.latestEndOf(j)
+	class, protected := p.classes.classOf(j), timeline.Instant(0)
+	if j.State != job.Stopping && class.preemptible && class.minRun() > 0 {
 		protected = class.minRun()
 		if !attempt.StartedAt.IsZero() {
 			protected += p.instantOf(attempt.StartedAt)
@@ -77,16 +90,20 @@ func (p *pass) bookPlaced(j *job.Job) {
 			p.wakeAt(p.timeOf(protected))
 		}
 	}
-	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!class.preemptible || class.minRun() == 0)
+	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!class.preemptible || class.minRun() == 0) && !class.onTurn
 	if end <= 0 {
 		end = overrun
+	}
+	var expectedEnd timeline.Instant
+	if p.forecastsAtOnce {
+		expectedEnd = p.expectedEndOf(j, p.runs, false)
 	}
 	holding := attempt.Holding()
 	for i := range holding {
 		if n := p.nodes.byName[holding[i].Node]; n != nil && !n.carriedOver {
 			b := n.bookingOf(&holding[i])
 			b.job = j
-			b.To = end
+			b.To, b.latestEnd, b.expectedEnd = end, end, expectedEnd
 			b.class = class
 			b.protectedUntil = protected
 			b.stopping = j.State == job.Stopping

@@ -162,8 +162,8 @@ func (m *model) partOn(node *plan.Node, r *job.Request, gpus uint) job.Part {
 	return part
 }
 
-// fits reports whether a job could start at a moment, and harm no claim.
-func (m *model) fits(j *job.Job, at time.Duration) bool {
+// fits reports whether a job could start at a moment, and harm no claim. Only in its turn may an oversized CPU job pass GPU jobs.
+func (m *model) fits(j *job.Job, at time.Duration, inTurn bool) bool {
 	r, nodes := &j.Request, 0
 	for n := range m.Nodes {
 		node := &m.Nodes[n]
@@ -172,7 +172,7 @@ func (m *model) fits(j *job.Job, at time.Duration) bool {
 		})
 		for gpus := uint(0); gpus < 1<<len(node.GPUs) && mayUse(r, node); gpus++ {
 			part := m.partOn(node, r, gpus)
-			if bits.OnesCount(gpus) == r.GPUs.Devices() && (r.GPUs > 0 || !wanted || !m.oversized(node, part)) &&
+			if bits.OnesCount(gpus) == r.GPUs.Devices() && (r.GPUs > 0 || inTurn || !wanted || !m.oversized(node, part)) &&
 				!m.intrudes(j, part, at) &&
 				m.violation(node, append(slices.Clip(m.claims), claim{j, part, at, endOf(j, at)})) == "" {
 				nodes++
@@ -191,7 +191,7 @@ func (m *model) earliest(j *job.Job) time.Duration {
 	}
 	slices.Sort(moments)
 	for _, at := range slices.Compact(moments) {
-		if at < unending && m.fits(j, at) {
+		if at < unending && m.fits(j, at, true) {
 			return at
 		}
 	}

@@ -15,11 +15,11 @@ func (p *pass) claim(next queueEntry, placements []placement, victims []blocker)
 	claim := decision{job: next.job, start: lastStopAt(victims), placements: placements, victims: victims}
 	for i := range placements {
 		b := placements[i].booking(next, claim.start)
-		b.From = 1
+		b.From, b.closed = 1, true
 		p.nodes.book(&placements[i], b)
 	}
 	parts := partsOf(next.job, placements)
-	p.limits.charge(next.job, totalShare(placements))
+	p.chargeLimits(next, placements, claim.start)
 	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Start: p.timeOf(claim.start)})
 	p.decided = append(p.decided, claim)
 	return parts
@@ -46,12 +46,13 @@ func (p *pass) honourClaims() {
 	for _, try := range []struct {
 		honour func(queueEntry) bool
 		then   turn
-	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.place, turnTaken}} {
+	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.placeClaimant, turnTaken}} {
 		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
 			p.promises.withdraw(claimant.job.ID)
-			next, allowed := p.withinLimits(*claimant)
+			next := *claimant
+			next.shape = next.byLimit()
 			claimant.turn = turnInOrder
-			if allowed && try.honour(next) {
+			if try.honour(next) {
 				claimant.turn = try.then
 			}
 			return claimant.turn != turnInOrder
@@ -59,19 +60,32 @@ func (p *pass) honourClaims() {
 	}
 }
 
+func (p *pass) placeClaimant(next queueEntry) bool {
+	next, allowed := p.withinLimits(next)
+	return allowed && p.place(next)
+}
+
 func (p *pass) startOnClaim(next queueEntry) bool {
+	next, allowed := p.withinLimits(next)
 	placements := p.promises.claimedPlacements(next)
-	if placements == nil || !p.nodes.fitUntil(next.length, next, placements, viewActual) {
+	if !allowed || placements == nil || !p.nodes.fitUntil(next.length, next, placements, viewActual) {
 		return false
 	}
-	p.limits.charge(next.job, totalShare(placements))
+	p.chargeLimits(next, placements, 0)
 	p.launch(next, placements)
 	return true
 }
 
 func (p *pass) renewClaim(next queueEntry) bool {
-	placements := p.promises.claimedPlacements(next)
 	var victims []blocker
+	next, allowed := p.withinLimits(next)
+	if !allowed && !p.limits.isThrottled(next.job) {
+		victims = p.limitVictims(next, false)
+	}
+	placements := p.promises.claimedPlacements(next)
+	if placements == nil || !allowed && victims == nil {
+		return false
+	}
 	for i := range placements {
 		victims = append(victims, placements[i].stoppingBlockers()...)
 	}
@@ -97,7 +111,8 @@ func (place *placement) stoppingBlockers() (stopping []blocker) {
 // hour to stop.
 func (p *pass) startOutsideClaim(next queueEntry) {
 	placements := p.placer.fitNow(next)
-	if placements == nil {
+	// A limit that is overfull waits for the job's victims too.
+	if placements == nil || next.limits != nil && slices.ContainsFunc(next.limits.counters, func(counter *limitCounter) bool { return counter.left() < 0 }) {
 		return
 	}
 	own := slices.IndexFunc(p.decided, func(d decision) bool { return d.job == next.job })

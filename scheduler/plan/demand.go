@@ -30,6 +30,8 @@ type gpuDemand struct {
 	// minShare and maxShare are the range of one device's share, over all options.
 	minShare, maxShare inventory.Share
 	anyInstance        bool
+	// considered and reserved cache how many jobs ahead compete with it, by the two counts of the pass.
+	considered, reserved int32
 }
 
 type span struct{ from, to int32 }
@@ -47,6 +49,8 @@ type gpuDemandKey struct {
 	maxShareEach inventory.Share
 	// An amount that was not asked for differs from node to node, so it cannot be compared with one that was.
 	asksCPUs, asksMemory bool
+	// inTurn lets a CPU-only job that is too large to leave the kept amounts have a node that GPU jobs wait for.
+	inTurn bool
 }
 
 // resourceDemand is shared by the requests with the same gpuDemand and the same counted resources.
@@ -60,6 +64,8 @@ type resourceDemand struct {
 	candidates nodeSet
 	// impossible means that too few nodes could meet the demand even when empty.
 	impossible bool
+	// These cache the answer of anyRoomFor.
+	roomChecked, hadRoom bool
 	// costBounds has a lower bound on the cost of preemption for each node. It is made on first use.
 	costBounds []cachedBound
 }
@@ -71,6 +77,7 @@ type resourceDemandKey struct {
 	maxShareEach inventory.Share
 	gpu          job.GPUNeed
 	timeline.Resources
+	inTurn bool
 }
 
 const slotBits = 11
@@ -91,8 +98,12 @@ func (k *resourceDemandKey) slot() uint64 {
 // shape is all that the planner reads of a request.
 type shape struct {
 	*resourceDemand
-	length timeline.Instant
+	// length is how long the job is booked for, and limit how long it may run. They differ only by a forecast.
+	length, limit timeline.Instant
 }
+
+// byLimit is the shape with no forecast.
+func (s shape) byLimit() shape { return shape{s.resourceDemand, s.limit, s.limit} }
 
 // demandCache depends only on the nodes and the rules, so it stays valid from pass to pass.
 type demandCache struct {
@@ -112,7 +123,7 @@ type demandTable struct {
 	resourceDemands map[resourceDemandKey]*resourceDemand
 	// recent is a cache in front of resourceDemands, which saves a map lookup for most jobs of a long queue.
 	recent [1 << slotBits]*resourceDemand
-	// minUnkept is the smallest unkept part of a node on which a larger CPU-only job may run.
+	// minUnkept is the smallest unkept part of any node with GPUs.
 	minUnkept timeline.Resources
 	// needs is scratch memory for needsOn.
 	needs []need
@@ -126,11 +137,12 @@ func (t *demandTable) shapeOf(request *job.Request, class *preemptionClass, maxS
 		t.gpuDemands = map[gpuDemandKey]*gpuDemand{}
 		t.resourceDemands = map[resourceDemandKey]*resourceDemand{}
 	}
-	key := resourceDemandKey{t.eligibleFor(request, class.queue), class, request.Nodes, maxShareEach, request.GPUNeed, timeline.Host(request.CPUs, request.Memory)}
+	key := resourceDemandKey{t.eligibleFor(request, class.queue), class, request.Nodes, maxShareEach, request.GPUNeed, timeline.Host(request.CPUs, request.Memory), false}
 	if request.Exclusive {
 		key.Resources[timeline.CPU] = int64(allCPUs)
 	}
-	return shape{t.resourceDemandOf(key), lengthOf(request)}
+	limit := lengthOf(request)
+	return shape{t.resourceDemandOf(key), limit, limit}
 }
 
 func (t *demandTable) resourceDemandOf(key resourceDemandKey) *resourceDemand {
@@ -142,7 +154,7 @@ func (t *demandTable) resourceDemandOf(key resourceDemandKey) *resourceDemand {
 	if demand == nil {
 		gpus := t.gpuDemandOf(gpuDemandKey{
 			eligible: key.eligible, class: key.class, nodeCount: key.nodeCount, gpu: key.gpu, maxShareEach: key.maxShareEach,
-			asksCPUs: key.CPUs() > 0, asksMemory: key.Memory() > 0,
+			asksCPUs: key.CPUs() > 0, asksMemory: key.Memory() > 0, inTurn: key.inTurn,
 		})
 		demand = &resourceDemand{key: key, gpuDemand: gpus, Resources: key.Resources}
 		t.resourceDemands[key] = demand

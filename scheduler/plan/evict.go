@@ -18,7 +18,7 @@ type Eviction struct {
 const evictionsPerPass, maxPreemptionNodes = 64, 16
 
 func (p *pass) mayEvict(s shape) bool {
-	return s.class.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.demands.knownToFail(s, s.failedEvictions)
+	return s.class.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.demands.knownToFail(s.byLimit(), s.failedEvictions)
 }
 
 // evict claims a place for a job by the cheapest set of victims, if there is a set that lets it start.
@@ -26,8 +26,18 @@ func (p *pass) evict(next queueEntry) bool {
 	if next.immediate || !p.mayEvict(next.shape) {
 		return false
 	}
-	var placements []placement
-	var victims []blocker
+	next.shape = next.byLimit()
+	placements, victims := p.findVictims(next)
+	// The job starts only when the victims on all its nodes have stopped, so it must fit until that much later.
+	if len(victims) == 0 || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
+		next.noteFailure(&next.failedEvictions)
+		return false
+	}
+	p.preempt(next, placements, victims)
+	return true
+}
+
+func (p *pass) findVictims(next queueEntry) (placements []placement, victims []blocker) {
 	for _, option := range cheapestOptions(p.victims.options(next.shape), next.nodeCount) {
 		option.Among = option.gpus
 		placements = append(placements, option.placement)
@@ -35,11 +45,11 @@ func (p *pass) evict(next queueEntry) bool {
 			victims = append(victims, blocker{p.nodes.realNode(&option.placement), *v.booking})
 		}
 	}
-	// The job starts only when the victims on all its nodes have stopped, so it must fit until that much later.
-	if len(victims) == 0 || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
-		next.noteFailure(&next.failedEvictions)
-		return false
-	}
+	return placements, victims
+}
+
+// preempt claims placements, and has those of the victims stopped that are not stopping yet.
+func (p *pass) preempt(next queueEntry, placements []placement, victims []blocker) {
 	eviction := Eviction{Job: next.job, Parts: p.claim(next, placements, victims)}
 	for _, v := range victims {
 		if !v.stopping && !slices.Contains(eviction.Victims, v.job) {
@@ -50,7 +60,6 @@ func (p *pass) evict(next queueEntry) bool {
 	if len(eviction.Victims) > 0 {
 		p.plan.Evictions = append(p.plan.Evictions, eviction)
 	}
-	return true
 }
 
 // cheapestOptions gives the count cheapest options in the order of their nodes, or nil if there are too few. The

@@ -12,16 +12,21 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
+// Admit applies the site's rules to a changed request of the job that is explained.
+type Admit func(job.Request) (job.Request, error)
+
 // Explain answers for one queued job of the snapshot, by planning a pass.
-func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job) job.Explanation {
+func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job, admit Admit) job.Explanation {
+	subject := j
 	j = nextMember(j)
 	if j.Blocked() {
 		return job.Explanation{State: j.State, Reason: j.WithAllAwaits(snapshot.Jobs).AwaitReason()}
 	}
-	return Make(snapshot, rules, now).explainer.explain(j)
+	return Make(snapshot, rules, now).explainer.explain(subject, admit)
 }
 
-func (e *explainer) explain(j *job.Job) job.Explanation {
+func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
+	j := nextMember(subject)
 	if other := e.pass.singletons.blocker(j); other != nil {
 		return job.Explanation{State: j.State, Reason: singletonReason(other)}
 	}
@@ -30,18 +35,20 @@ func (e *explainer) explain(j *job.Job) job.Explanation {
 	}
 	next := e.pass.entryOf(j)
 	d := e.diagnose(next)
-	explanation := job.Explanation{State: j.State, Reason: e.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart}
+	explanation := job.Explanation{State: j.State, Reason: e.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart, IsForecast: d.IsForecast}
 	own := e.reservationOf(j)
-	if own != nil || !d.ExpectedStart.IsZero() {
+	if d.prospect != nil {
+		explanation.Parts = d.prospect.Parts
+	} else if own != nil || !d.ExpectedStart.IsZero() {
 		explanation.Parts = partsOf(j, d.placements)
 	}
 	if own != nil && own.victims != nil {
 		explanation.Details = []string{"It starts as soon as that has stopped. What is preempted waits again."}
 		return explanation
 	}
-	explanation.Details = slices.Concat(e.describeNeeds(next, d), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own))
-	if throttle := e.pass.limits.throttleOf(j); throttle == nil || throttle.used < throttle.limit {
-		explanation.Suggestions = e.suggest(j, d)
+	explanation.Details = slices.Concat(e.describeNeeds(next, d), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own), e.describeForecast(j))
+	if !e.pass.limits.isThrottled(j) {
+		explanation.Suggestions = e.suggest(subject, d, admit)
 	}
 	return explanation
 }
@@ -63,7 +70,9 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 	if d.Reason.Code == job.ReasonReservation && len(d.Reason.BlockedBy) > 0 {
 		lines = append(lines, "What it needs is free now, but is reserved for a job ahead of it.")
 	}
-	if d.Reason.Code == job.ReasonLimit {
+	if next.ownLimitWaiter() != nil {
+		lines = append(lines, "It is next under that limit: a later job goes ahead only if it leaves room in time.")
+	} else if d.Reason.Code == job.ReasonLimit {
 		lines = append(lines, "It reserves nothing until the limit leaves room.")
 	}
 	if e.describeAvoidance(next) != "" {
@@ -98,8 +107,12 @@ func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker)
 			lines = append(lines, fmt.Sprintf("%s holds %s, and cannot be preempted for %s more.", who, what, formatLength(b.protectedUntil)))
 		case b.From >= timeline.Horizon:
 			lines = append(lines, fmt.Sprintf("%s has reserved %s, behind a job with no time limit.", who, what))
+		case b.Reserved() && b.startsByForecast:
+			lines = append(lines, fmt.Sprintf("%s has reserved %s, and is forecast to start in about %s.", who, what, job.FormatForecast(b.From.Duration())))
 		case b.Reserved():
 			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.From)))
+		case b.endsByForecast():
+			lines = append(lines, fmt.Sprintf("%s holds %s, with about %s left by forecast.", who, what, job.FormatForecast(b.To.Duration())))
 		case b.To >= timeline.Horizon:
 			lines = append(lines, fmt.Sprintf("%s holds %s, with no time limit.", who, what))
 		default:
@@ -108,6 +121,9 @@ func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker)
 	}
 	if len(blockers) > shown {
 		lines = append(lines, fmt.Sprintf("%d more bookings are in its way.", len(blockers)-shown))
+	}
+	if i := slices.IndexFunc(blockers, func(b blocker) bool { return b.closed && b.From > 1 }); i >= 0 {
+		lines = append(lines, fmt.Sprintf("Job %s has lent its GPUs long enough, so only a job whose time limit ends in time may use them.", blockers[i].job.ID))
 	}
 	if slices.ContainsFunc(blockers, func(b blocker) bool { return b.From >= timeline.Horizon && b.node.isHeldFor(b.job) }) {
 		lines = append(lines, e.describeOpenBackfill())
@@ -128,6 +144,8 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 		return nil
 	case next.job.Request.Now:
 		return []string{"With --now it would be refused."}
+	case own == nil && e.upcomingIncludes(next.job) && e.pass.runs != nil:
+		return []string{"Nothing is kept idle for this job yet. It starts as soon as it fits, and reserves GPUs once it is first and has waited long enough for that to be worth it."}
 	case own == nil:
 		return []string{fmt.Sprintf("This job has no start time yet: only the first %s hold one. It starts sooner if it fits around them.",
 			job.Count(int(e.pass.rules.Reservations), "waiting job"))}
@@ -140,10 +158,13 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 	if next.job.ID == proposedID {
 		reserved = "This job would reserve " + job.List(places)
 	}
+	if own.isForecast {
+		return []string{reserved + ". Its start is a forecast, and moves if the jobs there end sooner or later than similar jobs did."}
+	}
 	if own.start < timeline.Horizon {
 		return []string{reserved + ". Its start moves up if the jobs there end early."}
 	}
-	lines := []string{reserved + ". Its start is unknown, because a job ahead of it has no time limit."}
+	lines := []string{reserved + ". Its start is not sure, because a job ahead of it has no time limit."}
 	reservation := e.pass.plan.Reservations[slices.IndexFunc(e.pass.plan.Reservations, func(r Reservation) bool { return r.Job == next.job.ID })]
 	switch until, limited := e.pass.holdEnds(&reservation); {
 	case limited && !until.After(e.pass.now):
@@ -155,4 +176,12 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 	default:
 		return append(lines, e.describeOpenBackfill())
 	}
+}
+
+func (e *explainer) describeForecast(j *job.Job) []string {
+	expected := e.pass.snapshot.Runs.Of(j, e.pass.now)
+	if !expected.Known() {
+		return nil
+	}
+	return []string{fmt.Sprintf("It is forecast to run for about %s, %s.", job.FormatForecast(expected.Length), expected.Describe())}
 }

@@ -24,9 +24,10 @@ func (e *explainer) nodesWithRoom(s shape) (withRoom []placement) {
 
 // reservationsAgainst finds the reservations ahead of a job that it would run into.
 func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (blockers []blocker) {
-	long := next.length.Duration() > time.Duration(e.pass.rules.OpenBackfill)
 	for _, place := range withRoom {
-		if _, fits := place.node.timelineFor(next.length).Fit(&place.Need, 0, next.length); fits {
+		length := next.lengthOn(place.node)
+		long := length.Duration() > time.Duration(e.pass.rules.OpenBackfill)
+		if _, fits := place.node.timelineFor(length).Fit(&place.Need, 0, length); fits {
 			continue
 		}
 		var onGPUs, others []blocker
@@ -34,7 +35,7 @@ func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (
 			if b.job.ID == next.job.ID {
 				break // The later bookings rank below this job.
 			}
-			if !b.Reserved() || b.From >= next.length && (!long || !place.node.isHeldFor(b.job)) {
+			if !b.Reserved() || b.From >= length && (!long || !place.node.isHeldFor(b.job)) {
 				continue
 			}
 			if b.Overlaps(place.gpus, place.Portion) {
@@ -73,7 +74,7 @@ func findHolders(next queueEntry, placements []placement, at timeline.Instant) (
 				onResources = onResources || amount > 0 && free.Lacks(&place.Resources, timeline.Resource(resource))
 			}
 			ends := b.To <= at || next.class.awaitsMinRun(&b) && b.protectedUntil <= at
-			if b.job.ID != next.job.ID && ends && (onGPUs || onResources) && (b.setAside == nil || !next.class.admits(b.setAside.position)) {
+			if b.job.ID != next.job.ID && ends && (onGPUs || onResources) && (b.setAside == nil || !next.class.admitted.has(b.setAside.position)) {
 				blockers = append(blockers, blocker{n, b})
 			}
 		}
@@ -92,4 +93,10 @@ func jobsOf(blockers []blocker) (ids []job.ID) {
 		}
 	}
 	return ids
+}
+
+// fitsOnlyByForecast holds for a job that could borrow reserved GPUs now, if no earlier job of its user and shape waited.
+func (e *explainer) fitsOnlyByForecast(next queueEntry) bool {
+	withRoom := e.nodesWithRoom(next.shape)
+	return len(withRoom) >= next.nodeCount && len(e.reservationsAgainst(next, withRoom)) == 0
 }

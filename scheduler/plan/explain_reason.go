@@ -16,6 +16,8 @@ type diagnosis struct {
 	// placements is where the job has its reservation, or else where it would fit first.
 	placements []placement
 	blockers   []blocker
+	// prospect is set if the expected start is from one.
+	prospect *Prospect
 }
 
 func (e *explainer) diagnose(next queueEntry) diagnosis {
@@ -23,15 +25,25 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	begin := max(0, e.pass.instantOf(next.job.Request.Begin))
 	var at timeline.Instant
 	own := e.reservationOf(next.job)
+	e.pass.bookForecasts(e.pass.runs, false)
 	if _, allowed := e.pass.withinLimits(next); own == nil && !allowed && begin == 0 {
-		d.Reason = e.limitReason(next)
-		return d
+		return diagnosis{Wait: e.limitWait(next)}
 	}
 	if own != nil {
-		at, d.placements, d.ExpectedStart = own.start, own.placements, e.pass.timeOf(own.start)
+		next = e.pass.inTurn(next)
+		at, d.placements, d.ExpectedStart, d.IsForecast = own.start, own.placements, e.pass.timeOf(own.start), own.isForecast
 	} else {
 		at, d.placements = e.pass.placer.fitLater(next, max(begin, 1))
 		d.placements = e.pass.nodes.onRealNodes(d.placements)
+	}
+	if d.ExpectedStart.IsZero() && begin == 0 {
+		d.prospect = e.prospectOf(next.job)
+	}
+	if d.prospect != nil {
+		d.ExpectedStart, d.IsForecast = d.prospect.Start, true
+	}
+	if e.pass.lines.hasWaiting(next.line) && e.fitsOnlyByForecast(next) {
+		next.shape = next.byLimit()
 	}
 	switch withRoom := e.nodesWithRoom(next.shape); {
 	case own != nil && own.victims != nil:
@@ -39,6 +51,7 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: "preempts " + nameJobs(jobsOf(d.blockers)), BlockedBy: jobsOf(d.blockers)}
 	case begin > 0:
 		d.ExpectedStart = e.pass.timeOf(at)
+		d.IsForecast = at > begin && at < timeline.Horizon && anyInTheWay(d.placements, at, (*booking).endsByForecast)
 		d.Reason = job.Reason{Code: job.ReasonBegin, Text: "asked not to start for another " + formatLength(begin)}
 		if at > begin {
 			d.blockers = findHolders(next, d.placements, at)
@@ -66,19 +79,33 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	return d
 }
 
-// limitReason explains a job that withinLimits holds back.
-func (e *explainer) limitReason(next queueEntry) job.Reason {
-	if throttle := e.pass.limits.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
-		return job.Reason{
-			Code: job.ReasonLimit, BlockedBy: throttle.holders,
+// limitWait explains a job that withinLimits holds back.
+func (e *explainer) limitWait(next queueEntry) (wait Wait) {
+	if throttle := e.pass.limits.throttleOf(next.job); e.pass.limits.isThrottled(next.job) {
+		return Wait{Reason: job.Reason{
+			Code: job.ReasonLimit, BlockedBy: throttle.firstHolders(),
 			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.limit), "member")),
-		}
+		}}
 	}
-	counter := next.limits.tightest()
-	return job.Reason{
-		Code: job.ReasonLimit, BlockedBy: counter.holders,
+	counter, _ := next.tightest()
+	if i := slices.IndexFunc(next.limits.counters, func(full *limitCounter) bool { return full.left() < next.leastShare() }); counter.left() >= next.leastShare() && i >= 0 {
+		counter = next.limits.counters[i]
+	}
+	wait.Reason = job.Reason{
+		Code: job.ReasonLimit, BlockedBy: counter.firstHolders(),
 		Text: fmt.Sprintf("would pass the limit of %s for %s, with %s held or reserved", job.GPUCount(counter.limit), counter.scope, counter.used),
 	}
+	if counter.left() >= next.leastShare() {
+		first := counter.waiter.job.ID
+		wait.Reason.BlockedBy = []job.ID{first}
+		wait.Reason.Text = fmt.Sprintf("would delay job %s, which waits for room under the limit of %s for %s", first, job.GPUCount(counter.limit), counter.scope)
+	}
+	if waiter := next.ownLimitWaiter(); waiter != nil && waiter.at < timeline.Horizon {
+		at, placements := e.pass.placer.fitLater(next, max(waiter.at, 1))
+		wait.ExpectedStart = e.pass.timeOf(at)
+		wait.IsForecast = at < timeline.Horizon && (waiter.isForecast || anyInTheWay(placements, at, (*booking).endsByForecast))
+	}
+	return wait
 }
 
 func singletonReason(other *job.Job) job.Reason {
@@ -104,10 +131,12 @@ func (e *explainer) noNodeReason(next queueEntry) job.Reason {
 			}
 		}
 		if next.devices == 0 && len(e.pass.demands.needsOn(next.resourceDemand, n)) == 0 {
-			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but while a GPU job waits, %s gives CPU-only jobs at most %s",
+			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but until its turn comes, %s gives CPU-only jobs at most %s while a GPU job waits",
 				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept), "nothing"))}
-			if first := slices.IndexFunc(e.pass.queue, func(other queueEntry) bool { return other.devices > 0 && other.usable.has(i) }); first >= 0 {
-				reason.BlockedBy = []job.ID{e.pass.queue[first].job.ID}
+			if first := slices.IndexFunc(e.pass.waiting, func(other *job.Job) bool {
+				return other.Request.Devices() > 0 && e.pass.entryOf(other).usable.has(i)
+			}); first >= 0 {
+				reason.BlockedBy = []job.ID{e.pass.waiting[first].ID}
 			}
 			return reason
 		}

@@ -26,29 +26,38 @@ func Proposed(snapshot Snapshot, owner job.User, request job.Request, now time.T
 // requestChange alters one thing in a request, and gives the flags that make the same change.
 type requestChange func(*job.Request) string
 
-// suggest tries changes to a request with the planner itself. Each is tried as a new submission in
-// place of the job, since that is how a user would make it.
-func (e *explainer) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggestion) {
-	without := e.pass.snapshot
-	without.Jobs = slices.DeleteFunc(slices.Clone(without.Jobs), func(other *job.Job) bool { return other.ID == j.ID || other.ID == j.ID.Array() })
+// suggest tries changes to a request with the planner itself. Each is made as `tessel edit` would make it, so the job
+// keeps its id, its place and the nodes that it keeps off.
+func (e *explainer) suggest(subject *job.Job, d diagnosis, admit Admit) (suggestions []job.Suggestion) {
+	j, snapshot := nextMember(subject), e.pass.snapshot
+	position, recorded := job.Find(snapshot.Jobs, subject.ID)
+	snapshot.Jobs = slices.Clone(snapshot.Jobs)
+	if !recorded { // An edit gives a member a record of its own.
+		array, _ := job.Find(snapshot.Jobs, subject.ID.Array())
+		snapshot.Jobs[array] = snapshot.Jobs[array].Count(subject, subject)
+		snapshot.Jobs = slices.Insert(snapshot.Jobs, position, subject)
+	}
 	try := func(apply requestChange) job.Suggestion {
-		request := j.Request
-		request.Now, request.Warning = false, job.Warning{}
-		suggestion := job.Suggestion{Flags: apply(&request)}
-		snapshot, changed := Proposed(without, j.Owner, request, e.pass.now)
+		changed := *subject
+		changed.Request.Now = false
+		suggestion := job.Suggestion{Flags: apply(&changed.Request)}
+		var err error
+		if changed.Request, err = admit(changed.Request); err != nil {
+			return suggestion
+		}
+		if place := subject.QueuePosition(); changed.Request.Begin.IsZero() && place.Since.After(e.pass.now) {
+			changed.Place = place
+			changed.Place.Since = e.pass.now
+		}
+		snapshot.Jobs[position] = &changed
 		plan := Make(snapshot, *e.pass.rules, e.pass.now)
-		suggestion.Now = plan.startOf(changed) != nil
-		if !suggestion.Now {
-			if own := plan.explainer.reservationOf(changed); own != nil {
-				suggestion.Start = e.pass.timeOf(own.start)
-			}
+		suggestion.Now = plan.startOf(j) != nil
+		if own := plan.explainer.reservationOf(j); own != nil && !suggestion.Now {
+			suggestion.Start, suggestion.IsForecast = e.pass.timeOf(own.start), own.isForecast
 		}
 		return suggestion
 	}
 	unchanged := d.ExpectedStart
-	if unchanged.IsZero() {
-		unchanged = try(func(*job.Request) string { return "" }).Start
-	}
 	sooner := func(s job.Suggestion) bool {
 		return !s.Start.IsZero() && (unchanged.IsZero() || s.Start.Before(unchanged.Add(-time.Minute)))
 	}
@@ -63,6 +72,7 @@ func (e *explainer) suggest(j *job.Job, d diagnosis) (suggestions []job.Suggesti
 		best := try(at(len(adjust.values) - 1))
 		helps := func(s job.Suggestion) bool { return s.Now || !best.Now && sooner(s) }
 		if helps(best) {
+			// The search ends on a value that it has seen to help, even where more change does not always help more.
 			least := sort.Search(len(adjust.values)-1, func(i int) bool { return helps(try(at(i))) })
 			suggestions = append(suggestions, try(at(least)))
 		}

@@ -70,7 +70,7 @@ func TestExplain(t *testing.T) {
 			w := newWorld(scenario.nodes...)
 			w.submit(scenario.jobs...)
 			made, asker := w.settle(), w.job(w.last)
-			got := plan.Explain(w.Snapshot, w.rules, w.now, asker)
+			got := plan.Explain(w.Snapshot, w.rules, w.now, asker, w.admit)
 			if reason := fmt.Sprintf("%s: %s %v", got.Reason.Code, got.Reason.Text, got.Reason.BlockedBy); reason != scenario.reason {
 				t.Errorf("reason %q, want %q", reason, scenario.reason)
 			}
@@ -110,11 +110,11 @@ func TestWaitNamesWhatIsOutOfService(t *testing.T) {
 	}
 }
 
-func TestOnlyAJobThatCouldUseAGPUWaitsForIt(t *testing.T) {
-	for waiting, want := range map[string]bool{"-g 1 --on b": true, "-g 1 --on c": false, "-c 8 --on b": false, "-g 1 -q capped": false} {
+func TestIdleJobIsWantedOnlyByAJobThatWouldStartSooner(t *testing.T) {
+	for waiting, want := range map[string]bool{"-g 1 --on b": true, "-g 1 --on c": false, "-c 8 --on b": false, "-g 1 -q capped": true, "-g 1 -q capped --on c": false} {
 		w := newWorld("a=1xT4", "b=1xT4", "c=1xT4")
 		w.play(t, "-g 1 --nodes 2 -q capped; -g 1\n"+waiting)
-		if _, got := w.plan().Waiter(w.job(1)); got != want {
+		if _, got := w.plan().Waiter(job.ID{Number: 1}, []job.ID{{Number: 1}}); got != want {
 			t.Errorf("%s: %v", waiting, got)
 		}
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -10,8 +9,10 @@ import (
 // Wait is why a queued job has not started, and when it should.
 type Wait struct {
 	Reason job.Reason
-	// ExpectedStart is zero unless the job has a reservation with a time, or waits for --begin.
+	// ExpectedStart is zero unless the job is among the first, or waits for --begin.
 	ExpectedStart time.Time
+	// IsForecast means that ExpectedStart rests on forecasts of run times, and not on time limits alone.
+	IsForecast bool
 }
 
 // maxListedShapes bounds the work that a listing of a long, varied queue can cause.
@@ -48,7 +49,7 @@ func (e *explainer) wait(j *job.Job, bounded bool) Wait {
 
 func (e *explainer) waitOf(next queueEntry, bounded bool) Wait {
 	j := next.job
-	if _, allowed := e.pass.withinLimits(next); !allowed || e.reservationOf(j) != nil || j.Request.Begin.After(e.pass.now) {
+	if _, allowed := e.pass.withinLimits(next); !allowed || e.reservationOf(j) != nil || e.prospectOf(j) != nil || j.Request.Begin.After(e.pass.now) {
 		return e.diagnose(next).Wait
 	}
 	wait, known := e.waits[next.shape]
@@ -63,34 +64,4 @@ func (e *explainer) waitOf(next queueEntry, bounded bool) Wait {
 		e.waits[next.shape] = wait
 	}
 	return wait
-}
-
-// Waiter gives a waiting job that could use one of a running job's GPUs, and false if there is none.
-func (plan *Plan) Waiter(running *job.Job) (job.ID, bool) {
-	plan.mutex.Lock()
-	defer plan.mutex.Unlock()
-	return plan.explainer.waiter(running)
-}
-
-func (e *explainer) waiter(running *job.Job) (job.ID, bool) {
-	for _, part := range running.Last().Holding() {
-		n := e.pass.nodes.byName[part.Node]
-		if n == nil || !n.wantedByGPUJob {
-			continue
-		}
-		gpus := n.bookingOf(&part).GPUs
-		for _, next := range e.pass.queue {
-			if next.impossible || !slices.ContainsFunc(e.pass.demands.needsOn(next.resourceDemand, n), func(want need) bool { return want.Among&gpus != 0 }) {
-				continue
-			}
-			next.job = nextMember(next.job)
-			own := e.reservationOf(next.job)
-			_, allowed := e.pass.withinLimits(next)
-			// A job that waits only for its victims needs no further GPU.
-			if (own == nil && allowed || own != nil && own.victims == nil) && e.pass.plan.startOf(next.job) == nil {
-				return next.job.ID, true
-			}
-		}
-	}
-	return job.ID{}, false
 }

@@ -10,6 +10,11 @@ type explainer struct {
 	waits map[shape]Wait
 	// reserved indexes the reservations of the pass. It is nil until it is needed.
 	reserved map[job.ID]*decision
+	// upcoming indexes those of the pass. It, the prospects and idleGains are made when first needed.
+	upcoming     map[job.ID]bool
+	prospects    []Prospect
+	hasProspects bool
+	idleGains    *idleGains
 }
 
 func (e *explainer) reservationOf(j *job.Job) *decision {

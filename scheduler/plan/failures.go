@@ -8,7 +8,7 @@ import (
 
 type failure struct {
 	timeline.Resources
-	length timeline.Instant
+	length, limit timeline.Instant
 }
 
 // maxFailures bounds the search for a smaller request that failed.
@@ -20,7 +20,7 @@ func (t *demandTable) knownToFail(s shape, failed []failure) bool {
 	// amounts is exempt from leaving them. For such a job, only a failure with the same amounts counts.
 	exact := s.devices == 0 && !t.minUnkept.Covers(&s.Resources)
 	for _, f := range failed {
-		if f.length <= s.length && (f.Resources == s.Resources || !exact && s.Covers(&f.Resources)) {
+		if f.length <= s.length && f.limit <= s.limit && (f.Resources == s.Resources || !exact && s.Covers(&f.Resources)) {
 			return true
 		}
 	}
@@ -28,9 +28,11 @@ func (t *demandTable) knownToFail(s shape, failed []failure) bool {
 }
 
 func (s shape) noteFailure(failed *[]failure) {
-	*failed = slices.DeleteFunc(*failed, func(f failure) bool { return s.length <= f.length && f.Covers(&s.Resources) && s.devices > 0 })
+	*failed = slices.DeleteFunc(*failed, func(f failure) bool {
+		return s.length <= f.length && s.limit <= f.limit && f.Covers(&s.Resources) && s.devices > 0
+	})
 	if len(*failed) == maxFailures {
 		*failed = (*failed)[1:]
 	}
-	*failed = append(*failed, failure{s.Resources, s.length})
+	*failed = append(*failed, failure{s.Resources, s.length, s.limit})
 }

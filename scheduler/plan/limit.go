@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -16,17 +14,35 @@ import (
 type limitCounter struct {
 	scope       policy.Scope
 	used, limit inventory.Share
-	// holders are the first few jobs that count.
-	holders []job.ID
+	holders     []limitHolder
+	// waiter is the first job that the limit holds back, or nil.
+	waiter *limitWaiter
+}
+
+// limitHolder is a job that counts against a limit.
+type limitHolder struct {
+	job    *job.Job
+	amount inventory.Share
+	// end and latestEnd are as in booking. They are set only for a job that this pass has started or given a reservation.
+	end, latestEnd timeline.Instant
 }
 
 func (counter *limitCounter) left() inventory.Share { return counter.limit - counter.used }
 
-func (counter *limitCounter) take(id job.ID, amount inventory.Share) {
-	counter.used += amount
-	if len(counter.holders) < maxBlockers && amount > 0 {
-		counter.holders = append(counter.holders, id)
+func (counter *limitCounter) take(holder limitHolder) {
+	counter.used += holder.amount
+	counter.holders = append(counter.holders, holder)
+	if w := counter.waiter; w != nil && holder.latestEnd > w.passUpTo {
+		w.spare -= holder.amount
 	}
+}
+
+// firstHolders names a few of the jobs that count.
+func (counter *limitCounter) firstHolders() (ids []job.ID) {
+	for _, holder := range counter.holders[:min(len(counter.holders), maxBlockers)] {
+		ids = append(ids, holder.job.ID)
+	}
+	return ids
 }
 
 // limitSet is the limits on GPUs that a user's jobs in one account and queue count against.
@@ -95,8 +111,18 @@ func (l *limits) newLimitSet(j *job.Job) *limitSet {
 	return set
 }
 
-func (set *limitSet) tightest() *limitCounter {
-	return slices.MinFunc(set.counters, func(a, b *limitCounter) int { return cmp.Compare(a.left(), b.left()) })
+// tightest gives the limit that leaves a job least, and what that is.
+func (e *queueEntry) tightest() (tightest *limitCounter, least inventory.Share) {
+	for _, counter := range e.limits.counters {
+		left := counter.left()
+		if w := counter.waiter; w != nil && e.limit > w.passUpTo && left > 0 && w.job.ID != e.job.ID {
+			left = min(left, w.spare)
+		}
+		if tightest == nil || left < least {
+			tightest, least = counter, left
+		}
+	}
+	return tightest, least
 }
 
 // overLimit reports whether a limit leaves too little for every device option. It does not read the job, for speed.
@@ -110,7 +136,8 @@ func (e *queueEntry) overLimit() bool {
 
 // shareLeftPerDevice is what the tightest limit leaves for each of a job's devices.
 func (e *queueEntry) shareLeftPerDevice() inventory.Share {
-	return e.limits.tightest().left() / inventory.Share(e.devices*e.nodeCount)
+	_, left := e.tightest()
+	return left / inventory.Share(e.devices*e.nodeCount)
 }
 
 func (l *limits) throttleOf(j *job.Job) *limitCounter {
@@ -120,13 +147,24 @@ func (l *limits) throttleOf(j *job.Job) *limitCounter {
 	return l.throttles[j.ID.Number]
 }
 
-func (l *limits) charge(j *job.Job, gpus inventory.Share) {
-	if set := l.limitSetOf(j); set != nil {
+func (l *limits) isThrottled(j *job.Job) bool {
+	throttle := l.throttleOf(j)
+	return throttle != nil && throttle.left() <= 0
+}
+
+func (l *limits) charge(holder limitHolder) {
+	if set := l.limitSetOf(holder.job); set != nil {
 		for _, counter := range set.counters {
-			counter.take(j.ID, gpus)
+			counter.take(holder)
 		}
 	}
-	if throttle := l.throttleOf(j); throttle != nil {
-		throttle.take(j.ID, 1)
+	if throttle := l.throttleOf(holder.job); throttle != nil {
+		holder.amount = 1
+		throttle.take(holder)
 	}
+}
+
+// chargeLimits counts a job that starts at an instant.
+func (p *pass) chargeLimits(next queueEntry, placements []placement, at timeline.Instant) {
+	p.limits.charge(limitHolder{next.job, totalShare(placements), at.After(next.length), at.After(next.limit)})
 }

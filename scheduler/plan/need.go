@@ -53,9 +53,9 @@ func (demand *resourceDemand) needFor(n *node, option *deviceOption, want *need)
 		want.Resources[timeline.Memory] = shareOfNode(timeline.Memory)
 	}
 	if want.Count == 0 {
-		// A job that could never leave the kept amounts runs only while no GPU job wants the node.
+		// A job that could never leave the kept amounts is not backfilled while a GPU job wants the node.
 		want.MustLeaveKept = n.unkept.Covers(&want.Resources)
-		if !want.MustLeaveKept && n.wantedByGPUJob {
+		if !want.MustLeaveKept && n.wantedByGPUJob && !demand.inTurn {
 			return false
 		}
 	}
@@ -73,8 +73,24 @@ func (t *demandTable) markWanted() {
 	}
 	t.minUnkept = timeline.Unlimited()
 	for i := range t.nodes.all {
-		if n := &t.nodes.all[i]; !n.wantedByGPUJob && n.healthy != 0 {
+		if n := &t.nodes.all[i]; n.healthy != 0 {
 			t.minUnkept = t.minUnkept.Min(n.unkept)
 		}
 	}
+}
+
+// hasNodesFor reports whether enough nodes in service could meet a demand if they were empty.
+func (t *demandTable) hasNodesFor(demand *resourceDemand) bool {
+	found := 0
+	for i := range demand.usable.all() {
+		if demand.impossible {
+			break
+		}
+		found += min(len(t.needsOn(demand, &t.nodes.all[i])), 1)
+		if found == demand.nodeCount {
+			return true
+		}
+	}
+	demand.impossible = true
+	return false
 }

@@ -22,6 +22,8 @@ type node struct {
 	// full and held are made when first needed. held is full less the holds.
 	full, held *timeline.Timeline
 	reserved   bool
+	// forecastsBarredFrom is from when a job must be gone by its time limit, and not just by a forecast.
+	forecastsBarredFrom timeline.Instant
 	// wantedByGPUJob means that a waiting GPU job could use this node.
 	wantedByGPUJob bool
 	// promised are the GPUs that the previous pass reserved for jobs which have not had their turn in this pass.
@@ -95,6 +97,11 @@ func (n *node) book(b booking) {
 	if b.Reserved() {
 		n.fullTimeline()
 		n.reserved = true
+		if b.closed {
+			n.forecastsBarredFrom = 0
+		} else if b.setAside != nil {
+			n.forecastsBarredFrom = min(n.forecastsBarredFrom, b.From)
+		}
 	} else {
 		n.present.Take(0, &b.Resources, b.GPUs, b.Portion)
 	}

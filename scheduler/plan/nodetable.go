@@ -15,6 +15,10 @@ type nodeTable struct {
 	all    []node
 	byName map[inventory.NodeName]*node
 	index  nodeIndex
+	// hasForecasts means that the placed jobs are booked to their forecast ends.
+	hasForecasts bool
+	// anyBarsForecasts means that a job's limit can matter on some node although its forecast fits.
+	anyBarsForecasts bool
 }
 
 func (t *nodeTable) layOut(all []Node, rules *policy.Policy) {
@@ -29,6 +33,7 @@ func (t *nodeTable) layOut(all []Node, rules *policy.Policy) {
 	for i := range all {
 		n, count := &t.all[i], len(all[i].GPUs)
 		n.Node, n.position, t.byName[all[i].Name] = &all[i], i, n
+		n.forecastsBarredFrom = timeline.Forever
 		n.nodeTraits = nodeTraits{
 			capacity: timeline.Host(n.CPUs, n.Memory), unified: count > 0 && n.GPUs[0].Unified, uniform: true,
 			openBackfill: time.Duration(rules.OpenBackfill),
@@ -75,20 +80,32 @@ func (n *node) signature(rules *policy.Policy) nodeSignature {
 func (t *nodeTable) book(place *placement, b booking) {
 	place.node = t.realNode(place)
 	place.node.book(b)
+	t.anyBarsForecasts = t.anyBarsForecasts || b.closed
 	t.index.update(place.node)
 }
 
 func (t *nodeTable) markStopping(j *job.Job) {
+	t.changeBookings(j, func(b *booking) {
+		b.To = b.stopsAt()
+		b.latestEnd, b.stopping = b.To, true
+	})
+}
+
+// changeBookings changes the ends of a placed job.
+func (t *nodeTable) changeBookings(j *job.Job, change func(*booking)) {
 	for _, part := range j.Last().Holding() {
 		if n := t.byName[part.Node]; n != nil {
-			b := &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
-			b.To = b.stopsAt()
-			b.stopping = true
-			n.hasStopping = true
+			b := n.bookingFor(j)
+			change(b)
+			n.hasStopping = n.hasStopping || b.stopping
 			n.full = nil
 			n.invalidate()
 		}
 	}
+}
+
+func (n *node) bookingFor(j *job.Job) *booking {
+	return &n.bookings[slices.IndexFunc(n.bookings, func(b booking) bool { return b.job == j })]
 }
 
 func (t *nodeTable) markChanged(j *job.Job) {

@@ -16,15 +16,16 @@ func shortFirst(queue []queueEntry) iter.Seq[*queueEntry] {
 		length   timeline.Instant
 		position int
 	}
-	from, to := make([]key, len(queue)), make([]key, len(queue))
+	from := make([]key, 0, len(queue))
 	var longest timeline.Instant
 	for i := range queue {
-		from[i] = key{queue[i].length, i}
-		if from[i].length < timeline.Horizon {
-			longest = max(longest, from[i].length)
+		if e := &queue[i]; e.turn != turnTaken {
+			from = append(from, key{e.length, i})
+			longest = max(longest, e.length%timeline.Horizon)
 		}
 	}
-	for shift := 0; (longest+1)>>shift > 0 && len(queue) > 1; shift += digitBits {
+	to := make([]key, len(from))
+	for shift := 0; (longest+1)>>shift > 0 && len(from) > 1; shift += digitBits {
 		digit := func(k key) timeline.Instant { return min(k.length, longest+1) >> shift % (1 << digitBits) }
 		var place [1<<digitBits + 1]int32
 		for _, k := range from {

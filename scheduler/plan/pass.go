@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -17,6 +18,10 @@ type pass struct {
 	rules    *policy.Policy
 	clock
 	plan *Plan
+	// runs is nil unless forecasts steer the pass.
+	runs *forecast.History
+	// forecastsAtOnce has the ends of placed jobs forecast as they are read, while they are in the processor's cache.
+	forecastsAtOnce bool
 
 	nodes      nodeTable
 	demands    demandTable
@@ -27,15 +32,21 @@ type pass struct {
 	packer     packer
 	placer     placer
 	victims    victimFinder
+	lines      lines
+	// considered counts the jobs that had their turn and could not start, and reserved those of them that reserved something.
+	considered, reserved contention
 
 	// ranker is nil until it is needed, since a queue of one job needs no ranking.
 	ranker *rank.Ranker
 	// placed has the jobs that hold resources.
 	placed []*job.Job
-	// queue has the jobs that may start now, best first.
-	queue []queueEntry
+	// queue has the jobs that may start now, best first. Once the pass is over, waiting has them in its place.
+	queue   []queueEntry
+	waiting []*job.Job
 	// decided has the jobs that were started or given a reservation before backfill, in that order.
 	decided []decision
+	// upcoming has the jobs that are counted in considered, in order.
+	upcoming []*job.Job
 	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
 	nextBegin time.Time
 	// prefetchSum only keeps the compiler from dropping the calls of prefetch.
@@ -46,7 +57,10 @@ func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 	p := &pass{snapshot: snapshot, rules: rules, clock: clock{now}, limits: newLimits(rules)}
 	p.plan = &Plan{explainer: explainer{pass: p}}
 	p.demands.rules, p.demands.nodes = rules, &p.nodes
-	p.classes = classTable{rules: rules, setAsides: snapshot.SetAsides}
+	if rules.UsesForecasts() && snapshot.Runs.Informed() {
+		p.runs = snapshot.Runs
+	}
+	p.classes = classTable{rules: rules, setAsides: snapshot.SetAsides, now: now, runs: p.runs}
 	p.singletons = singletons{jobs: snapshot.Jobs}
 	p.promises = promises{nodes: &p.nodes}
 	p.packer = packer{rules: rules, jobs: snapshot.Jobs, nodes: &p.nodes, demands: &p.demands}
@@ -70,6 +84,8 @@ type decision struct {
 	// placements is set for a reservation. victims is also set if the reservation is a claim.
 	placements []placement
 	victims    []blocker
+	// isForecast means that the start rests on a forecast.
+	isForecast bool
 }
 
 // decide makes the decisions of a pass that has read its jobs. It may run a second pass, and gives the pass whose
@@ -93,6 +109,7 @@ func (p *pass) decide() *pass {
 		}
 	}
 	p.backfill(rest)
+	p.releaseQueue()
 	return p
 }
 
@@ -100,7 +117,7 @@ func (p *pass) decide() *pass {
 func (p *pass) brokePromise() bool {
 	return slices.ContainsFunc(p.decided, func(d decision) bool {
 		before := p.promises.previous[d.job.ID]
-		return before != nil && d.victims == nil && !before.Start.IsZero() && d.start > p.instantOf(before.Start)
+		return before != nil && d.victims == nil && !before.Start.IsZero() && !before.IsForecast && !d.isForecast && d.start > p.instantOf(before.Start)
 	})
 }
 
@@ -127,6 +144,9 @@ func (p *pass) prepare() {
 	if !p.nextBegin.IsZero() {
 		p.wakeAt(p.nextBegin)
 	}
+	if !p.classes.nextChange.IsZero() {
+		p.wakeAt(p.classes.nextChange)
+	}
 	for _, avoided := range p.snapshot.Avoided {
 		if avoided.Until.After(p.now) {
 			p.wakeAt(avoided.Until)
@@ -142,112 +162,19 @@ func (p *pass) prepare() {
 	p.honourClaims()
 }
 
-// reserveInOrder walks the queue until the reservations are used up, and returns the rest of it.
-func (p *pass) reserveInOrder() []queueEntry {
-	left := int(p.rules.Reservations)
-	for i := range p.queue {
-		if left == 0 {
-			return p.queue[i:]
-		}
-		if e := &p.queue[i]; e.turn == turnInOrder && !e.immediate && len(p.promises.marked) == 0 && e.overLimit() {
-			continue
-		}
-		p.takeTurn(&p.queue[i], func(next queueEntry) bool {
-			if left == 0 {
-				return false
-			}
-			p.promises.withdraw(next.job.ID)
-			next, allowed := p.withinLimits(next)
-			if !allowed {
-				p.refuse(next)
-				return false
-			}
-			starts := len(p.plan.Starts)
-			if placed := p.place(next); placed {
-				if len(p.plan.Starts) > starts {
-					p.decided = append(p.decided, decision{job: next.job})
-				}
-				return true
-			}
-			if next.immediate {
-				p.refuse(next)
-				return false
-			}
-			reserved := p.reserve(next)
-			if reserved {
-				left--
-			}
-			return reserved
-		})
-		if left == 0 && p.queue[i].array {
-			return p.queue[i:]
-		}
-	}
-	return nil
-}
-
-// backfill starts whatever fits around the reservations, however far down the queue it is.
-func (p *pass) backfill(rest []queueEntry) {
-	try := func(next queueEntry) bool {
-		next, allowed := p.withinLimits(next)
-		placed := allowed && p.place(next)
-		if !placed {
-			p.refuse(next)
-		}
-		return placed
-	}
-	order := shortFirst
-	if p.rules.Order == policy.FIFO {
-		order = asQueued
-	}
-	for next := range order(rest) {
-		if !next.class.outranked && !p.cannotPlace(next) {
-			p.takeTurn(next, try)
-		}
-	}
-	for i := 0; i < len(rest) && p.classes.anyOutranked; i++ {
-		if next := &rest[i]; next.class.outranked && !p.cannotPlace(next) {
-			p.takeTurn(next, try)
-		}
-	}
-}
-
-// cannotPlace rules out most of a long queue from the queue entry alone, without the cost of reading the job.
-func (p *pass) cannotPlace(next *queueEntry) bool {
-	return !next.immediate && (next.turn == turnInOrder && next.overLimit() || p.demands.knownToFail(next.shape, next.failedStarts) && !p.mayEvict(next.shape))
-}
-
-// takeTurn tries to place a job. For an array, it tries one member after another until one fails.
-func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
-	switch {
-	case e.turn == turnTaken:
-	case e.turn == turnHoldsClaim:
-		p.startOutsideClaim(*e)
-	case !e.array:
-		try(*e)
-	default:
-		member := *e
-		for ordinal := range e.job.Ready().Minus(job.Run(0, e.nextOrdinal)).All() {
-			member.job = e.job.Member(ordinal)
-			if !try(member) {
-				return
-			}
-			e.nextOrdinal = ordinal + 1
-		}
-	}
-}
-
 // withinLimits reports whether its limits let a job go ahead. The entry that it gives has only the device options
 // that stay within them.
 func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
-	if throttle := p.limits.throttleOf(next.job); throttle != nil && throttle.used >= throttle.limit {
+	if p.limits.isThrottled(next.job) {
 		return next, false
 	}
 	if next.limits == nil || next.overLimit() {
 		return next, next.limits == nil
 	}
 	if each := next.shareLeftPerDevice(); each < next.maxShare {
-		next.resourceDemand = p.demands.resourceDemandOf(resourceDemandKey{next.eligible, next.class, next.nodeCount, each, next.gpu, next.Resources})
+		key := next.key
+		key.maxShareEach = each
+		next.resourceDemand = p.demands.resourceDemandOf(key)
 	}
 	return next, true
 }
@@ -265,14 +192,21 @@ func (p *pass) place(next queueEntry) bool {
 	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
 		return false
 	}
-	return p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
+	if p.lines.hasWaiting(next.line) { // A forecast must not take it past an earlier job of its user and shape.
+		next.shape = next.byLimit()
+	}
+	placed := p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
+	if !placed {
+		p.lines.noteWaiting(next.line)
+	}
+	return placed
 }
 
 // start starts a job if it fits now.
 func (p *pass) start(next queueEntry) bool {
 	placements := p.placer.fitNow(next)
 	if placements != nil {
-		p.limits.charge(next.job, totalShare(placements))
+		p.chargeLimits(next, placements, 0)
 		p.launch(next, placements)
 	}
 	return placements != nil

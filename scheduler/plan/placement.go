@@ -21,7 +21,7 @@ func (place *placement) booking(next queueEntry, at timeline.Instant) booking {
 		Booking: timeline.Booking{
 			From: at, To: at.After(next.length), Resources: place.Resources, GPUs: place.gpus, Portion: place.Portion, MustLeaveKept: place.MustLeaveKept,
 		},
-		job: next.job, class: next.class,
+		job: next.job, class: next.class, latestEnd: at.After(next.limit),
 		// A job that starts in this pass cannot also be preempted in it.
 		protectedUntil: max(next.class.minRun(), 1),
 	}

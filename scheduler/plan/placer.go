@@ -11,6 +11,8 @@ type placer struct {
 	// placements are those found for the current job. chosen and ranked are scratch memory for best.
 	placements, chosen []placement
 	ranked             []*placement
+	// withRoom counts the nodes that would have room for the current job but for their reservations.
+	withRoom int
 }
 
 // best gives the count best placements. They are in the order of their nodes, which sets the ranks of a job's nodes.

@@ -40,7 +40,7 @@ func (pl *placer) fitLater(next queueEntry, from timeline.Instant) (timeline.Ins
 		}
 		var best placement
 		for _, want := range pl.demands.needsOn(next.resourceDemand, n) {
-			if one, fits := pl.placementLater(placement{node: n, need: want}, next.length, at, before); fits && (best.node == nil || byScore(&one, &best) < 0) {
+			if one, fits := pl.placementLater(placement{node: n, need: want}, next.lengthOn(n), at, before); fits && (best.node == nil || byScore(&one, &best) < 0) {
 				best = one
 			}
 		}
@@ -63,8 +63,9 @@ func (pl *placer) earliestTogether(s shape, at timeline.Instant) (timeline.Insta
 					upTo = soonest
 				}
 				ready[i] = timeline.Forever
+				length := s.lengthOn(place.node)
 				for _, want := range pl.demands.needsOn(s.resourceDemand, place.node) {
-					ready[i] = min(ready[i], place.node.timelineFor(s.length).EarliestFit(&want.Need, s.length, at, min(upTo, ready[i])))
+					ready[i] = min(ready[i], place.node.timelineFor(length).EarliestFit(&want.Need, length, at, min(upTo, ready[i])))
 				}
 			}
 			soonest = min(soonest, ready[i])
@@ -125,4 +126,18 @@ func (pl *placer) placementLater(place placement, length, at timeline.Instant, b
 		gpuDistance:       sum[perGPUDistance],
 	}
 	return place, true
+}
+
+// fitOn finds the first instant after now at which a job has all of some devices together. It gives Forever if there is none.
+func (pl *placer) fitOn(next queueEntry, placements []placement) timeline.Instant {
+	at := timeline.Instant(1)
+	for agreed, i := 0, 0; agreed < len(placements) && at != timeline.Forever; i = (i + 1) % len(placements) {
+		n := pl.nodes.realNode(&placements[i]).view(next.class, viewWithoutVictims)
+		length := next.lengthOn(n)
+		if ready := n.timelineFor(length).EarliestFit(&placements[i].Need, length, at, timeline.Forever); ready > at {
+			at, agreed = ready, 0
+		}
+		agreed++
+	}
+	return at
 }

@@ -18,7 +18,7 @@ func (pl *placer) fitNow(next queueEntry) []placement {
 	if next.candidates == nil {
 		next.candidates = slices.Clone(next.usable)
 	}
-	pl.placements = pl.placements[:0]
+	pl.placements, pl.withRoom = pl.placements[:0], 0
 	// Groups go from the fullest to the emptiest, so that whole GPUs and whole nodes stay free.
 	pl.collect(next.shape, pl.nodes.index.reserved, true)
 	found := 0
@@ -31,7 +31,13 @@ func (pl *placer) fitNow(next queueEntry) []placement {
 		found += pl.collect(next.shape, pl.nodes.index.byIdle[idle], false)
 	}
 	if len(pl.placements) < next.nodeCount {
-		next.noteFailure(&next.failedStarts)
+		failed := next.shape
+		if pl.withRoom < next.nodeCount { // No job with this demand fits, however short it is.
+			failed.length, failed.limit = 0, 0
+		} else if !pl.nodes.anyBarsForecasts {
+			failed.limit = 0
+		}
+		failed.noteFailure(&next.failedStarts)
 		return nil
 	}
 	if pl.packer.appliesTo(next.shape) {
@@ -51,6 +57,7 @@ func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
 		}
 		best, hasRoom := pl.bestNow(s, n)
 		s.candidates.put(i, hasRoom)
+		pl.withRoom += int(oneIf(hasRoom))
 		if best.node == nil {
 			continue
 		}
@@ -93,7 +100,8 @@ func (pl *placer) bestIn(s shape, n *node) (best placement, hasRoom bool) {
 		gpus, fits := n.present.FitNow(&want.Need)
 		hasRoom = hasRoom || fits
 		if fits && n.reserved {
-			gpus, fits = n.timelineFor(s.length).Fit(&want.Need, 0, s.length)
+			length := s.lengthOn(n)
+			gpus, fits = n.timelineFor(length).Fit(&want.Need, 0, length)
 		}
 		if !fits {
 			continue
@@ -182,4 +190,28 @@ func (pl *placer) pack(s shape) []placement {
 		}
 	}
 	return pl.best(1)
+}
+
+// anyRoomFor reports whether enough nodes had room for a demand, reservations aside, when it was first asked.
+func (pl *placer) anyRoomFor(demand *resourceDemand) bool {
+	if demand.roomChecked {
+		return demand.hadRoom
+	}
+	if demand.candidates == nil {
+		demand.candidates = slices.Clone(demand.usable)
+	}
+	found := 0
+	for i := range demand.candidates.all() {
+		if n := &pl.nodes.all[i]; !demand.dropIfFull(n) && slices.ContainsFunc(pl.demands.needsOn(demand, n), func(want need) bool {
+			_, fits := n.present.FitNow(&want.Need)
+			return fits
+		}) {
+			found++
+		}
+		if found == demand.nodeCount {
+			break
+		}
+	}
+	demand.roomChecked, demand.hadRoom = true, found == demand.nodeCount
+	return demand.hadRoom
 }

@@ -7,7 +7,10 @@
 // taken in order: each starts if it fits now, or preempts jobs that give way to it, or else books its
 // earliest fit, until the reservations are used up. The rest may go ahead wherever they fit around those.
 //
-// Start reading at pass.go, which walks the queue. The placer finds nodes and GPUs for a job, and ranks
+// Once the history has something to go on, jobs are booked for their forecast run times, and only a few reserve
+// anything. lending.go says which, and what keeps wrong forecasts from starving them.
+//
+// Start reading at pass.go, and at walk.go, which walks the queue. The placer finds nodes and GPUs for a job, and ranks
 // them by the criteria in score.go. The victimFinder chooses the jobs to preempt. The explainer says
 // afterwards why a job waits. Package timeline does the arithmetic of what is free when.
 package plan
@@ -18,6 +21,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -41,6 +45,11 @@ type Snapshot struct {
 	SetAsides    []job.SetAside
 	Avoided      []Avoidance
 	Uses         rank.Uses
+	Runs         *forecast.History
+}
+
+func (s *Snapshot) past() rank.Past {
+	return rank.Past{Uses: s.Uses, Runs: s.Runs}
 }
 
 // Start is a job to start now.
@@ -57,6 +66,14 @@ type Reservation struct {
 	Start time.Time
 	// IdleSince is when an open reservation first kept something idle, or zero.
 	IdleSince time.Time
+	// IsForecast means that Start rests on a forecast of when some job ends.
+	IsForecast bool
+	// Since is when the job began to hold a reservation, without a break.
+	Since time.Time
+	// Closed means that forecasts no longer let other jobs use its devices.
+	Closed bool
+	// KeepUntil is when a reservation that rests on a forecast may next choose its devices afresh.
+	KeepUntil time.Time
 }
 
 // Plan is the result of one pass. It is safe for concurrent use.
@@ -77,6 +94,7 @@ type Plan struct {
 // Make plans one pass.
 func Make(snapshot Snapshot, rules policy.Policy, now time.Time) *Plan {
 	p := newPass(snapshot, &rules, now)
+	p.forecastsAtOnce = p.runs != nil
 	p.nodes.layOut(snapshot.Nodes, p.rules)
 	p.readJobs(snapshot.Jobs)
 	return p.decide().plan

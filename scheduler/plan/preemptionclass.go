@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -12,6 +13,9 @@ import (
 // maxBackfillNotice is the longest notice that a job may need and still borrow reserved GPUs, since the reservation
 // has to wait for that long.
 const maxBackfillNotice = 5 * time.Minute
+
+// shareWait is how long a job that asks for no whole GPU waits for other room, before it preempts one that has several.
+const shareWait = 30 * time.Minute
 
 // preemptionClass is all that decides whom a job may preempt, who may preempt it, and which set-asides it may use.
 type preemptionClass struct {
@@ -37,15 +41,36 @@ type preemptionClassKey struct {
 	// longNotice means that the notice is longer than maxBackfillNotice. resumed means that the job was preempted in
 	// its last attempt.
 	longNotice, resumed bool
-	// admitted has a byte for each set-aside, which is 1 if the job may use it. It is empty if it may use none.
-	admitted string
+	// admitted are the set-asides that the job may use, and outOfReach those that it is unlikely to run into.
+	admitted, outOfReach setAsideSet
+	// onTurn means that it has given way for as long as its queue's turn, and now does so only to queues that never do.
+	onTurn bool
+	// patient marks a job that has yet to wait for shareWait, and wide a preemptible one that such a job spares.
+	patient, wide bool
+}
+
+// setAsideSet has a byte for each set-aside, which is 1 if it is in the set. The empty set is "".
+type setAsideSet string
+
+func (s setAsideSet) has(position int) bool { return position < len(s) && s[position] == 1 }
+
+// with takes positions in rising order.
+func (s setAsideSet) with(position int) setAsideSet {
+	return s + setAsideSet(make([]byte, position-len(s))) + "\x01"
 }
 
 // classTable has the preemption classes of the jobs in one pass.
 type classTable struct {
 	rules     *policy.Policy
 	setAsides []job.SetAside
-	all       []*preemptionClass
+	now       time.Time
+	// runs is nil if forecasts are off.
+	runs *forecast.History
+	// nextChange is when time alone next changes some job's class, or zero.
+	nextChange time.Time
+	// anyWide means that a job is placed whose class is wide.
+	anyWide bool
+	all     []*preemptionClass
 	// anyOutranked means that some class is outranked.
 	anyOutranked bool
 }
@@ -55,13 +80,19 @@ func (t *classTable) classOf(j *job.Job) *preemptionClass {
 	if last := j.Last(); last != nil && last.Exit != nil {
 		key.resumed = last.Exit.Reason.Code == job.ReasonPreempted
 	}
-	var admitted []byte
-	for i := range t.setAsides {
-		if t.setAsides[i].Admits(j) {
-			admitted = append(append(admitted, make([]byte, i-len(admitted))...), 1)
-		}
+	if len(t.setAsides) > 0 {
+		key.admitted, key.outOfReach = t.setAsidesOf(j)
 	}
-	key.admitted = string(admitted)
+	if len(t.rules.Queues) > 0 || key.asked != "" {
+		queue := t.rules.Queue(key.queueName)
+		key.wide = queue.Yield(&j.Request) == job.PreemptNow && j.Request.Devices()*j.Request.Nodes > 1
+		key.onTurn = queue.Turn > 0 && t.isOnTurn(j, time.Duration(queue.Turn))
+	}
+	if t.anyWide && !j.Request.Whole() && !j.State.Placed() {
+		until := j.QueuePosition().Since.Add(shareWait)
+		key.patient = until.After(t.now)
+		t.noteChange(until)
+	}
 	if i := slices.IndexFunc(t.all, func(class *preemptionClass) bool { return class.preemptionClassKey == key }); i >= 0 {
 		return t.all[i]
 	}
@@ -74,28 +105,58 @@ func (t *classTable) classOf(j *job.Job) *preemptionClass {
 	return class
 }
 
+func (t *classTable) noteChange(at time.Time) {
+	if at.After(t.now) && (t.nextChange.IsZero() || at.Before(t.nextChange)) {
+		t.nextChange = at
+	}
+}
+
+// isOnTurn reports whether a job has waited for its turn, and has yet to use it up. A job that an operator has raised
+// need not wait for its first.
+func (t *classTable) isOnTurn(j *job.Job, turn time.Duration) bool {
+	earlier := j.Attempts
+	if j.State.Placed() {
+		earlier = earlier[:len(earlier)-1]
+	}
+	due := j.QueuePosition().Since.Add(turn)
+	if len(earlier) == 0 && j.Place.Given > 0 {
+		due = time.Time{}
+	} else if len(earlier) > 0 && earlier[len(earlier)-1].Exit.At.Add(turn).After(due) {
+		due = earlier[len(earlier)-1].Exit.At.Add(turn)
+	}
+	if !j.State.Placed() {
+		t.noteChange(due)
+		return !due.After(t.now)
+	}
+	began := j.Last().AssignedAt
+	if due.After(began) {
+		return false
+	}
+	t.noteChange(began.Add(turn))
+	return began.Add(turn).After(t.now)
+}
+
 func (class *preemptionClass) listsQueueOf(other *preemptionClass) bool {
 	return slices.Contains(class.queue.Preempts, other.queueName)
 }
 
 // outranks reports whether the other class gives way to this one, at once or between members.
 func (class *preemptionClass) outranks(other *preemptionClass) bool {
+	if other.onTurn {
+		return class.listsQueueOf(other) && class.yields == ""
+	}
 	return class.listsQueueOf(other) || other.yields != "" && class.yields == "" && !other.listsQueueOf(class)
 }
 
 // preempts reports whether a job of this class may stop one of the other.
 func (class *preemptionClass) preempts(other *preemptionClass) bool {
 	if !class.listsQueueOf(other) {
-		return other.yields == job.PreemptNow && class.outranks(other)
+		return other.yields == job.PreemptNow && class.outranks(other) && (!class.patient || !other.wide)
 	}
 	// A job that was itself preempted, and that yields, may not preempt a job that does not yield. Otherwise queues
 	// and flags together could make jobs preempt each other in a ring.
 	spared := other.yields == job.PreemptBetween && other.queue.Preemptible == job.PreemptBetween
-	return !spared && (!class.resumed || class.yields == "" || other.yields != "")
-}
-
-func (class *preemptionClass) admits(setAside int) bool {
-	return setAside < len(class.admitted) && class.admitted[setAside] == 1
+	return !spared && class.outranks(other) && (!class.resumed || class.yields == "" || other.yields != "")
 }
 
 func (class *preemptionClass) minRun() timeline.Instant {
@@ -144,4 +205,17 @@ func (t *classTable) putOutrankedLast(queue []queueEntry) []queueEntry {
 	}
 	walk(queue)
 	return append(ordered, held...)
+}
+
+// GivesWayTo gives a waiting job that another goes after, whatever their priorities. It is nil if there is none.
+func GivesWayTo(j *job.Job, jobs []*job.Job, rules *policy.Policy, now time.Time) *job.Job {
+	classes := classTable{rules: rules, now: now}
+	own := classes.classOf(j)
+	for _, other := range jobs {
+		waits := other.State == job.Queued && !other.Blocked() && (other.Members == nil || len(other.Members.Unstarted) > 0)
+		if waits && other.ID != j.ID && classes.classOf(other).outranks(own) {
+			return other
+		}
+	}
+	return nil
 }

@@ -12,17 +12,17 @@ import (
 // previewDepth is how many jobs a preview gives a start time, as if they all held reservations.
 const previewDepth policy.Depth = 200
 
-// forecast is what the planner expects of a snapshot.
-type forecast struct {
+// outlook is what the planner expects of a snapshot.
+type outlook struct {
 	order     []*job.Job
 	prospects map[job.ID]rank.Prospect
 	victims   []job.ID
 }
 
-func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecast {
+func makeOutlook(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
 	made := Make(snapshot, rules, now)
 	ranker := made.explainer.pass.ranking()
-	o := forecast{order: ranker.Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
+	o := outlook{order: ranker.Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
 	starts := map[job.ID]time.Time{}
 	note := func(id job.ID, start time.Time) {
 		// An array starts with its first member.
@@ -36,8 +36,13 @@ func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecas
 	for _, start := range made.Starts {
 		note(start.Job.ID, now)
 	}
-	for _, reservation := range slices.Concat(made.Reservations, Make(snapshot, rules, now).Reservations) {
-		note(reservation.Job, reservation.Start)
+	for _, plan := range []*Plan{made, Make(snapshot, rules, now)} {
+		for _, prospect := range plan.Prospects() {
+			note(prospect.Job, prospect.Start)
+		}
+		for _, reservation := range plan.Reservations {
+			note(reservation.Job, reservation.Start)
+		}
 	}
 	for i, j := range o.order {
 		o.prospects[j.ID] = rank.Prospect{Position: i + 1, Priority: ranker.Terms(j).Total(), Start: starts[j.ID]}
@@ -53,7 +58,7 @@ func makeForecast(snapshot Snapshot, rules policy.Policy, now time.Time) forecas
 // Preview plans with and without a change, and gives the jobs whose position or start it moves.
 func Preview(before, after Snapshot, rulesBefore, rulesAfter policy.Policy, now time.Time) (preview rank.Preview) {
 	const mostListed = 500
-	old, changed := makeForecast(before, rulesBefore, now), makeForecast(after, rulesAfter, now)
+	old, changed := makeOutlook(before, rulesBefore, now), makeOutlook(after, rulesAfter, now)
 	preview.At = now
 	for _, j := range changed.order {
 		from, to := old.prospects[j.ID], changed.prospects[j.ID]

@@ -14,7 +14,7 @@ type promises struct {
 	previous map[job.ID]*Reservation
 	// marked has the jobs whose GPUs are marked in node.promised. A mark lasts until its job has its turn.
 	marked map[job.ID]bool
-	// keepDevices has every reservation keep its devices if it can. Otherwise only open reservations do.
+	// keepDevices has every reservation keep its devices if it can. Otherwise only those with no sure start do.
 	keepDevices bool
 }
 
@@ -43,7 +43,7 @@ func (pr *promises) withdraw(id job.ID) {
 // mark sets or clears the marks on a reservation's GPUs. The marks steer jobs that outrank the reservation to other
 // GPUs, where they have the choice.
 func (pr *promises) mark(before *Reservation, promised bool) {
-	if !before.Start.IsZero() && !pr.keepDevices {
+	if !before.Start.IsZero() && !before.IsForecast && !pr.keepDevices {
 		return
 	}
 	delete(pr.marked, before.Job)
@@ -62,14 +62,18 @@ func (pr *promises) mark(before *Reservation, promised bool) {
 // claimedPlacements gives the placements of a job's last reservation, or nil if the job may no longer have them.
 // What a node keeps from CPU-only jobs does not apply, since a victim that waits again must not undo its own
 // eviction.
-func (pr *promises) claimedPlacements(next queueEntry) (placements []placement) {
-	before := pr.previous[next.job.ID]
-	if before == nil {
-		return nil
+func (pr *promises) claimedPlacements(next queueEntry) []placement {
+	if before := pr.previous[next.job.ID]; before != nil {
+		return pr.nodes.placementsOn(next, before.Parts)
 	}
-	for i := range before.Parts {
-		part := &before.Parts[i]
-		n := pr.nodes.byName[part.Node]
+	return nil
+}
+
+// placementsOn gives placements on just the given devices, or nil if the job may not have them.
+func (t *nodeTable) placementsOn(next queueEntry, parts []job.Part) (placements []placement) {
+	for i := range parts {
+		part := &parts[i]
+		n := t.byName[part.Node]
 		if n == nil {
 			return nil
 		}

@@ -176,7 +176,7 @@ func TestNoJobThatCouldStartIsLeftWaiting(t *testing.T) {
 			if j.State != job.Queued || len(made.Starts) > 0 {
 				continue
 			}
-			if m.fits(j, 0) {
+			if m.fits(j, 0, false) {
 				t.Fatalf("job %s (%+v) could start", j.ID, j.Request)
 			}
 			if i := slices.IndexFunc(made.Reservations, func(r plan.Reservation) bool { return r.Job == j.ID }); i >= 0 {

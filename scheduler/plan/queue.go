@@ -3,8 +3,10 @@ package plan
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
@@ -18,10 +20,12 @@ type queueEntry struct {
 	limits *limitSet
 	// nextOrdinal is the first of an array's members that the pass has yet to place.
 	nextOrdinal job.Ordinal
-	immediate   bool
-	array       bool
-	claims      bool
-	turn        turn
+	// line numbers the jobs of one user and shape, where their forecasts may differ. It is 0 elsewhere.
+	line      int32
+	immediate bool
+	array     bool
+	claims    bool
+	turn      turn
 }
 
 // turn is when a job is placed.
@@ -36,26 +40,59 @@ const (
 )
 
 func (p *pass) entryOf(j *job.Job) queueEntry {
+	e, _ := p.entryAndForecastOf(j, new(p.runs.Match(j)))
+	return e
+}
+
+// entryAndForecastOf also gives the forecast that the job is ranked by, or 0.
+func (p *pass) entryAndForecastOf(j *job.Job, match *forecast.Match) (queueEntry, time.Duration) {
 	class := p.classes.classOf(j)
-	return queueEntry{
+	e := queueEntry{
 		job: j, shape: p.demands.shapeOf(p.requestOf(j, class), class, 0), limits: p.limits.limitSetOf(j), array: j.Members != nil, claims: j.Claims,
 		immediate: j.Request.Now && (j.Last() == nil || j.Last().StartedAt.IsZero()),
 	}
+	if p.runs == nil {
+		return e, 0
+	}
+	ofShape := match.OfShape()
+	own := ofShape
+	if id := match.ShapeID(); id != (forecast.ShapeID{}) {
+		own, e.line = match.Trusted(0), p.lines.numberOf(id)
+	}
+	e.length = bookedLength(own, e.limit)
+	return e, ofShape.Length
 }
 
-// unrankedPool reuses the memory for the queue before it is ranked, which saves work for the garbage collector.
-var unrankedPool = sync.Pool{New: func() any { return new([]queueEntry) }}
+// entryPool reuses the memory of queues, which saves work for the garbage collector.
+var entryPool = sync.Pool{New: func() any { return new([]queueEntry) }}
+
+func borrowEntries(count int) []queueEntry {
+	pooled, _ := entryPool.Get().(*[]queueEntry)
+	return slices.Grow((*pooled)[:0], count)
+}
+
+// releaseQueue keeps only the order of the jobs, since a plan outlives its pass.
+func (p *pass) releaseQueue() {
+	p.waiting = make([]*job.Job, len(p.queue))
+	for i := range p.queue {
+		p.waiting[i] = p.queue[i].job
+	}
+	entryPool.Put(new(p.queue))
+	p.queue = nil
+}
 
 // readJobs books the jobs that are placed, and queues those that may start now.
 func (p *pass) readJobs(jobs []*job.Job) {
 	carried := p.placed
-	lineup := rank.NewLineup(p.rules, p.now, len(jobs))
-	pooled, _ := unrankedPool.Get().(*[]queueEntry)
-	defer unrankedPool.Put(pooled)
-	queue := slices.Grow((*pooled)[:0], len(jobs))
+	lineup := rank.NewLineup(p.snapshot.past(), p.rules, p.now, len(jobs))
+	queue := borrowEntries(len(jobs))
+	p.sparePlacedWideJobs(nil)
+	var matches [prefetchBatch]forecast.Match
 	for i, j := range jobs {
 		if i%prefetchBatch == 0 {
-			p.prefetchSum += prefetch(jobs[i:min(i+prefetchBatch, len(jobs))])
+			batch := jobs[i:min(i+prefetchBatch, len(jobs))]
+			p.prefetchSum += prefetch(batch)
+			p.runs.MatchAll(batch, matches[:])
 		}
 		switch {
 		case j.State.Placed():
@@ -63,10 +100,12 @@ func (p *pass) readJobs(jobs []*job.Job) {
 			p.limits.chargePlaced(j)
 			p.placed = append(p.placed, j)
 			lineup.Count(j)
+			p.sparePlacedWideJobs(queue)
 		case p.mayStart(j):
-			queue = append(queue, p.entryOf(j))
-			queue[len(queue)-1].class.unordered++
-			lineup.Add(j)
+			e, expected := p.entryAndForecastOf(j, &matches[i%prefetchBatch])
+			queue = append(queue, e)
+			e.class.unordered++
+			lineup.Add(j, expected)
 		default:
 			lineup.Count(j)
 		}
@@ -76,20 +115,23 @@ func (p *pass) readJobs(jobs []*job.Job) {
 		p.limits.chargePlaced(carried[i])
 		lineup.Count(carried[i])
 	}
-	ranker, order := lineup.Close(p.snapshot.Uses)
+	ranker, order := lineup.Close()
 	if len(queue) > 1 {
 		p.ranker = ranker
 	}
-	p.queue, *pooled = make([]queueEntry, len(queue)), queue
+	p.queue = borrowEntries(len(jobs))[:len(queue)]
 	for index, i := range order {
 		p.queue[index] = queue[i]
 	}
+	entryPool.Put(new(queue))
 }
 
 // readJobsForRetry is readJobs for the second pass of decide. It copies the first pass's queue, and reads only one
 // waiting job of each resourceDemand.
 func (p *pass) readJobsForRetry(first *pass) {
 	p.ranker, p.placed, p.nextBegin = first.ranker, first.placed, first.nextBegin
+	p.lines = lines{first.lines.numbers, make([]bool, len(first.lines.waiting))}
+	p.classes.nextChange, p.classes.anyWide = first.classes.nextChange, first.classes.anyWide
 	for array, throttle := range first.limits.throttles {
 		p.limits.throttles[array] = &limitCounter{limit: throttle.limit}
 	}
@@ -100,7 +142,7 @@ func (p *pass) readJobsForRetry(first *pass) {
 		p.bookPlaced(j)
 		p.limits.chargePlaced(j)
 	}
-	p.queue = slices.Clone(first.queue)
+	p.queue = append(borrowEntries(len(first.queue)), first.queue...)
 	for i := range p.queue {
 		e := &p.queue[i]
 		if e.inRetry == nil {
@@ -119,13 +161,13 @@ func (p *pass) readJobsForRetry(first *pass) {
 
 func (l *limits) chargePlaced(j *job.Job) {
 	if l.anyCounter() {
-		l.charge(j, rank.Held(j.Last().Parts))
+		l.charge(limitHolder{job: j, amount: rank.Held(j.Last().Parts)})
 	}
 }
 
 func (p *pass) ranking() *rank.Ranker {
 	if p.ranker == nil {
-		p.ranker = rank.New(p.snapshot.Uses, p.snapshot.Jobs, p.rules, p.now)
+		p.ranker = rank.New(p.snapshot.past(), p.snapshot.Jobs, p.rules, p.now)
 	}
 	return p.ranker
 }
@@ -174,4 +216,22 @@ func (p *pass) mayStart(j *job.Job) bool {
 		p.nextBegin = begin
 	}
 	return false
+}
+
+// sparePlacedWideJobs classes again the waiting jobs that ask for no whole GPU, once it is known that a job with several
+// GPUs could be preempted. Most clusters have none, and are spared twice the classes.
+func (p *pass) sparePlacedWideJobs(queue []queueEntry) {
+	if p.classes.anyWide || !slices.ContainsFunc(p.classes.all, func(class *preemptionClass) bool { return class.wide && class.placed > 0 }) {
+		return
+	}
+	p.classes.anyWide = true
+	for i := range queue {
+		if e := &queue[i]; !e.gpu.Whole() {
+			key := e.key
+			key.class.unordered--
+			key.class = p.classes.classOf(e.job)
+			key.class.unordered++
+			e.resourceDemand = p.demands.resourceDemandOf(key)
+		}
+	}
 }

@@ -7,20 +7,39 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
-// reserve books a job's earliest fit, if the nodes in service have one.
+// reserve books a job's earliest fit if that is worth its cost. It reports false if the nodes in service have no fit.
 func (p *pass) reserve(next queueEntry) bool {
 	if next.impossible {
 		return false
 	}
-	// The search begins after now. A job that was held back only by the kept amounts, and now fits, starts in the
-	// next pass.
-	at, placements := p.placer.fitLater(next, 1)
+	p.bookForecasts(p.runs, false)
+	reservation := Reservation{Job: next.job.ID, Since: p.now}
+	if before := p.promises.previous[next.job.ID]; before != nil && !before.Since.IsZero() {
+		reservation.Since, reservation.Closed, reservation.KeepUntil = before.Since, before.Closed, before.KeepUntil
+	}
+	at, placements := p.fitOnKeptDevices(next, reservation.KeepUntil)
+	if placements == nil {
+		// The search begins after now. A job that was held back only by the kept amounts, and now fits, starts in the
+		// next pass.
+		at, placements = p.placer.fitLater(next, 1)
+		placements, reservation.KeepUntil = p.nodes.onRealNodes(placements), time.Time{}
+	}
 	if placements == nil {
 		next.impossible = true
 		return false
 	}
-	placements = p.nodes.onRealNodes(placements)
-	reservation := Reservation{Job: next.job.ID, Parts: partsOf(next.job, placements), Start: p.timeOf(at)}
+	if !p.isWorthReserving(next, placements, at) {
+		return true
+	}
+	reservation.Parts, reservation.Start = partsOf(next.job, placements), p.timeOf(at)
+	if p.runs != nil {
+		reservation.IsForecast = at < timeline.Horizon && anyInTheWay(placements, at, (*booking).endsByForecast)
+		reservation.Closed = reservation.Closed || p.isClosed(&reservation, placements, at)
+		p.reserved.add(next.gpuDemand, len(p.nodes.all))
+	}
+	if reservation.IsForecast && reservation.KeepUntil.IsZero() {
+		reservation.KeepUntil = p.now.Add(p.waitedBy(next.job) / waitedPerKeep)
+	}
 	holding := at >= timeline.Horizon
 	if holding {
 		if before := p.promises.previous[next.job.ID]; before != nil && !before.IdleSince.IsZero() {
@@ -37,15 +56,41 @@ func (p *pass) reserve(next queueEntry) bool {
 	}
 	for i := range placements {
 		b := placements[i].booking(next, at)
+		b.startsByForecast, b.closed = reservation.IsForecast, reservation.Closed
 		p.nodes.book(&placements[i], b)
 		if holding {
 			placements[i].node.hold(b)
 		}
 	}
-	p.limits.charge(next.job, totalShare(placements))
+	p.chargeLimits(next, placements, at)
 	p.plan.Reservations = append(p.plan.Reservations, reservation)
-	p.decided = append(p.decided, decision{job: next.job, start: at, placements: placements})
+	p.decided = append(p.decided, decision{job: next.job, start: at, placements: placements, isForecast: reservation.IsForecast})
 	return true
+}
+
+// fitOnKeptDevices gives a job's earliest fit on the devices of its last reservation, or nil once it may choose afresh.
+func (p *pass) fitOnKeptDevices(next queueEntry, keepUntil time.Time) (timeline.Instant, []placement) {
+	if !keepUntil.After(p.now) {
+		return timeline.Forever, nil
+	}
+	placements := p.promises.claimedPlacements(next)
+	for i := range placements {
+		// The request may have been edited since.
+		needs := p.demands.needsOn(next.resourceDemand, placements[i].node)
+		same := slices.IndexFunc(needs, func(want need) bool { return want.Resources == placements[i].Resources })
+		if same < 0 {
+			return timeline.Forever, nil
+		}
+		placements[i].MustLeaveKept = needs[same].MustLeaveKept
+	}
+	if len(placements) != next.nodeCount {
+		return timeline.Forever, nil
+	}
+	at := p.placer.fitOn(next, placements)
+	if at == timeline.Forever {
+		return at, nil
+	}
+	return at, placements
 }
 
 func holdsIdleCapacity(place placement) bool {

@@ -99,9 +99,9 @@ func TestScenarios(t *testing.T) {
 			nodes: []string{"n=2xT4,cpus=16"},
 			jobs:  [][2]string{{"-c 14 -t 1h", "n"}, {"-g 1", "n:0 in 1h"}},
 		},
-		"an oversized CPU job waits while a GPU job does": {
+		"an oversized CPU job goes ahead in its turn, if it delays no GPU job": {
 			nodes: []string{"n=2xT4,cpus=16"},
-			jobs:  [][2]string{{"-g 2 -c 1 -t 1h", "n:0,1"}, {"-g 1 -c 1", "n:0 in 1h"}, {"-c 14 -t 1m", "waits"}},
+			jobs:  [][2]string{{"-g 2 -c 1 -t 1h", "n:0,1"}, {"-g 1 -c 1", "n:0 in 1h"}, {"-c 14 -t 1m", "n"}},
 		},
 		"CPU jobs prefer a node with no GPUs": {
 			nodes: []string{"a=1xT4", "b=0xT4"},

@@ -48,6 +48,7 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 // continueFrom reads a snapshot by how it differs from that of the previous pass.
 func (p *pass) continueFrom(last *pass) {
 	p.nodes = last.nodes
+	p.nodes.anyBarsForecasts, p.nodes.hasForecasts = false, false
 	p.classes.all = last.classes.all
 	p.demands.demandCache = last.demands.demandCache
 	p.packer.lastMix = cmp.Or(last.packer.mix, last.packer.lastMix)
@@ -123,6 +124,7 @@ func (n *node) advance(elapsed timeline.Instant) bool {
 	for i := 0; n.hasTimeLimit && i < len(n.bookings); i++ {
 		if b := &n.bookings[i]; b.To < timeline.Horizon {
 			b.To -= elapsed
+			b.latestEnd = b.To
 			if b.To <= 0 {
 				return false
 			}
@@ -134,7 +136,7 @@ func (n *node) advance(elapsed timeline.Instant) bool {
 func (n *node) clearBookings() {
 	n.bookings = n.bookings[:0]
 	n.holds = nil
-	n.reserved = false
+	n.reserved, n.forecastsBarredFrom = false, timeline.Forever
 	n.hasPreemptible = false
 	n.hasStopping = false
 	n.hasTimeLimit, n.needsRebooking = false, false

@@ -39,7 +39,9 @@ func (p *pass) bookSetAsides() {
 				b.setAside = s
 				b.From = max(p.instantOf(s.From), 1)
 				b.To = p.instantOf(s.To)
+				b.latestEnd = b.To
 				n.book(b)
+				p.nodes.anyBarsForecasts = true
 			}
 		}
 	}
@@ -122,4 +124,31 @@ func (n *node) pickSetAside(s *job.SetAside, count int, from, to timeline.Instan
 		}
 	}
 	return part, late, nil
+}
+
+const (
+	// A job with no time limit is taken to reach a set-aside that begins within some multiple of the longest run like it,
+	// or within leastReach. With no such runs it is unknownReach.
+	reachPerLongestRun = 3
+	leastReach         = time.Hour
+	unknownReach       = 14 * job.Day
+)
+
+// setAsidesOf gives the set-asides that a job may use, and those that begin later than it is likely to run.
+func (t *classTable) setAsidesOf(j *job.Job) (admitted, outOfReach setAsideSet) {
+	reach := unknownReach
+	if j.Request.Time == 0 {
+		match := t.runs.Match(j)
+		if longest := match.Longest(); longest > 0 {
+			reach = max(reachPerLongestRun*longest, leastReach)
+		}
+	}
+	for i := range t.setAsides {
+		if t.setAsides[i].Admits(j) {
+			admitted = admitted.with(i)
+		} else if j.Request.Time == 0 && t.setAsides[i].From.Sub(t.now) > reach {
+			outOfReach = outOfReach.with(i)
+		}
+	}
+	return admitted, outOfReach
 }

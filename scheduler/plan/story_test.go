@@ -61,7 +61,7 @@ func (w *world) play(t *testing.T, story string) {
 			}
 		case "why":
 			j := w.job(job.Number(must(strconv.Atoi(words[0]))))
-			e := plan.Explain(w.Snapshot, w.rules, w.now, j)
+			e := plan.Explain(w.Snapshot, w.rules, w.now, j, w.admit)
 			got := fmt.Sprint(e.Reason.Code, ": ", e.Reason.Text, " ", e.Reason.BlockedBy, " ", e.Details)
 			if listed := w.plan().Wait(j).Reason; !strings.Contains(got, strings.Join(words[1:], " ")) || listed.Text != e.Reason.Text {
 				t.Fatalf("%s: got %s, and in a list %s", line, got, listed.Text)
@@ -232,10 +232,10 @@ func TestStories(t *testing.T) {
 			reserve n 0 90m 1h
 			-g 1 -t 1h
 			is 1 stopping; 2 n:1`},
-		"a job that a limit holds back reserves nothing": {"n=4xT4", `
+		"a job that a limit holds back reserves no GPUs": {"n=4xT4", `
 			-g 2 -q capped -u ann; -g 1 -q capped -u ann; -g 2 -q capped -u bob; -g 2
 			is 2 waits; 3 waits; 4 n:2,3
-			why 2 limit: would pass the limit of 2 GPUs for the user ann in the queue capped, with 2 held or reserved [1] [It reserves nothing
+			why 2 limit: would pass the limit of 2 GPUs for the user ann in the queue capped, with 2 held or reserved [1] [It is next under
 			why 3 limit of 3 GPUs for the queue capped`},
 		"a later job cannot use up the limit under an earlier one's reservation": {"n=2xT4", `
 			-g 1 -t 1h; -g 2 -q capped; -g 1 -t 1m -q capped

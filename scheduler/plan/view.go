@@ -8,7 +8,7 @@ import (
 )
 
 // viewMode says which of a node's bookings a job ignores. In every mode, the job ignores the set-asides that it may
-// use.
+// use, and those that it is unlikely to reach.
 type viewMode int
 
 const (
@@ -29,7 +29,7 @@ type view struct {
 
 // view gives a node as a class of job sees it: the node itself, or a copy that must never be booked on.
 func (n *node) view(class *preemptionClass, mode viewMode) *node {
-	differs := n.reserved && (class.admitted != "" || mode == viewWithoutPreemptors) ||
+	differs := n.reserved && (class.admitted != "" || class.outOfReach != "" || mode == viewWithoutPreemptors) ||
 		mode == viewWithoutVictims && n.hasPreemptible && class.hasVictims ||
 		mode == viewWithoutStopping && n.hasStopping
 	if !differs {
@@ -47,7 +47,7 @@ func (n *node) view(class *preemptionClass, mode viewMode) *node {
 func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 	v := &node{
 		Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob,
-		bookings: make([]booking, 0, len(n.bookings)),
+		forecastsBarredFrom: timeline.Forever, bookings: make([]booking, 0, len(n.bookings)),
 	}
 	v.present = timeline.New(len(n.GPUs), n.present.KeptPerGPU, 1)
 	v.resetTimeline(&v.present)
@@ -55,11 +55,13 @@ func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 	for _, b := range n.bookings {
 		until := b.To
 		switch {
-		case b.setAside != nil && class.admits(b.setAside.position):
+		case b.setAside != nil && class.admitted.has(b.setAside.position):
 			until = 0
 			if b.From == 1 {
 				v.setAsideGPUs |= b.GPUs
 			}
+		case b.setAside != nil && class.outOfReach.has(b.setAside.position):
+			until = 0
 		case mode == viewWithoutPreemptors && class.mayBorrow(&b), mode == viewWithoutStopping && b.stopping, v.overridesReservation(&b):
 			until = 0
 		case mode == viewWithoutVictims && !b.Reserved() && class.preempts(b.class):

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,6 +23,8 @@ type world struct {
 	rules policy.Policy
 	now   time.Time
 	last  job.Number
+	// learns means that the jobs which finish go into the history.
+	learns bool
 }
 
 func must[T any](value T, err error) T {
@@ -167,6 +170,9 @@ func event(kind job.EventKind, reason job.ReasonCode) job.Event {
 // finish ends one job or member, and an array with its last member.
 func (w *world) finish(id job.ID) {
 	w.applyTo(id, event(job.EventEnded, job.ReasonExit))
+	if i, _ := job.Find(w.Jobs, id); w.learns && w.Jobs[i].Last() != nil {
+		w.Runs, _ = w.Runs.Learn(w.Jobs[i])
+	}
 	w.Jobs = slices.DeleteFunc(slices.Clone(w.Jobs), func(j *job.Job) bool {
 		return j.State.Ended() || j.Members != nil && j.Members.Waiting+j.Members.Running == 0
 	})
@@ -255,4 +261,9 @@ func (w *world) expect(t *testing.T, outcomes map[job.Number]string) {
 			t.Errorf("job %d: got %q, want %q", number, got, want)
 		}
 	}
+}
+
+// admit refuses what the controller would, at a site with no rules.
+func (w *world) admit(request job.Request) (job.Request, error) {
+	return request, errors.Join(request.Check(), plan.Check(&request, w.Nodes, &w.rules))
 }

@@ -52,6 +52,8 @@ func (w *Weights) check() (string, error) {
 		return "age", negative
 	case w.FairShare < 0:
 		return "fair_share", negative
+	case w.RunTime < 0:
+		return "run_time", negative
 	case w.HalfLife <= 0:
 		return "half_life", errors.New("it must be more than 0; fair_share = 0 turns fair share off")
 	}

@@ -107,6 +107,8 @@ type Policy struct {
 	OpenBackfill Duration `toml:"open_backfill"`
 	// MaxHold is how long such GPUs are kept idle. Nil means for good.
 	MaxHold *Duration `toml:"max_hold"`
+	// Forecasts lets run times that were learnt from history steer the plan. See UsesForecasts.
+	Forecasts bool `toml:"forecasts"`
 	// JobLease is how long a job with --rerun-if-lost runs on while its node has no word from the controller.
 	JobLease Lease `toml:"job_lease"`
 	// ModelAliases maps a site's own word to the models that it stands for.
@@ -118,10 +120,13 @@ type Policy struct {
 // Default is the policy with no configuration.
 func Default() Policy {
 	return Policy{
-		Order: ByPriority, Reservations: 16, ShardsPerGPU: 8, OpenBackfill: Duration(time.Hour), JobLease: Lease(5 * time.Minute),
-		Site: Site{Priority: Weights{Age: 6000, FairShare: 10_000, HalfLife: Duration(7 * job.Day)}},
+		Order: ByPriority, Reservations: 16, Forecasts: true, ShardsPerGPU: 8, OpenBackfill: Duration(time.Hour), JobLease: Lease(5 * time.Minute),
+		Site: Site{Priority: Weights{Age: 6000, FairShare: 10_000, RunTime: 12_000, HalfLife: Duration(7 * job.Day)}},
 	}
 }
+
+// UsesForecasts is false under FIFO, which goes by submission and time limits alone.
+func (p *Policy) UsesForecasts() bool { return p.Forecasts && p.Order != FIFO }
 
 const (
 	defaultKeepCPUs   = 4 * inventory.OneCPU

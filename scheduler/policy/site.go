@@ -30,6 +30,8 @@ type Weights struct {
 	Size Points `toml:"size"`
 	// FairShare goes in full to someone who has used nothing.
 	FairShare Points `toml:"fair_share"`
+	// RunTime is the most that a job loses for the GPU time that it is forecast to take.
+	RunTime Points `toml:"run_time"`
 	// HalfLife is how long it takes for past use to count half.
 	HalfLife Duration `toml:"half_life"`
 }
@@ -136,6 +138,8 @@ type Queue struct {
 	Preempts    []job.QueueName `toml:"preempts"`
 	// MinRun is how long its jobs run before they can be preempted.
 	MinRun Duration `toml:"min_run"`
+	// Turn is how long its jobs give way before they get a turn of the same length, or 0 if they always give way.
+	Turn Duration `toml:"turn"`
 	// IdleAfter is how long a job's GPUs may be idle while others wait, or 0 for good.
 	IdleAfter Duration `toml:"idle_after"`
 }

@@ -29,7 +29,7 @@ func (o *Order) UnmarshalTOML(value any) error { return o.UnmarshalText(fmt.Appe
 func (p *Policy) fixedKnobs() map[Key]knob {
 	return map[Key]knob{
 		"priority.age": &p.Priority.Age, "priority.fair_share": &p.Priority.FairShare, "priority.size": &p.Priority.Size,
-		"priority.half_life": &p.Priority.HalfLife, "scheduler.order": &p.Order, "scheduler.reservations": &p.Reservations,
+		"priority.run_time": &p.Priority.RunTime, "priority.half_life": &p.Priority.HalfLife, "scheduler.order": &p.Order, "scheduler.reservations": &p.Reservations,
 	}
 }
 
@@ -74,7 +74,7 @@ func (p *Policy) knob(key Key) (knob, error) {
 		}
 		return nil, fmt.Errorf("there is no account named %.80q; add an [[account]] table for it, and reload", name)
 	}
-	return nil, errors.New("it cannot be set live; those that can are order, reservations, age, fair_share, size, half_life, " +
+	return nil, errors.New("it cannot be set live; those that can are order, reservations, age, fair_share, size, run_time, half_life, " +
 		"queue.NAME.priority, user.NAME.share and account.NAME.share")
 }
 
@@ -113,7 +113,7 @@ func (p *Policy) set(key Key, text string) error {
 func (p *Policy) Values() map[Key]string {
 	values := map[Key]string{
 		"priority.age": fmt.Sprint(p.Priority.Age), "priority.fair_share": fmt.Sprint(p.Priority.FairShare),
-		"priority.size": fmt.Sprint(p.Priority.Size), "priority.half_life": p.Priority.HalfLife.String(),
+		"priority.size": fmt.Sprint(p.Priority.Size), "priority.run_time": fmt.Sprint(p.Priority.RunTime), "priority.half_life": p.Priority.HalfLife.String(),
 		"scheduler.order": string(p.Order), "scheduler.reservations": fmt.Sprint(p.Reservations),
 	}
 	for _, name := range p.QueueNames() {

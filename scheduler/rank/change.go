@@ -70,9 +70,11 @@ type Preview struct {
 
 // Tuned is the answer to a Tuning. Change is 0 for a dry run, and if there was nothing to change.
 type Tuned struct {
-	Change  ChangeID
-	Text    string
-	Empty   bool
+	Change ChangeID
+	Text   string
+	Empty  bool
+	// Note says why a move cannot help, in whole sentences.
+	Note    string
 	Preview Preview
 }
 

@@ -87,16 +87,23 @@ func (m Move) check(line []*job.Job) error {
 // placeOf gives a job the place of another, with whatever adjustment makes their priorities equal.
 func (r *Ranker) placeOf(other, j *job.Job) job.Place {
 	theirs := other.QueuePosition()
-	place := job.Place{Since: theirs.Since, Ticket: theirs.Ticket, Behind: theirs.Behind}
-	place.Given = r.fixedTerms(other, theirs).Total() + r.fairShare(PayerOf(other)) - r.fixedTerms(j, place).Total() - r.fairShare(PayerOf(j))
+	place := job.Place{Since: theirs.Since, Ticket: theirs.Ticket, Behind: theirs.Behind, Moved: true}
+	terms := r.Terms(other)
+	place.Given = terms.Total() - terms.Age - r.fixedTerms(j, place).Total() - r.standingOf(PayerOf(j)).fairShare
+	return place
+}
+
+// fixedPlace is a job's own place with its term for run time made permanent, so that the job stays beside one that was moved.
+func (r *Ranker) fixedPlace(j *job.Job) job.Place {
+	place := j.QueuePosition()
+	if term := r.Terms(j).RunTime; term != 0 {
+		place.Moved, place.Traded = true, place.Traded+term
+	}
 	return place
 }
 
 // tradedPlace is placeOf for an owner. A job that an operator lowered stays marked as such.
 func (r *Ranker) tradedPlace(other, j *job.Job) job.Place {
-	if other == j {
-		return j.QueuePosition()
-	}
 	place, lowered := r.placeOf(other, j), min(j.Place.Given, 0)
 	place.Given, place.Traded = lowered, place.Given-lowered
 	return place
@@ -113,8 +120,11 @@ func (r *Ranker) Move(m Move, jobs []*job.Job) ([]Shift, error) {
 		return nil, nil
 	}
 	at, places := indexOf(wanted, m.Job), map[job.ID]job.Place{}
-	// At either end it must stay there, however fair share drifts.
+	// At either end it must stay there, however fair share and forecasts drift.
 	margin := job.Points(r.rules.Priority.FairShare) + 1
+	if r.runs != nil {
+		margin += job.Points(r.rules.Priority.RunTime)
+	}
 	switch j := wanted[at]; m.Side {
 	case Top:
 		place := r.placeOf(wanted[1], j)
@@ -125,10 +135,14 @@ func (r *Ranker) Move(m Move, jobs []*job.Job) ([]Shift, error) {
 		place.Given -= margin
 		places[j.ID] = place
 	default:
-		places[j.ID] = r.placeOf(wanted[indexOf(wanted, m.Other)], j)
+		other := wanted[indexOf(wanted, m.Other)]
+		places[j.ID], places[other.ID] = r.placeOf(other, j), r.fixedPlace(other)
 	}
 	return r.shifts(wanted, places)
 }
+
+// maxFixedPlaces bounds how many of an owner's other jobs a move holds in their places.
+const maxFixedPlaces = 1000
 
 // MoveOwn is an owner's. The owner's jobs in one queue trade places, such that nobody else comes to
 // stand behind more of them, or behind more of their GPU time. It can also put a job further down.
@@ -160,7 +174,14 @@ func (r *Ranker) MoveOwn(m Move, jobs []*job.Job) ([]Shift, error) {
 			return nil, fmt.Errorf("an operator lowered job %s, so only an operator can move it up", j.ID)
 		}
 		after := *j
-		after.Place = r.tradedPlace(own[slot], j)
+		switch {
+		case own[slot] != j:
+			after.Place = r.tradedPlace(own[slot], j)
+		case i < maxFixedPlaces:
+			after.Place = r.fixedPlace(j)
+		default:
+			after.Place = j.QueuePosition()
+		}
 		if r.key(&after).area < r.key(own[slot]).area {
 			return nil, errBySize
 		}
@@ -204,7 +225,7 @@ func (r *Ranker) loadOf(j *job.Job) load {
 	if j.Members != nil {
 		l.jobs = float64(j.Members.Waiting)
 	}
-	l.area = l.jobs * r.area(&j.Request)
+	l.area = l.jobs * r.area(&j.Request, r.shapeForecast(j))
 	if j.Request.Devices() > 0 {
 		l.gpuTime = l.area
 	}
@@ -257,7 +278,7 @@ func Adjust(j *job.Job, to job.Points, operator bool) ([]Shift, error) {
 	case to < -job.MaxPoints || to > job.MaxPoints:
 		return nil, fmt.Errorf("an adjustment must be from -%d to %[1]d", job.MaxPoints)
 	case operator:
-		place.Own, place.Given, place.Traded = 0, to, 0
+		place.Own, place.Given, place.Traded, place.Moved = 0, to, 0, false
 	case to > 0:
 		return nil, errors.New("only an operator may raise a priority; you can lower your other jobs, or use `tessel move`")
 	default:

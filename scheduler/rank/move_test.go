@@ -33,7 +33,7 @@ func drawQueue(t *rapid.T) *queue {
 }
 
 func (q *queue) ranker() *rank.Ranker {
-	return rank.New(rank.Uses{{User: "bob"}: {Amount: 900, At: noon}}, q.jobs, &q.rules, noon)
+	return rank.New(rank.Past{Uses: rank.Uses{{User: "bob"}: {Amount: 900, At: noon}}}, q.jobs, &q.rules, noon)
 }
 
 func (q *queue) line() []*job.Job { return q.ranker().Waiting(q.jobs) }

@@ -11,12 +11,12 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
-// Under small-first, a job that has waited for patience counts as at most overdueArea GPU-seconds, and
+// Under small-first, a job that has waited for overdueAfter counts as at most overdueArea GPU-seconds, and
 // after twice as long as none. Without the step between, the smallest jobs would queue behind all the large ones
 // of a busy week, though they would hardly delay them.
 const (
-	patience    = job.Day
-	overdueArea = 24 * 3600
+	overdueAfter = job.Day
+	overdueArea  = 24 * 3600
 )
 
 // key is all that a job's place in the order depends on.
@@ -29,26 +29,26 @@ type key struct {
 	id          job.ID
 }
 
-// bareKey has only the age for a score. The points that it gives lack fair share.
-func (r *Ranker) bareKey(j *job.Job) (key, job.Points) {
+// bareKey has only the age for a score. The rest must wait for everyone's shares. expected is the job's shapeForecast.
+func (r *Ranker) bareKey(j *job.Job, expected time.Duration) (key, unscored) {
 	place := j.QueuePosition()
 	k := key{score: r.age(j, place), since: place.Since.UnixMilli(), ticket: place.Ticket, behind: place.Behind, id: j.ID}
 	if j.Members != nil { // Members that have run go before those that have yet to.
 		k.id.Member, k.id.Index = true, math.MaxInt32
 	}
 	if r.rules.Order == policy.SmallFirst {
-		if waited := r.now.Sub(place.Since); waited < patience {
-			k.area = r.area(&j.Request)
-		} else if waited < 2*patience {
-			k.area = min(r.area(&j.Request), overdueArea)
+		if waited := r.now.Sub(place.Since); waited < overdueAfter {
+			k.area = r.area(&j.Request, expected)
+		} else if waited < 2*overdueAfter {
+			k.area = min(r.area(&j.Request, expected), overdueArea)
 		}
 	}
-	return k, r.fixedTerms(j, place).Total()
+	return k, unscored{points: r.fixedTerms(j, place).Total(), runTimeCost: r.runTimeCost(j, place, expected)}
 }
 
 func (r *Ranker) key(j *job.Job) key {
-	k, points := r.bareKey(j)
-	k.score += float64(points + r.fairShare(PayerOf(j)))
+	k, rest := r.bareKey(j, r.shapeForecast(j))
+	k.score += rest.total(r.standingOf(PayerOf(j)))
 	return k
 }
 
@@ -100,6 +100,7 @@ func (r *Ranker) ranked(jobs []*job.Job, counts func(waiting *job.Job) bool) []*
 type Lineup struct {
 	ranker *Ranker
 	census census
+	past   Past
 	*sheet
 }
 
@@ -113,16 +114,21 @@ type sheet struct {
 var sheets = sync.Pool{New: func() any { return new(sheet) }}
 
 type unscored struct {
-	points job.Points
-	payer  int
+	points      job.Points
+	runTimeCost float32
+	payer       int32
+}
+
+func (u unscored) total(own standing) float64 {
+	return float64(u.points + own.fairShare + own.runTimeTerm(u.runTimeCost))
 }
 
 // NewLineup makes room for some number of jobs.
-func NewLineup(rules *policy.Policy, now time.Time, jobs int) *Lineup {
+func NewLineup(past Past, rules *policy.Policy, now time.Time, jobs int) *Lineup {
 	s, _ := sheets.Get().(*sheet)
 	s.keys, s.rest = slices.Grow(s.keys[:0], jobs), slices.Grow(s.rest[:0], jobs)
 	return &Lineup{
-		ranker: &Ranker{rules: rules, now: now, fair: map[Payer]job.Points{}}, census: newCensus(&rules.Site, now),
+		ranker: newRanker(past, rules, now), past: past, census: newCensus(&rules.Site, now),
 		sheet: s,
 	}
 }
@@ -130,24 +136,25 @@ func NewLineup(rules *policy.Policy, now time.Time, jobs int) *Lineup {
 // Count takes a job that has not ended, and is not to be put in order.
 func (l *Lineup) Count(j *job.Job) { l.census.count(j) }
 
-// Add takes one that is.
-func (l *Lineup) Add(j *job.Job) {
-	k, points := l.ranker.bareKey(j)
-	l.keys, l.rest = append(l.keys, k), append(l.rest, unscored{points, l.census.count(j)})
+// Add takes one that is, with the forecast for its owner and shape or else 0.
+func (l *Lineup) Add(j *job.Job, expected time.Duration) {
+	k, rest := l.ranker.bareKey(j, expected)
+	rest.payer = int32(l.census.countWaiting(j, k.since))
+	l.keys, l.rest = append(l.keys, k), append(l.rest, rest)
 }
 
 // Close ends the lineup. It gives a ranker, and the positions of the jobs that were added, best first.
 // The ranker has Shares only if that order went by them.
-func (l *Lineup) Close(past Uses) (*Ranker, []int32) {
+func (l *Lineup) Close() (*Ranker, []int32) {
 	if l.ranker.rules.Order == policy.ByPriority && len(l.keys) > 1 {
-		l.ranker.Shares = l.census.shares(past)
+		l.ranker.Shares = l.census.shares(l.past)
 	}
-	fair := make([]job.Points, len(l.census.payers))
+	fair := make([]standing, len(l.census.payers))
 	for i, payer := range l.census.payers {
-		fair[i] = l.ranker.fairShare(payer)
+		fair[i] = l.ranker.standingOf(payer)
 	}
 	for i, rest := range l.rest {
-		l.keys[i].score += float64(rest.points + fair[rest.payer])
+		l.keys[i].score += rest.total(fair[rest.payer])
 	}
 	order := orderOf(l.keys)
 	sheets.Put(l.sheet)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
@@ -19,31 +20,53 @@ type Ranker struct {
 	rules  *policy.Policy
 	now    time.Time
 	// fair spares most of the work, since a queue has few payers.
-	fair map[Payer]job.Points
+	fair map[Payer]standing
+	// runs is nil if forecasts do not count.
+	runs *forecast.History
+}
+
+// Past is what the jobs that have ended came to.
+type Past struct {
+	Uses Uses
+	Runs *forecast.History
+}
+
+func newRanker(past Past, rules *policy.Policy, now time.Time) *Ranker {
+	r := &Ranker{rules: rules, now: now, fair: map[Payer]standing{}}
+	if rules.UsesForecasts() && past.Runs.Informed() {
+		r.runs = past.Runs
+	}
+	return r
 }
 
 // New takes all the jobs that have not ended.
-func New(past Uses, jobs []*job.Job, rules *policy.Policy, now time.Time) *Ranker {
+func New(past Past, jobs []*job.Job, rules *policy.Policy, now time.Time) *Ranker {
 	everyone := newCensus(&rules.Site, now)
 	for _, j := range jobs {
 		everyone.count(j)
 	}
-	return &Ranker{Shares: everyone.shares(past), rules: rules, now: now, fair: map[Payer]job.Points{}}
+	r := newRanker(past, rules, now)
+	r.Shares = everyone.shares(past)
+	return r
 }
 
 // Terms add up to a priority.
 type Terms struct {
-	Queue, Age, FairShare, Size, Adjustment job.Points
+	Queue, Age, FairShare, Size, RunTime, Adjustment job.Points
 }
 
 // Total is the priority.
-func (t Terms) Total() job.Points { return t.Queue + t.Age + t.FairShare + t.Size + t.Adjustment }
+func (t Terms) Total() job.Points {
+	return t.Queue + t.Age + t.FairShare + t.Size + t.RunTime + t.Adjustment
+}
 
 // Terms gives a job's.
 func (r *Ranker) Terms(j *job.Job) Terms {
 	place := j.QueuePosition()
 	terms := r.fixedTerms(j, place)
-	terms.FairShare, terms.Age = r.fairShare(PayerOf(j)), job.Points(math.Floor(r.age(j, place)))
+	own := r.standingOf(PayerOf(j))
+	terms.FairShare, terms.Age = own.fairShare, job.Points(math.Floor(r.age(j, place)))
+	terms.RunTime = own.runTimeTerm(r.runTimeCost(j, place, r.shapeForecast(j)))
 	return terms
 }
 
@@ -57,15 +80,6 @@ func (r *Ranker) fixedTerms(j *job.Job, place job.Place) (t Terms) {
 		t.Size = job.Points(math.Round(float64(size) * r.gpusOf(&j.Request)))
 	}
 	return t
-}
-
-func (r *Ranker) fairShare(payer Payer) job.Points {
-	fair, known := r.fair[payer]
-	if !known && r.rules.Order == policy.ByPriority {
-		fair = job.Points(math.Round(float64(r.rules.Priority.FairShare) * r.Shares.Factor(payer)))
-		r.fair[payer] = fair
-	}
-	return fair
 }
 
 func (r *Ranker) age(j *job.Job, place job.Place) float64 {
@@ -102,13 +116,18 @@ func (r *Ranker) gpusOf(request *job.Request) float64 {
 	return each * float64(request.Nodes)
 }
 
-// area is a request's GPU time, where a CPU counts as an eighth of a GPU for one that has none.
-func (r *Ranker) area(request *job.Request) float64 {
+// area is a request's GPU time, by a forecast if that is above zero.
+func (r *Ranker) area(request *job.Request, expected time.Duration) float64 {
+	return r.widthOf(request) * cmp.Or(expected, request.Time, job.MaxDuration).Seconds()
+}
+
+// widthOf counts a CPU as an eighth of a GPU, for a request that has none.
+func (r *Ranker) widthOf(request *job.Request) float64 {
 	width := r.gpusOf(request)
 	if width == 0 {
 		width = max(request.CPUs, inventory.OneCPU).Float() / 8 * float64(request.Nodes)
 	}
-	return width * cmp.Or(request.Time, job.MaxDuration).Seconds()
+	return width
 }
 
 // Term is one part of a priority, with where it comes from.
@@ -137,6 +156,9 @@ func (r *Ranker) Explain(j *job.Job, jobs []*job.Job) Priority {
 	if r.Shares.ByAccount {
 		fair += "; " + describeShareUsage("account ", Find(r.Shares.Accounts, j.Request.Account))
 	}
+	if lift := r.standingOf(PayerOf(j)).lift; lift > 0 {
+		fair += fmt.Sprintf("; and %d more, to pass the backlog of a heavier user", lift)
+	}
 	adjusted := "none"
 	if place.Own != 0 || place.Given != 0 || place.Traded != 0 {
 		adjusted = fmt.Sprintf("%+d by its owner, %+d by an operator or a move", place.Own, place.Given+place.Traded)
@@ -146,9 +168,10 @@ func (r *Ranker) Explain(j *job.Job, jobs []*job.Job) Priority {
 		{"age", t.Age, fmt.Sprintf("%s%s, at %d a day", waited, job.FormatDuration(r.waited(j, place)), weights.Age)},
 		{"fair_share", t.FairShare, fmt.Sprintf("of at most %d: %s", weights.FairShare, fair)},
 		{"size", t.Size, fmt.Sprintf("%d a GPU, and it asks for %.4g", weights.Size, r.gpusOf(&j.Request))},
+		{"run_time", t.RunTime, r.describeRunTime(j, place)},
 		{"adjustment", t.Adjustment, adjusted},
 	}
-	for i := range terms[:4] {
+	for i := range terms[:5] {
 		if r.rules.Order == policy.FIFO || r.rules.Order == policy.SmallFirst && i > 0 {
 			terms[i].Why = fmt.Sprintf("does not count under the order %q", r.rules.Order)
 		}

@@ -79,6 +79,8 @@ type Shares struct {
 	Users, Accounts []ShareUsage
 	// ByAccount is false where accounts are mere labels, which anyone could make up to start afresh.
 	ByAccount bool
+	// Backlog is the age of the oldest backlog of a heavy user.
+	Backlog time.Duration
 }
 
 const (
@@ -90,27 +92,48 @@ const (
 
 // census adds up the use of the attempts that run, for everyone who has a job.
 type census struct {
-	site   *policy.Site
-	now    time.Time
-	payers []Payer
-	uses   []usage.GPUSeconds
-	index  map[Payer]int
+	site      *policy.Site
+	now       time.Time
+	nowMillis int64
+	payers    []Payer
+	uses      []usage.GPUSeconds
+	lines     []backlog
+	index     map[Payer]int
 	// latest has the position of each user's latest payer. A name alone is quicker to look up.
 	latest map[string]int
 	last   int
 }
 
 func newCensus(site *policy.Site, now time.Time) census {
-	return census{site: site, now: now, index: map[Payer]int{}, latest: map[string]int{}}
+	return census{site: site, now: now, nowMillis: now.UnixMilli(), index: map[Payer]int{}, latest: map[string]int{}}
 }
 
-// count gives the position of a job's payer.
-func (c *census) count(j *job.Job) int {
+func (c *census) count(j *job.Job) {
+	if j.State == job.Queued && len(j.Awaits) == 0 {
+		c.countWaiting(j, j.QueuePosition().Since.UnixMilli())
+		return
+	}
+	if payer := c.payerOf(j); j.State.Placed() {
+		c.uses[payer] += Use{}.Plus(j.Last(), c.now, c.site.Priority.HalfLife).Amount
+		c.lines[payer].served = max(c.lines[payer].served, j.Waited())
+	}
+}
+
+// countWaiting takes a job that has been in the queue since some Unix millisecond. It gives the position of its payer.
+func (c *census) countWaiting(j *job.Job, since int64) int {
+	payer := c.payerOf(j)
+	line := &c.lines[payer]
+	line.oldest = max(line.oldest, time.Duration(c.nowMillis-since)*time.Millisecond)
+	line.waiting++
+	if j.Members != nil {
+		line.waiting += j.Members.Waiting - 1
+	}
+	return payer
+}
+
+func (c *census) payerOf(j *job.Job) int {
 	if payer := PayerOf(j); len(c.payers) == 0 || c.payers[c.last] != payer {
 		c.last = c.positionOf(payer)
-	}
-	if j.State.Placed() {
-		c.uses[c.last] += Use{}.Plus(j.Last(), c.now, c.site.Priority.HalfLife).Amount
 	}
 	return c.last
 }
@@ -123,16 +146,16 @@ func (c *census) positionOf(payer Payer) int {
 	i, known = c.index[payer]
 	if !known {
 		i, c.index[payer] = len(c.payers), len(c.payers)
-		c.payers, c.uses = append(c.payers, payer), append(c.uses, 0)
+		c.payers, c.uses, c.lines = append(c.payers, payer), append(c.uses, 0), append(c.lines, backlog{})
 	}
 	c.latest[payer.User] = i
 	return i
 }
 
 // shares adds what has ended.
-func (c *census) shares(past Uses) Shares {
-	site, uses := c.site, make(map[Payer]usage.GPUSeconds, len(past))
-	for payer, use := range past {
+func (c *census) shares(past Past) Shares {
+	site, uses := c.site, make(map[Payer]usage.GPUSeconds, len(past.Uses))
+	for payer, use := range past.Uses {
 		if left := use.Left(c.now, site.Priority.HalfLife); left > Faded {
 			uses[payer] = left
 		}
@@ -146,7 +169,7 @@ func (c *census) shares(past Uses) Shares {
 		users[payer.User] += uses[payer]
 		accounts[payer.Account] += uses[payer]
 	}
-	return Shares{
+	shares := Shares{
 		Users: standings(users, func(name string) policy.Weight { return site.User(name).Share }),
 		Accounts: standings(accounts, func(name string) policy.Weight {
 			account, _ := site.Account(name)
@@ -154,6 +177,16 @@ func (c *census) shares(past Uses) Shares {
 		}),
 		ByAccount: len(site.Accounts) > 0,
 	}
+	lines := map[string]backlog{}
+	for i, payer := range c.payers {
+		lines[payer.User] = lines[payer.User].plus(c.lines[i])
+	}
+	for _, payer := range c.payers {
+		if age := lines[payer.User].age(past.Runs.RecentWait(payer.User, c.now)); age > shares.Backlog && shares.Factor(payer) < heavyFactor {
+			shares.Backlog = age
+		}
+	}
+	return shares
 }
 
 func standings(uses map[string]usage.GPUSeconds, weightOf func(string) policy.Weight) []ShareUsage {

@@ -64,7 +64,7 @@ func (r *row) unique(column, label string, seen map[string]int) {
 // ReadJobs reads jobs.csv.
 func (w *Workload) ReadJobs(source Source) error {
 	t, err := readTable(source,
-		[]string{"id", "submit", "runtime", "time", "nodes", "gpus", "model", "cpus", "mem", "user", "now"}, []string{"runtime", "time"})
+		[]string{"id", "submit", "runtime", "time", "nodes", "gpus", "model", "cpus", "mem", "user", "now", "name"}, []string{"runtime", "time"})
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (w *Workload) ReadJobs(source Source) error {
 		next.Request = job.Request{
 			Nodes: cell(r, "nodes", 1, countUpTo(1, 1e9)), GPUNeed: job.GPUNeed{GPUs: cell(r, "gpus", 0, inventory.ParseGPUs)},
 			CPUs: cell(r, "cpus", 0, inventory.ParseCPUs), Memory: cell(r, "mem", 0, inventory.ParseBytes),
-			Time: cell(r, "time", 0, parseSeconds), Now: cell(r, "now", false, parseTruth),
+			Time: cell(r, "time", 0, parseSeconds), Now: cell(r, "now", false, parseTruth), Name: job.Printable(r.text("name")),
 		}
 		next.Runtime = cell(r, "runtime", next.Request.Time, parseSeconds)
 		if r.text("runtime")+r.text("time") == "" {

@@ -2,11 +2,13 @@ package replay
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 // UseNodes takes a cluster's own nodes, all in service.
@@ -58,10 +60,34 @@ func (w *Workload) UseHistory(jobs []*job.View, from, to time.Time) *Schedule {
 		}
 		start, end := since(last.StartedAt), since(last.Exit.At)
 		w.Jobs = append(w.Jobs, Job{Label: j.ID.String(), User: j.Owner.Name, Request: request, Submit: since(j.SubmittedAt), Runtime: end - start})
-		recorded.Runs = append(recorded.Runs, Run{&w.Jobs[len(w.Jobs)-1], start, end, last.Parts})
+		recorded.Runs = append(recorded.Runs, Run{Job: &w.Jobs[len(w.Jobs)-1], Start: start, End: end, Parts: last.Parts})
 	}
 	if skipped > 0 {
 		w.Notes = append(w.Notes, fmt.Sprintf("passed over %s that never ran or have yet to end", job.Count(skipped, "job")))
 	}
 	return &recorded
+}
+
+// UseDefaultQueue takes the jobs out of the queues that a policy lacks, so that they are replayed all the same.
+func (w *Workload) UseDefaultQueue(rules *policy.Policy) {
+	moved := 0
+	for i := range w.Jobs {
+		if request := &w.Jobs[i].Request; request.Queue != "" && !rules.HasQueue(request.Queue) {
+			request.Queue = ""
+			moved++
+		}
+	}
+	if moved > 0 {
+		w.Notes = append(w.Notes, fmt.Sprintf("%s named a queue that this configuration lacks, and took the default one; --config FILE gives the site's own",
+			job.Count(moved, "job")))
+	}
+}
+
+// KeepJobsOf leaves out the runs of jobs that did not start in another schedule, so that the two can be compared.
+func (s *Schedule) KeepJobsOf(other *Schedule) {
+	started := make(map[*Job]bool, len(other.Runs))
+	for _, run := range other.Runs {
+		started[run.Job] = true
+	}
+	s.Runs = slices.DeleteFunc(s.Runs, func(run Run) bool { return !started[run.Job] })
 }

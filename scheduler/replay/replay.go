@@ -45,6 +45,8 @@ type Run struct {
 	*Job
 	Start, End time.Duration
 	Parts      []job.Part
+	// Forecast is what the history said of its length as it started, or 0.
+	Forecast time.Duration
 }
 
 // Unfit is a job that no node could take.
@@ -205,7 +207,7 @@ func (r *replayer) adopt(made *plan.Plan, now time.Duration) (err error) {
 	}
 	for _, start := range made.Starts {
 		id := start.Job.ID
-		run := Run{Job: r.arrivals[id.Number-1], Start: now, Parts: start.Parts}
+		run := Run{Job: r.arrivals[id.Number-1], Start: now, Parts: start.Parts, Forecast: r.snapshot.Runs.Of(start.Job, Origin.Add(now)).Length}
 		run.End = now + min(run.Runtime, cmp.Or(start.Job.Request.Time, run.Runtime))
 		r.Runs = append(r.Runs, run)
 		i, _ := slices.BinarySearchFunc(r.endings, run.End, func(e ending, at time.Duration) int { return cmp.Compare(at, e.at) })
@@ -239,6 +241,7 @@ func (r *replayer) apply(event *job.Event) error {
 	}
 	if payer := rank.PayerOf(after); found && jobs[i].State.Placed() && !after.State.Placed() {
 		r.snapshot.Uses[payer] = r.snapshot.Uses[payer].Plus(after.Last(), event.At, r.rules.Priority.HalfLife)
+		r.snapshot.Runs, _ = r.snapshot.Runs.Learn(after)
 	}
 	jobs[i] = after
 	if after.State.Ended() {

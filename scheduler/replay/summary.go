@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// shortestRun keeps jobs that end at once from swamping a ratio.
+const shortestRun = 10 * time.Second
+
 // Summary is how well a schedule served its jobs.
 type Summary struct {
 	MeanWait, MedianWait, Wait95, LongestWait time.Duration
@@ -27,7 +30,6 @@ func (s *Schedule) Summarize(workload *Workload) *Summary {
 	if len(s.Runs) == 0 {
 		return nil
 	}
-	const shortestRun = 10 * time.Second
 	var summary Summary
 	var waited, gpuSeconds, gpus float64
 	waits := make([]time.Duration, len(s.Runs))

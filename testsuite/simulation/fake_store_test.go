@@ -6,12 +6,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/accounting/store"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -41,6 +43,7 @@ type memoryStore struct {
 	nodes  map[inventory.NodeName]link.Node
 	blobs  map[job.Hash][]byte
 	uses   rank.Uses
+	runs   []forecast.Record
 	spools map[link.SpoolID]link.ReadingNumber
 	totals map[job.ID][]usage.Record
 }
@@ -55,7 +58,7 @@ func reread[T any](value T) (read T) {
 
 func (s *memoryStore) TakeOver(context.Context, time.Time) (*controller.Saved, error) {
 	s.epoch++
-	saved := &controller.Saved{Epoch: s.epoch, Uses: maps.Clone(s.uses), Nodes: reread(slices.Collect(maps.Values(s.nodes)))}
+	saved := &controller.Saved{Epoch: s.epoch, Uses: maps.Clone(s.uses), Runs: reread(s.runs), Nodes: reread(slices.Collect(maps.Values(s.nodes)))}
 	for _, id := range slices.SortedFunc(maps.Keys(s.jobs), job.ID.Compare) {
 		saved.LastNumber = id.Number
 		if !s.jobs[id].State.Ended() {
@@ -78,6 +81,9 @@ func (s *memoryStore) Commit(_ context.Context, batch *controller.Batch) error {
 		}
 	}
 	maps.Copy(s.uses, batch.Uses)
+	for _, record := range batch.Runs {
+		s.runs = append(slices.DeleteFunc(s.runs, func(old forecast.Record) bool { return reflect.DeepEqual(old.Kind, record.Kind) }), record)
+	}
 	for _, readings := range batch.Readings {
 		for _, r := range readings.List {
 			if r.Number > s.spools[readings.Spool] {

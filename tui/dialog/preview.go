@@ -112,6 +112,9 @@ func (p *preview) apply() tea.Cmd {
 	}
 	return p.env.Call(func(ctx context.Context, client *api.Client) tea.Msg {
 		tuned, err := client.Tune(ctx, &proposal.Tuning, false)
+		if tuned.Note != "" {
+			return pane.Outcome(tuned.Note, proposal.Command, err)
+		}
 		if tuned.Empty {
 			return pane.Outcome("That changes nothing.", proposal.Command, err)
 		}

@@ -63,7 +63,9 @@ type gaugeKey struct {
 type Cluster struct {
 	*link.Overview
 	Tenants, Reservations map[inventory.UUID][]Booking
-	Asides                map[inventory.UUID][]*job.SetAside
+	// Prospects are the forecast starts for which nothing is reserved.
+	Prospects map[inventory.UUID][]Booking
+	Asides    map[inventory.UUID][]*job.SetAside
 	// Members has those of each array that are placed.
 	Members map[job.Number][]*job.View
 	// Held and Out are how much of all the GPUs jobs hold, and how much is free but out of service.
@@ -76,7 +78,7 @@ type Cluster struct {
 func NewCluster(o *link.Overview) *Cluster {
 	c := &Cluster{
 		Overview: o, Tenants: map[inventory.UUID][]Booking{}, Reservations: map[inventory.UUID][]Booking{}, Asides: map[inventory.UUID][]*job.SetAside{},
-		Members: map[job.Number][]*job.View{}, gauges: map[gaugeKey]*link.Gauge{},
+		Prospects: map[inventory.UUID][]Booking{}, Members: map[job.Number][]*job.View{}, gauges: map[gaugeKey]*link.Gauge{},
 	}
 	book := func(into map[inventory.UUID][]Booking, j *job.View, parts []job.Part) {
 		for _, part := range parts {
@@ -95,6 +97,9 @@ func NewCluster(o *link.Overview) *Cluster {
 	}
 	for _, r := range o.Reserved {
 		book(c.Reservations, r.Job, r.Parts)
+	}
+	for _, r := range o.Expected {
+		book(c.Prospects, r.Job, r.Parts)
 	}
 	for i := range o.SetAsides {
 		for _, part := range o.SetAsides[i].Parts {

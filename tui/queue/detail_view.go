@@ -34,7 +34,8 @@ func (d *detail) view(listed *job.View, frame pane.Frame) []theme.Line {
 	if d.subject != nil && d.facts != nil && d.id == listed.ID && d.facts.full.State == listed.State {
 		j, known = d.facts.full, d.facts
 	}
-	lines := slices.Concat(d.whyLines(j, known.why, frame), priorityLines(known.priority, frame.Width), d.useLines(j, frame), aboutLines(j, frame))
+	lines := slices.Concat(d.whyLines(j, known.why, frame), field("Forecast", theme.Plain, j.DescribeForecast(frame.Now), frame.Width),
+		priorityLines(known.priority, frame.Width), d.useLines(j, frame), aboutLines(j, frame))
 	room := frame.Height - 1
 	if hasLog(j) {
 		// The log has a third of the room at least, and all that is left.
@@ -58,17 +59,21 @@ func (d *detail) whyLines(j *job.View, why *job.Explanation, frame pane.Frame) (
 	case j.State != job.Queued && why == nil || j.State == job.Held:
 		return append(lines, field("Why", theme.Plain, j.Reason.Text, frame.Width)...)
 	case why == nil:
-		why = &job.Explanation{Reason: j.Reason, ExpectedStart: j.ExpectedStart}
+		why = &job.Explanation{Reason: j.Reason, ExpectedStart: j.ExpectedStart, IsForecast: j.StartIsForecast}
 	}
 	if why.Reason.Text != "" {
 		lines = append(lines, field("Why", theme.Strong, "It "+why.Reason.Text+".", frame.Width)...)
 	}
-	if start := why.ExpectedStart; !start.IsZero() {
+	if start := why.ExpectedStart; why.IsForecast {
+		lines = append(lines, field("Starts", theme.Plain, job.FormatAround(start, frame.Now.Local())+", by forecast", frame.Width)...)
+	} else if !start.IsZero() {
 		lines = append(lines, field("Starts", theme.Plain, fmt.Sprintf("in %s, at %s", pane.Roughly(start.Sub(frame.Now)), start.Local().Format("Mon 15:04")), frame.Width)...)
 	}
 	for _, suggestion := range why.Suggestions {
 		when := "now"
-		if !suggestion.Now {
+		if suggestion.IsForecast {
+			when = job.FormatAround(suggestion.Start, frame.Now.Local())
+		} else if !suggestion.Now {
 			when = "in " + pane.Roughly(suggestion.Start.Sub(frame.Now))
 		}
 		lines = append(lines, field("Sooner", theme.Good, suggestion.Flags+" it would start "+when, frame.Width)...)

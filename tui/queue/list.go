@@ -204,11 +204,16 @@ func whereOrWhy(j *job.View, now time.Time) (line theme.Line) {
 		for _, part := range j.Last().Parts[:min(len(j.Last().Parts), 20)] {
 			line = line.Add(theme.Plain, part.Place()+" ")
 		}
+		if j.Forecast > 0 && j.Ran(now) > 0 {
+			line = line.Add(theme.Faint, job.FormatTimeLeft(j.Forecast, j.Last().StartedAt, now))
+		}
 		return line
 	case j.WasPreempted():
 		line = theme.Text(theme.Shared, "preempted, ")
 	}
-	if !j.ExpectedStart.IsZero() {
+	if j.StartIsForecast {
+		line = line.Add(theme.Plain, job.FormatAround(j.ExpectedStart, now.Local())+": ")
+	} else if !j.ExpectedStart.IsZero() {
 		line = line.Add(theme.Plain, "in "+pane.Roughly(j.ExpectedStart.Sub(now))+": ")
 	}
 	return line.Add(theme.Faint, j.Reason.Text)

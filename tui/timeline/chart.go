@@ -17,6 +17,8 @@ import (
 type bar struct {
 	from, to time.Time
 	share    inventory.Share
+	// endIsForecast means that to is no time limit.
+	endIsForecast bool
 	// One of job and aside is set.
 	job   *job.View
 	aside *job.SetAside
@@ -24,16 +26,21 @@ type bar struct {
 
 func (b *bar) runs() bool { return b.job != nil && b.job.State.Placed() }
 
+// setEnd goes by the job's forecast, or else by its time limit.
+func (b *bar) setEnd(began time.Time) {
+	if length := cmp.Or(b.job.Forecast, b.job.Request.Time); length > 0 && !began.IsZero() {
+		b.to, b.endIsForecast = began.Add(length), length != b.job.Request.Time
+	}
+}
+
 func running(j *job.View, now time.Time) bar {
 	b, began := bar{from: now, job: j}, j.Last().StartedAt
 	if began.IsZero() {
 		began = now
 	}
-	if j.Request.Time > 0 {
-		b.to = began.Add(j.Request.Time)
-		if b.to.Before(now) {
-			b.to = now
-		}
+	b.setEnd(began)
+	if !b.to.IsZero() && b.to.Before(now) {
+		b.to = now
 	}
 	return b
 }
@@ -43,11 +50,9 @@ func (s *Screen) barsOf(gpu inventory.UUID, now time.Time) (bars []bar) {
 		bars = append(bars, running(booking.Job, now))
 		bars[len(bars)-1].share = booking.Device.Share
 	}
-	for _, booking := range s.cluster.Reservations[gpu] {
+	for _, booking := range slices.Concat(s.cluster.Reservations[gpu], s.cluster.Prospects[gpu]) {
 		b := bar{from: booking.Job.ExpectedStart, share: booking.Device.Share, job: booking.Job}
-		if limit := booking.Job.Request.Time; limit > 0 && !b.from.IsZero() {
-			b.to = b.from.Add(limit)
-		}
+		b.setEnd(b.from)
 		bars = append(bars, b)
 	}
 	for _, aside := range s.cluster.Asides[gpu] {
@@ -100,7 +105,7 @@ func (s *Screen) View(frame pane.Frame) []theme.Line {
 		}
 		lines = append(lines, theme.Join(pane.Gutter(i == s.cursor.At, false), label, theme.Gap(1), s.lane(r, a, frame.Now)))
 	}
-	key := theme.Text(theme.Faint, "█ runs  ▒ on part of it  ░ reserved  · free  ").Add(theme.Accent, job.FormatDuration(a.span)+" across "+s.filter)
+	key := theme.Text(theme.Faint, "█ runs  ▒ on part of it  ░ planned  ~ by forecast  · free  ").Add(theme.Accent, job.FormatDuration(a.span)+" across "+s.filter)
 	lines = append(theme.Rows(lines, min(len(lines)+1, frame.Height-beneath)), theme.Rule(key, frame.Width))
 	return append(lines, s.inWords(s.current(), frame.Now)...)
 }
@@ -182,6 +187,9 @@ func (s *Screen) draw(r row, shown []*bar, width int) theme.Line {
 			label = fmt.Sprint(first.job.ID.Number)
 		}
 	}
+	if (first.endIsForecast || first.job.StartIsForecast) && width >= margins+theme.Width(label)+2 {
+		label += " ~"
+	}
 	switch tone := s.env.Owners.Of(first.job.Owner.Name); {
 	case !first.runs():
 		return patterned(tone, "░", " "+label+" ")
@@ -227,12 +235,22 @@ func (b *bar) when(now time.Time) string {
 	switch {
 	case b.from.IsZero():
 		return "waits behind a job with no time limit"
-	case !b.from.After(now) && b.to.IsZero():
+	case !b.from.After(now) && b.to.IsZero() && b.runs():
 		return "has it with no time limit"
-	case !b.from.After(now):
+	case b.runs() && b.endIsForecast:
+		return "has " + job.FormatTimeLeft(b.to.Sub(now), now, now) + ", by forecast"
+	case !b.from.After(now) && (b.runs() || b.job == nil):
 		return "has it for up to " + pane.Roughly(b.to.Sub(now)) + " more"
-	case b.to.IsZero():
-		return "starts in " + pane.Roughly(b.from.Sub(now))
 	}
-	return "starts in " + pane.Roughly(b.from.Sub(now)) + ", for " + pane.Roughly(b.to.Sub(b.from))
+	text := "starts in " + pane.Roughly(b.from.Sub(now))
+	if b.job != nil && b.job.StartIsForecast {
+		text = "starts " + job.FormatAround(b.from, now.Local())
+	}
+	switch {
+	case b.endIsForecast:
+		return text + ", for about " + job.FormatForecast(b.to.Sub(b.from))
+	case b.to.IsZero():
+		return text
+	}
+	return text + ", for " + pane.Roughly(b.to.Sub(b.from))
 }

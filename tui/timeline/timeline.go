@@ -89,7 +89,7 @@ func (s *Screen) fit() {
 			edges = append(edges, b.to.Sub(now))
 		}
 	}
-	for _, r := range s.cluster.Reserved {
+	for _, r := range slices.Concat(s.cluster.Reserved, s.cluster.Expected) {
 		if !r.Job.ExpectedStart.IsZero() {
 			edges = append(edges, r.Job.ExpectedStart.Sub(now))
 		}

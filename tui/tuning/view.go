@@ -17,6 +17,7 @@ import (
 func meaning(key policy.Key) string {
 	return cmp.Or(map[policy.Key]string{
 		"priority.age": "points for each day of waiting", "priority.fair_share": "points for having used nothing", "priority.size": "points for each GPU asked for",
+		"priority.run_time":  "points lost for a long forecast",
 		"priority.half_life": "past use counts half after this", "scheduler.order": "priority, fifo or small-first", "scheduler.reservations": "jobs that hold a start time",
 	}[key], map[string]string{"queue": "points for each of its jobs", "user": "weight among users", "account": "weight among accounts"}[tableOf(key)])
 }

@@ -195,7 +195,9 @@ func (r *Run) printReason() {
 	case j.Reason.Code == "" || j.Reason.Code == r.shownReason.Code || j.State.Ended() || time.Since(r.since) < quiet && j.State == job.Queued:
 	case j.State == job.Queued:
 		start := ""
-		if !j.ExpectedStart.IsZero() {
+		if j.StartIsForecast {
+			start = "; forecast to start " + job.FormatAround(j.ExpectedStart, time.Now())
+		} else if !j.ExpectedStart.IsZero() {
 			start = "; expected start in " + job.FormatDuration(time.Until(j.ExpectedStart).Round(time.Second))
 		}
 		r.shownReason = j.Reason

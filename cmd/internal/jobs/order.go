@@ -24,6 +24,9 @@ func tunes(a *cli.App, command *cobra.Command, act cli.Action) *cobra.Command {
 
 func tune(ctx context.Context, a *cli.App, tuning rank.Tuning) error {
 	tuned, err := a.Client().Tune(ctx, &tuning, a.DryRun)
+	if tuned.Note != "" {
+		defer cli.Say("%s", tuned.Note)
+	}
 	switch {
 	case err != nil:
 		return err

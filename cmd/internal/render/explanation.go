@@ -36,14 +36,18 @@ func (s *Screen) Explanation(subject string, proposed bool, e *job.Explanation) 
 	for _, detail := range e.Details {
 		s.Paragraph("  ", job.Printable(detail))
 	}
-	if !e.ExpectedStart.IsZero() {
-		s.Paragraph("", fmt.Sprintf("%s %s, at %s, on %s.",
-			s.paint(heading, "Expected start:"), s.until(e.ExpectedStart), s.clock(e.ExpectedStart), job.Places(e.Parts)))
+	if e.IsForecast {
+		s.Paragraph("", fmt.Sprintf("%s %s%s. That is a forecast.", s.paint(heading, "Expected start:"), s.aroundAndIn(e.ExpectedStart), onPlaces(e.Parts)))
+	} else if !e.ExpectedStart.IsZero() {
+		s.Paragraph("", fmt.Sprintf("%s %s, at %s%s.",
+			s.paint(heading, "Expected start:"), s.until(e.ExpectedStart), s.clock(e.ExpectedStart), onPlaces(e.Parts)))
 	} else {
 		s.Paragraph("", s.paint(heading, "Expected start:")+" unknown.")
 	}
-	if len(e.Suggestions) > 0 {
+	if len(e.Suggestions) > 0 && proposed {
 		s.Paragraph("", s.paint(heading, "To start sooner:"))
+	} else if len(e.Suggestions) > 0 {
+		s.Paragraph("", s.paint(heading, "To start sooner:")+" change it with `tessel edit`.")
 	}
 	for _, suggestion := range e.Suggestions {
 		s.Paragraph("  ", s.paint(good, suggestion.Flags)+" it would start "+s.suggestedStart(suggestion))
@@ -54,5 +58,15 @@ func (s *Screen) suggestedStart(suggestion job.Suggestion) string {
 	if suggestion.Now {
 		return "now"
 	}
+	if suggestion.IsForecast {
+		return s.around(suggestion.Start)
+	}
 	return s.until(suggestion.Start)
+}
+
+func onPlaces(parts []job.Part) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	return ", on " + job.Places(parts)
 }

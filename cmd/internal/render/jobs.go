@@ -89,10 +89,14 @@ func (s *Screen) timeUsed(j *job.Line) string {
 
 func (s *Screen) whereOrWhy(j *job.Line) cell {
 	switch {
+	case j.State == job.Running && j.Forecast > 0 && !j.StartedAt.IsZero():
+		return cell{text: j.Where + ", " + job.FormatTimeLeft(j.Forecast, j.StartedAt, s.Now)}
 	case j.Where != "":
 		return cell{text: j.Where}
 	case j.State == job.Running: // It is idle.
 		return cell{j.Why, bad}
+	case j.StartIsForecast:
+		return cell{"starts " + s.around(j.ExpectedStart) + ": " + j.Why, faint}
 	case !j.ExpectedStart.IsZero():
 		return cell{s.until(j.ExpectedStart) + ": " + j.Why, faint}
 	default:
@@ -101,6 +105,13 @@ func (s *Screen) whereOrWhy(j *job.Line) cell {
 }
 
 func (s *Screen) until(t time.Time) string { return "in " + roughly(t.Sub(s.Now)) }
+
+func (s *Screen) around(t time.Time) string { return job.FormatAround(t, s.Now.Local()) }
+
+// aroundAndIn gives a forecast start both ways, such as "around 14:10, in about 40 min".
+func (s *Screen) aroundAndIn(t time.Time) string {
+	return s.around(t) + ", in about " + job.FormatForecast(t.Sub(s.Now))
+}
 
 // roughly rounds, since an expected start is only as exact as the limits ahead of it.
 func roughly(wait time.Duration) string {

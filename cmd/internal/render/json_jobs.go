@@ -33,6 +33,9 @@ type JobJSON struct {
 	Stderr        *string       `json:"stderr"`
 	Members       *membersJSON  `json:"members"`
 	RetriesUsed   int           `json:"retries_used"`
+	// Forecast is for the whole run, and for an array that of each member.
+	Forecast   *float64 `json:"forecast_s"`
+	IsForecast bool     `json:"expected_start_is_forecast"`
 }
 
 type membersJSON struct {
@@ -142,7 +145,7 @@ func (s *Screen) JobJSON(j *job.View) JobJSON {
 		Command:  job.Texts[string](j.Args),
 		Folder:   known(string(j.Files.Folder)), Stdout: known(string(j.Files.Stdout)), Stderr: known(string(j.Files.Stderr)),
 		Request:  requestOf(r),
-		Priority: j.Priority, RetriesUsed: j.Retried,
+		Priority: j.Priority, RetriesUsed: j.Retried, Forecast: known(j.Forecast.Seconds()), IsForecast: j.StartIsForecast,
 	}
 	if m := j.Members; m != nil {
 		out.Members, out.StartedAt = new(membersJSON(m.Tally)), stamp(m.StartedAt)
@@ -251,19 +254,24 @@ type ExplanationJSON struct {
 	Devices       []deviceJSON     `json:"devices"`
 	Details       []string         `json:"details"`
 	Suggestions   []suggestionJSON `json:"suggestions"`
+	IsForecast    bool             `json:"expected_start_is_forecast"`
 }
 
 type suggestionJSON struct {
 	Change        string `json:"change"`
 	StartsNow     bool   `json:"starts_now"`
 	ExpectedStart stamp  `json:"expected_start"`
+	IsForecast    bool   `json:"expected_start_is_forecast"`
 }
 
 // ExplanationOf converts the planner's answer. The id is zero for a dry run.
 func ExplanationOf(id job.ID, e *job.Explanation) ExplanationJSON {
 	return ExplanationJSON{
 		known(id), e.State, reasonOf(e.Reason), e.StartsNow, stamp(e.ExpectedStart), nodesOf(e.Parts), devicesOf(e.Parts), texts(e.Details),
-		list(e.Suggestions, func(s job.Suggestion) suggestionJSON { return suggestionJSON{s.Flags, s.Now, stamp(s.Start)} }),
+		list(e.Suggestions, func(s job.Suggestion) suggestionJSON {
+			return suggestionJSON{s.Flags, s.Now, stamp(s.Start), s.IsForecast}
+		}),
+		e.IsForecast,
 	}
 }
 

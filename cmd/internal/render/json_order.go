@@ -35,6 +35,7 @@ type TunedJSON struct {
 	Moves     []effectJSON `json:"moves"`
 	Moved     int          `json:"moved_count"`
 	Preempted []string     `json:"preempted"`
+	Note      *string      `json:"note"`
 }
 
 type effectJSON struct {
@@ -69,7 +70,7 @@ func TunedOf(t *rank.Tuned) TunedJSON {
 			out.Shift = rounded(new(e.After.Start.Sub(e.Before.Start).Seconds()))
 		}
 		return out
-	}), t.Preview.Moved, idTexts(t.Preview.Preempted)}
+	}), t.Preview.Moved, idTexts(t.Preview.Preempted), known(t.Note)}
 }
 
 // ChangeJSON is one change to the order.

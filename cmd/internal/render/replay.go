@@ -24,7 +24,7 @@ func (s *Screen) Replay(workload *replay.Workload, schedule, recorded *replay.Sc
 	if summaries[0] == nil {
 		return nil
 	}
-	if recorded != nil {
+	if recorded != nil && len(recorded.Runs) > 0 {
 		summaries, columns = append(summaries, recorded.Summarize(workload)), append(columns, column{title: "RECORDED", right: true})
 	}
 	var rows [][]cell
@@ -44,7 +44,21 @@ func (s *Screen) Replay(workload *replay.Workload, schedule, recorded *replay.Sc
 		}
 	}
 	s.Paragraph("", "")
-	return s.table(columns, rows)
+	if err := s.table(columns, rows); err != nil {
+		return err
+	}
+	s.Paragraph("", "")
+	s.Paragraph("", describeAccuracy("Forecasts", schedule.ForecastAccuracy(), len(schedule.Runs)))
+	s.Paragraph("", describeAccuracy("Time limits", schedule.LimitAccuracy(), len(schedule.Runs)))
+	return nil
+}
+
+func describeAccuracy(what string, a *replay.Accuracy, started int) string {
+	if a == nil {
+		return what + ": no job had one."
+	}
+	return fmt.Sprintf("%s: %d of %d jobs had one. It was off by a factor of %.1f at the median, and within a factor of 2 for %.0f%%; %.0f%% ran over twice as long.",
+		what, a.Jobs, started, a.MedianFactor, 100*a.WithinDouble, 100*a.Underestimated)
 }
 
 // ReplayJSON is what replay gives.
@@ -54,7 +68,23 @@ type ReplayJSON struct {
 	Unfit   int `json:"unfit"`
 	Dropped int `json:"dropped"`
 	summaryJSON
-	Recorded *summaryJSON `json:"recorded"`
+	Recorded  *summaryJSON  `json:"recorded"`
+	Forecasts *accuracyJSON `json:"forecasts"`
+	Limits    *accuracyJSON `json:"time_limits"`
+}
+
+type accuracyJSON struct {
+	Jobs           int     `json:"jobs"`
+	MedianFactor   float64 `json:"median_error_factor"`
+	WithinDouble   float64 `json:"within_factor_2_pct"`
+	Underestimated float64 `json:"ran_over_twice_as_long_pct"`
+}
+
+func accuracyOf(a *replay.Accuracy) *accuracyJSON {
+	if a == nil {
+		return nil
+	}
+	return &accuracyJSON{a.Jobs, a.MedianFactor, 100 * a.WithinDouble, 100 * a.Underestimated}
 }
 
 type summaryJSON struct {
@@ -69,7 +99,8 @@ type summaryJSON struct {
 
 // ReplayOf converts a replay's result.
 func ReplayOf(workload *replay.Workload, schedule, recorded *replay.Schedule) ReplayJSON {
-	out := ReplayJSON{len(workload.Jobs), len(schedule.Runs), len(schedule.Unfit), schedule.Dropped, summaryOf(schedule.Summarize(workload)), nil}
+	out := ReplayJSON{len(workload.Jobs), len(schedule.Runs), len(schedule.Unfit), schedule.Dropped, summaryOf(schedule.Summarize(workload)), nil,
+		accuracyOf(schedule.ForecastAccuracy()), accuracyOf(schedule.LimitAccuracy())}
 	if recorded != nil {
 		out.Recorded = new(summaryOf(recorded.Summarize(workload)))
 	}

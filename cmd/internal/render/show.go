@@ -45,7 +45,12 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	}
 	moment("Submitted", j.SubmittedAt, "")
 	moment("Not before", j.Request.Begin, "")
-	moment("Expected", j.ExpectedStart, ", "+s.until(j.ExpectedStart))
+	if j.StartIsForecast {
+		field("Expected", "starts "+s.aroundAndIn(j.ExpectedStart)+", by forecast")
+	} else {
+		moment("Expected", j.ExpectedStart, ", "+s.until(j.ExpectedStart))
+	}
+	field("Forecast", j.DescribeForecast(s.Now))
 	for i := range j.Attempts {
 		attempt := &j.Attempts[i]
 		if len(j.Attempts) > 1 {

@@ -30,7 +30,7 @@ func replayCommand(a *cli.App) *cobra.Command {
 		Long: `Try a policy on a workload, with the real planner on a virtual clock.
 
   nodes.csv     name,gpus,model,cpus,mem
-  jobs.csv      id,submit,runtime,time,nodes,gpus,model,cpus,mem,user,now
+  jobs.csv      id,submit,runtime,time,nodes,gpus,model,cpus,mem,user,now,name
   schedule.csv  id,start,end,node,gpus
 
 Times are seconds, and empty cells take defaults. --jobs also reads the Standard
@@ -91,6 +91,7 @@ func (r *replayer) run(ctx context.Context, _ []string) (err error) {
 		if recorded, err = r.readHistory(ctx, workload); err != nil {
 			return err
 		}
+		workload.UseDefaultQueue(&config.Scheduler)
 	}
 	// Opened first, so that a wrong path costs no wait; and emptied only when there is a schedule.
 	var out *os.File
@@ -113,6 +114,9 @@ func (r *replayer) run(ctx context.Context, _ []string) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if recorded != nil {
+		recorded.KeepJobsOf(schedule)
 	}
 	for _, note := range workload.Notes {
 		cli.Say("Note: %s.", note)

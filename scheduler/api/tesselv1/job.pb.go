@@ -1386,7 +1386,11 @@ type Job struct {
 	Covers  *Range   `protobuf:"bytes,15,opt,name=covers,proto3" json:"covers,omitempty"`
 	Retried int32    `protobuf:"varint,16,opt,name=retried,proto3" json:"retried,omitempty"`
 	// The job named no queue, so the site's rules chose one. It is not in Request, since a client may not set it.
-	Routed        bool `protobuf:"varint,17,opt,name=routed,proto3" json:"routed,omitempty"`
+	Routed                  bool `protobuf:"varint,17,opt,name=routed,proto3" json:"routed,omitempty"`
+	ExpectedStartIsForecast bool `protobuf:"varint,18,opt,name=expected_start_is_forecast,json=expectedStartIsForecast,proto3" json:"expected_start_is_forecast,omitempty"`
+	// How long it is expected to run in all, or 0. Its basis comes only from GetJob.
+	ForecastMs    int64  `protobuf:"varint,19,opt,name=forecast_ms,json=forecastMs,proto3" json:"forecast_ms,omitempty"`
+	ForecastBasis string `protobuf:"bytes,20,opt,name=forecast_basis,json=forecastBasis,proto3" json:"forecast_basis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1538,6 +1542,27 @@ func (x *Job) GetRouted() bool {
 		return x.Routed
 	}
 	return false
+}
+
+func (x *Job) GetExpectedStartIsForecast() bool {
+	if x != nil {
+		return x.ExpectedStartIsForecast
+	}
+	return false
+}
+
+func (x *Job) GetForecastMs() int64 {
+	if x != nil {
+		return x.ForecastMs
+	}
+	return 0
+}
+
+func (x *Job) GetForecastBasis() string {
+	if x != nil {
+		return x.ForecastBasis
+	}
+	return ""
 }
 
 type Event struct {
@@ -1763,7 +1788,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05notes\x18\a \x03(\tR\x05notes\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xa4\x05\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xa9\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +
@@ -1782,7 +1807,11 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\amembers\x18\x0e \x01(\v2\x12.tessel.v1.MembersR\amembers\x12(\n" +
 	"\x06covers\x18\x0f \x01(\v2\x10.tessel.v1.RangeR\x06covers\x12\x18\n" +
 	"\aretried\x18\x10 \x01(\x05R\aretried\x12\x16\n" +
-	"\x06routed\x18\x11 \x01(\bR\x06routed\"\xbe\x01\n" +
+	"\x06routed\x18\x11 \x01(\bR\x06routed\x12;\n" +
+	"\x1aexpected_start_is_forecast\x18\x12 \x01(\bR\x17expectedStartIsForecast\x12\x1f\n" +
+	"\vforecast_ms\x18\x13 \x01(\x03R\n" +
+	"forecastMs\x12%\n" +
+	"\x0eforecast_basis\x18\x14 \x01(\tR\rforecastBasis\"\xbe\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +

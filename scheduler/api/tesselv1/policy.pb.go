@@ -358,10 +358,12 @@ type TuneResponse struct {
 	// There was nothing to change.
 	Empty bool `protobuf:"varint,3,opt,name=empty,proto3" json:"empty,omitempty"`
 	// The rest are for a dry run. Effects are the first of the jobs that are moved.
-	At            *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
-	Effects       []*Effect              `protobuf:"bytes,5,rep,name=effects,proto3" json:"effects,omitempty"`
-	Moved         int32                  `protobuf:"varint,6,opt,name=moved,proto3" json:"moved,omitempty"`
-	Preempted     []string               `protobuf:"bytes,7,rep,name=preempted,proto3" json:"preempted,omitempty"`
+	At        *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
+	Effects   []*Effect              `protobuf:"bytes,5,rep,name=effects,proto3" json:"effects,omitempty"`
+	Moved     int32                  `protobuf:"varint,6,opt,name=moved,proto3" json:"moved,omitempty"`
+	Preempted []string               `protobuf:"bytes,7,rep,name=preempted,proto3" json:"preempted,omitempty"`
+	// Why a move cannot help.
+	Note          string `protobuf:"bytes,8,opt,name=note,proto3" json:"note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +445,13 @@ func (x *TuneResponse) GetPreempted() []string {
 		return x.Preempted
 	}
 	return nil
+}
+
+func (x *TuneResponse) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
 }
 
 type GetPriorityRequest struct {
@@ -1794,7 +1803,7 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12+\n" +
 	"\x06before\x18\x04 \x01(\v2\x13.tessel.v1.ProspectR\x06before\x12)\n" +
-	"\x05after\x18\x05 \x01(\v2\x13.tessel.v1.ProspectR\x05after\"\xdd\x01\n" +
+	"\x05after\x18\x05 \x01(\v2\x13.tessel.v1.ProspectR\x05after\"\xf1\x01\n" +
 	"\fTuneResponse\x12\x16\n" +
 	"\x06change\x18\x01 \x01(\x03R\x06change\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
@@ -1802,7 +1811,8 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"\x02at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12+\n" +
 	"\aeffects\x18\x05 \x03(\v2\x11.tessel.v1.EffectR\aeffects\x12\x14\n" +
 	"\x05moved\x18\x06 \x01(\x05R\x05moved\x12\x1c\n" +
-	"\tpreempted\x18\a \x03(\tR\tpreempted\"$\n" +
+	"\tpreempted\x18\a \x03(\tR\tpreempted\x12\x12\n" +
+	"\x04note\x18\b \x01(\tR\x04note\"$\n" +
 	"\x12GetPriorityRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"D\n" +
 	"\x04Term\x12\x12\n" +

@@ -680,22 +680,24 @@ func (x *ListLinesResponse) GetLines() []*Line {
 
 // The words in gpus, where and why are for people, and may change.
 type Line struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Array         bool                   `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	User          string                 `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
-	Queue         string                 `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
-	State         string                 `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
-	Gpus          string                 `protobuf:"bytes,7,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
-	LimitMs       int64                  `protobuf:"varint,10,opt,name=limit_ms,json=limitMs,proto3" json:"limit_ms,omitempty"`
-	Where         string                 `protobuf:"bytes,11,opt,name=where,proto3" json:"where,omitempty"`
-	Why           string                 `protobuf:"bytes,12,opt,name=why,proto3" json:"why,omitempty"`
-	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                   protoimpl.MessageState `protogen:"open.v1"`
+	Id                      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Array                   bool                   `protobuf:"varint,2,opt,name=array,proto3" json:"array,omitempty"`
+	Name                    string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	User                    string                 `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
+	Queue                   string                 `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
+	State                   string                 `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	Gpus                    string                 `protobuf:"bytes,7,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	StartedAt               *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	EndedAt                 *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	LimitMs                 int64                  `protobuf:"varint,10,opt,name=limit_ms,json=limitMs,proto3" json:"limit_ms,omitempty"`
+	Where                   string                 `protobuf:"bytes,11,opt,name=where,proto3" json:"where,omitempty"`
+	Why                     string                 `protobuf:"bytes,12,opt,name=why,proto3" json:"why,omitempty"`
+	ExpectedStart           *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	ExpectedStartIsForecast bool                   `protobuf:"varint,14,opt,name=expected_start_is_forecast,json=expectedStartIsForecast,proto3" json:"expected_start_is_forecast,omitempty"`
+	ForecastMs              int64                  `protobuf:"varint,15,opt,name=forecast_ms,json=forecastMs,proto3" json:"forecast_ms,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
 }
 
 func (x *Line) Reset() {
@@ -817,6 +819,20 @@ func (x *Line) GetExpectedStart() *timestamppb.Timestamp {
 		return x.ExpectedStart
 	}
 	return nil
+}
+
+func (x *Line) GetExpectedStartIsForecast() bool {
+	if x != nil {
+		return x.ExpectedStartIsForecast
+	}
+	return false
+}
+
+func (x *Line) GetForecastMs() int64 {
+	if x != nil {
+		return x.ForecastMs
+	}
+	return 0
 }
 
 type WaitJobsRequest struct {
@@ -1190,12 +1206,13 @@ func (*ExplainRequest_Id) isExplainRequest_Subject() {}
 func (*ExplainRequest_Request) isExplainRequest_Subject() {}
 
 type Suggestion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Flags         string                 `protobuf:"bytes,1,opt,name=flags,proto3" json:"flags,omitempty"`
-	Now           bool                   `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
-	Start         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Flags           string                 `protobuf:"bytes,1,opt,name=flags,proto3" json:"flags,omitempty"`
+	Now             bool                   `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
+	Start           *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	StartIsForecast bool                   `protobuf:"varint,4,opt,name=start_is_forecast,json=startIsForecast,proto3" json:"start_is_forecast,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Suggestion) Reset() {
@@ -1249,17 +1266,25 @@ func (x *Suggestion) GetStart() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Suggestion) GetStartIsForecast() bool {
+	if x != nil {
+		return x.StartIsForecast
+	}
+	return false
+}
+
 type ExplainResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
-	Reason        *Reason                `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	StartsNow     bool                   `protobuf:"varint,3,opt,name=starts_now,json=startsNow,proto3" json:"starts_now,omitempty"`
-	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
-	Parts         []*Part                `protobuf:"bytes,5,rep,name=parts,proto3" json:"parts,omitempty"`
-	Details       []string               `protobuf:"bytes,6,rep,name=details,proto3" json:"details,omitempty"`
-	Suggestions   []*Suggestion          `protobuf:"bytes,7,rep,name=suggestions,proto3" json:"suggestions,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                   protoimpl.MessageState `protogen:"open.v1"`
+	State                   string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Reason                  *Reason                `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	StartsNow               bool                   `protobuf:"varint,3,opt,name=starts_now,json=startsNow,proto3" json:"starts_now,omitempty"`
+	ExpectedStart           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
+	Parts                   []*Part                `protobuf:"bytes,5,rep,name=parts,proto3" json:"parts,omitempty"`
+	Details                 []string               `protobuf:"bytes,6,rep,name=details,proto3" json:"details,omitempty"`
+	Suggestions             []*Suggestion          `protobuf:"bytes,7,rep,name=suggestions,proto3" json:"suggestions,omitempty"`
+	ExpectedStartIsForecast bool                   `protobuf:"varint,8,opt,name=expected_start_is_forecast,json=expectedStartIsForecast,proto3" json:"expected_start_is_forecast,omitempty"`
+	unknownFields           protoimpl.UnknownFields
+	sizeCache               protoimpl.SizeCache
 }
 
 func (x *ExplainResponse) Reset() {
@@ -1339,6 +1364,13 @@ func (x *ExplainResponse) GetSuggestions() []*Suggestion {
 		return x.Suggestions
 	}
 	return nil
+}
+
+func (x *ExplainResponse) GetExpectedStartIsForecast() bool {
+	if x != nil {
+		return x.ExpectedStartIsForecast
+	}
+	return false
 }
 
 type ReadOutputRequest struct {
@@ -2422,14 +2454,16 @@ func (x *Gauge) GetWatts() float64 {
 }
 
 type GetOverviewResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caller        *User                  `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	Operator      bool                   `protobuf:"varint,2,opt,name=operator,proto3" json:"operator,omitempty"`
-	Nodes         []*NodeView            `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Placed        []*Job                 `protobuf:"bytes,4,rep,name=placed,proto3" json:"placed,omitempty"`
-	Reserved      []*Reserved            `protobuf:"bytes,5,rep,name=reserved,proto3" json:"reserved,omitempty"`
-	SetAsides     []*SetAside            `protobuf:"bytes,6,rep,name=set_asides,json=setAsides,proto3" json:"set_asides,omitempty"`
-	Gauges        []*Gauge               `protobuf:"bytes,7,rep,name=gauges,proto3" json:"gauges,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Caller    *User                  `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Operator  bool                   `protobuf:"varint,2,opt,name=operator,proto3" json:"operator,omitempty"`
+	Nodes     []*NodeView            `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Placed    []*Job                 `protobuf:"bytes,4,rep,name=placed,proto3" json:"placed,omitempty"`
+	Reserved  []*Reserved            `protobuf:"bytes,5,rep,name=reserved,proto3" json:"reserved,omitempty"`
+	SetAsides []*SetAside            `protobuf:"bytes,6,rep,name=set_asides,json=setAsides,proto3" json:"set_asides,omitempty"`
+	Gauges    []*Gauge               `protobuf:"bytes,7,rep,name=gauges,proto3" json:"gauges,omitempty"`
+	// Jobs that are forecast to start on some devices, and have not reserved them.
+	Expected      []*Reserved `protobuf:"bytes,8,rep,name=expected,proto3" json:"expected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2509,6 +2543,13 @@ func (x *GetOverviewResponse) GetSetAsides() []*SetAside {
 func (x *GetOverviewResponse) GetGauges() []*Gauge {
 	if x != nil {
 		return x.Gauges
+	}
+	return nil
+}
+
+func (x *GetOverviewResponse) GetExpected() []*Reserved {
+	if x != nil {
+		return x.Expected
 	}
 	return nil
 }
@@ -2921,7 +2962,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x10ListLinesRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\":\n" +
 	"\x11ListLinesResponse\x12%\n" +
-	"\x05lines\x18\x01 \x03(\v2\x0f.tessel.v1.LineR\x05lines\"\x8c\x03\n" +
+	"\x05lines\x18\x01 \x03(\v2\x0f.tessel.v1.LineR\x05lines\"\xea\x03\n" +
 	"\x04Line\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05array\x18\x02 \x01(\bR\x05array\x12\x12\n" +
@@ -2937,7 +2978,10 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	" \x01(\x03R\alimitMs\x12\x14\n" +
 	"\x05where\x18\v \x01(\tR\x05where\x12\x10\n" +
 	"\x03why\x18\f \x01(\tR\x03why\x12A\n" +
-	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\"#\n" +
+	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x12;\n" +
+	"\x1aexpected_start_is_forecast\x18\x0e \x01(\bR\x17expectedStartIsForecast\x12\x1f\n" +
+	"\vforecast_ms\x18\x0f \x01(\x03R\n" +
+	"forecastMs\"#\n" +
 	"\x0fWaitJobsRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"4\n" +
 	"\x10WaitJobsResponse\x12 \n" +
@@ -2959,12 +3003,13 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x0eExplainRequest\x12\x10\n" +
 	"\x02id\x18\x01 \x01(\tH\x00R\x02id\x12.\n" +
 	"\arequest\x18\x02 \x01(\v2\x12.tessel.v1.RequestH\x00R\arequestB\t\n" +
-	"\asubject\"f\n" +
+	"\asubject\"\x92\x01\n" +
 	"\n" +
 	"Suggestion\x12\x14\n" +
 	"\x05flags\x18\x01 \x01(\tR\x05flags\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\bR\x03now\x120\n" +
-	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\"\xae\x02\n" +
+	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12*\n" +
+	"\x11start_is_forecast\x18\x04 \x01(\bR\x0fstartIsForecast\"\xeb\x02\n" +
 	"\x0fExplainResponse\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12)\n" +
 	"\x06reason\x18\x02 \x01(\v2\x11.tessel.v1.ReasonR\x06reason\x12\x1d\n" +
@@ -2973,7 +3018,8 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x0eexpected_start\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x12%\n" +
 	"\x05parts\x18\x05 \x03(\v2\x0f.tessel.v1.PartR\x05parts\x12\x18\n" +
 	"\adetails\x18\x06 \x03(\tR\adetails\x127\n" +
-	"\vsuggestions\x18\a \x03(\v2\x15.tessel.v1.SuggestionR\vsuggestions\"\xbf\x01\n" +
+	"\vsuggestions\x18\a \x03(\v2\x15.tessel.v1.SuggestionR\vsuggestions\x12;\n" +
+	"\x1aexpected_start_is_forecast\x18\b \x01(\bR\x17expectedStartIsForecast\"\xbf\x01\n" +
 	"\x11ReadOutputRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\bR\x06stderr\x12\x16\n" +
@@ -3047,7 +3093,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\x05 \x01(\x03H\x00R\vmemoryBytes\x88\x01\x01\x12\x19\n" +
 	"\x05watts\x18\x06 \x01(\x01H\x01R\x05watts\x88\x01\x01B\x0f\n" +
 	"\r_memory_bytesB\b\n" +
-	"\x06_watts\"\xbc\x02\n" +
+	"\x06_watts\"\xed\x02\n" +
 	"\x13GetOverviewResponse\x12'\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0f.tessel.v1.UserR\x06caller\x12\x1a\n" +
 	"\boperator\x18\x02 \x01(\bR\boperator\x12)\n" +
@@ -3056,7 +3102,8 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\breserved\x18\x05 \x03(\v2\x13.tessel.v1.ReservedR\breserved\x122\n" +
 	"\n" +
 	"set_asides\x18\x06 \x03(\v2\x13.tessel.v1.SetAsideR\tsetAsides\x12(\n" +
-	"\x06gauges\x18\a \x03(\v2\x10.tessel.v1.GaugeR\x06gauges\"T\n" +
+	"\x06gauges\x18\a \x03(\v2\x10.tessel.v1.GaugeR\x06gauges\x12/\n" +
+	"\bexpected\x18\b \x03(\v2\x13.tessel.v1.ReservedR\bexpected\"T\n" +
 	"\fDrainRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
@@ -3261,79 +3308,80 @@ var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	37, // 36: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
 	59, // 37: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
 	38, // 38: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	0,  // 39: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,  // 40: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,  // 41: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	8,  // 42: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	10, // 43: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	13, // 44: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	15, // 45: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	18, // 46: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	21, // 47: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	23, // 48: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	25, // 49: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	60, // 50: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	27, // 51: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	34, // 52: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	36, // 53: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	61, // 54: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	32, // 55: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	40, // 56: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	42, // 57: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	44, // 58: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	46, // 59: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	62, // 60: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	63, // 61: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	64, // 62: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	65, // 63: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	66, // 64: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	67, // 65: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	68, // 66: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	69, // 67: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	70, // 68: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	71, // 69: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	72, // 70: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	73, // 71: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	74, // 72: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,  // 73: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,  // 74: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,  // 75: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	9,  // 76: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	11, // 77: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	14, // 78: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	17, // 79: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	20, // 80: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	22, // 81: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	24, // 82: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	26, // 83: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	75, // 84: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	28, // 85: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	35, // 86: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	39, // 87: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	76, // 88: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	33, // 89: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	41, // 90: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	43, // 91: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	45, // 92: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	47, // 93: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	77, // 94: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	78, // 95: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	79, // 96: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	80, // 97: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	81, // 98: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	82, // 99: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	83, // 100: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	84, // 101: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	85, // 102: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	86, // 103: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	87, // 104: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	88, // 105: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	89, // 106: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	73, // [73:107] is the sub-list for method output_type
-	39, // [39:73] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	37, // 39: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,  // 40: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,  // 41: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,  // 42: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	8,  // 43: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	10, // 44: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	13, // 45: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	15, // 46: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	18, // 47: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	21, // 48: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	23, // 49: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	25, // 50: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	60, // 51: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	27, // 52: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	34, // 53: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	36, // 54: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	61, // 55: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	32, // 56: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	40, // 57: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	42, // 58: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	44, // 59: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	46, // 60: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	62, // 61: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	63, // 62: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	64, // 63: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	65, // 64: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	66, // 65: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	67, // 66: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	68, // 67: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	69, // 68: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	70, // 69: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	71, // 70: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	72, // 71: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	73, // 72: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	74, // 73: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,  // 74: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,  // 75: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,  // 76: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	9,  // 77: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	11, // 78: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	14, // 79: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	17, // 80: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	20, // 81: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	22, // 82: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	24, // 83: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	26, // 84: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	75, // 85: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	28, // 86: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	35, // 87: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	39, // 88: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	76, // 89: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	33, // 90: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	41, // 91: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	43, // 92: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	45, // 93: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	47, // 94: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	77, // 95: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	78, // 96: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	79, // 97: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	80, // 98: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	81, // 99: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	82, // 100: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	83, // 101: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	84, // 102: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	85, // 103: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	86, // 104: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	87, // 105: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	88, // 106: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	89, // 107: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	74, // [74:108] is the sub-list for method output_type
+	40, // [40:74] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }

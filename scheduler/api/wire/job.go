@@ -238,7 +238,7 @@ func FromView(j *job.View) *v1.Job {
 		Reason: fromReason(j.Reason), SubmittedAt: fromTime(j.SubmittedAt), EndedAt: fromTime(j.EndedAt),
 		ExpectedStart: fromTime(j.ExpectedStart), Files: FromFiles(j.Files), Args: job.Texts[[]byte](j.Args), Usage: Each(j.Usage, fromRecord),
 		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried),
-		Routed: j.Request.Routed,
+		Routed: j.Request.Routed, ExpectedStartIsForecast: j.StartIsForecast, ForecastMs: j.Forecast.Milliseconds(), ForecastBasis: j.ForecastBasis,
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
 				Number: int32(a.Number), Parts: Each(a.Parts, fromPart), AssignedAt: fromTime(a.AssignedAt),
@@ -253,7 +253,7 @@ func FromView(j *job.View) *v1.Job {
 func ToView(j *v1.Job) *job.View {
 	request := ToRequest(j.GetRequest())
 	request.Routed = j.GetRouted()
-	return &job.View{ExpectedStart: toTime(j.GetExpectedStart()), Args: job.Texts[job.Raw](j.GetArgs()), Usage: Each(j.GetUsage(), toRecord), Priority: job.Points(j.GetPriority()), Job: job.Job{
+	view := &job.View{Args: job.Texts[job.Raw](j.GetArgs()), Usage: Each(j.GetUsage(), toRecord), Priority: job.Points(j.GetPriority()), Job: job.Job{
 		Members: toMembers(j.GetMembers()), Covers: toRange(j.GetCovers()), Retried: int(j.GetRetried()),
 		ID: ToID(j.GetId()), State: job.State(j.GetState()), Reason: toReason(j.GetReason()),
 		Submission:  job.Submission{Owner: toUser(j.GetOwner()), Request: request, Files: ToFiles(j.GetFiles())},
@@ -268,4 +268,7 @@ func ToView(j *v1.Job) *job.View {
 			}
 		}),
 	}}
+	view.ExpectedStart, view.StartIsForecast = toTime(j.GetExpectedStart()), j.GetExpectedStartIsForecast()
+	view.Forecast, view.ForecastBasis = time.Duration(j.GetForecastMs())*time.Millisecond, j.GetForecastBasis()
+	return view
 }

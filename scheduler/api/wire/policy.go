@@ -47,7 +47,7 @@ func FromTuned(t *rank.Tuned) *v1.TuneResponse {
 		return &v1.Prospect{Position: int32(p.Position), Priority: int64(p.Priority), Start: fromTime(p.Start)}
 	}
 	return &v1.TuneResponse{
-		Change: int64(t.Change), Text: t.Text, Empty: t.Empty, At: fromTime(t.Preview.At), Moved: int32(t.Preview.Moved), Preempted: Each(t.Preview.Preempted, FromID),
+		Change: int64(t.Change), Text: t.Text, Empty: t.Empty, Note: t.Note, At: fromTime(t.Preview.At), Moved: int32(t.Preview.Moved), Preempted: Each(t.Preview.Preempted, FromID),
 		Effects: Each(t.Preview.Effects, func(e rank.Effect) *v1.Effect {
 			return &v1.Effect{Job: FromID(e.Job), Name: e.Name, User: e.User, Before: prospect(e.Before), After: prospect(e.After)}
 		}),
@@ -59,7 +59,7 @@ func ToTuned(t *v1.TuneResponse) rank.Tuned {
 	prospect := func(p *v1.Prospect) rank.Prospect {
 		return rank.Prospect{Position: int(p.GetPosition()), Priority: job.Points(p.GetPriority()), Start: toTime(p.GetStart())}
 	}
-	return rank.Tuned{Change: rank.ChangeID(t.GetChange()), Text: t.GetText(), Empty: t.GetEmpty(), Preview: rank.Preview{
+	return rank.Tuned{Change: rank.ChangeID(t.GetChange()), Text: t.GetText(), Empty: t.GetEmpty(), Note: t.GetNote(), Preview: rank.Preview{
 		At: toTime(t.GetAt()), Moved: int(t.GetMoved()), Preempted: Each(t.GetPreempted(), ToID),
 		Effects: Each(t.GetEffects(), func(e *v1.Effect) rank.Effect {
 			return rank.Effect{Job: ToID(e.GetJob()), Name: e.GetName(), User: e.GetUser(), Before: prospect(e.GetBefore()), After: prospect(e.GetAfter())}

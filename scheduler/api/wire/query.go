@@ -60,9 +60,9 @@ func ToNotice(e *v1.Event) job.Notice {
 func FromExplanation(e *job.Explanation) *v1.ExplainResponse {
 	return &v1.ExplainResponse{
 		State: string(e.State), Reason: fromReason(e.Reason), StartsNow: e.StartsNow, ExpectedStart: fromTime(e.ExpectedStart),
-		Parts: Each(e.Parts, fromPart), Details: e.Details,
+		Parts: Each(e.Parts, fromPart), Details: e.Details, ExpectedStartIsForecast: e.IsForecast,
 		Suggestions: Each(e.Suggestions, func(s job.Suggestion) *v1.Suggestion {
-			return &v1.Suggestion{Flags: s.Flags, Now: s.Now, Start: fromTime(s.Start)}
+			return &v1.Suggestion{Flags: s.Flags, Now: s.Now, Start: fromTime(s.Start), StartIsForecast: s.IsForecast}
 		}),
 	}
 }
@@ -71,9 +71,9 @@ func FromExplanation(e *job.Explanation) *v1.ExplainResponse {
 func ToExplanation(e *v1.ExplainResponse) job.Explanation {
 	return job.Explanation{
 		State: job.State(e.GetState()), Reason: toReason(e.GetReason()), StartsNow: e.GetStartsNow(),
-		ExpectedStart: toTime(e.GetExpectedStart()), Parts: Each(e.GetParts(), toPart), Details: e.GetDetails(),
+		ExpectedStart: toTime(e.GetExpectedStart()), Parts: Each(e.GetParts(), toPart), Details: e.GetDetails(), IsForecast: e.GetExpectedStartIsForecast(),
 		Suggestions: Each(e.GetSuggestions(), func(s *v1.Suggestion) job.Suggestion {
-			return job.Suggestion{Flags: s.GetFlags(), Now: s.GetNow(), Start: toTime(s.GetStart())}
+			return job.Suggestion{Flags: s.GetFlags(), Now: s.GetNow(), Start: toTime(s.GetStart()), IsForecast: s.GetStartIsForecast()}
 		}),
 	}
 }

@@ -27,6 +27,8 @@ var notSent = map[string]string{
 	"job.Job.HeldBy":         controllerOnly,
 	"job.Job.HeldAt":         controllerOnly,
 	"job.Job.Place":          "a client gets the priority that comes of it",
+	"rank.Shares.Backlog":    "a client gets the priorities that come of it",
+	"policy.Queue.Turn":      "only the planner reads it",
 	"job.Job.Awaits":         "a client gets it as the job's reason",
 	"job.Job.Next":           controllerOnly,
 	"job.Job.Edits":          controllerOnly,

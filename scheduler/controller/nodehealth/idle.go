@@ -25,6 +25,9 @@ type IdleDetector struct {
 	state    *state.State
 	runs     state.Map[attemptGPU, idleRun]
 	warnedAt state.Map[job.AttemptID, time.Time]
+	// due caches the jobs that have been idle for long enough to be warned, as of listedAt.
+	due      []job.ID
+	listedAt time.Time
 }
 
 type attemptGPU struct {
@@ -40,7 +43,7 @@ type idleRun struct {
 
 // NewIdleDetector has seen no reading.
 func NewIdleDetector(of *state.State) *IdleDetector {
-	return &IdleDetector{of, state.NewMap[attemptGPU, idleRun](of), state.NewMap[job.AttemptID, time.Time](of)}
+	return &IdleDetector{state: of, runs: state.NewMap[attemptGPU, idleRun](of), warnedAt: state.NewMap[job.AttemptID, time.Time](of)}
 }
 
 func (d *IdleDetector) limitOf(j *job.Job) time.Duration {
@@ -101,9 +104,30 @@ func (d *IdleDetector) idleFor(j *job.Job, now time.Time) time.Duration {
 	return slices.Min(lengths)
 }
 
-// waiterFor gives a job that could use the GPUs of a running one, and false if there is none.
-func (d *IdleDetector) waiterFor(j *job.Job) (job.ID, bool) {
-	id, found := d.state.Plan.Waiter(j)
+// isDue reports whether a job has been idle for long enough to be warned.
+func (d *IdleDetector) isDue(j *job.Job, now time.Time) bool {
+	limit := d.limitOf(j)
+	if limit == 0 || j.State != job.Running {
+		return false
+	}
+	idle := d.idleFor(j, now)
+	return idle > 0 && idle >= limit-warningAhead(limit)
+}
+
+func warningAhead(limit time.Duration) time.Duration { return min(limit/4, longestWarning) }
+
+// waiterFor gives a job that would start sooner if an idle one were stopped, and false if there is none.
+func (d *IdleDetector) waiterFor(j *job.Job, now time.Time) (job.ID, bool) {
+	// Every node's report comes here, so the list of all idle jobs is made at most once a second.
+	if _, listed := slices.BinarySearchFunc(d.due, j.ID, job.ID.Compare); !listed || now.Sub(d.listedAt).Abs() > time.Second {
+		d.due, d.listedAt = nil, now
+		for other := range d.state.Placed() {
+			if d.isDue(other, now) {
+				d.due = append(d.due, other.ID)
+			}
+		}
+	}
+	id, found := d.state.Plan.Waiter(j.ID, d.due)
 	return id, found && d.state.Unfinished(id)
 }
 
@@ -113,10 +137,10 @@ func (d *IdleDetector) Evaluate(now time.Time, j *job.Job) *job.Event {
 	if limit == 0 && !warned {
 		return nil
 	}
-	idle, ahead := d.idleFor(j, now), min(limit/4, longestWarning)
+	idle, ahead := d.idleFor(j, now), warningAhead(limit)
 	waiter, wanted := job.ID{}, false
-	if limit > 0 && idle > 0 && idle >= limit-ahead {
-		waiter, wanted = d.waiterFor(j)
+	if d.isDue(j, now) {
+		waiter, wanted = d.waiterFor(j, now)
 	}
 	event := &job.Event{Notice: job.Notice{At: now, Job: j.ID, Node: j.Last().Blamed()}}
 	switch attempt := j.AttemptID(); {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
@@ -26,6 +27,7 @@ type View struct {
 	// Configured is the policy of the configuration file, and Rules is that with the site's overrides.
 	Configured, Rules *policy.Policy
 	Uses              rank.Uses
+	Runs              *forecast.History
 	Avoided           []plan.Avoidance
 
 	Volatile
@@ -85,6 +87,9 @@ func (v *View) Jobs() []*job.Job { return v.jobs.slice() }
 // JobCount is the number of live jobs.
 func (v *View) JobCount() int { return v.jobs.length }
 
+// Placed gives the jobs that hold resources, in the order of their ids.
+func (v *View) Placed() iter.Seq[*job.Job] { return v.placed.from(job.ID{}) }
+
 // PlacedByNode gives the jobs that hold a part on each node.
 func (v *View) PlacedByNode() map[inventory.NodeName][]*job.Job {
 	byNode := map[inventory.NodeName][]*job.Job{}
@@ -141,6 +146,9 @@ func (v *View) listPlanNodes() []plan.Node {
 // Snapshot gives the planner's input.
 func (v *View) Snapshot() plan.Snapshot {
 	return plan.Snapshot{
-		Nodes: v.PlanNodes(), Jobs: v.Jobs(), Reservations: v.Plan.Reservations, SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses,
+		Nodes: v.PlanNodes(), Jobs: v.Jobs(), Reservations: v.Plan.Reservations, SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses, Runs: v.Runs,
 	}
 }
+
+// Past gives what priorities take from the jobs that have ended.
+func (v *View) Past() rank.Past { return rank.Past{Uses: v.Uses, Runs: v.Runs} }

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+)
+
+// The first job that a limit holds back reserves room under that limit, as others reserve GPUs. Otherwise smaller jobs
+// could keep the limit too full for it, for good.
+
+// limitWaiter is such a job.
+type limitWaiter struct {
+	job *job.Job
+	// at is when its limits have room for it. isForecast means that this rests on a forecast.
+	at         timeline.Instant
+	isForecast bool
+	// A later job goes ahead if its time limit ends by passUpTo, or if it fits in what will be spare.
+	passUpTo timeline.Instant
+	spare    inventory.Share
+}
+
+// leastShare is the least that a job would count for.
+func (e *queueEntry) leastShare() inventory.Share {
+	return e.minShare * inventory.Share(e.devices*e.nodeCount)
+}
+
+// mayAwaitLimit reports whether a limit that is too full for a job has no earlier job waiting for it.
+func (e *queueEntry) mayAwaitLimit() bool {
+	return e.limits != nil && slices.ContainsFunc(e.limits.counters, func(counter *limitCounter) bool {
+		return counter.waiter == nil && counter.left() < e.leastShare() && counter.limit >= e.leastShare()
+	})
+}
+
+// awaitLimit takes a job that withinLimits has held back. It reports whether the job has preempted others for room.
+func (p *pass) awaitLimit(next queueEntry) bool {
+	if next.immediate || p.limits.isThrottled(next.job) || !next.mayAwaitLimit() || !p.demands.hasNodesFor(next.resourceDemand) {
+		return false
+	}
+	if p.evictForLimits(next) {
+		return true
+	}
+	p.reserveLimits(next)
+	return false
+}
+
+func (p *pass) reserveLimits(next queueEntry) {
+	wanted, counters := next.leastShare(), next.limits.counters
+	waiter, releases := limitWaiter{job: next.job}, make([][]limitHolder, len(counters))
+	for i, counter := range counters {
+		if counter.limit < wanted {
+			return
+		}
+		if counter.left() >= wanted && p.waitedBy(next.job) < overdueAfter {
+			continue // It must not idle a limit that others share, while it waits for its own.
+		}
+		releases[i] = p.releasesOf(counter)
+		left := counter.left()
+		for _, holder := range releases[i] {
+			if left >= wanted {
+				break
+			}
+			left += holder.amount
+			waiter.at, waiter.isForecast = max(waiter.at, holder.end), waiter.isForecast || holder.end < holder.latestEnd
+		}
+	}
+	waiter.passUpTo = waiter.at
+	if waiter.at >= timeline.Horizon {
+		waiter.passUpTo = timeline.Length(time.Duration(p.rules.OpenBackfill))
+	}
+	for i, counter := range counters {
+		if releases[i] == nil || counter.waiter != nil {
+			continue
+		}
+		counter.waiter = new(waiter)
+		counter.waiter.spare = counter.left() - wanted
+		for _, holder := range releases[i] {
+			// Any of the jobs with no end in sight may be the last to go, so none of them counts on leaving room to spare.
+			if holder.end <= waiter.at && waiter.at < timeline.Horizon {
+				counter.waiter.spare += holder.amount
+			}
+		}
+	}
+}
+
+// releasesOf gives a limit's holders with their ends, the soonest first.
+func (p *pass) releasesOf(counter *limitCounter) []limitHolder {
+	releases := append([]limitHolder{}, counter.holders...)
+	for i := range releases {
+		if holder := &releases[i]; holder.job.State.Placed() {
+			holder.end, holder.latestEnd = p.expectedEndOf(holder.job, p.runs, false), p.latestEndOf(holder.job)
+		}
+	}
+	slices.SortStableFunc(releases, func(a, b limitHolder) int { return cmp.Compare(a.end, b.end) })
+	return releases
+}
+
+// ownLimitWaiter is nil unless the job has reserved room under a limit.
+func (e *queueEntry) ownLimitWaiter() *limitWaiter {
+	for i := 0; e.limits != nil && i < len(e.limits.counters); i++ {
+		if waiter := e.limits.counters[i].waiter; waiter != nil && waiter.job.ID == e.job.ID {
+			return waiter
+		}
+	}
+	return nil
+}
