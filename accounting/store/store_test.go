@@ -9,9 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -201,5 +204,23 @@ func TestExpiryKeepsWhatLiveJobsNeed(t *testing.T) {
 	}
 	if saved := must(s.TakeOver(ctx, old)); len(saved.Jobs) != 2 || saved.LastNumber != 3 {
 		t.Errorf("%+v", saved)
+	}
+}
+
+func TestTheLastRecordOfEachKindOfRunIsKept(t *testing.T) {
+	b := newLedgerRig(t)
+	record := func(name string, lengths ...time.Duration) (r forecast.Record) {
+		r.Kind = forecast.Kind{User: "ann", Name: name}
+		for _, length := range lengths {
+			r.Runs = append(r.Runs, forecast.Run{EndedAt: time.Unix(1e9, 0).UTC(), Length: length})
+		}
+		return r
+	}
+	kept := record("a\x00'", time.Hour, time.Minute)
+	for _, runs := range [][]forecast.Record{{record("dropped", time.Hour), record(kept.Kind.Name, time.Hour), kept}, {record("dropped")}} {
+		b.commit(controller.Batch{Runs: runs})
+	}
+	if diff := cmp.Diff([]forecast.Record{kept}, must(b.TakeOver(b.ctx, origin)).Runs); diff != "" {
+		t.Error(diff)
 	}
 }

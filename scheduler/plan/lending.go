@@ -56,7 +56,7 @@ func (p *pass) mayReserve(next queueEntry) bool {
 	if p.waitedBy(next.job) >= overdueAfter {
 		depth = overdueReservations
 	}
-	return p.runs == nil || !p.reserved.reaches(depth, next.gpuDemand, &next.gpuDemand.reserved)
+	return p.runs == nil || !p.reserved.reaches(depth, next.gpuDemand, &next.reserved)
 }
 
 // isWorthReserving weighs a job's wait against the time for which its GPUs would stand idle before its start.

@@ -114,7 +114,7 @@ func (s *simulation) move() {
 func TestPreemptionNeverOverbooksAndEveryJobEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := simulation{drawWorld(t, workload{tightHosts: rapid.Bool().Draw(t, "tight")}), t, map[job.ID]bool{}}
-		s.rules.Queues, s.rules.Limits.GPUsPerUser = someQueues(), gpus(6)
+		s.rules.Queues, s.rules.Limits.GPUsPerUser, s.learns = someQueues(), gpus(6), rapid.Bool().Draw(t, "learns")
 		for range 20 {
 			s.arrive()
 			if rapid.IntRange(0, 2).Draw(t, "moves") == 2 {

@@ -27,12 +27,12 @@ func samePlan(t *testing.T, w *world, series *plan.Series) *plan.Plan {
 
 // Jobs arrive, preempt each other, run into limits and past their time, and end.
 func TestASeriesPlansAsMakeDoes(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(9) {
 		w, chance := newWorld(), rand.New(rand.NewPCG(seed, 0))
 		for i := range 12 {
 			w.Nodes = append(w.Nodes, newNode(fmt.Sprint("n", i), []int{8, 8, 2, 0}[i%4], []string{"A100", "H100", "H100"}[i%3]))
 		}
-		w.rules.Reservations = 3
+		w.rules.Reservations, w.learns = 3, seed > 2
 		w.rules.Queues = []policy.Queue{{Name: job.DefaultQueue, MinRun: policy.Duration(time.Duration(seed%2) * time.Hour)}}
 		if seed%3 == 0 {
 			w.rules.Limits.GPUsPerUser = new(policy.GPUs(inventory.GPUs(32)))
@@ -50,7 +50,7 @@ func TestASeriesPlansAsMakeDoes(t *testing.T) {
 				if j.State == job.Stopping && chance.IntN(2) == 0 {
 					w.leave(j.ID.Number)
 				} else if j.State == job.Running && chance.IntN(40) == 0 {
-					w.end(j.ID.Number)
+					w.finish(j.ID)
 				}
 			}
 		}

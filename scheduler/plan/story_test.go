@@ -22,12 +22,13 @@ func someQueues() []policy.Queue {
 		{Name: "low"},
 		{Name: "spot", Preemptible: job.PreemptNow, MinRun: policy.Duration(20 * time.Minute)},
 		{Name: "capped", MaxGPUs: gpus(3), GPUsPerUser: gpus(2)},
+		{Name: "stills", Preemptible: job.PreemptNow, Turn: policy.Duration(time.Hour)},
 		{Name: "edge", Nodes: []policy.Glob{"b*"}},
 	}
 }
 
 // play runs a story, in which the cluster settles after each line. A line submits jobs ("FLAGS; FLAGS"),
-// or begins with a verb: leave, end, after, reserve, avoid, restart, is or why.
+// or begins with a verb: leave, end, after, ran, reserve, avoid, restart, is or why.
 func (w *world) play(t *testing.T, story string) {
 	t.Helper()
 	w.rules.Queues = someQueues()
@@ -44,6 +45,8 @@ func (w *world) play(t *testing.T, story string) {
 			w.finish(must(job.ParseID(rest)))
 		case "after":
 			w.now = w.now.Add(must(job.ParseDuration(rest)))
+		case "ran": // COUNT LENGTH FLAGS
+			w.teach(must(strconv.Atoi(words[0])), must(job.ParseDuration(words[1])), strings.Join(words[2:], " "))
 		case "restart":
 			w.Reservations = nil
 		case "reserve": // NODE GPUS FROM FOR [USER]

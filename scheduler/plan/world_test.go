@@ -13,6 +13,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
+	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
 var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -23,7 +24,7 @@ type world struct {
 	rules policy.Policy
 	now   time.Time
 	last  job.Number
-	// learns means that the jobs which finish go into the history.
+	// learns means that the jobs which finish go into the history and count for fair share.
 	learns bool
 }
 
@@ -36,7 +37,7 @@ func must[T any](value T, err error) T {
 
 // newWorld takes nodes such as "a=8xP100" or "b=4xT4,cpus=16,mem=32G".
 func newWorld(nodes ...string) *world {
-	w := &world{rules: policy.Default(), now: noon}
+	w := &world{Snapshot: plan.Snapshot{Uses: rank.Uses{}}, rules: policy.Default(), now: noon}
 	for _, text := range nodes {
 		fields := strings.FieldsFunc(text, func(r rune) bool { return r == '=' || r == ',' })
 		count, model, _ := strings.Cut(fields[1], "x")
@@ -103,7 +104,7 @@ func request(flags string) job.Request {
 			r.Queue = job.QueueName(value)
 		case "--account":
 			r.Account = value
-		case "-u": // The name stands for the owner too.
+		case "-u": // OWNER, or OWNER/ANYTHING for jobs with different names.
 			r.Name = value
 		case "--yield":
 			r.Preemptible = job.Preemptible(value)
@@ -123,7 +124,8 @@ func (w *world) add(r job.Request) job.ID {
 	w.last++
 	id, owner := job.ID{Number: w.last}, job.User{Name: "user"}
 	if r.Name != "job" {
-		owner = job.User{Name: r.Name, UID: job.UID(r.Name[0])}
+		name, _, _ := strings.Cut(r.Name, "/")
+		owner = job.User{Name: name, UID: job.UID(r.Name[0])}
 	}
 	w.Jobs = append(w.Jobs, must(job.Apply(nil, &job.Event{
 		Notice:     job.Notice{Kind: job.EventSubmitted, Job: id, At: w.now},
@@ -171,11 +173,26 @@ func event(kind job.EventKind, reason job.ReasonCode) job.Event {
 func (w *world) finish(id job.ID) {
 	w.applyTo(id, event(job.EventEnded, job.ReasonExit))
 	if i, _ := job.Find(w.Jobs, id); w.learns && w.Jobs[i].Last() != nil {
-		w.Runs, _ = w.Runs.Learn(w.Jobs[i])
+		ended := w.Jobs[i]
+		payer := rank.PayerOf(ended)
+		w.Runs, _ = w.Runs.Learn(ended)
+		w.Uses[payer] = w.Uses[payer].Plus(ended.Last(), w.now, w.rules.Priority.HalfLife)
 	}
 	w.Jobs = slices.DeleteFunc(slices.Clone(w.Jobs), func(j *job.Job) bool {
 		return j.State.Ended() || j.Members != nil && j.Members.Waiting+j.Members.Running == 0
 	})
+}
+
+// teach puts some runs of a job into the history, as if they had just ended.
+func (w *world) teach(runs int, length time.Duration, flags string) {
+	past := newWorld()
+	past.submit(flags)
+	ended := *past.Jobs[0]
+	ended.Attempts = []job.Attempt{{StartedAt: w.now.Add(-length), Exit: &job.Exit{At: w.now, Reason: job.Reason{Code: job.ReasonExit}}}}
+	ended.SubmittedAt = w.now.Add(-length)
+	for range runs {
+		w.Runs, _ = w.Runs.Learn(&ended)
+	}
 }
 
 // leave has victims go, and wait again.

@@ -10,7 +10,8 @@ import (
 
 // Age has no cap, so that every job comes first in the end. But most of the age in a backlog comes from waiting behind
 // the owner's own jobs, and it would outweigh any fair share. So a light user's jobs are lifted by that much age.
-// A backlog that stops moving ages beyond the lift, and cannot starve.
+// A backlog that stops moving ages beyond the lift, and cannot starve. Someone who waits only for CPUs is not lifted,
+// since that user would stay light however much they ran.
 
 const (
 	// backlogJobs is how many waiting jobs make a backlog.
@@ -24,12 +25,13 @@ const (
 // backlog is what the census knows of one user's line.
 type backlog struct {
 	waiting int
+	forGPUs bool
 	// oldest is the longest wait among the jobs that wait, and served the longest that a running job had.
 	oldest, served time.Duration
 }
 
 func (b backlog) plus(other backlog) backlog {
-	return backlog{b.waiting + other.waiting, max(b.oldest, other.oldest), max(b.served, other.served)}
+	return backlog{b.waiting + other.waiting, b.forGPUs || other.forGPUs, max(b.oldest, other.oldest), max(b.served, other.served)}
 }
 
 // age is how long the user's jobs wait although they keep starting. It is 0 for a short line.
@@ -56,7 +58,7 @@ func (r *Ranker) standingOf(payer Payer) standing {
 		return own
 	}
 	weights, factor := &r.rules.Priority, r.Shares.Factor(payer)
-	if weights.FairShare > 0 {
+	if weights.FairShare > 0 && r.Shares.WaitForGPUs[payer.User] {
 		lightness := min(max((factor-heavyFactor)/(lightFactor-heavyFactor), 0), 1)
 		own.lift = job.Points(lightness * float64(weights.Age) * float64(r.Shares.Backlog) / float64(job.Day))
 		own.relief = float32(lightness * min(float64(r.Shares.Backlog)/float64(wholeReliefAt), 1))

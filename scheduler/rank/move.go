@@ -116,10 +116,12 @@ func (r *Ranker) Move(m Move, jobs []*job.Job) ([]Shift, error) {
 		return nil, err
 	}
 	wanted := m.rearrange(line)
-	if slices.Equal(wanted, line) {
+	at, places := indexOf(wanted, m.Job), map[job.ID]job.Place{}
+	// A job that is first may still be waiting for its queue's turn, which an operator's adjustment gives it.
+	awaitsTurn := m.Side == Top && len(line) > 1 && r.rules.Queue(wanted[at].Request.Queue).Turn > 0 && wanted[at].Place.Given <= 0
+	if slices.Equal(wanted, line) && !awaitsTurn {
 		return nil, nil
 	}
-	at, places := indexOf(wanted, m.Job), map[job.ID]job.Place{}
 	// At either end it must stay there, however fair share and forecasts drift.
 	margin := job.Points(r.rules.Priority.FairShare) + 1
 	if r.runs != nil {
@@ -129,6 +131,9 @@ func (r *Ranker) Move(m Move, jobs []*job.Job) ([]Shift, error) {
 	case Top:
 		place := r.placeOf(wanted[1], j)
 		place.Given += margin
+		if awaitsTurn {
+			place.Given = max(place.Given, 1)
+		}
 		places[j.ID] = place
 	case Bottom:
 		place := r.placeOf(wanted[at-1], j)

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -15,25 +16,31 @@ import (
 type queue struct {
 	jobs  []*job.Job
 	rules policy.Policy
+	runs  *forecast.History
 }
 
 func drawQueue(t *rapid.T) *queue {
-	q, waited := &queue{rules: policy.Default()}, 30*job.Day
+	q, waited := &queue{rules: policy.Default()}, rapid.SampledFrom([]time.Duration{30 * job.Day, 30 * time.Hour}).Draw(t, "longest wait")
 	q.rules.Order = rapid.SampledFrom([]policy.Order{policy.ByPriority, policy.FIFO}).Draw(t, "order")
 	for i := range rapid.IntRange(2, 9).Draw(t, "jobs") {
-		waited -= rapid.SampledFrom([]time.Duration{0, time.Second, time.Hour, 2 * job.Day}).Draw(t, "gap")
+		waited -= min(waited, rapid.SampledFrom([]time.Duration{0, time.Second, time.Hour, 2 * job.Day}).Draw(t, "gap"))
 		j := waiting(i+1, rapid.SampledFrom([]string{"ann", "ann", "bob", "cy"}).Draw(t, "user"), rapid.IntRange(0, 3).Draw(t, "gpus"), waited)
 		if rapid.IntRange(0, 6).Draw(t, "array") == 6 {
 			j.Members = &job.Members{Tally: job.Tally{Waiting: 3}, Unstarted: job.Run(0, 3)}
 		}
 		j.Request.CPUs = 16_000
 		q.jobs = append(q.jobs, j)
+		if ran := rapid.SampledFrom([]time.Duration{0, 0, 10 * time.Minute, 2 * job.Day}).Draw(t, "ran before"); ran > 0 {
+			earlier := *j
+			earlier.Attempts = []job.Attempt{{StartedAt: noon.Add(-ran), Exit: &job.Exit{At: noon}}}
+			q.runs, _ = q.runs.Learn(&earlier)
+		}
 	}
 	return q
 }
 
 func (q *queue) ranker() *rank.Ranker {
-	return rank.New(rank.Past{Uses: rank.Uses{{User: "bob"}: {Amount: 900, At: noon}}}, q.jobs, &q.rules, noon)
+	return rank.New(rank.Past{Uses: rank.Uses{{User: "bob"}: {Amount: 900, At: noon}}, Runs: q.runs}, q.jobs, &q.rules, noon)
 }
 
 func (q *queue) line() []*job.Job { return q.ranker().Waiting(q.jobs) }
@@ -83,7 +90,15 @@ func anns(line []*job.Job) []*job.Job {
 	return slices.DeleteFunc(line, func(j *job.Job) bool { return j.Owner.Name != "ann" })
 }
 
-// behindAnn gives, for each other job, how many of her jobs and GPUs go first.
+func (q *queue) secondsOf(j *job.Job) int {
+	match, length := q.runs.Match(j), job.MaxDuration
+	if expected := match.OfShape(); expected.Known() && q.rules.UsesForecasts() {
+		length = expected.Length
+	}
+	return int(length.Seconds())
+}
+
+// behindAnn gives, for each other job, how many of her jobs go first, and how many GPU-seconds those are expected to take.
 func (q *queue) behindAnn() map[job.ID][2]int {
 	behind, sum := map[job.ID][2]int{}, [2]int{}
 	for _, j := range q.line() {
@@ -92,7 +107,7 @@ func (q *queue) behindAnn() map[job.ID][2]int {
 			count = j.Members.Waiting
 		}
 		if j.Owner.Name == "ann" {
-			sum = [2]int{sum[0] + count, sum[1] + count*j.Request.Devices()}
+			sum = [2]int{sum[0] + count, sum[1] + count*j.Request.Devices()*q.secondsOf(j)}
 		} else {
 			behind[j.ID] = sum
 		}
@@ -137,7 +152,7 @@ func TestAnOwnerNeverGainsOnOthers(t *testing.T) {
 
 func TestAnOwnerMovesDownNoFurtherThanAsked(t *testing.T) {
 	for _, order := range []policy.Order{policy.ByPriority, policy.FIFO} {
-		q := &queue{[]*job.Job{waiting(1, "ann", 1, 3*time.Second), waiting(2, "cy", 1, 2*time.Second), waiting(3, "cy", 1, time.Second)}, policy.Default()}
+		q := &queue{jobs: []*job.Job{waiting(1, "ann", 1, 3*time.Second), waiting(2, "cy", 1, 2*time.Second), waiting(3, "cy", 1, time.Second)}, rules: policy.Default()}
 		q.rules.Order = order
 		m := rank.Move{Job: q.jobs[0].ID, Side: rank.After, Other: q.jobs[1].ID}
 		want := moved(q.line(), m)
@@ -150,7 +165,7 @@ func TestAnOwnerMovesDownNoFurtherThanAsked(t *testing.T) {
 }
 
 func TestAnOwnerCannotLiftWhatAnOperatorLowered(t *testing.T) {
-	q := &queue{[]*job.Job{waiting(1, "ann", 1, time.Hour), waiting(2, "ann", 1, 0)}, policy.Default()}
+	q := &queue{jobs: []*job.Job{waiting(1, "ann", 1, time.Hour), waiting(2, "ann", 1, 0)}, rules: policy.Default()}
 	q.jobs[0].Place.Given = -9000
 	if shifts, err := q.ranker().MoveOwn(rank.Move{Job: q.jobs[1].ID, Side: rank.Bottom}, q.jobs); err == nil {
 		t.Error(shifts)

@@ -81,6 +81,8 @@ type Shares struct {
 	ByAccount bool
 	// Backlog is the age of the oldest backlog of a heavy user.
 	Backlog time.Duration
+	// WaitForGPUs has the users with a job that does.
+	WaitForGPUs map[string]bool
 }
 
 const (
@@ -125,6 +127,7 @@ func (c *census) countWaiting(j *job.Job, since int64) int {
 	line := &c.lines[payer]
 	line.oldest = max(line.oldest, time.Duration(c.nowMillis-since)*time.Millisecond)
 	line.waiting++
+	line.forGPUs = line.forGPUs || j.Request.Devices() > 0
 	if j.Members != nil {
 		line.waiting += j.Members.Waiting - 1
 	}
@@ -175,11 +178,12 @@ func (c *census) shares(past Past) Shares {
 			account, _ := site.Account(name)
 			return account.Share
 		}),
-		ByAccount: len(site.Accounts) > 0,
+		ByAccount: len(site.Accounts) > 0, WaitForGPUs: map[string]bool{},
 	}
 	lines := map[string]backlog{}
 	for i, payer := range c.payers {
 		lines[payer.User] = lines[payer.User].plus(c.lines[i])
+		shares.WaitForGPUs[payer.User] = lines[payer.User].forGPUs
 	}
 	for _, payer := range c.payers {
 		if age := lines[payer.User].age(past.Runs.RecentWait(payer.User, c.now)); age > shares.Backlog && shares.Factor(payer) < heavyFactor {

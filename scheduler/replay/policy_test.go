@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/BurntSushi/toml"
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -41,5 +42,22 @@ func TestHistoryIsRoutedAfreshAndCountsAnArrayByItsMembers(t *testing.T) {
 	workload.UseHistory([]*job.View{{Job: job.Job{State: job.Succeeded, SubmittedAt: at, Members: &job.Members{}}}, {Job: member}}, replay.Origin, time.Time{})
 	if len(workload.Jobs) != 1 || workload.Jobs[0].Request.Queue != "" || len(workload.Notes) > 0 {
 		t.Error(workload.Jobs, workload.Notes)
+	}
+}
+
+func TestReplayLearnsOnlyFromJobsThatHaveEnded(t *testing.T) {
+	workload := must(read(t, "id,submit,runtime,gpus,name\n1,0,1000,1,a\n2,500,3000,1,a\n3,2000,4000,1,a\n4,7000,3000,1,a\n5,7000,100,1,b\n"))
+	workload.Nodes = must(read(t, swfLine(1, 0, 1, 4, 1))).Nodes
+	schedule := must(replay.Replay(t.Context(), workload, policy.Default(), func(int) {}))
+	var got []time.Duration
+	for _, run := range schedule.Runs {
+		got = append(got, run.Forecast.Truncate(time.Second)/time.Second)
+	}
+	if diff := cmp.Diff([]time.Duration{0, 0, 1000, 2666, 2666}, got); diff != "" {
+		t.Error(diff)
+	}
+	want := &replay.Accuracy{Jobs: 3, MedianFactor: 4, WithinDouble: 1.0 / 3, Underestimated: 1.0 / 3}
+	if diff := cmp.Diff(want, schedule.ForecastAccuracy()); diff != "" {
+		t.Error(diff)
 	}
 }

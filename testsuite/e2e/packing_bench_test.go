@@ -68,10 +68,7 @@ func (c *cluster) allocated(pods []csvRow) (milli int) {
 
 // BenchmarkPacking gives the share of all GPUs that is allocated, for each list of Alibaba's cluster-trace-gpu-v2023.
 func BenchmarkPacking(b *testing.B) {
-	folder := os.Getenv("TESSEL_TEST_OPENB")
-	if folder == "" {
-		b.Skip("TESSEL_TEST_OPENB must name a folder with the trace's CSV files")
-	}
+	folder := filepath.Join(tracesFolder(b), "openb")
 	nodes, capacity := "name,gpus,model,cpus,mem\n", 0
 	for _, n := range readCSV(filepath.Join(folder, "openb_node_list_gpu_node.csv")) {
 		nodes += fmt.Sprintf("%s,%s,%s,%g,%sM\n", n["sn"], n["gpu"], n["model"], float64(n.number("cpu_milli"))/1000, n["memory_mib"])

@@ -18,3 +18,12 @@ func TestReplayTakesAHugeCancelledArrayAndRefusesAHugeFile(t *testing.T) {
 	c.ok("replay", "--history")
 	c.fails(2, words("replay --jobs /dev/zero"), "over the limit of 256M")
 }
+
+func TestReplayOfHistoryHasTheSameJobsOnBothSides(t *testing.T) {
+	c := prepare(t, "n=1xT4")
+	c.configure("[[queue]]\nname = 'devel'\n")
+	c.start()
+	c.output("-g 1", "true")
+	c.output("-g 1 --queue devel", "true")
+	contains(t, c.ok("replay", "--history"), "Replayed 2 jobs on 1 node: 2 started", "Forecasts")
+}

@@ -36,13 +36,13 @@ func (s *Screen) Explanation(subject string, proposed bool, e *job.Explanation) 
 	for _, detail := range e.Details {
 		s.Paragraph("  ", job.Printable(detail))
 	}
-	if e.IsForecast {
-		s.Paragraph("", fmt.Sprintf("%s %s%s. That is a forecast.", s.paint(heading, "Expected start:"), s.aroundAndIn(e.ExpectedStart), onPlaces(e.Parts)))
-	} else if !e.ExpectedStart.IsZero() {
-		s.Paragraph("", fmt.Sprintf("%s %s, at %s%s.",
-			s.paint(heading, "Expected start:"), s.until(e.ExpectedStart), s.clock(e.ExpectedStart), onPlaces(e.Parts)))
-	} else {
-		s.Paragraph("", s.paint(heading, "Expected start:")+" unknown.")
+	switch label := s.paint(heading, "Expected start:"); {
+	case e.IsForecast:
+		s.Paragraph("", fmt.Sprintf("%s %s%s. That is a forecast.", label, s.aroundAndIn(e.ExpectedStart), onPlaces(e.Parts)))
+	case !e.ExpectedStart.IsZero():
+		s.Paragraph("", fmt.Sprintf("%s %s, at %s%s.", label, s.until(e.ExpectedStart), s.clock(e.ExpectedStart), onPlaces(e.Parts)))
+	default:
+		s.Paragraph("", label+" unknown.")
 	}
 	if len(e.Suggestions) > 0 && proposed {
 		s.Paragraph("", s.paint(heading, "To start sooner:"))
