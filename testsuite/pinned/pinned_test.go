@@ -20,6 +20,7 @@ import (
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	_ "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
+	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -121,6 +122,7 @@ func TestStoredFormatsOnlyGrow(t *testing.T) {
 		"node": reflect.TypeFor[link.Node](), "site": reflect.TypeFor[state.Site](), "change": reflect.TypeFor[rank.Change](),
 		"spec": reflect.TypeFor[supervisor.Spec](), "state": reflect.TypeFor[supervisor.State](), "order": reflect.TypeFor[supervisor.Command](),
 		"reading": reflect.TypeFor[link.UsageSample](), "tree": reflect.TypeFor[cgroup.Tree](), "membership": reflect.TypeFor[trust.Membership](),
+		"runs": reflect.TypeFor[forecast.Record](),
 	} {
 		offer.addFields(name, record, "json")
 	}
