@@ -68,6 +68,9 @@ func (m *Match) group(basis Basis) *indexEntry {
 		return m.ofShape
 	case ByUser:
 		return m.own.find(m.limit)
+	case ByShapeAtAnyLimit:
+		r := &m.job.Request
+		return m.own.find(shapeKey(limitKey(anyLimit), r.Nodes, &r.GPUNeed, r.CPUs, r.Memory, r.Models))
 	case BySiteShape:
 		return m.site.find(m.shape)
 	case BySite:

@@ -2,7 +2,8 @@
 //
 // Runs are kept in groups, from narrow to wide: an array's members; a user's jobs with one name and shape; with one
 // shape; with one time limit; and everyone's with one shape, and with one time limit. Jobs with no limit count as having
-// the same one. A forecast is the mean of the latest runs in the narrowest group that has any.
+// the same one. Last come the user's jobs of the shape, whatever their limits.
+// A forecast is the mean of the latest runs in the narrowest group that has any.
 package forecast
 
 import (
@@ -99,7 +100,7 @@ func (h *History) add(kind *Kind, run Run) (changed []Record) {
 	if kind.Array != 0 {
 		narrowest = ByArray
 	}
-	for basis := narrowest; basis <= BySite; basis++ {
+	for basis := narrowest; basis < groupCount; basis++ {
 		t := own
 		if basis.isSiteWide() {
 			t = h.site

@@ -37,7 +37,7 @@ func arrayOf(j *job.Job) job.Number {
 // Basis names the group of runs that a forecast comes from.
 type Basis uint8
 
-// The groups, from narrow to wide. All of a group's jobs have the same time limit, or none.
+// The groups, from narrow to wide. But for ByShapeAtAnyLimit, all of a group's jobs have the same time limit, or none.
 const (
 	ByArray Basis = iota
 	ByName
@@ -45,15 +45,16 @@ const (
 	ByUser
 	BySiteShape
 	BySite
+	ByShapeAtAnyLimit
 	groupCount
 )
 
-func (b Basis) isSiteWide() bool { return b >= BySiteShape }
+func (b Basis) isSiteWide() bool { return b == BySiteShape || b == BySite }
 
 func (b Basis) describe() string {
 	return [groupCount]string{
 		"the array's members", "the owner's jobs with this name and shape", "the owner's jobs of this shape", "the owner's jobs",
-		"everyone's jobs of this shape", "everyone's jobs",
+		"everyone's jobs of this shape", "everyone's jobs", "the owner's jobs of this shape with other time limits",
 	}[b]
 }
 
@@ -74,6 +75,9 @@ func (k groupKey) withText(text string) groupKey {
 	return k.with(int64(maphash.String(seed, text)))
 }
 
+// anyLimit is a time limit that no job has.
+const anyLimit = -time.Hour
+
 func limitKey(limit time.Duration) groupKey { return groupKey(0).with(int64(limit)) }
 
 func shapeKey(limit groupKey, nodes int, gpus *job.GPUNeed, cpus inventory.MilliCPU, memory inventory.Bytes, models []string) groupKey {
@@ -89,5 +93,8 @@ func keysOf(kind *Kind) [groupCount]groupKey {
 	limit := limitKey(kind.Time)
 	shape := shapeKey(limit, kind.Nodes, &kind.GPUNeed, kind.CPUs, kind.Memory, kind.Models)
 	name := shape.withText(kind.Name)
-	return [groupCount]groupKey{ByArray: name.with(int64(kind.Array)), ByName: name, ByShape: shape, ByUser: limit, BySiteShape: shape, BySite: limit}
+	return [groupCount]groupKey{
+		ByArray: name.with(int64(kind.Array)), ByName: name, ByShape: shape, ByUser: limit, BySiteShape: shape, BySite: limit,
+		ByShapeAtAnyLimit: shapeKey(limitKey(anyLimit), kind.Nodes, &kind.GPUNeed, kind.CPUs, kind.Memory, kind.Models),
+	}
 }

@@ -141,7 +141,7 @@ func TestForecastsSteerNothingWhenTheyAreOff(t *testing.T) {
 func TestAnExpectedStartSaysWhetherItIsAForecast(t *testing.T) {
 	for running, want := range map[string]plan.Wait{
 		"-g 1 -u ann":       {ExpectedStart: noon.Add(time.Hour), IsForecast: true},
-		"-g 1 -u ann -t 2h": {ExpectedStart: noon.Add(2 * time.Hour)},
+		"-g 1 -u bob -t 2h": {ExpectedStart: noon.Add(2 * time.Hour)},
 	} {
 		w := newWorld("n=1xT4")
 		w.play(t, "ran 5 1h -g 1 -u ann\n"+running+"\n-g 1 -u ann; -g 1 -u ann")

@@ -66,6 +66,7 @@ func (n *node) withHolds() *timeline.Timeline {
 			}
 			if hold.MustLeaveKept {
 				amount = amount.Min(t.Unkept(i))
+				t.GuardKept(i, hold.Resources)
 			}
 			taken[h] = amount.NonNegative()
 			t.Hold(i, &taken[h], hold.GPUs, hold.Portion)

@@ -150,6 +150,9 @@ func TestOrdinaryTrafficStarvesNobody(t *testing.T) {
 		"a job that needs most of the CPUs": {
 			nodes: "n=8xT4", streams: []stream{hourly("-g 1 -t 1h -u ann", 2)}, after: 5 * time.Hour, job: "-c 40 -t 1h -u bob", within: 2 * time.Hour,
 		},
+		"a CPU job among GPU jobs that take more than is kept for them": {
+			nodes: "n=4xT4,cpus=16", streams: []stream{hourly("-g 1 -c 6 -u ann", 1)}, after: 5 * time.Hour, job: "-c 7 -u bob", within: 3 * time.Hour,
+		},
 		"a heavy user, beside one who asks only for CPUs": {
 			nodes: "n=2xT4,cpus=8", streams: []stream{{flags: "-g 1 -u ann", length: 3 * time.Hour, period: time.Hour}, hourly("-c 7 -u bob", 2)},
 			after: 3 * time.Hour, job: "-g 2 -u ann", within: 5 * job.Day,

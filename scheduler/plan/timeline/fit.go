@@ -39,6 +39,9 @@ func (t *Timeline) Fit(want *Need, from, to Instant) (GPUSet, bool) {
 		if i == first && want.MustLeaveKept && !t.leavesKept(i, want) {
 			return 0, false
 		}
+		if s.guarded != [len(s.guarded)]bool{} && t.takesGuarded(i, want) {
+			return 0, false
+		}
 		// A job that starts together with a reservation ranks below it and goes after it, so it needs no slack there.
 		if i > first && s.hasSlack {
 			if extra := t.beyondKept(want.Resources, want.Share, want.Count); !s.slack.Covers(&extra) {
@@ -56,6 +59,16 @@ func (t *Timeline) FitNow(want *Need) (GPUSet, bool) {
 		return 0, false
 	}
 	return gpus, true
+}
+
+func (t *Timeline) takesGuarded(i int, want *Need) bool {
+	unkept := t.Unkept(i)
+	for resource, extra := range t.beyondKept(want.Resources, want.Share, want.Count) {
+		if t.steps[i].guarded[resource] && extra > max(unkept[resource], 0) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Timeline) leavesKept(i int, want *Need) bool {

@@ -39,6 +39,8 @@ type Step struct {
 	slack    Resources
 	// keptForHeld is what stays kept for the GPUs that a hold took out of FreeShare.
 	keptForHeld Resources
+	// guarded marks the resources of which no job may take what is kept for other GPUs than its own.
+	guarded [len(Resources{})]bool
 }
 
 // Booking takes resources, and a portion of each of some GPUs, from one instant up to another.
@@ -192,6 +194,13 @@ func (t *Timeline) Hold(i int, amount *Resources, gpus GPUSet, each Portion) {
 	t.Take(i, amount, gpus, each)
 	for resource, after := range t.Unkept(i) {
 		t.steps[i].keptForHeld[resource] += max(after-before[resource], 0)
+	}
+}
+
+// GuardKept is for a hold of a CPU-only job. Without it, GPU jobs could keep the kept amounts short, and the job out, for good.
+func (t *Timeline) GuardKept(i int, held Resources) {
+	for resource, amount := range held {
+		t.steps[i].guarded[resource] = t.steps[i].guarded[resource] || amount > 0
 	}
 }
 
