@@ -14,6 +14,8 @@ type Forecast struct {
 	// Runs is how many it is the mean of. It is 0 for a job that has outlasted all that are like it.
 	Runs  int
 	Basis Basis
+	// Tentative means that the runs are too few for the planner to go by.
+	Tentative bool
 }
 
 // Known reports whether there is a forecast.
@@ -24,7 +26,11 @@ func (f Forecast) Describe() string {
 	if f.Runs == 0 {
 		return "since it has run longer than any job like it"
 	}
-	return fmt.Sprintf("from %s of %s", job.Count(f.Runs, "run"), f.Basis.describe())
+	text := fmt.Sprintf("from %s of %s", job.Count(f.Runs, "run"), f.Basis.describe())
+	if f.Tentative {
+		text += ", which is too little to plan by"
+	}
+	return text
 }
 
 // Match finds the groups that one job belongs to. It looks each up only when it is needed, since a planning pass
@@ -113,7 +119,7 @@ func (m *Match) from(narrowest Basis, ran time.Duration, onlyTrusted bool) Forec
 			length, count = g.group.meanBeyond(ran)
 		}
 		if count > 0 && (!basis.isSiteWide() || count >= leastSiteRuns) {
-			return Forecast{m.withinLimit(length), count, basis}
+			return Forecast{m.withinLimit(length), count, basis, !g.trusted}
 		}
 		outlasted = outlasted || g.trusted && ran > 0
 	}

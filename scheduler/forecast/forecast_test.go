@@ -89,6 +89,7 @@ func TestTheNarrowestGroupWithRunsGivesTheForecast(t *testing.T) {
 	s.expect(t, jobOf("bob", "train", 1), 0, forecast.Forecast{Length: 80 * time.Minute, Runs: 3, Basis: forecast.BySiteShape})
 	s.expect(t, jobOf("bob", "wide", 8), 0, forecast.Forecast{Length: 280 * time.Minute, Runs: 4, Basis: forecast.BySite})
 	s.expect(t, withLimit(time.Hour, jobOf("ann", "train", 1)), 0, forecast.Forecast{Length: 40 * time.Minute, Runs: 3, Basis: forecast.ByShapeAtAnyLimit})
+	s.expect(t, withLimit(time.Hour, jobOf("ann", "train", 2)), 0, forecast.Forecast{})
 	s.expect(t, withLimit(time.Hour, jobOf("bob", "train", 1)), 0, forecast.Forecast{})
 }
 

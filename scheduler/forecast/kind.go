@@ -37,7 +37,7 @@ func arrayOf(j *job.Job) job.Number {
 // Basis names the group of runs that a forecast comes from.
 type Basis uint8
 
-// The groups, from narrow to wide. But for ByShapeAtAnyLimit, all of a group's jobs have the same time limit, or none.
+// The groups, from narrow to wide. But for the last, all of a group's jobs have the same time limit, or none.
 const (
 	ByArray Basis = iota
 	ByName
@@ -54,7 +54,8 @@ func (b Basis) isSiteWide() bool { return b == BySiteShape || b == BySite }
 func (b Basis) describe() string {
 	return [groupCount]string{
 		"the array's members", "the owner's jobs with this name and shape", "the owner's jobs of this shape", "the owner's jobs",
-		"everyone's jobs of this shape", "everyone's jobs", "the owner's jobs of this shape with other time limits",
+		"everyone's jobs of this shape", "everyone's jobs",
+		"the owner's jobs of this shape with other time limits",
 	}[b]
 }
 

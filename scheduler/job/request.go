@@ -116,7 +116,7 @@ var requestFields = []*FieldSpec{
 	valueField(FieldMemory, func(r *Request) *inventory.Bytes { return &r.Memory }, inventory.ParseBytes, inventory.Bytes.String).
 		help("host memory `size`, such as 32G"),
 	valueField(FieldTime, func(r *Request) *time.Duration { return &r.Time }, ParseDuration, FormatDuration).
-		help("time `limit`, such as 90m; a job with one starts sooner").short("t").whileRunning(),
+		help("time `limit`, such as 90m; the job is stopped when it is reached").short("t").whileRunning(),
 	valueField(FieldNodes, func(r *Request) *int { return &r.Nodes }, AtLeast(1), strconv.Itoa).
 		help("book `N` nodes; the job runs on the first").short("N"),
 	switchField("each-node", func(r *Request) *bool { return &r.EachNode }).

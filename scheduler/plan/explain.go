@@ -70,9 +70,12 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 	if d.Reason.Code == job.ReasonReservation && len(d.Reason.BlockedBy) > 0 {
 		lines = append(lines, "What it needs is free now, but is reserved for a job ahead of it.")
 	}
-	if next.ownLimitWaiter() != nil {
+	switch other := next.otherLimitWaiter(); {
+	case next.ownLimitWaiter() != nil:
 		lines = append(lines, "It is next under that limit: a later job goes ahead only if it leaves room in time.")
-	} else if d.Reason.Code == job.ReasonLimit {
+	case d.Reason.Code == job.ReasonLimit && other != nil:
+		lines = append(lines, fmt.Sprintf("Job %s is ahead of it in the queue, and is next under that limit; `tessel priority` says why.", other.job.ID))
+	case d.Reason.Code == job.ReasonLimit:
 		lines = append(lines, "It reserves nothing until the limit leaves room.")
 	}
 	if e.describeAvoidance(next) != "" {
@@ -111,6 +114,8 @@ func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker)
 			lines = append(lines, fmt.Sprintf("%s has reserved %s, and is forecast to start in about %s.", who, what, job.FormatForecast(b.From.Duration())))
 		case b.Reserved():
 			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.From)))
+		case b.endsByForecast() && e.hasOutlastedForecasts(b.job):
+			lines = append(lines, fmt.Sprintf("%s holds %s, and has run longer than any job like it.", who, what))
 		case b.endsByForecast():
 			lines = append(lines, fmt.Sprintf("%s holds %s, with about %s left by forecast.", who, what, job.FormatForecast(b.To.Duration())))
 		case b.To >= timeline.Horizon:
@@ -129,6 +134,11 @@ func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker)
 		lines = append(lines, e.describeOpenBackfill())
 	}
 	return lines
+}
+
+func (e *explainer) hasOutlastedForecasts(j *job.Job) bool {
+	expected := e.pass.snapshot.Runs.Of(j, e.pass.now)
+	return expected.Known() && expected.Runs == 0
 }
 
 func (e *explainer) describeOpenBackfill() string {

@@ -61,6 +61,7 @@ func TestStoriesWithForecasts(t *testing.T) {
 			-g 1 -u bob
 			is 3 n:1; 4 waits
 			why 4 has lent its GPUs long enough
+			why 2 has run longer than any job like it
 			end 3
 			is 2 n:0,1`},
 		"a short job passes a long one of another shape, until that has waited three times its length": {"n=1xT4", `
@@ -73,6 +74,12 @@ func TestStoriesWithForecasts(t *testing.T) {
 			after 15h
 			-g 1 -u ann
 			end 3
+			is 2 n:0`},
+		"a long time limit costs a job with no forecast no more than having none": {"n=1xT4", `
+			ran 5 1h -g 1 -t 1h -u cat
+			-g 1 -t 1h -u cat
+			-g 1 -t 7d -u ann; -g 1 -u bob
+			end 1
 			is 2 n:0`},
 		"the name of a quick job moves nobody up the queue": {"n=1xT4", `
 			ran 8 5h -g 1 -u ann/train
@@ -153,6 +160,20 @@ func TestAnExpectedStartSaysWhetherItIsAForecast(t *testing.T) {
 			}
 			want = plan.Wait{ExpectedStart: want.ExpectedStart.Add(time.Hour), IsForecast: true}
 		}
+	}
+}
+
+func TestAJobThatMayNotBorrowIsNotExpectedToStartAtOnce(t *testing.T) {
+	w := newWorld("n=2xT4")
+	w.play(t, `
+		ran 5 1h -g 2 -t 1h -u dan
+		ran 1 1s -g 1 -u bob
+		-g 1 -t 5m -u ann
+		-g 2 -t 1h -u dan -q urgent
+		-g 1 -u bob
+		is 3 waits`)
+	if got := w.plan().ListedWait(w.job(3)).ExpectedStart; !got.Equal(noon.Add(65 * time.Minute)) {
+		t.Errorf("it is expected at %v", got)
 	}
 }
 

@@ -108,3 +108,13 @@ func (e *queueEntry) ownLimitWaiter() *limitWaiter {
 	}
 	return nil
 }
+
+// otherLimitWaiter is nil unless another job has reserved room under one of its limits.
+func (e *queueEntry) otherLimitWaiter() *limitWaiter {
+	for i := 0; e.limits != nil && i < len(e.limits.counters); i++ {
+		if waiter := e.limits.counters[i].waiter; waiter != nil && waiter.job.ID != e.job.ID {
+			return waiter
+		}
+	}
+	return nil
+}

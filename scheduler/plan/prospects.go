@@ -86,7 +86,13 @@ func (e *explainer) listProspects() []Prospect {
 		if !allowed || e.reservationOf(j) != nil {
 			continue
 		}
-		if at, placements := s.placer.fitLater(next, 1); placements != nil {
+		at, placements := s.placer.fitLater(next, 1)
+		if at == 1 { // The pass did not start it, so its forecast is not enough to get it ahead of the reservations.
+			byLimit := next
+			byLimit.shape = next.byLimit()
+			at, placements = s.placer.fitLater(byLimit, 1)
+		}
+		if placements != nil && at > 1 {
 			e.addProspect(j, partsOf(j, placements), at)
 			s.bookScratch(next, placements, at)
 		}

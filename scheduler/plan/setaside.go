@@ -131,7 +131,7 @@ const (
 	// or within leastReach. With no such runs it is unknownReach.
 	reachPerLongestRun = 3
 	leastReach         = time.Hour
-	unknownReach       = 14 * job.Day
+	unknownReach       = 3 * job.Day
 )
 
 // setAsidesOf gives the set-asides that a job may use, and those that begin later than it is likely to run.

@@ -20,8 +20,8 @@ const (
 	// It has them all back once it has waited for some multiple of its own length, or for longestDelay.
 	delayPerLength = 3
 	longestDelay   = 2 * job.Day
-	// unknownLength is taken for a job with no forecast and no time limit.
-	unknownLength = 2 * time.Hour
+	// unknownLength is taken for a job with no forecast, unless its time limit is less. A longer limit says little, and must not cost its job a place.
+	unknownLength = time.Hour
 )
 
 var logRange = math.Log(float64(largeArea) / smallArea)
@@ -30,6 +30,10 @@ var logRange = math.Log(float64(largeArea) / smallArea)
 func (r *Ranker) shapeForecast(j *job.Job) time.Duration {
 	match := r.runs.Match(j)
 	return match.OfShape().Length
+}
+
+func rankedLength(j *job.Job, expected time.Duration) time.Duration {
+	return cmp.Or(expected, min(j.Request.Time, unknownLength), unknownLength)
 }
 
 func longestDelayOf(length time.Duration) time.Duration {
@@ -41,7 +45,7 @@ func (r *Ranker) runTimeCost(j *job.Job, place job.Place, expected time.Duration
 	if r.runs == nil || place.Moved || r.rules.Order != policy.ByPriority {
 		return 0
 	}
-	length := cmp.Or(expected, j.Request.Time, unknownLength)
+	length := rankedLength(j, expected)
 	delay, area := longestDelayOf(length), r.area(&j.Request, length)
 	left := delay - r.waited(j, place)
 	if left <= 0 || area <= smallArea {
@@ -52,8 +56,8 @@ func (r *Ranker) runTimeCost(j *job.Job, place job.Place, expected time.Duration
 
 func (r *Ranker) describeRunTime(j *job.Job, place job.Place) string {
 	expected := r.shapeForecast(j)
-	length := cmp.Or(expected, j.Request.Time, unknownLength)
-	basis := "its owner's jobs of this shape are forecast to run for " + job.FormatDuration(length)
+	length := rankedLength(j, expected)
+	basis := "jobs like it, whatever their names, are forecast to run for " + job.FormatDuration(length)
 	switch {
 	case !r.rules.UsesForecasts():
 		return "does not count, since forecasts are off"
@@ -62,7 +66,10 @@ func (r *Ranker) describeRunTime(j *job.Job, place job.Place) string {
 	case place.Moved:
 		return "does not count, since a move gave it its place"
 	case expected == 0:
-		basis = "it has no forecast, and counts as running for " + job.FormatDuration(length)
+		basis = "too few jobs like it have ended, so it counts as running for " + job.FormatDuration(length)
+	}
+	if r.runTimeCost(j, place, expected) == 0 {
+		return fmt.Sprintf("of at most -%d: %s", r.rules.Priority.RunTime, basis)
 	}
 	return fmt.Sprintf("of at most -%d: %s; it is 0 after a wait of %s", r.rules.Priority.RunTime, basis, job.FormatDuration(longestDelayOf(length)))
 }

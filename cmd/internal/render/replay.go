@@ -57,7 +57,7 @@ func describeAccuracy(what string, a *replay.Accuracy, started int) string {
 	if a == nil {
 		return what + ": no job had one."
 	}
-	return fmt.Sprintf("%s: %d of %d jobs had one. It was off by a factor of %.1f at the median, and within a factor of 2 for %.0f%%; %.0f%% ran over twice as long.",
+	return fmt.Sprintf("%s: %d of %d jobs had one. The median error was a factor of %.1f; %.0f%% were within a factor of 2, and %.0f%% ran over twice as long.",
 		what, a.Jobs, started, a.MedianFactor, 100*a.WithinDouble, 100*a.Underestimated)
 }
 
