@@ -37,6 +37,13 @@ test-clients:
 	testsuite/install-clients $(CLIENTS)
 	cd testsuite/e2e && TESSEL_TEST_CLIENTS=$(CLIENTS) go test -v -run TestRealClient
 
+# As root, Debian's Slurm against the transcript that `make test` holds Tessel to. SLURM=record writes its answers there.
+# It needs slurmctld, slurmd, slurmdbd, slurm-client, munge and mariadb-server.
+.PHONY: test-slurm
+SLURM ?= check
+test-slurm:
+	cd testsuite/e2e && TESSEL_TEST_SLURM=$(SLURM) go test -v -run 'Slurm.*Transcript'
+
 # As root. It needs iproute2 and socat.
 test-cluster:
 	cd testsuite/e2e && TESSEL_TEST_CLUSTER=1 go test -parallel 6 -run TestNetwork

@@ -11,7 +11,7 @@ import (
 
 // A restored database that has taken no job yet keeps its existing stamp, which is older than this backup's.
 const stampBackup = `UPDATE site SET record = json_set(record, '$.backup', json_object('at', ?, 'last_number', last))
-	FROM (SELECT coalesce(max(number), 0) AS last FROM jobs) WHERE record ->> '$.backup.last_number' IS NOT last`
+	FROM (` + lastNumber + `) WHERE record ->> '$.backup.last_number' IS NOT last`
 
 // StampBackup writes state.Backup into a new backup. If that fails it removes the backup, which would reuse job ids once restored.
 func StampBackup(ctx context.Context, path string, now time.Time) error {

@@ -1,16 +1,10 @@
 package store
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
-	"runtime"
-	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
@@ -43,7 +37,7 @@ func (s *Store) load(ctx context.Context) (saved *controller.Saved, err error) {
 	err = s.each(ctx, func(rows scanner) error {
 		saved = &controller.Saved{}
 		return rows.Scan(&saved.Epoch, &saved.LastNumber)
-	}, "SELECT epoch, (SELECT coalesce(max(number), 0) FROM jobs) FROM controller")
+	}, "SELECT epoch, last FROM controller, ("+lastNumber+") AS numbers")
 	if err == nil && saved == nil {
 		err = s.damaged(errors.New("the table controller has lost its one row"))
 	}
@@ -65,36 +59,13 @@ func (s *Store) load(ctx context.Context) (saved *controller.Saved, err error) {
 	return saved, err
 }
 
-// liveJobs decodes on every core while it reads, since that is most of a restart with a long queue.
+// liveJobs gives those that have not ended, in the order of their ids.
 func (s *Store) liveJobs(ctx context.Context) ([]*job.Job, error) {
-	const chunkSize = 512
-	var decoders errgroup.Group
-	decoders.SetLimit(runtime.GOMAXPROCS(0))
-	var chunks [][]*job.Job
-	var texts [][]byte
-	flush := func() {
-		own, jobs := texts, make([]*job.Job, len(texts))
-		chunks, texts = append(chunks, jobs), nil
-		decoders.Go(func() error {
-			for i, text := range own {
-				jobs[i] = &job.Job{}
-				if err := s.decode(text, jobs[i]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	err := s.each(ctx, func(rows scanner) error {
+	decoder := s.newJobDecoder()
+	return decoder.finish(s.each(ctx, func(rows scanner) error {
 		var text sql.RawBytes
 		err := rows.Scan(&text)
-		texts = append(texts, bytes.Clone(text))
-		if len(texts) == chunkSize {
-			flush()
-		}
+		decoder.add(text)
 		return err
-	}, "SELECT record FROM jobs WHERE live ORDER BY number, array_index")
-	flush()
-	err = cmp.Or(err, decoders.Wait())
-	return slices.Concat(chunks...), err
+	}, "SELECT record FROM jobs WHERE live ORDER BY number, array_index"))
 }

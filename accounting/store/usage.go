@@ -15,10 +15,10 @@ import (
 // graphPoints is the most that a job's history is cut into.
 const graphPoints = 40
 
-// Usage gives what was measured of each of a job's attempts. Its hosts count as one, with the sum of their CPU
+// Totals gives what was measured of each of a job's attempts. Its hosts count as one, with the sum of their CPU
 // time and the highest of their peaks.
-func (s *Store) Usage(ctx context.Context, id job.ID) (records []usage.Record, err error) {
-	if err := s.each(ctx, func(rows scanner) error {
+func (s *Store) Totals(ctx context.Context, id job.ID) (records []usage.Record, err error) {
+	err = s.each(ctx, func(rows scanner) error {
 		var r usage.Record
 		err := rows.Scan(&r.Attempt, &r.GPU, &r.SM.Busy, &r.SM.Known, &r.Memory.Busy, &r.Memory.Known, &r.Peak, &r.Energy, &r.Estimated, &r.Missing, &r.CPU)
 		records = append(records, r)
@@ -27,7 +27,14 @@ func (s *Store) Usage(ctx context.Context, id job.ID) (records []usage.Record, e
 			CAST(sum(sm_busy) AS BIGINT), CAST(sum(sm_known) AS BIGINT), CAST(sum(memory_busy) AS BIGINT), CAST(sum(memory_known) AS BIGINT),
 			max(peak), sum(energy), max(CAST(estimated AS INTEGER)) = 1, max(missing), CAST(sum(cpu) AS BIGINT)
 		FROM totals WHERE job = ?1 AND array_index = ?2 GROUP BY attempt, device ORDER BY attempt, device`,
-		int64(id.Number), int64(id.Position()), hostPrefix); err != nil {
+		int64(id.Number), int64(id.Position()), hostPrefix)
+	return records, err
+}
+
+// Usage is Totals with the history of each GPU's utilisation.
+func (s *Store) Usage(ctx context.Context, id job.ID) ([]usage.Record, error) {
+	records, err := s.Totals(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	err = s.each(ctx, func(rows scanner) error {

@@ -65,7 +65,7 @@ func statementsOf(batch *controller.Batch) (statements []statement, err error) {
 	}
 	site, siteErr := siteStatements(batch)
 	runTimes, runTimesErr := runTimeStatements(batch.Runs)
-	return slices.Concat(statements, site, runTimes), errors.Join(err, siteErr, runTimesErr)
+	return slices.Concat(statements, site, runTimes, lookupStatements(batch)), errors.Join(err, siteErr, runTimesErr)
 }
 
 // Commit makes all of a batch durable with one sync, or none of it.

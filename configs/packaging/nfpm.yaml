@@ -24,6 +24,8 @@ contents:
   - {src: tree/share/fish/vendor_completions.d/*, dst: /usr/share/fish/vendor_completions.d/}
   - {src: tree/share/zsh/site-functions/*, dst: /usr/share/zsh/site-functions/, packager: rpm}
   - {src: tree/share/zsh/site-functions/*, dst: /usr/share/zsh/vendor-completions/, packager: deb}
+  # It is named to run last. A link goes when the package does, which a configuration file would not.
+  - {src: /usr/share/tessel/profile.sh, dst: /etc/profile.d/zz-tessel-job.sh, type: symlink}
   - {dst: /etc/tessel, type: dir}
 scripts:
   postinstall: scripts/postinstall

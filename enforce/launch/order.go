@@ -88,6 +88,8 @@ type Place struct {
 type Output struct {
 	Stdout, Stderr             Text
 	AppendStdout, AppendStderr bool
+	// Stdin is the file that the program reads, if any.
+	Stdin Text `json:",omitempty"`
 	// Preface goes to standard error before the program runs.
 	Preface string `json:",omitempty"`
 }

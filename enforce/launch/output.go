@@ -17,6 +17,9 @@ import (
 const readerTimeout = 10 * time.Second
 
 func (o *Output) redirect() error {
+	if err := redirectInput(string(o.Stdin)); err != nil {
+		return fmt.Errorf("cannot open the input file %s: %w", o.Stdin, err)
+	}
 	if err := redirect(unix.Stdout, string(o.Stdout), o.AppendStdout); err != nil {
 		return err
 	}
@@ -24,6 +27,22 @@ func (o *Output) redirect() error {
 		return os.NewSyscallError("dup3", unix.Dup3(unix.Stdout, unix.Stderr, 0))
 	}
 	return redirect(unix.Stderr, string(o.Stderr), o.AppendStderr)
+}
+
+// redirectInput takes only a file, since a named pipe could hold up the launch for good.
+func redirectInput(path string) error {
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, errors.New("it is not a plain file; redirect the input in the script"))
+	}
+	return unix.Dup3(int(file.Fd()), unix.Stdin, 0)
 }
 
 func redirect(stream int, path string, keep bool) error {

@@ -113,7 +113,7 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	if l.identity, err = l.Folder.prepare(); err != nil {
 		return err
 	}
-	if err := l.Folder.linkSlurmTools(); err != nil {
+	if err := l.Folder.linkCommands(); err != nil {
 		l.Log.Warn("jobs may find no srun", zap.Error(err))
 	}
 	// A simulated machine restarts with its host, too.

@@ -51,8 +51,10 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, gpus []cards.Access) *
 		added = append(added, "TESSEL_DIR="+l.InstanceFolder)
 	}
 	spec.Local = l.localNames()
-	if slices.Contains(start.Request.Origin.Dialects, job.Slurm) {
-		added = append(added, job.SlurmToolsVariable+"="+l.Folder.slurmTools())
+	for _, d := range dialect.Of(&start.Request) {
+		if d.CommandsVariable != "" {
+			added = append(added, d.CommandsVariable+"="+l.Folder.commandsOf(d))
+		}
 	}
 	if l.fence.Tree != nil {
 		spec.Group, spec.Canary = l.fence.Tree.JobGroup(fmt.Sprintf("job-%s-%.6s", start.Attempt, l.identity), limits), l.fence.Canary
@@ -71,7 +73,8 @@ func (f Folder) nodeFile(id job.AttemptID) string { return f.script(id) + ".node
 
 // writeFiles makes the copy of a script, and the list of nodes, that only the job's owner can read.
 func (f Folder) writeFiles(spec *supervisor.Spec) error {
-	return errors.Join(makeScratch(spec), writeFor(spec.Owner, spec.Script, spec.Program.Script), writeFor(spec.Owner, f.nodeFile(spec.Attempt), []byte(dialect.NodeFile(&spec.Start))))
+	text := dialect.KeepingCommands(spec.Program.Script, &spec.Request)
+	return errors.Join(makeScratch(spec), writeFor(spec.Owner, spec.Script, text), writeFor(spec.Owner, f.nodeFile(spec.Attempt), []byte(dialect.NodeFile(&spec.Start))))
 }
 
 func writeFor(owner job.User, path string, data []byte) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/enforce/launch"
 	"github.com/tessel-scheduler/tessel/scheduler/console"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/torchrun"
 )
@@ -30,9 +31,7 @@ func (s *Spec) environment(at ports, task *console.Task) job.Environment {
 		env = append(task.Env.Without(s.Local...), local...)
 	}
 	env = env.With(fmt.Sprint("TESSEL_PORT=", at.Own)).With(job.Texts[string](task.Set)...)
-	if path, tools := cmp.Or(env.Get("PATH"), launch.UsualPath), env.Get(job.SlurmToolsVariable); tools != "" && !slices.Contains(strings.Split(path, ":"), tools) {
-		env = env.With("PATH=" + tools + ":" + path)
-	}
+	env = dialect.WithCommands(env, launch.UsualPath)
 	place := torchrun.Place{Rendezvous: at.First, Nodes: len(s.Parts), Rank: s.Rank, GPUs: len(s.Part().Devices)}
 	if task.GPUs != nil {
 		visible := pick(strings.Split(env.Get("CUDA_VISIBLE_DEVICES"), ","), task.GPUs)

@@ -46,7 +46,7 @@ func (s *Spec) preflight() *launch.Order {
 		order.Place = &launch.Place{Node: string(s.Part().Node), Folder: launch.Text(s.Files.Folder), Output: &launch.Output{
 			Stdout: launch.Text(s.Files.Stdout), Stderr: launch.Text(s.Files.Stderr),
 			AppendStdout: s.Files.Append || s.Rerun && !s.EmptyStdout, AppendStderr: s.Files.Append || s.Rerun && !s.EmptyStderr,
-			Preface: s.Files.Preface,
+			Preface: s.Files.Preface, Stdin: launch.Text(s.Files.Stdin),
 		}}
 	}
 	return order

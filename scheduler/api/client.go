@@ -90,12 +90,24 @@ func receive[T any](stream *connect.ServerStreamForClient[T], err error, each fu
 
 // Jobs lists ended jobs, then placed ones, then waiting ones in the order of their priority.
 func (c *Client) Jobs(ctx context.Context, selector *job.Selector) (jobs []*job.View, err error) {
-	stream, err := c.rpc.ListJobs(ctx, &v1.ListJobsRequest{Selector: wire.FromSelector(selector)})
-	err = receive(stream, err, func(page *v1.ListJobsResponse) error {
-		jobs = append(jobs, wire.Each(page.GetJobs(), wire.ToView)...)
+	err = c.EachJob(ctx, selector, func(j *job.View) error {
+		jobs = append(jobs, j)
 		return nil
 	})
-	return jobs, plain(err)
+	return jobs, err
+}
+
+// EachJob is Jobs for a list that may be too long to keep.
+func (c *Client) EachJob(ctx context.Context, selector *job.Selector, each func(*job.View) error) error {
+	stream, err := c.rpc.ListJobs(ctx, &v1.ListJobsRequest{Selector: wire.FromSelector(selector)})
+	return plain(receive(stream, err, func(page *v1.ListJobsResponse) error {
+		for _, next := range page.GetJobs() {
+			if err := each(wire.ToView(next)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
 }
 
 // Lines lists the same jobs as Jobs does, as the rows of a table. Each is overwritten by the next.
@@ -123,6 +135,21 @@ func (c *Client) Wait(ctx context.Context, ids []job.ID) (ended []*job.View, err
 		})
 	})
 	return ended, err
+}
+
+// AwaitStart gives a job once it has started or ended. It outlasts a restart of the controller.
+func (c *Client) AwaitStart(ctx context.Context, id job.ID) (j *job.View, err error) {
+	errReady := errors.New("the job no longer waits")
+	err = c.Events(ctx, EventQuery{Job: id, Follow: true}, func([]job.Notice) (err error) {
+		if j, err = c.Job(ctx, id); err == nil && (j.HasRun() || j.State.Ended()) {
+			return errReady
+		}
+		return err
+	})
+	if errors.Is(err, errReady) {
+		return j, nil
+	}
+	return j, err
 }
 
 // Control acts on jobs. The signal is for job.SendSignal alone.

@@ -46,6 +46,12 @@ func (c *Client) Queues(ctx context.Context) ([]policy.Queue, error) {
 	return wire.Each(response.GetQueues(), wire.ToQueue), plain(err)
 }
 
+// Outline gives what the caller may know of the site's other settings.
+func (c *Client) Outline(ctx context.Context) (policy.Outline, error) {
+	response, err := c.rpc.GetOutline(ctx, &v1.GetOutlineRequest{})
+	return wire.ToOutline(response), plain(err)
+}
+
 // Reload has the daemons read their configuration again, and gives what an operator should know of that.
 func (c *Client) Reload(ctx context.Context) ([]string, error) {
 	response, err := c.rpc.Reload(ctx, &v1.ReloadRequest{})

@@ -29,7 +29,9 @@ type Act struct {
 }
 
 // byState reports whether the jobs are picked by their states, so that an array stands only for its members with no record.
-func (a *Act) byState() bool { return len(a.Selector.IDs) == 0 && len(a.Selector.States) > 0 }
+func (a *Act) byState() bool {
+	return (len(a.Selector.IDs) == 0 || a.Selector.Records) && len(a.Selector.States) > 0
+}
 
 func (a *Act) isRequeue() bool { return a.Action == job.Requeue || a.Action == job.RequeueFailed }
 

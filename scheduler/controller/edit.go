@@ -154,7 +154,7 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 	event.Request, event.Revisions, event.Awaits = &one.request, one.revisions, one.deps.awaits
 	if j.State.Placed() {
 		now := j.Request
-		now.Name, now.Retries, now.NoRerun = one.request.Name, one.request.Retries, one.request.NoRerun
+		now.Name, now.Comment, now.Retries, now.NoRerun = one.request.Name, one.request.Comment, one.request.Retries, one.request.NoRerun
 		event.Request, event.Awaits = &now, nil
 		if !reflect.DeepEqual(now, one.request) {
 			event.Next = &one.request
@@ -186,7 +186,7 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 		return fmt.Errorf("job %s is stopping; edit it once it waits again", j.ID)
 	}
 	if i := slices.IndexFunc(act.Edit.Fields, func(f job.Field) bool { return !f.WhileRunning() }); i >= 0 {
-		return fmt.Errorf("job %s is %s, so only --name, --time, --retries and --no-rerun can change; `tessel requeue --%s` starts it again with that",
+		return fmt.Errorf("job %s is %s, so only --name, --comment, --time, --retries and --no-rerun can change; `tessel requeue --%s` starts it again with that",
 			j.ID, j.State, act.Edit.Fields[i])
 	}
 	request, err := act.Edit.On(j.Request)

@@ -26,6 +26,9 @@ type listing struct {
 func (c *Controller) Jobs(ctx context.Context, caller Caller, selector *job.Selector, send func(*job.View) error) error {
 	l := &listing{Controller: c, caller: caller, selector: selector, send: send, published: c.read()}
 	l.outlook = c.outlookOf(l.published.View, time.Now())
+	if len(selector.IDs) > 0 && selector.Records {
+		return l.emitNamedRecords(ctx)
+	}
 	if len(selector.IDs) > 0 {
 		jobs, err := c.findAll(ctx, selector.IDs)
 		if err != nil {
@@ -34,7 +37,11 @@ func (c *Controller) Jobs(ctx context.Context, caller Caller, selector *job.Sele
 		return l.emit(ctx, jobs)
 	}
 	live := l.live()
-	if err := l.emitEnded(ctx, live); err != nil {
+	emitEnded := l.emitEnded
+	if selector.Records {
+		emitEnded = l.emitEndedRecords
+	}
+	if err := emitEnded(ctx, live); err != nil {
 		return err
 	}
 	var placed, waiting []*job.Job
@@ -47,6 +54,9 @@ func (c *Controller) Jobs(ctx context.Context, caller Caller, selector *job.Sele
 	}
 	for _, i := range l.ranker.Order(waiting) {
 		placed = append(placed, waiting[i])
+	}
+	if selector.Records {
+		return l.emitWithLiveMembers(ctx, placed)
 	}
 	return l.emit(ctx, placed)
 }
@@ -85,7 +95,7 @@ func (l *listing) emit(ctx context.Context, jobs []*job.Job) error {
 		if i < 0 {
 			break
 		}
-		if err := l.emitRows(jobs[:i]); err != nil {
+		if err := l.emitRows(ctx, jobs[:i]); err != nil {
 			return err
 		}
 		if err := l.emitMembers(ctx, jobs[i]); err != nil {
@@ -93,12 +103,12 @@ func (l *listing) emit(ctx context.Context, jobs []*job.Job) error {
 		}
 		jobs = jobs[i+1:]
 	}
-	return l.emitRows(jobs)
+	return l.emitRows(ctx, jobs)
 }
 
 func (l *listing) emitMembers(ctx context.Context, array *job.Job) error {
 	if states := l.selector.States; len(states) > 0 && !slices.ContainsFunc(states, func(s job.State) bool { return !s.Placed() }) {
-		return l.emitRows(l.published.LiveMembers(array))
+		return l.emitRows(ctx, l.published.LiveMembers(array))
 	}
 	var unwanted job.Set
 	unrecorded := 0
@@ -114,7 +124,7 @@ func (l *listing) emitMembers(ctx context.Context, array *job.Job) error {
 			array.ID, unrecorded, array.MemberID(0).Word()))
 	}
 	return l.listMembers(ctx, array, unwanted, func(page []*job.Job) error {
-		return l.emitRows(slices.DeleteFunc(page, func(m *job.Job) bool { return !l.wants(m) || l.selector.Recorded && array.Unrecorded(m.ID) != nil }))
+		return l.emitRows(ctx, slices.DeleteFunc(page, func(m *job.Job) bool { return !l.wants(m) || l.selector.Recorded && array.Unrecorded(m.ID) != nil }))
 	})
 }
 
@@ -122,7 +132,7 @@ func (l *listing) wants(member *job.Job) bool {
 	return (!member.State.Ended() || l.selector.WantsEnded() || len(l.selector.IDs) > 0) && l.selector.Admits(member, l.caller.UID)
 }
 
-func (l *listing) emitRows(jobs []*job.Job) error {
+func (l *listing) emitRows(ctx context.Context, jobs []*job.Job) error {
 	var view job.View
 	for _, j := range jobs {
 		if !l.selector.Admits(j, l.caller.UID) {
@@ -130,9 +140,26 @@ func (l *listing) emitRows(jobs []*job.Job) error {
 		}
 		setView(&view, l.caller, j)
 		l.addTo(&view, j, l.published.Plan.ListedWait)
+		if err := l.applyDetail(ctx, &view, j); err != nil {
+			return err
+		}
 		if err := l.send(&view); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *listing) applyDetail(ctx context.Context, view *job.View, j *job.Job) (err error) {
+	detail := l.selector.Detail
+	if detail.Brief {
+		view.Brief()
+	}
+	if detail.Usage && j.HasRun() {
+		view.Usage, err = l.core.Store.Totals(ctx, j.ID)
+	}
+	if detail.Files && err == nil {
+		err = l.addFiles(ctx, l.caller, view, j)
+	}
+	return err
 }

@@ -67,7 +67,7 @@ func startOrder(j *job.Job, name inventory.NodeName, program job.Program) *link.
 	rank := j.Last().Rank(name)
 	start := &link.Start{
 		Attempt: j.AttemptID(), Owner: j.Owner, Request: j.Request, Files: j.OutputOn(rank),
-		Program: program, Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, Rerun: j.HasRun(),
+		Program: program, Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, Alias: j.Alias, Rerun: j.HasRun(),
 	}
 	if !j.ID.Member {
 		return start

@@ -118,6 +118,11 @@ func (c *Controller) Queues() (queues []policy.Queue) {
 	return queues
 }
 
+// Outline gives what a caller may know of the site's other settings.
+func (c *Controller) Outline(caller Caller) policy.Outline {
+	return c.read().Rules.OutlineFor(caller.personFor(caller.User))
+}
+
 // CountLive counts the jobs that have not ended, by state.
 func (c *Controller) CountLive() map[job.State]int {
 	counts := map[job.State]int{}

@@ -76,7 +76,12 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 			c.markAdvisory(&parts[i])
 		}
 		notice.Text = job.List(places)
-		assigned := c.apply(&job.Event{Notice: notice, Parts: parts, Lease: c.leaseFor(start.Job)})
+		event := &job.Event{Notice: notice, Parts: parts, Lease: c.leaseFor(start.Job)}
+		if start.Job.NeedsAlias() {
+			c.LastNumber++
+			event.Alias = c.LastNumber
+		}
+		assigned := c.apply(event)
 		for _, part := range parts {
 			c.outbox.addStart(part.Node, assigned)
 		}

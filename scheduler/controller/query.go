@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -71,9 +72,16 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 	if expected := forecastOf(published.Runs, j, now); expected.Known() {
 		view.ForecastBasis = expected.Describe()
 	}
-	view.Usage, err = c.core.Store.Usage(ctx, id)
-	if err != nil || !caller.mayTouch(j) {
-		return view, err
+	if view.Usage, err = c.core.Store.Usage(ctx, id); err != nil {
+		return nil, err
+	}
+	return view, c.addFiles(ctx, caller, view, j)
+}
+
+// addFiles gives a view its job's paths and command, if the caller may see them.
+func (c *Controller) addFiles(ctx context.Context, caller Caller, view *job.View, j *job.Job) error {
+	if !caller.mayTouch(j) {
+		return nil
 	}
 	view.Files = j.Output()
 	if j.Request.Interactive {
@@ -88,7 +96,23 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 			view.Args = j.Covers.Expand(view.Args)
 		}
 	}
-	return view, err
+	return err
+}
+
+// Resolve puts a member's id in place of each that is its alias.
+func (c *Controller) Resolve(ctx context.Context, ids ...*job.ID) error {
+	published := c.read()
+	for _, id := range ids {
+		if id.Member || id.Number == 0 || id.Number > published.LastNumber || published.Live(*id) != nil {
+			continue
+		}
+		member, err := c.core.Store.MemberWithAlias(ctx, id.Number)
+		if err != nil {
+			return err
+		}
+		*id = cmp.Or(member, *id)
+	}
+	return nil
 }
 
 func (c *Controller) findAll(ctx context.Context, ids []job.ID) (jobs []*job.Job, err error) {

@@ -35,7 +35,7 @@ func checkRequeueable(j *job.Job, act Act) error {
 		return fmt.Errorf("job %s has not failed; its state is %s", j.ID, j.State)
 	case j.State.Waiting():
 		return fmt.Errorf("job %s already waits; `tessel edit` changes it", j.ID)
-	case j.State == job.Stopping && !j.Reason.Code.Requeues():
+	case j.State == job.Stopping && !j.Reason.Code.Requeues() && j.Reason.Code != job.ReasonTimeout: // A job may requeue itself at its limit.
 		return fmt.Errorf("job %s is stopping; requeue it once it has ended", j.ID)
 	default:
 		return nil

@@ -35,6 +35,13 @@ type Store interface {
 	MemberEnds(ctx context.Context, array job.Number) ([]MemberEnd, error)
 	// EndedJobs gives a page of them, without the members of arrays, in the order of their ids.
 	EndedJobs(ctx context.Context, after job.ID, limit int) ([]*job.Job, error)
+	// EndedIn passes on pages of the jobs and members that have ended, and that waited or ran in a period. With an owner, it
+	// keeps to that user's. One that was requeued can come more than once.
+	EndedIn(ctx context.Context, period job.Period, owner *job.UID, send func([]*job.Job) error) error
+	// MemberWithAlias gives the zero ID if no member has that alias.
+	MemberWithAlias(ctx context.Context, alias job.Number) (job.ID, error)
+	// Totals is Usage with no histories.
+	Totals(ctx context.Context, id job.ID) ([]usage.Record, error)
 	// EndedBefore gives the id that has only count such jobs after it.
 	EndedBefore(ctx context.Context, count int) (job.ID, error)
 	// Usage gives what was measured of each of a job's attempts.

@@ -25,7 +25,7 @@ func TestSlurm(t *testing.T) {
 		"-N 1 -n 1 --ntasks-per-node=6":            "cpus=1",
 		"-N 3 -n 1":                                "cpus=1",
 		"-N 2,4":                                   "nodes=2",
-		"-w n[08-09],m -x k[1,3]":                  "nodes=3 on=m n08 n09 not=k1 k3",
+		"-w n[08-09],m -x k[1,3]":                  "nodes=3 on=n08 n09 m not=k1 k3",
 		"-N 2 -G 6":                                "nodes=2 gpus=3",
 		"-G 6 --gpus-per-node=2":                   "nodes=3 gpus=2",
 		"-N 1 -G 4 --gpus-per-task=1":              "gpus=4",
@@ -64,7 +64,7 @@ func TestSlurmRefusals(t *testing.T) {
 		"-N 0": "1 or more", "-t 1:2:3:4": "not a time", "-t 9999999999": "not a time", "--time = 5": "not a time",
 		"--gres=fpga:1": "no resource", "--gres=gpu:-1": "whole number", "--gres=gpu:t4:1,gpu:l4:1": "one kind", "--gres=mps:150": "at most 100",
 		"--gres=gpu:1g.5gb:2": "one MIG instance", "--gres=shard:2 ; -G 2": "ask for one of them", "--tres-per-task=license/x=1": "cannot do that",
-		"-a 5-1": "backwards", "-x n[1-4": "bracket", "-x n[1-9999]": "at most 1000", "-w n1 ; -x n1": "both name",
+		"-a 5-1": "backwards", "-x n[1-4": "bracket", "-x n[1-9999]": "1024 names", "-x n[1-99999]": "at most 10000", "-w n1 ; -x n1": "both name",
 		"-d after:5": "cannot do that", "-d afterok:$ID": "not expanded", "hetjob": "cannot do that", "-A caf\xe9": "printable", "--begin=1901-01-01": "between",
 	})
 }
@@ -76,7 +76,7 @@ func TestSlurmIgnored(t *testing.T) {
 
 func TestSlurmFiles(t *testing.T) {
 	checkOutput(t, "#SBATCH", map[string]string{
-		"-c 1": "slurm-%j.out", "-o %x.%J.%t -e %A_%3a.%s.100%%": "%x.%j.0 %A_%3a.batch.100%%", "-o caf\xe9.log": "caf\xe9.log",
+		"-c 1": "slurm-%j.out", "-o %x.%J.%t -e %A_%3a.%s.100%%": "%x.%J.0 %A_%3a.batch.100%%", "-o caf\xe9.log": "caf\xe9.log",
 	})
 	r := mustRead(t, header("#SBATCH", "-D $HOME/fir --open-mode=append -H -W ; --export=NONE,A=1,2,B"))
 	if r.Files.Folder != "~/fir" || !r.Files.Append || !r.Hold || !r.Block || r.Export != script.ExportNone || !slices.Equal(r.Variables, []string{"A=1,2", "B"}) {

@@ -33,7 +33,7 @@ func TestOnlyWhatMayMatterGetsAWarning(t *testing.T) {
 	for prefix, table := range map[string]map[string]bool{
 		"#SBATCH": {
 			"--mail-user=a@example.org": true, "--deadline=18:00": true, "--gpu-bind=single:1": true, "-C epyc": true, "--x11": true,
-			"--mail-type=NONE": false, "--hint=nomultithread": false, "--comment=first": false,
+			"--mail-type=NONE": false, "--hint=nomultithread": false,
 		},
 		"#PBS":  {"-m abe": true, "-l select=1:ncpus=2:infiniband=1": true, "-W group_list=oak": true, "-m n": false, "-k oe": false},
 		"#BSUB": {"-N": true, "-Q 1": true, "-M 9000": true, "-sp 50": false},

@@ -1,4 +1,4 @@
-// Package getopt splits words into options and their values, for batch directives and for the PBS commands.
+// Package getopt splits words into options and their values, for batch directives and for other schedulers' commands.
 package getopt
 
 import (

@@ -196,6 +196,19 @@ func (a *Array) Find(index Index) (Ordinal, bool) {
 	return 0, false
 }
 
+// IndicesOf gives the indices of some members, as few ranges as their runs allow.
+func (a *Array) IndicesOf(members Set) (ranges []Range) {
+	before := Ordinal(0)
+	for _, r := range a.Ranges {
+		stride, end := r.Step*Index(max(a.Chunk, 1)), before+Ordinal(a.membersOf(r))
+		for own := members.Within(Run(before, end)); len(own) > 0; own = own[2:] {
+			ranges = append(ranges, Range{r.First + Index(own[0]-before)*stride, r.First + Index(own[1]-1-before)*stride, stride})
+		}
+		before = end
+	}
+	return ranges
+}
+
 // SameMembers reports whether two arrays pair off member by member.
 func (a *Array) SameMembers(other *Array) bool {
 	if max(a.Chunk, 1) > 1 || max(other.Chunk, 1) > 1 {

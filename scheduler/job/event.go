@@ -101,6 +101,8 @@ type Event struct {
 	Rendezvous Rendezvous `json:"rendezvous,omitzero"`
 	// Lease is that of an attempt that is assigned.
 	Lease time.Duration `json:"lease,omitempty"`
+	// Alias is given to a member that is assigned for the first time.
+	Alias Number `json:"alias,omitempty"`
 	// Retry means that a requeue spends a retry.
 	Retry bool `json:"retry,omitempty"`
 }
@@ -135,6 +137,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.State, after.HeldBy, after.HeldAt, after.Reason, after.Place = Queued, 0, time.Time{}, Reason{}, before.placeOnRelease(event.At)
 	case event.Kind == EventAssigned && state == Queued && len(event.Parts) > 0 && before.Members == nil:
 		after.State, after.Reason, after.Claims = Starting, Reason{}, false
+		after.Alias = cmp.Or(before.Alias, event.Alias)
 		// Of the attempts that nodes gave back only the latest is kept, since there can be any number.
 		if n := len(after.Attempts); n > 1 && after.Attempts[n-1].declined() && after.Attempts[n-2].declined() {
 			after.Attempts = slices.Delete(after.Attempts, n-2, n-1)

@@ -29,6 +29,7 @@ const (
 	FieldNoRerun     Field = "no-rerun"
 	FieldSignal      Field = "signal"
 	FieldBegin       Field = "begin"
+	FieldComment     Field = "comment"
 )
 
 // FieldSpec says how one field is typed, edited and shown.

@@ -21,6 +21,8 @@ type Files struct {
 	// Stdout and Stderr are patterns until Job.Output. With no Stderr, both streams go to Stdout.
 	Stdout Raw `json:"stdout,omitempty"`
 	Stderr Raw `json:"stderr,omitempty"`
+	// Stdin is a pattern too. Without it the job reads nothing.
+	Stdin Raw `json:"stdin,omitempty"`
 	// Append keeps what the files already hold.
 	Append bool `json:"append,omitempty"`
 	// Preface is lines for the top of standard error, with what the owner could not be told at submission.
@@ -38,7 +40,7 @@ func (f Files) Check() error {
 	if len(f.Preface) > MaxPrefaceBytes {
 		return fmt.Errorf("the preface of the job's output may be at most %d bytes long", MaxPrefaceBytes)
 	}
-	for _, path := range []Raw{f.Folder, f.Stdout, f.Stderr, f.Source} {
+	for _, path := range []Raw{f.Folder, f.Stdout, f.Stderr, f.Stdin, f.Source} {
 		if len(path) > maxPathBytes || strings.ContainsRune(string(path), 0) {
 			return fmt.Errorf("%.60q is not a path: it holds a NUL or more than %d bytes", path, maxPathBytes)
 		}
@@ -70,12 +72,15 @@ func (j *Job) OutputOn(rank int) Files {
 
 func (j *Job) expandFiles(rank int) Files {
 	values := map[byte]string{
-		'%': "%", 'j': j.ID.Word(), 'A': j.ID.Array().String(), 'a': "", 'u': j.Owner.Name, 'x': strings.ReplaceAll(j.Request.Name, "/", "_"),
+		'%': "%", 'j': j.ID.Word(), 'J': j.ID.Word(), 'A': j.ID.Array().String(), 'a': "", 'u': j.Owner.Name, 'x': strings.ReplaceAll(j.Request.Name, "/", "_"),
 	}
 	if j.ID.Member {
 		values['a'] = strconv.Itoa(int(j.ID.Index))
 	} else if j.Members != nil {
-		values['j'], values['a'] = j.ID.Word()+"_%a", "%a"
+		values['j'], values['J'], values['a'] = j.ID.Word()+"_%a", "%j", "%a"
+	}
+	if j.Alias != 0 {
+		values['J'] = fmt.Sprint(j.Alias)
 	}
 	if last := j.Last(); last != nil {
 		values['N'] = string(last.Parts[rank].Node)
@@ -93,6 +98,9 @@ func (j *Job) expandFiles(rank int) Files {
 		return Raw(strings.TrimSuffix(string(f.Folder), "/")) + "/" + path
 	}
 	f.Stdout = resolve(f.Stdout, ".out")
+	if f.Stdin != "" {
+		f.Stdin = resolve(f.Stdin, ".in")
+	}
 	if f.Stderr == "" {
 		f.Stderr = f.Stdout
 	} else {
@@ -101,7 +109,7 @@ func (j *Job) expandFiles(rank int) Files {
 	return f
 }
 
-var patternField = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%\d?[%jAauxN]`) })
+var patternField = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%\d?[%jJAauxN]`) })
 
 // expand pads a number with zeros to a width such as that of %4a.
 func expand(pattern Raw, values map[byte]string) Raw {

@@ -235,6 +235,8 @@ type Job struct {
 	// Members is set for an array, and Covers for a member.
 	Members *Members `json:"members,omitempty"`
 	Covers  Range    `json:"covers,omitzero"`
+	// Alias is a number of its own, for a member whose dialect needs one. It has it from its first start, and no job has the same.
+	Alias Number `json:"alias,omitempty"`
 	// Claims means that it has preempted jobs, so what they free goes to it first.
 	Claims bool `json:"claims,omitempty"`
 }

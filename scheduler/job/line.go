@@ -95,3 +95,20 @@ func (v *View) DescribeForecast(now time.Time) string {
 	}
 	return strings.TrimSuffix(text+", "+v.ForecastBasis, ", ")
 }
+
+// Brief drops all but what the shortest lists show: who, what name, queue and limit, what state and why, since when and where.
+func (v *View) Brief() {
+	r, last := &v.Request, v.Last()
+	brief := View{Job: Job{ID: v.ID, State: v.State, Reason: Reason{Code: v.Reason.Code}, Members: v.Members, Alias: v.Alias}}
+	brief.Owner, brief.Request = v.Owner, Request{Name: r.Name, Queue: r.Queue, Nodes: r.Nodes, Time: r.Time, Array: r.Array, Grace: DefaultGrace}
+	if r.Origin.Queue != r.Queue {
+		brief.Request.Origin.Queue = r.Origin.Queue
+	}
+	if v.State == Held {
+		brief.Reason.Text = v.Reason.Text
+	}
+	if last != nil && !v.State.Waiting() {
+		brief.Attempts = []Attempt{{Number: last.Number, AssignedAt: last.AssignedAt, StartedAt: last.StartedAt, Exit: last.Exit, Parts: last.Parts}}
+	}
+	*v = brief
+}

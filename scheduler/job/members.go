@@ -90,6 +90,18 @@ func (j *Job) Member(member Ordinal) *Job {
 	return &m
 }
 
+// MemberView is Member for a view of an array, which shows as running while any member runs.
+func (v *View) MemberView(member Ordinal) *View {
+	view := *v
+	view.ID, view.Members, view.State = v.MemberID(member), nil, Queued
+	if v.Members.Dropped.Has(member) {
+		view.State, view.Reason, view.EndedAt = Cancelled, v.Members.DropReason, v.Members.DroppedAt
+	} else if v.Reason.Code == ReasonHeld {
+		view.State = Held
+	}
+	return &view
+}
+
 // Unrecorded gives a member that has no record, or nil.
 func (j *Job) Unrecorded(id ID) *Job {
 	if member, found := j.Request.Array.Find(id.Index); found && (j.Members.Unstarted.Has(member) || j.Members.Dropped.Has(member)) {

@@ -19,11 +19,10 @@ const (
 // Dialects gives them all.
 func Dialects() []Dialect { return []Dialect{PBS, Slurm, LSF, SGE} }
 
-// SlurmTools are the commands that a job in that dialect finds on its PATH.
-func SlurmTools() []string { return []string{"srun", "scontrol"} }
-
-// SlurmToolsVariable names the folder that has them.
-const SlurmToolsVariable = "TESSEL_SLURM_BIN"
+// NeedsAlias reports whether a job is a member that Slurm's programs must be able to name by one number, and has none yet.
+func (j *Job) NeedsAlias() bool {
+	return j.ID.Member && j.Alias == 0 && slices.Contains(j.Request.Origin.Dialects, Slurm)
+}
 
 // Origin is what a request brings from a script that was written for another cluster.
 type Origin struct {

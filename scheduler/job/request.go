@@ -65,6 +65,7 @@ type Request struct {
 	Routed  bool      `json:"routed,omitempty"`
 	QOS     string    `json:"qos,omitempty"`
 	Account string    `json:"account,omitempty"`
+	Comment string    `json:"comment,omitempty"`
 	Nodes   int       `json:"nodes"`
 	GPUNeed
 	CPUs   inventory.MilliCPU   `json:"cpus,omitempty"`
@@ -131,6 +132,8 @@ var requestFields = []*FieldSpec{
 		help("the `account` that it is charged to"),
 	valueField("qos", func(r *Request) *string { return &r.QOS }, parseText, textOf).
 		help("a `word` for the site's rules; it selects a queue of that name"),
+	valueField(FieldComment, func(r *Request) *string { return &r.Comment }, parseText, textOf).
+		help("a `note` on the job, which everyone can read").whileRunning(),
 	valueField(FieldThrottle, func(r *Request) *int { return &r.Array.Throttle }, AtLeast(0), nil).
 		help("run at most `N` members of the array at once"),
 	dependencyField(OnSuccess).help("wait for these `jobs` to succeed"),

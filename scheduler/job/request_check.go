@@ -18,6 +18,8 @@ func (r *Request) Check() error {
 		return errors.New("--account may be up to 128 printable bytes")
 	case len(r.QOS) > 128 || Printable(r.QOS) != r.QOS:
 		return errors.New("--qos may be up to 128 printable bytes")
+	case len(r.Comment) > MaxNameBytes || Printable(r.Comment) != r.Comment:
+		return fmt.Errorf("--comment may be up to %d printable bytes", MaxNameBytes)
 	case r.Retries < 0 || r.Retries > maxRetries:
 		return fmt.Errorf("--retries must be from 0 to %d", maxRetries)
 	case r.NoRerun && (r.Retries > 0 || r.RerunIfLost):

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Selector picks jobs by id, by filters, or by both.
@@ -26,6 +27,24 @@ type Selector struct {
 	Members bool
 	// Recorded leaves out the members that have never been placed or changed.
 	Recorded bool
+	// Records lists what is stored, for commands that lay arrays out themselves: each job or array, and then those of its
+	// members that have a record. It passes over ids that no job has. In an action with States, it has an array's id stand
+	// only for the members with no record.
+	Records bool
+	// Period narrows Records to the ended jobs that waited or ran in it. It does not apply to ids.
+	Period Period
+	Detail Detail
+}
+
+// Period has no end if To is zero.
+type Period struct{ From, To time.Time }
+
+// Detail says how much a list tells of each job. The zero Detail is the usual amount.
+type Detail struct {
+	// Files and Usage add what is otherwise given only for a single job.
+	Files, Usage bool
+	// Brief leaves only what View.Brief keeps.
+	Brief bool
 }
 
 // Filtered reports whether anything but ids narrows the choice.

@@ -9,14 +9,14 @@ import (
 // mostInSpan is as many ids as the controller takes in one request.
 const mostInSpan = 10_000
 
-// Span is some of an array's members, written as 12_1-50 or 12[3,7,20-30].
+// Span is some of an array's members, written as 12_1-50, 12[3,7,20-30] or 12_[3-9].
 type Span struct {
 	Array   ID
 	indices Array
 }
 
 var spanPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\d+)(?:_(\d+[-,][-,:x\d]*)|\[(\d+[-,][-,:x\d]*)\])(?:\..*)?$`)
+	return regexp.MustCompile(`^(\d+)(?:_(\d+[-,][-,:x\d]*)|\[(\d+[-,][-,:x\d]*)\]|_\[(\d[-,:x\d]*)(?:%\d+)?\])(?:\..*)?$`)
 })
 
 // ParseSpan gives nil for a text that does not look like one, such as a single id.
@@ -27,7 +27,7 @@ func ParseSpan(text string) (span *Span, err error) {
 	}
 	span = &Span{}
 	if span.Array, err = ParseID(parts[1]); err == nil {
-		span.indices, err = ParseArray(parts[2] + parts[3])
+		span.indices, err = ParseArray(parts[2] + parts[3] + parts[4])
 	}
 	return span, err
 }

@@ -251,6 +251,8 @@ type Start struct {
 	EmptyStderr bool `json:"empty_stderr,omitempty"`
 	// Covers is set for a member of an array.
 	Covers job.Range `json:"covers,omitzero"`
+	// Alias is as in job.Job.
+	Alias job.Number `json:"alias,omitempty"`
 	// LeaseUntil is when it must end unless that is put off, or 0 if it holds no lease.
 	LeaseUntil Uptime `json:"lease_until,omitempty"`
 }

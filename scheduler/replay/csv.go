@@ -4,27 +4,30 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
+	"github.com/tessel-scheduler/tessel/scheduler/textfile"
 )
 
 // newNode has what a simulated node has by default: 8 CPUs and 64G for each GPU.
-func newNode(name string, gpus int, model string) plan.Node {
-	node := plan.Node{Name: inventory.NodeName(name)}
+func newNode(name string, gpuModels []string) plan.Node {
+	node, gpus := plan.Node{Name: inventory.NodeName(name)}, len(gpuModels)
 	node.CPUs = 8 * inventory.OneCPU * inventory.MilliCPU(max(gpus, 1))
 	node.Memory = 64 * inventory.GiB * inventory.Bytes(max(gpus, 1))
-	for i := range gpus {
+	for i, model := range gpuModels {
+		model = cmp.Or(model, "GPU")
 		node.GPUs = append(node.GPUs, inventory.GPU{UUID: inventory.UUID(fmt.Sprint(name, ":", i)), Index: i, Product: model, Model: inventory.Model(model)})
 	}
 	return node
 }
 
-// ReadNodes reads nodes.csv.
-func (w *Workload) ReadNodes(source Source) error {
+// readNodes reads nodes.csv.
+func (w *Workload) readNodes(source textfile.Source) error {
 	t, err := readTable(source, []string{"name", "gpus", "model", "cpus", "mem"}, []string{"gpus", "cpus"})
 	if err != nil {
 		return err
@@ -37,7 +40,7 @@ func (w *Workload) ReadNodes(source Source) error {
 		if r.text("gpus")+r.text("cpus") == "" && (len(r.cells) < r.width || strings.Contains(name, " ")) {
 			r.fail("gpus", fmt.Errorf("%q has neither GPUs nor CPUs; if it is no node, delete the row", name))
 		}
-		node := newNode(name, cell(r, "gpus", 0, countUpTo(0, inventory.MaxGPUsPerNode)), cmp.Or(r.text("model"), "GPU"))
+		node := newNode(name, slices.Repeat([]string{r.text("model")}, cell(r, "gpus", 0, countUpTo(0, inventory.MaxGPUsPerNode))))
 		node.CPUs, node.Memory = cell(r, "cpus", node.CPUs, inventory.ParseCPUs), cell(r, "mem", node.Memory, inventory.ParseBytes)
 		if node.CPUs == 0 || node.Memory == 0 {
 			r.fail("cpus and mem", errors.New("a node needs some of each; leave a cell empty for the default"))
@@ -61,8 +64,8 @@ func (r *row) unique(column, label string, seen map[string]int) {
 	seen[label] = r.line
 }
 
-// ReadJobs reads jobs.csv.
-func (w *Workload) ReadJobs(source Source) error {
+// readJobs reads jobs.csv.
+func (w *Workload) readJobs(source textfile.Source) error {
 	t, err := readTable(source,
 		[]string{"id", "submit", "runtime", "time", "nodes", "gpus", "model", "cpus", "mem", "user", "now", "name"}, []string{"runtime", "time"})
 	if err != nil {

@@ -84,10 +84,16 @@ func (w *Workload) UseDefaultQueue(rules *policy.Policy) {
 }
 
 // KeepJobsOf leaves out the runs of jobs that did not start in another schedule, so that the two can be compared.
+// A run whose devices were not recorded is taken to have held as much as it did there.
 func (s *Schedule) KeepJobsOf(other *Schedule) {
-	started := make(map[*Job]bool, len(other.Runs))
+	started := make(map[*Job][]job.Part, len(other.Runs))
 	for _, run := range other.Runs {
-		started[run.Job] = true
+		started[run.Job] = run.Parts
 	}
-	s.Runs = slices.DeleteFunc(s.Runs, func(run Run) bool { return !started[run.Job] })
+	s.Runs = slices.DeleteFunc(s.Runs, func(run Run) bool { return started[run.Job] == nil })
+	for i, run := range s.Runs {
+		if run.Parts == nil {
+			s.Runs[i].Parts = started[run.Job]
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/replay"
 )
@@ -33,12 +34,10 @@ func read(t *testing.T, text string) (*replay.Workload, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	source, err := replay.Open(path)
-	if err == nil && source.IsSWF() {
-		err = workload.ReadSWF(source)
-	} else if err == nil {
-		err = workload.ReadJobs(source)
+	if first, _, _ := strings.Cut(text, "\n"); !strings.HasPrefix(first, ";") && !strings.HasSuffix(first, " -1") { // Only the Standard Workload Format brings its own nodes.
+		workload.Nodes = []plan.Node{{Name: "n"}}
 	}
+	_, err := workload.LoadJobs(path)
 	return workload, err
 }
 

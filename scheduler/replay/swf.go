@@ -9,6 +9,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/textfile"
 )
 
 // The Standard Workload Format has 18 fields, where -1 means unknown. These are the ones used.
@@ -24,8 +25,8 @@ const (
 	maxSWFProcessors = 1 << 20
 )
 
-// IsSWF tells the Standard Workload Format from CSV, by the first line that is no comment.
-func (s Source) IsSWF() bool {
+// isSWF tells the Standard Workload Format from CSV, by the first line that is no comment.
+func isSWF(s textfile.Source) bool {
 	for line := range strings.Lines(s.Text) {
 		if fields := strings.Fields(line); len(fields) > 0 && fields[0][0] != ';' {
 			_, err := strconv.Atoi(fields[0])
@@ -35,9 +36,9 @@ func (s Source) IsSWF() bool {
 	return false
 }
 
-// ReadSWF reads a log in which each processor stands for a GPU. With no nodes yet, it makes one
+// readSWF reads a log in which each processor stands for a GPU. With no nodes yet, it makes one
 // for each processor of the log's machine. Otherwise a job takes as few of the largest as it can.
-func (w *Workload) ReadSWF(source Source) error {
+func (w *Workload) readSWF(source textfile.Source) error {
 	perNode := 1
 	for _, node := range w.Nodes {
 		perNode = max(perNode, len(node.GPUs))
@@ -55,7 +56,7 @@ func (w *Workload) ReadSWF(source Source) error {
 		}
 		values, err := swfValues(fields)
 		if err != nil {
-			return source.errorAt(number, "%w", err)
+			return source.ErrorAt(number, "%w", err)
 		}
 		processors := int(cmp.Or(max(values[swfAskedProcs], 0), values[swfGivenProcs]))
 		if processors <= 0 || values[swfRuntime] <= 0 || values[swfSubmit] < 0 {
@@ -81,7 +82,7 @@ func (w *Workload) ReadSWF(source Source) error {
 			return fmt.Errorf("%s is of a machine with %d processors, too many to make a node of each; give --nodes", source.Name, size)
 		}
 		for i := range size {
-			w.Nodes = append(w.Nodes, newNode(fmt.Sprint("p", i), 1, "GPU"))
+			w.Nodes = append(w.Nodes, newNode(fmt.Sprint("p", i), []string{"GPU"}))
 		}
 	}
 	return nil

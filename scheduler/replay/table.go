@@ -11,12 +11,13 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/textfile"
 )
 
 // table is a CSV file as a spreadsheet saves it: with any of the usual separators, titles above the
 // header, empty rows, and its columns in any order and case.
 type table struct {
-	Source
+	textfile.Source
 	separator rune
 	// columns maps a known name to its position, and width counts them up to the last with a name.
 	columns map[string]int
@@ -38,7 +39,7 @@ type row struct {
 }
 
 // readTable finds the header by the known columns, of which one of the needed must be there.
-func readTable(source Source, known, needed []string) (*table, error) {
+func readTable(source textfile.Source, known, needed []string) (*table, error) {
 	var best *table
 	var header row
 	var failure error
@@ -105,7 +106,7 @@ func (t *table) checkHeader(header row, known, needed []string) error {
 			t.width = position + 1
 		}
 		if at, isKnown := t.columns[name]; isKnown && at != position {
-			return t.errorAt(header.line, "there are two columns named %q; keep one", name)
+			return t.ErrorAt(header.line, "there are two columns named %q; keep one", name)
 		} else if isKnown || name == "" {
 			continue
 		}
@@ -114,13 +115,13 @@ func (t *table) checkHeader(header row, known, needed []string) error {
 			_, present := t.columns[meant]
 			near := levenshtein.ComputeDistance(name, meant) <= len(meant)/3 || len(meant) > 2 && strings.Contains(name, meant)
 			if !present && near && name != "notes" {
-				return t.errorAt(header.line, "there is no column %q; name it %q if that is what it holds", cell, meant)
+				return t.ErrorAt(header.line, "there is no column %q; name it %q if that is what it holds", cell, meant)
 			}
 		}
 		t.ignored = append(t.ignored, cell)
 	}
 	if !slices.ContainsFunc(needed, func(name string) bool { _, present := t.columns[name]; return present }) {
-		return t.errorAt(header.line, "the column %q is missing; the columns are: %s", needed[0], strings.Join(known, ","))
+		return t.ErrorAt(header.line, "the column %q is missing; the columns are: %s", needed[0], strings.Join(known, ","))
 	}
 	return nil
 }
@@ -138,17 +139,17 @@ func (t *table) each(read func(*row)) error {
 			t.disabled = append(t.disabled, r.line)
 			continue
 		case len(r.cells) == 1 && t.width > 1 && strings.ContainsAny(r.cells[0], separators):
-			return t.errorAt(r.line, "the row is all one cell; separate its cells with %q, as in the header", t.separator)
+			return t.ErrorAt(r.line, "the row is all one cell; separate its cells with %q, as in the header", t.separator)
 		case slices.ContainsFunc(r.cells, func(cell string) bool {
 			return strings.Count(cell, string(t.separator)) >= t.width && strings.Contains(cell, "\n")
 		}):
-			return t.errorAt(r.line, "a quote opens here and is never closed")
+			return t.ErrorAt(r.line, "a quote opens here and is never closed")
 		case slices.ContainsFunc(r.cells[min(t.width, len(r.cells)):], func(cell string) bool { return cell != "" }):
-			return t.errorAt(r.line, "the row has more cells than the header's %d; put quotes around a cell that holds %q", t.width, t.separator)
+			return t.ErrorAt(r.line, "the row has more cells than the header's %d; put quotes around a cell that holds %q", t.width, t.separator)
 		}
 		read(&r)
 		if r.err != nil {
-			return t.errorAt(r.line, "%w", r.err)
+			return t.ErrorAt(r.line, "%w", r.err)
 		}
 		if len(r.cells) < t.width {
 			t.short = append(t.short, r.line)

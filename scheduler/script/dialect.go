@@ -26,6 +26,9 @@ type Dialect struct {
 	HasScratchFolder bool
 	// ExportsEnvironment means that the dialect's command passes on the caller's variables unless it is told otherwise.
 	ExportsEnvironment bool
+	// Commands are on the PATH of a job in the dialect, in a folder that CommandsVariable names.
+	Commands         []string
+	CommandsVariable string
 	// AskForGPUs completes the advice "add ...".
 	AskForGPUs string
 }

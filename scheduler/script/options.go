@@ -71,11 +71,16 @@ func (t Options) arity(name string) (getopt.Arity, bool) {
 	return getopt.Arity{Words: o.Words, Optional: o.Optional}, known
 }
 
+// Next reads the option that some words begin with, and gives those that remain.
+func (t Options) Next(words []string, find getopt.Finder) (getopt.Option, []string, error) {
+	return getopt.Lookup(t.arity).Next(words, find)
+}
+
 // ReadOptions applies options until a word that is none, and gives the words from there.
 // With a set of those that were seen, the first of two that are the same wins.
 func (r *Reader) ReadOptions(words []string, options Options, find getopt.Finder, seen map[string]bool) ([]string, error) {
 	for len(words) > 0 && getopt.IsOption(words[0]) {
-		given, remaining, err := getopt.Lookup(options.arity).Next(words, find)
+		given, remaining, err := options.Next(words, find)
 		r.Text, words = given.Text, remaining
 		if err != nil {
 			return nil, err

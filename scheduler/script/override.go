@@ -85,3 +85,40 @@ func (r *Directives) SetArray(array job.Array) {
 func (r *Directives) AddVariables(variables []string) {
 	r.Variables = slices.Insert(r.Variables, len(r.Variables)-r.FlagVariables, variables...)
 }
+
+// PutUnder puts some fields of a command's flags over the directives of a script in another dialect. The job gets the
+// variables of both.
+func (r *Directives) PutUnder(flags *Directives, fields []job.Field) error {
+	if err := r.Override(flags.AsEdit(fields)); err != nil {
+		return err
+	}
+	if slices.Contains(fields, "array") {
+		r.SetArray(flags.Request.Array)
+	}
+	if slices.Contains(fields, "output") {
+		r.Files.Stdout, r.InFolder[0] = flags.Files.Stdout, flags.InFolder[0]
+	}
+	if slices.Contains(fields, "error") || slices.Contains(fields, "output") && r.UsualErrors {
+		r.Files.Stderr, r.InFolder[1], r.UsualErrors = flags.Files.Stderr, flags.InFolder[1], false
+	}
+	origin, theirs := &r.Request.Origin, &flags.Request.Origin
+	origin.Dialects, origin.Features = append(origin.Dialects, theirs.Dialects...), append(origin.Features, theirs.Features...)
+	origin.AfterNames = append(origin.AfterNames, theirs.AfterNames...)
+	r.Files.Folder, r.Files.Append = cmp.Or(flags.Files.Folder, r.Files.Folder), r.Files.Append || flags.Files.Append
+	r.Files.Stdin = cmp.Or(flags.Files.Stdin, r.Files.Stdin)
+	r.Export, r.Hold, r.Block = cmp.Or(flags.Export, r.Export), r.Hold || flags.Hold, r.Block || flags.Block
+	r.Variables, r.Ignored, r.Unmet = append(r.Variables, flags.Variables...), append(r.Ignored, flags.Ignored...), append(r.Unmet, flags.Unmet...)
+	return nil
+}
+
+// AsEdit gives those of some fields that can be edited. Among them, "after" stands for all dependencies.
+func (r *Directives) AsEdit(fields []job.Field) *job.Edit {
+	edit := &job.Edit{Fields: slices.DeleteFunc(slices.Clone(fields), func(field job.Field) bool { return !field.Editable() }), Values: r.Request}
+	if edit.Sets(job.FieldGPUs) && len(r.Request.Models) > 0 {
+		edit.Fields = append(edit.Fields, job.FieldModel)
+	}
+	if slices.Contains(fields, "after") {
+		edit.Fields = append(edit.Fields, job.Field(job.OnAny.Flag()), job.Field(job.OnFailure.Flag()), job.Field(job.OnEach.Flag()))
+	}
+	return edit
+}

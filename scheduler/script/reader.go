@@ -84,3 +84,14 @@ func (r *Reader) SetOutput(name func(array bool) OutputNames) {
 	named := name(r.IsArray())
 	r.output, r.Files.Stdout, r.Files.Stderr, r.InFolder = name, named.Paths[0], named.Paths[1], named.InFolder
 }
+
+// Input is the option that names a job's standard input, given the dialect's way to turn a path into a pattern.
+func (r *Reader) Input(pattern func(path string) job.Raw) Option {
+	return Valued(func(path string) error {
+		r.Files.Stdin = pattern(path)
+		if path == "/dev/null" {
+			r.Files.Stdin = ""
+		}
+		return nil
+	})
+}

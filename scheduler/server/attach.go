@@ -21,7 +21,7 @@ func connectionBroke(ctx context.Context) bool {
 
 func (s *service) TendJob(ctx context.Context, request *v1.TendJobRequest, stream *connect.ServerStream[v1.TendJobResponse]) error {
 	return s.asCaller(ctx, func(caller controller.Caller) error {
-		id, err := parseID(request.GetId())
+		id, err := s.parseID(ctx, request.GetId())
 		if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (s *service) Attach(ctx context.Context, stream *connect.BidiStream[v1.Atta
 			return err
 		}
 		originOf(ctx).clearDeadline()
-		id, err := parseID(first.GetId())
+		id, err := s.parseID(ctx, first.GetId())
 		if err != nil {
 			return err
 		}

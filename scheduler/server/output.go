@@ -125,7 +125,7 @@ type readPosition struct {
 // ReadOutput streams a job's output. When following, it carries on with the output of each later attempt.
 func (s *service) ReadOutput(ctx context.Context, request *v1.ReadOutputRequest, stream *connect.ServerStream[v1.ReadOutputResponse]) error {
 	return s.asCaller(ctx, func(caller controller.Caller) error {
-		id, err := parseID(request.GetId())
+		id, err := s.parseID(ctx, request.GetId())
 		if err != nil {
 			return err
 		}

@@ -15,14 +15,18 @@ func (s *service) Tune(ctx context.Context, request *v1.TuneRequest) (*v1.TuneRe
 		if request.GetDryRun() {
 			tune = s.controller.Preview
 		}
-		tuned, err := tune(ctx, caller, wire.ToTuning(request))
+		tuning, err := s.toTuning(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		tuned, err := tune(ctx, caller, tuning)
 		return wire.FromTuned(&tuned), err
 	})
 }
 
 func (s *service) GetPriority(ctx context.Context, request *v1.GetPriorityRequest) (*v1.GetPriorityResponse, error) {
 	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.GetPriorityResponse, error) {
-		id, err := parseID(request.GetId())
+		id, err := s.parseID(ctx, request.GetId())
 		if err != nil {
 			return nil, err
 		}
@@ -53,6 +57,12 @@ func (s *service) ListSettings(ctx context.Context, _ *v1.ListSettingsRequest) (
 func (s *service) ListQueues(ctx context.Context, _ *v1.ListQueuesRequest) (*v1.ListQueuesResponse, error) {
 	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListQueuesResponse, error) {
 		return &v1.ListQueuesResponse{Queues: wire.Each(s.controller.Queues(), wire.FromQueue)}, nil
+	})
+}
+
+func (s *service) GetOutline(ctx context.Context, _ *v1.GetOutlineRequest) (*v1.GetOutlineResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.GetOutlineResponse, error) {
+		return wire.FromOutline(s.controller.Outline(caller)), nil
 	})
 }
 

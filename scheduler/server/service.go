@@ -41,18 +41,10 @@ func respondAsCaller[T any](ctx context.Context, s *service, call func(controlle
 	return response, err
 }
 
-func parseID(text string) (job.ID, error) {
-	id, err := job.ParseID(text)
-	if err != nil {
-		return id, controller.Invalid(err)
-	}
-	return id, nil
-}
-
 func (s *service) GetJob(ctx context.Context, request *v1.GetJobRequest) (*v1.GetJobResponse, error) {
 	response := &v1.GetJobResponse{}
 	return response, s.asCaller(ctx, func(caller controller.Caller) error {
-		id, err := parseID(request.GetId())
+		id, err := s.parseID(ctx, request.GetId())
 		if err != nil {
 			return err
 		}
@@ -77,9 +69,9 @@ func (s *service) ListLines(ctx context.Context, request *v1.ListLinesRequest, s
 func list[T any](ctx context.Context, s *service, which *v1.Selector, convert func(*job.View) T, send func([]T) error) error {
 	const pageSize = 500
 	return s.asCaller(ctx, func(caller controller.Caller) error {
-		selector, err := wire.ToSelector(which)
+		selector, err := s.toSelector(ctx, which)
 		if err != nil {
-			return controller.Invalid(err)
+			return err
 		}
 		var page []T
 		if err := s.controller.Jobs(ctx, caller, selector, func(view *job.View) error {
@@ -103,6 +95,9 @@ func (s *service) WaitJobs(ctx context.Context, request *v1.WaitJobsRequest, str
 		if err != nil {
 			return controller.Invalid(err)
 		}
+		if err := s.resolveAll(ctx, ids); err != nil {
+			return err
+		}
 		return s.controller.Wait(ctx, caller, ids, func(ended *job.View) error {
 			if ended == nil {
 				return stream.Send(&v1.WaitJobsResponse{})
@@ -115,16 +110,20 @@ func (s *service) WaitJobs(ctx context.Context, request *v1.WaitJobsRequest, str
 func (s *service) ControlJobs(ctx context.Context, request *v1.ControlJobsRequest) (*v1.ControlJobsResponse, error) {
 	response := &v1.ControlJobsResponse{}
 	return response, s.asCaller(ctx, func(caller controller.Caller) error {
-		selector, err := wire.ToSelector(request.GetSelector())
+		selector, err := s.toSelector(ctx, request.GetSelector())
 		if err != nil {
-			return controller.Invalid(err)
+			return err
 		}
 		if caller.Barred != nil {
 			return connect.NewError(connect.CodePermissionDenied, caller.Barred)
 		}
+		values, err := s.toRequest(ctx, request.GetValues())
+		if err != nil {
+			return err
+		}
 		outcomes, err := s.controller.Control(ctx, controller.Act{
 			Caller: caller, Selector: selector, Action: job.Action(request.GetAction()), Signal: job.Signal(request.GetSignal()),
-			Edit: &job.Edit{Fields: job.Texts[job.Field](request.GetFields()), Values: wire.ToRequest(request.GetValues())},
+			Edit: &job.Edit{Fields: job.Texts[job.Field](request.GetFields()), Values: values},
 		})
 		response.Outcomes = wire.Each(outcomes, wire.FromOutcome)
 		return err
@@ -135,10 +134,13 @@ func (s *service) Explain(ctx context.Context, request *v1.ExplainRequest) (*v1.
 	var explanation job.Explanation
 	err := s.asCaller(ctx, func(caller controller.Caller) (err error) {
 		if request.GetRequest() != nil {
-			explanation, err = s.controller.DryRun(ctx, caller, wire.ToRequest(request.GetRequest()))
+			asked, err := s.toRequest(ctx, request.GetRequest())
+			if err == nil {
+				explanation, err = s.controller.DryRun(ctx, caller, asked)
+			}
 			return err
 		}
-		id, err := parseID(request.GetId())
+		id, err := s.parseID(ctx, request.GetId())
 		if err == nil {
 			explanation, err = s.controller.Why(ctx, caller, id)
 		}
@@ -151,7 +153,7 @@ func (s *service) ListEvents(ctx context.Context, request *v1.ListEventsRequest,
 	return s.asCaller(ctx, func(controller.Caller) (err error) {
 		query := controller.EventQuery{After: job.Sequence(request.GetAfter()), Last: request.Last, Follow: request.GetFollow()}
 		if request.GetJob() != "" {
-			if query.Job, err = parseID(request.GetJob()); err != nil {
+			if query.Job, err = s.parseID(ctx, request.GetJob()); err != nil {
 				return err
 			}
 		}

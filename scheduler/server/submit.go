@@ -16,20 +16,24 @@ import (
 
 const maxJobsPerCall = 1000
 
-func (s *service) prepare(caller controller.Caller, request *v1.SubmitRequest) (*controller.Candidate, error) {
+func (s *service) prepare(ctx context.Context, caller controller.Caller, request *v1.SubmitRequest) (*controller.Candidate, error) {
 	if caller.Barred != nil {
 		return nil, connect.NewError(connect.CodePermissionDenied, caller.Barred)
 	}
 	caller.Name = cmp.Or(s.directory.DemoOwners[request.GetRequest().GetName()], caller.Name)
+	asked, err := s.toRequest(ctx, request.GetRequest())
+	if err != nil {
+		return nil, err
+	}
 	return controller.Prepare(caller, job.Submission{
 		Key:     job.Key(request.GetKey()),
-		Request: wire.ToRequest(request.GetRequest()), Files: wire.ToFiles(request.GetFiles()),
+		Request: asked, Files: wire.ToFiles(request.GetFiles()),
 	}, new(wire.ToProgram(request.GetProgram())), request.GetHold(), job.Texts[job.Raw](request.GetKeyTerms())...)
 }
 
 func (s *service) Submit(ctx context.Context, request *v1.SubmitRequest) (*v1.SubmitResponse, error) {
 	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.SubmitResponse, error) {
-		candidate, err := s.prepare(caller, request)
+		candidate, err := s.prepare(ctx, caller, request)
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +48,7 @@ func (s *service) SubmitJobs(ctx context.Context, request *v1.SubmitJobsRequest)
 			return nil, controller.Invalid(fmt.Errorf("the call has %d jobs, and the most is %d; send them in parts", count, maxJobsPerCall))
 		}
 		waits := wire.Each(request.GetJobs(), func(one *v1.SubmitRequest) func() (job.ID, error) {
-			candidate, err := s.prepare(caller, one)
+			candidate, err := s.prepare(ctx, caller, one)
 			if err == nil && one.GetRequest().GetNow() {
 				err = controller.Invalid(errors.New("a job that must start at once needs a call of its own; send it with Submit"))
 			}

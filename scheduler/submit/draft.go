@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/dialect"
-	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
@@ -40,8 +39,14 @@ func (d *Draft) Read(flags *Flags, now time.Time) error {
 	return flags.putOver(d.Directives, nil)
 }
 
-// ReadForQsub takes the script's directives, and puts qsub's flags over them.
-func (d *Draft) ReadForQsub(flags *pbs.Flags) error {
+// ForeignFlags are those of another scheduler's command. Read gives a script's directives with the flags over them,
+// and the fields that the flags set.
+type ForeignFlags interface {
+	Read(text []byte, dialects []*script.Dialect) (*script.Directives, []job.Field, error)
+}
+
+// ReadUnder takes the script's directives, and puts the flags of qsub, sbatch or their like over them.
+func (d *Draft) ReadUnder(flags ForeignFlags) error {
 	directives, outranking, err := flags.Read(d.Program.Script, dialect.All())
 	if err == nil {
 		err = d.take(directives, outranking)

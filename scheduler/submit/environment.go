@@ -17,7 +17,7 @@ func inherited(name string) bool {
 	return slices.Contains([]string{
 		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES",
 		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
-		"TESSEL_PORT", "TESSEL_SIM_ROOT", job.SlurmToolsVariable,
+		"TESSEL_PORT", "TESSEL_SIM_ROOT",
 	}, name) || slices.ContainsFunc([]string{
 		"CUDA_MPS_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
@@ -34,6 +34,11 @@ func withoutEnclosingJob(env job.Environment) job.Environment {
 		})
 	}
 	return torchrun.ForNewJob(env).WithoutNoted(job.OwnDefaults)
+}
+
+// ForTask gives those of a caller's variables that a task may have in a job that the caller is outside of.
+func ForTask(env job.Environment) job.Environment {
+	return dialect.WithoutCommands(withoutEnclosingJob(env).Keep(func(name string) bool { return !inherited(name) }), env)
 }
 
 // environment gives the job's variables, and those of them that were set by hand. The usual choice counts if the
@@ -63,11 +68,7 @@ func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Enviro
 		}
 		env = env.With(variable)
 	}
-	// An enclosing job's srun must not reach one that was not written for Slurm.
-	if tools := caller.Env.Get(job.SlurmToolsVariable); tools != "" && env.Get("PATH") != "" {
-		folders := slices.DeleteFunc(strings.Split(env.Get("PATH"), ":"), func(folder string) bool { return folder == tools })
-		env = env.With("PATH=" + strings.Join(folders, ":"))
-	}
+	env = dialect.WithoutCommands(env, caller.Env)
 	// A derived variable such as OMP_NUM_THREADS is noted, so that a job submitted from this one does not inherit it.
 	// One that the user has set again is left as the user's.
 	own := slices.DeleteFunc(derived, func(variable string) bool {

@@ -26,7 +26,7 @@ func layered(commandLine, text string) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d, d.ReadForQsub(flags)
+	return d, d.ReadUnder(flags)
 }
 
 func TestLayers(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 func TestWrongWordsLeadToTheRightOnes(t *testing.T) {
 	c := start(t, "n=1xT4")
 	for line, want := range map[string]string{
-		"sbatch -N 2 job.sh": "use `tessel submit`", "ls": "use `tessel queue`", "qeue": "queue", "submit --gpu 1 true": "did you mean --gpus?",
+		"sprio -j 2": "use `tessel priority`", "ls": "use `tessel queue`", "qeue": "queue", "submit --gpu 1 true": "did you mean --gpus?",
 		"queue --member": "did you mean --members?", "submit LR=3 true": "--env LR=3",
 	} {
 		c.fails(2, words(line), want)

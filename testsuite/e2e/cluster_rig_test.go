@@ -181,6 +181,29 @@ func (c *cluster) ok(args ...string) string {
 	return result.stdout
 }
 
+// succeeds runs any program, and gives what it printed.
+func (c *cluster) succeeds(line ...string) string {
+	c.t.Helper()
+	result := finish(c.program(line...))
+	if result.status != 0 {
+		c.t.Fatalf("%.500q: %+v", line, result)
+	}
+	return result.stdout
+}
+
+func (c *cluster) shell(text string) string {
+	c.t.Helper()
+	return c.succeeds("bash", "-ec", text)
+}
+
+// withCommandsOf puts another scheduler's commands first in PATH, ahead of any real ones.
+func (c *cluster) withCommandsOf(flag string) *cluster {
+	links := filepath.Join(c.root, "links")
+	c.ok("links", flag, links)
+	c.env[0] = strings.Replace(c.env[0], "PATH=", "PATH="+links+":", 1)
+	return c
+}
+
 // fails checks a command's status, and that its message has some parts.
 func (c *cluster) fails(status int, args []string, parts ...string) {
 	c.t.Helper()

@@ -116,11 +116,11 @@ tessel submit -o nested -- sh -c 'echo $(command -v srun | grep nodes) $PET_NNOD
 	} {
 		equal(t, sorted(c.read("sub/"+file)), want)
 	}
-	equal(t, c.read("sub/statuses"), "3\n9\n2\n")
+	equal(t, c.read("sub/statuses"), "3\n9\n255\n")
 	if one, other := c.read("sub/gpus.b.2"), c.read("sub/gpus.b.3"); one == other || strings.Contains(one, ",") || len(one) < 2 {
 		t.Errorf("two tasks see the GPUs %q and %q", one, other)
 	}
-	contains(t, c.ok("logs", id), "srun: error: b: task 3: exited with status 3", "unknown flag: --multi-prog")
+	contains(t, c.ok("logs", id), "srun: error: b: task 3: Exited with exit code 3", "unknown flag: --multi-prog")
 	equal(t, c.await("sub/nested"), "1 0 "+c.dir)
 
 	pbs := c.script("#PBS -l nodes=2:ppn=2 -o pbs\ntessel exec --each -- sh -c 'echo $PBS_NODENUM $(cat $PBS_NODEFILE)'")

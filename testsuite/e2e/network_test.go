@@ -57,6 +57,23 @@ func TestNetworkUsersWorkFromAnyMachineWithNoSharedDisk(t *testing.T) {
 	}
 }
 
+func TestNetworkOtherSchedulersCommandsWorkOnAJoinedMachine(t *testing.T) {
+	n := startNetwork(t, "")
+	n.node("n1")
+	login := n.login()
+	user := login.as(author)
+	equal(t, user.ok(words("srun -Q --gres=gpu:v100:1 hostname")...), "n1\n")
+	equal(t, user.ok(words("salloc -Q --gres=gpu:v100:1 tessel srun hostname")...), "n1\n")
+	user.ok("sbatch", "-W", "--gres=gpu:v100:1", "--wrap", "squeue -h -j $SLURM_JOB_ID -o '%u %N'")
+	equal(t, user.ok("logs", "3"), "author n1\n")
+	equal(t, user.ok(words("sacct -nXP -j 3 -o State")...), "COMPLETED\n")
+	equal(t, user.ok("bjobs", "-noheader", "-o", "stat exec_host", "3"), "DONE n1\n")
+	contains(t, user.ok("sinfo", "-N"), "n1")
+	login.plug(false)
+	defer login.plug(true)
+	user.fails(1, words("squeue"), "Unable to contact slurm controller")
+}
+
 func TestNetworkMultiNodeJob(t *testing.T) {
 	n := startNetwork(t, "")
 	nodes, user := []*machine{n.node("n1"), n.node("n2"), n.node("n3")}, n.login().as(author)

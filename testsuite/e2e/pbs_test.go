@@ -124,9 +124,9 @@ func TestEachDialectHasItsFilesAndVariables(t *testing.T) {
 		{"#$ -N g -cwd -pe smp 2", "$JOB_ID $JOB_NAME $NSLOTS $SGE_O_WORKDIR", "g.o4", "4 g 2 " + c.work},
 		{"#PBS -N p -J 4-5", "$PBS_JOBID $PBS_ARRAY_INDEX $PBS_ARRAY_ID", "p.o5.4", "5[4].tessel 4 5[].tessel"},
 		{"#PBS -N p -t 4-5", "$PBS_ARRAYID", "p.o6-5", "5"},
-		{"#SBATCH -a 4-5", "$SLURM_ARRAY_JOB_ID $SLURM_ARRAY_TASK_ID", "slurm-7_4.out", "7 4"},
-		{"#BSUB -J l[4-5] -o l.%J.%I", "$LSB_JOBID $LSB_JOBINDEX", "l.8.4", "8 4"},
-		{"#$ -N g -cwd -t 4-5", "$JOB_ID $SGE_TASK_ID", "g.o9.4", "9 4"},
+		{"#BSUB -J l[4-5] -o l.%J.%I", "$LSB_JOBID $LSB_JOBINDEX", "l.7.4", "7 4"},
+		{"#$ -N g -cwd -t 4-5", "$JOB_ID $SGE_TASK_ID", "g.o8.4", "8 4"},
+		{"#SBATCH -a 4-5", "$SLURM_ARRAY_JOB_ID $SLURM_ARRAY_TASK_ID", "slurm-9_4.out", "9 4"},
 	} {
 		c.write("job", "#!/bin/sh\n"+test.directives+"\necho "+test.variables+"\n")
 		c.ok("wait", strings.TrimSpace(c.ok("submit", "job")))

@@ -9,13 +9,13 @@ import (
 	"testing"
 )
 
-// `make test-clients` runs these. TESSEL_TEST_CLIENTS names a Python environment with dask-jobqueue and Parsl.
-func startForClients(t *testing.T, node string) (c *cluster, environment string) {
+// `make test-clients` runs these. TESSEL_TEST_CLIENTS names a Python environment with the tools.
+func startForClients(t *testing.T, nodes ...string) (c *cluster, environment string) {
 	environment = os.Getenv("TESSEL_TEST_CLIENTS")
 	if environment == "" {
 		skip(t, "needs the real workflow tools; run make test-clients")
 	}
-	c = start(t, node)
+	c = start(t, nodes...)
 	c.env = append(c.env, "HOME="+c.work)
 	return c, environment
 }
@@ -25,7 +25,7 @@ func clientFile(name string) string { return must(filepath.Abs("testdata/clients
 func (c *cluster) python(environment, name string) string {
 	c.t.Helper()
 	// Parsl starts its helpers by name.
-	c.env = append(c.env, "PATH="+strings.Join([]string{bin, environment + "/bin", os.Getenv("PATH")}, ":"), "PYTHONDONTWRITEBYTECODE=1")
+	c.env = append(c.env, "PATH="+strings.Join([]string{filepath.Join(c.root, "links"), bin, environment + "/bin", os.Getenv("PATH")}, ":"), "PYTHONDONTWRITEBYTECODE=1")
 	result := finish(c.program(environment+"/bin/python", clientFile(name)))
 	if result.status != 0 {
 		c.t.Fatalf("%s: %+v", name, result)

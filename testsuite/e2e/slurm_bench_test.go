@@ -18,14 +18,16 @@ type benchedScheduler struct {
 	*cluster
 	controller int
 	send       func(script string, gpus int)
-	list       func() string
+	// list is the scheduler's own command for its queue.
+	list, squeue func() string
 }
 
 func startBenchedScheduler(b *testing.B) *benchedScheduler {
-	c := start(b, "n=8xT4")
+	c := start(b, "n=8xT4").withCommandsOf("--slurm")
 	return &benchedScheduler{
 		cluster: c, controller: c.pid("controller"), list: func() string { return c.ok("queue") },
-		send: func(script string, gpus int) { c.ok("submit", "-o", "/dev/null", "-g", strconv.Itoa(gpus), script) },
+		squeue: func() string { return c.succeeds(filepath.Join(c.root, "links/squeue")) },
+		send:   func(script string, gpus int) { c.ok("submit", "-o", "/dev/null", "-g", strconv.Itoa(gpus), script) },
 	}
 }
 
@@ -107,11 +109,11 @@ func (c *benchedScheduler) submissions() float64 {
 	return longQueue / (clock() - began)
 }
 
-func (c *benchedScheduler) listing() float64 {
+func (c *benchedScheduler) listing(list func() string) float64 {
 	var times []float64
 	for range 5 {
 		began := clock()
-		if lines := strings.Count(c.list(), "\n"); lines <= longQueue {
+		if lines := strings.Count(list(), "\n"); lines <= longQueue {
 			c.t.Fatalf("the listing has only %d lines", lines)
 		}
 		times = append(times, clock()-began)
@@ -127,10 +129,12 @@ func BenchmarkBesideSlurm(b *testing.B) {
 	}{
 		{"submit to start", "ms", (*benchedScheduler).submitToStart}, {"one end to the next start", "ms", (*benchedScheduler).handOver},
 		{"draining 8 GPUs", "/s", (*benchedScheduler).drain}, {"submissions in turn", "/s", (*benchedScheduler).submissions},
-		{"listing 10,000", "ms", (*benchedScheduler).listing}, {"controller memory", "MiB", func(c *benchedScheduler) float64 { return memoryOf(c.controller, "VmRSS") }},
+		{"listing 10,000", "ms", func(c *benchedScheduler) float64 { return c.listing(c.list) }},
+		{"squeue of 10,000", "ms", func(c *benchedScheduler) float64 { return c.listing(c.squeue) }},
+		{"controller memory", "MiB", func(c *benchedScheduler) float64 { return memoryOf(c.controller, "VmRSS") }},
 	}
 	figures := map[string][]float64{}
-	for name, begin := range map[string]func(*testing.B) *benchedScheduler{"Tessel": startBenchedScheduler, "Slurm": startSlurm} {
+	for name, begin := range map[string]func(*testing.B) *benchedScheduler{"Tessel": startBenchedScheduler, "Slurm": startBenchedSlurm} {
 		b.Run(name, func(b *testing.B) {
 			c := begin(b)
 			for _, measure := range measures {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -50,11 +52,19 @@ type Run struct {
 	Job    job.ID
 	// Shell means that it runs a shell at its prompt.
 	Shell bool
-	// Prefix begins each message, and Ready is said when the job starts, unless it is empty.
-	Prefix, Ready string
+	// Prefix begins each message. Waiting, unless it is empty, is said before the first reason why the job waits.
+	Prefix, Waiting string
+	// Announce gives what to say when the job starts. Without it, only a job that has waited is announced.
+	Announce func(j *job.View, waited bool) []string
+	// Quiet leaves out all of those.
+	Quiet bool
+	// Beside, if set, has the terminal in place of the job. It is called once the job runs, and its result is the job's only input.
+	Beside func(*job.View) job.ExitCode
 
 	*localStdio
-	latest  *job.View
+	latest *job.View
+	// started is the latest view of a job that runs, for other goroutines.
+	started atomic.Pointer[job.View]
 	attempt job.AttemptID
 	stream  *stream
 	// shownReason is the last reason that was printed, and since is when this client began to wait.
@@ -78,6 +88,11 @@ func (r *Run) Attend(ctx context.Context) (*job.View, error) {
 	signals, release := catchSignals()
 	defer release()
 	defer r.setRaw(false)
+	if r.Beside != nil {
+		var running sync.WaitGroup
+		defer running.Wait()
+		r.setup.Terminal, r.input = nil, r.besideInput(&running)
+	}
 	views, followErrors := make(chan *job.View), make(chan error, 1)
 	controllerLost := make(chan struct{})
 	go func() {
@@ -145,11 +160,7 @@ func (r *Run) syncWithJob(ctx context.Context) (err error) {
 	}
 	if attempt := j.AttemptID(); j.State.Placed() && r.stream == nil && attempt != r.attempt {
 		r.attempt = attempt
-		if r.shownReason.Code != "" && r.Ready == "" {
-			r.printLine(fmt.Sprintf("%sjob %s starts on %s", r.Prefix, j.ID, j.Last().Parts[0].Place()))
-		} else if r.Ready != "" {
-			r.printLine(r.Ready)
-		}
+		r.announce(j)
 		r.shownReason, r.dialledAt = job.Reason{}, time.Now()
 		if r.stream, err = r.openStream(func() (io.ReadWriteCloser, error) { return r.Client.Attach(ctx, attempt) }, true); err != nil {
 			return err
@@ -165,10 +176,36 @@ func (r *Run) syncWithJob(ctx context.Context) (err error) {
 	}
 	r.setRaw(live)
 	if live {
+		r.started.Store(j)
 		r.stream.forwardInput(r.localStdio)
 	}
 	r.printReason()
 	return nil
+}
+
+func (r *Run) announce(j *job.View) {
+	var lines []string
+	if waited := r.shownReason.Code != ""; r.Announce != nil {
+		lines = r.Announce(j, waited)
+	} else if waited {
+		lines = []string{fmt.Sprintf("job %s starts on %s", j.ID, j.Last().Parts[0].Place())}
+	}
+	for i := 0; i < len(lines) && !r.Quiet; i++ {
+		r.printLine(r.Prefix + lines[i])
+	}
+}
+
+// besideInput gives the input of a job that has something running beside it. The channel is closed when that has ended.
+func (r *Run) besideInput(running *sync.WaitGroup) func() <-chan []byte {
+	return sync.OnceValue(func() <-chan []byte {
+		input, j := make(chan []byte, 1), r.started.Load()
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Ignored, it would stay so in the program that is run.
+		running.Go(func() {
+			defer close(input)
+			input <- fmt.Appendln(nil, r.Beside(j))
+		})
+		return input
+	})
 }
 
 // checkNodeSilence reports a node that does not answer, and does not wait for it once the job is cancelled.
@@ -192,13 +229,16 @@ func (r *Run) printReason() {
 	const quiet = 500 * time.Millisecond
 	j := r.latest
 	switch {
-	case j.Reason.Code == "" || j.Reason.Code == r.shownReason.Code || j.State.Ended() || time.Since(r.since) < quiet && j.State == job.Queued:
+	case r.Quiet || j.Reason.Code == "" || j.Reason.Code == r.shownReason.Code || j.State.Ended() || time.Since(r.since) < quiet && j.State == job.Queued:
 	case j.State == job.Queued:
 		start := ""
 		if j.StartIsForecast {
 			start = "; forecast to start " + job.FormatAround(j.ExpectedStart, time.Now())
 		} else if !j.ExpectedStart.IsZero() {
 			start = "; expected start in " + job.FormatDuration(time.Until(j.ExpectedStart).Round(time.Second))
+		}
+		if r.Waiting != "" && r.shownReason.Code == "" {
+			r.printLine(r.Prefix + r.Waiting)
 		}
 		r.shownReason = j.Reason
 		r.printLine(fmt.Sprintf("%sjob %s waits: it %s%s", r.Prefix, j.ID, j.Reason.Text, start))

@@ -35,7 +35,7 @@ func controlCommand(a *cli.App, action job.Action, short, example string) *cobra
 					return err
 				}
 			}
-			if selector.IDs, err = namedJobs(ctx, a, args); err != nil {
+			if selector.IDs, err = a.NamedJobs(ctx, args); err != nil {
 				return err
 			}
 			outcomes, err := a.Client().Control(ctx, &selector, action, signal)
@@ -131,7 +131,7 @@ func waitCommand(a *cli.App) *cobra.Command {
 }
 
 func pick(ctx context.Context, a *cli.App, selector *job.Selector, args []string) (ids []job.ID, err error) {
-	selector.IDs, err = namedJobs(ctx, a, args)
+	selector.IDs, err = a.NamedJobs(ctx, args)
 	if err != nil || !selector.Filtered() && len(args) > 0 {
 		return selector.IDs, err
 	}

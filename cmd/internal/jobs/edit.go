@@ -46,7 +46,7 @@ func (e *editor) addFlags(command *cobra.Command) *cobra.Command {
 }
 
 func (e *editor) gather(ctx context.Context, args []string) (err error) {
-	if e.selector.IDs, err = namedJobs(ctx, e.App, args); err != nil {
+	if e.selector.IDs, err = e.NamedJobs(ctx, args); err != nil {
 		return err
 	}
 	e.gatherChanges(len(args) > 0)

@@ -20,7 +20,7 @@ func queueCommand(a *cli.App) *cobra.Command {
 		Use: "queue [ID...]", Short: "List the jobs that run and wait",
 		Example: "  tessel queue --mine\n  tessel queue --all --name 'sweep-*' --json",
 	}, func(ctx context.Context, args []string) (err error) {
-		if selector.IDs, err = namedJobs(ctx, a, args); err != nil {
+		if selector.IDs, err = a.NamedJobs(ctx, args); err != nil {
 			return err
 		}
 		if a.JSON {

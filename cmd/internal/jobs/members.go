@@ -9,37 +9,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-// namedJobs reads ids, among which may be spans of an array's members.
-func namedJobs(ctx context.Context, a *cli.App, args []string) (ids []job.ID, err error) {
-	for _, arg := range args {
-		some, err := named(ctx, a, arg)
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, some...)
-	}
-	return ids, nil
-}
-
-func named(ctx context.Context, a *cli.App, arg string) ([]job.ID, error) {
-	span, err := job.ParseSpan(arg)
-	if err != nil {
-		return nil, cli.UsageError{Cause: err}
-	}
-	if span == nil {
-		return cli.ParseIDs([]string{arg})
-	}
-	array, err := a.Client().Job(ctx, span.Array)
-	if err != nil {
-		return nil, err
-	}
-	ids, err := span.Members(&array.Job)
-	if err != nil {
-		return nil, cli.UsageError{Cause: err}
-	}
-	return ids, nil
-}
-
 // failuresOf gathers an array's failed members. For any other job it gives none.
 func failuresOf(ctx context.Context, a *cli.App, j *job.View) (*render.Failures, error) {
 	failures := &render.Failures{}

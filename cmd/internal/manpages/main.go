@@ -5,13 +5,14 @@ package main
 import (
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 
-	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
 	"github.com/tessel-scheduler/tessel/cmd/internal/root"
 )
 
@@ -28,13 +29,13 @@ func write(folder string) error {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	root := root.Commands()
-	root.DisableAutoGenTag = true
-	keepLayout(root)
-	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "Tessel", Manual: "Tessel Manual"}, folder); err != nil {
+	tree := root.Commands()
+	tree.DisableAutoGenTag = true
+	keepLayout(tree)
+	if err := doc.GenManTree(tree, &doc.GenManHeader{Section: "1", Source: "Tessel", Manual: "Tessel Manual"}, folder); err != nil {
 		return err
 	}
-	for _, name := range pbs.Names() {
+	for _, name := range slices.Concat(slices.Collect(maps.Values(root.Links()))...) {
 		if err := os.WriteFile(filepath.Join(folder, name+".1"), fmt.Appendf(nil, ".so man1/tessel-%s.1\n", name), 0o644); err != nil {
 			return err
 		}

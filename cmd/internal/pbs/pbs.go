@@ -2,8 +2,8 @@
 package pbs
 
 import (
+	"context"
 	"slices"
-	"strings"
 
 	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 
@@ -27,7 +27,7 @@ const (
 func Commands(a *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		QsubCommand(a), qstatCommand(a), qdelCommand(a), qholdCommand(a), qrlsCommand(a), qalterCommand(a),
-		qsigCommand(a), qrerunCommand(a), qmoveCommand(a), pbsnodesCommand(a), linksCommand(a),
+		qsigCommand(a), qrerunCommand(a), qmoveCommand(a), pbsnodesCommand(a),
 	}
 }
 
@@ -36,28 +36,17 @@ func Names() []string {
 	return []string{"qsub", "qstat", "qdel", "qhold", "qrls", "qalter", "qsig", "qrerun", "qmove", "pbsnodes"}
 }
 
-// likePBS is does for a command whose options are single letters, among which -h is not for help.
+// likePBS makes a command whose options are single letters, among which -h is not for help.
 func likePBS(a *cli.App, command *cobra.Command, act cli.Action) *cobra.Command {
-	command.DisableFlagParsing, command.DisableFlagsInUseLine = true, true
-	command.Flags().Bool("help", false, "show this")
-	a.WithAction(command, act)
-	run := command.RunE
-	command.RunE = func(command *cobra.Command, args []string) error {
-		a.Name = command.Name()
-		if len(args) > 1 && args[0] == "--dir" {
-			a.Folder, args = args[1], args[2:]
-		} else if len(args) > 0 && strings.HasPrefix(args[0], "--dir=") {
-			a.Folder, args = strings.TrimPrefix(args[0], "--dir="), args[1:]
-		}
+	return a.Foreign(command, func(ctx context.Context, args []string) error {
 		switch help := slices.Index(args, "--help"); {
 		case help >= 0 && !slices.Contains(args[:help], "--"):
 			return command.Help()
 		case len(args) > 0 && args[0] == "--version":
 			return a.PrintText("pbs_version = " + pbsout.Version)
 		}
-		return run(command, args)
-	}
-	return command
+		return act(ctx, args)
+	})
 }
 
 func parseIDs(operands []string) ([]job.ID, error) {

@@ -113,7 +113,7 @@ func qsubDraft(args []string) (*submit.Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.ReadForQsub(flags); err != nil {
+	if err := d.ReadUnder(flags); err != nil {
 		return nil, err
 	}
 	if d.Request.Name == "" && fromInput {
@@ -131,7 +131,8 @@ func qsubInteract(ctx context.Context, client *api.Client, id job.ID, d *submit.
 	name := id.PBS(false)
 	fmt.Fprintf(os.Stderr, "qsub: waiting for job %s to start\n", name)
 	err := cli.FollowInteractive(ctx, &attach.Run{
-		Client: client, Job: id, Shell: cli.IsShell(job.Texts[string](d.Program.Args)), Prefix: "qsub: ", Ready: fmt.Sprintf("qsub: job %s ready", name),
+		Client: client, Job: id, Shell: cli.IsShell(job.Texts[string](d.Program.Args)), Prefix: "qsub: ",
+		Announce: func(*job.View, bool) []string { return []string{"job " + name + " ready"} },
 	})
 	if errors.As(err, new(cli.QuietExit)) {
 		fmt.Fprintf(os.Stderr, "qsub: job %s completed\n", name)

@@ -81,6 +81,7 @@ type requestJSON struct {
 	Preemptible   *job.Preemptible `json:"preemptible"`
 	Retries       int              `json:"retries"`
 	QOS           *string          `json:"qos"`
+	Comment       *string          `json:"comment"`
 	Account       *string          `json:"account"`
 	Exclusive     bool             `json:"exclusive"`
 	EachNode      bool             `json:"each_node"`
@@ -170,7 +171,7 @@ func requestOf(r *job.Request) requestJSON {
 		On: texts(r.On), NotOn: texts(r.NotOn), Begin: stamp(r.Begin), RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
 		ArrayCount: known(r.Array.Count()), ArrayLimit: known(r.Array.Throttle), Array: known(r.Array.Text()), Chunk: known(r.Array.Chunk),
 		After:       list(r.After, func(d job.Dependency) dependencyJSON { return dependencyJSON(d) }),
-		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS),
+		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS), Comment: known(r.Comment),
 		GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
 	}
 	if r.Warning.Signal != 0 {

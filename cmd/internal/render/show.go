@@ -40,6 +40,7 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	field("Command", commandLine(j.Args))
 	field("Folder", job.Printable(j.Files.Folder))
 	field("Output", job.Printable(j.Files.Stdout))
+	field("Input", job.Printable(j.Files.Stdin))
 	if j.Files.Stderr != j.Files.Stdout {
 		field("Errors", job.Printable(j.Files.Stderr))
 	}

@@ -54,9 +54,8 @@ func suggestFlag(command *cobra.Command, err error) error {
 // commandFor gives the command that does what a word does in other tools, or "". The nearest spelling would mislead.
 func commandFor(word string) string {
 	for command, words := range map[string]string{
-		"submit": "sbatch bsub", "run": "srun salloc shell", "exec": "attach ssh", "queue": "squeue bjobs ls list jobs ps",
-		"queue --all": "history", "show": "info describe inspect scontrol", "logs": "log tail cat bpeek", "cancel": "scancel bkill kill rm delete",
-		"nodes": "sinfo bhosts gpus", "report": "sacct sreport bacct usage", "shares": "sshare", "priority": "sprio", "requeue": "retry rerun",
+		"run": "shell", "exec": "attach ssh", "queue": "ls list jobs ps", "queue --all": "history", "show": "info describe inspect",
+		"logs": "log tail cat bpeek", "cancel": "kill rm delete", "nodes": "bhosts gpus", "report": "usage", "priority": "sprio", "requeue": "retry rerun",
 		"resume": "undrain", "up": "start", "top": "tui",
 	} {
 		if slices.Contains(strings.Fields(words), word) {

@@ -1,10 +1,14 @@
 package root
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tessel-scheduler/tessel/cmd/internal/lsf"
+	"github.com/tessel-scheduler/tessel/cmd/internal/slurm"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -31,6 +35,15 @@ func addCommand(offer pinned.Offer, command *cobra.Command) {
 	})
 	for _, option := range regexp.MustCompile(`\w:?`).FindAllString(pbs.LettersOf(command.Name()), -1) {
 		offer.Add(path+" -"+option[:1], map[bool]string{false: "switch", true: "value"}[len(option) > 1])
+	}
+	if table := cmp.Or(slurm.OptionsOf(command.Name()), lsf.OptionsOf(command.Name())); table != nil {
+		for name, arity := range table.Supported() {
+			dashes := "--"
+			if table.OneDash || len(name) == 1 {
+				dashes = "-"
+			}
+			offer.Add(path+" "+dashes+name, map[bool]string{false: "switch", true: "value"}[arity.Words > 0])
+		}
 	}
 	for _, child := range command.Commands() {
 		addCommand(offer, child)

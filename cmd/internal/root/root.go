@@ -16,6 +16,7 @@ import (
 	"github.com/tessel-scheduler/tessel/cmd/internal/daemon"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/cmd/internal/jobs"
+	"github.com/tessel-scheduler/tessel/cmd/internal/lsf"
 	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
 	"github.com/tessel-scheduler/tessel/cmd/internal/simulate"
 	"github.com/tessel-scheduler/tessel/cmd/internal/slurm"
@@ -27,21 +28,16 @@ import (
 func Main(program string, args []string) int {
 	adoptPOSIXZone()
 	a := &cli.App{Name: "tessel"}
-	var root *cobra.Command
 	switch link := filepath.Base(program); {
-	case slices.Contains(pbs.Names(), link):
+	case isLink(link):
 		args = append([]string{link}, args...)
-	case slices.Contains(job.SlurmTools(), link):
-		root = slurm.Command(a, link)
 	case len(args) > 0 && args[0] == "--version":
 		args = append([]string{"version"}, args[1:]...)
 	case len(args) > 0 && commandFor(args[0]) != "":
 		a.Complain(fmt.Sprintf("there is no command %q; use `tessel %s`", args[0], commandFor(args[0])))
 		return cli.StatusRefused
 	}
-	if root == nil {
-		root = commandsFor(a, args)
-	}
+	root := commandsFor(a, args)
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		addCompletions(a, root)
 	}
@@ -75,11 +71,15 @@ func Commands() *cobra.Command { return rootCommand(&cli.App{}) }
 // commandsFor makes only the one that is called, if it is one that scripts call thousands of times.
 func commandsFor(a *cli.App, args []string) *cobra.Command {
 	frequent := map[string]func(*cli.App) *cobra.Command{"submit": jobs.SubmitCommand, "qsub": pbs.QsubCommand}
-	if len(args) == 0 || frequent[args[0]] == nil {
+	root := bareRoot(a)
+	switch name := append(slices.Clip(args), "")[0]; {
+	case frequent[name] != nil:
+		root.AddCommand(frequent[name](a))
+	case slices.Contains(Links()[job.Slurm], name):
+		root.AddCommand(slurm.Commands(a)...)
+	default:
 		return rootCommand(a)
 	}
-	root := bareRoot(a)
-	root.AddCommand(frequent[args[0]](a))
 	return root
 }
 
@@ -115,7 +115,10 @@ func rootCommand(a *cli.App) *cobra.Command {
 		{"Order the queue:", jobs.OrderCommands(a)},
 		{"Operate:", admin.OperateCommands(a)},
 		{"Add machines:", admin.MachineCommands(a)},
+		{"Move from another scheduler:", []*cobra.Command{linksCommand(a), importCommand(a)}},
+		{"As in Slurm:", slurm.Commands(a)},
 		{"As in PBS:", pbs.Commands(a)},
+		{"As in LSF:", lsf.Commands(a)},
 		{"Try:", simulate.Commands(a, Commands)},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -34,15 +34,21 @@ func replayCommand(a *cli.App) *cobra.Command {
   schedule.csv  id,start,end,node,gpus
 
 Times are seconds, and empty cells take defaults. --jobs also reads the Standard
-Workload Format, where each processor stands for a GPU.`,
+Workload Format, where each processor stands for a GPU.
+
+To see a Slurm cluster's last month under Tessel, give its slurm.conf as --nodes,
+and as --jobs the output of:
+
+  ` + replay.SacctCommand,
 		Example: `  tessel replay --nodes nodes.csv --jobs jobs.csv --out schedule.csv
   tessel replay --jobs log.swf --config fifo.toml
+  tessel replay --nodes slurm.conf --jobs sacct.txt --config tessel.toml
   tessel replay --history --from last-month --to last-month --config new.toml`,
 	}, r.run)
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&r.nodes, "nodes", "", "the nodes, as a CSV `file`")
-	flags.StringVar(&r.jobs, "jobs", "", "the jobs, as a CSV or SWF `file`")
+	flags.StringVar(&r.nodes, "nodes", "", "the nodes, as a CSV `file` or a slurm.conf")
+	flags.StringVar(&r.jobs, "jobs", "", "the jobs, as a CSV or SWF `file`, or the output of sacct -P")
 	flags.BoolVar(&r.history, "history", false, "replay this instance's own jobs, by default on its own nodes")
 	flags.Var(cli.FlagValue(&r.from, func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), false) }),
 		"from", "with --history, the jobs from this `time`, such as 30d")
@@ -80,17 +86,22 @@ func (r *replayer) run(ctx context.Context, _ []string) (err error) {
 	if err == nil && r.config != "" {
 		config, err = configs.Load(r.config)
 	}
-	if err == nil {
-		err = r.readFiles(workload)
+	if err == nil && r.nodes != "" {
+		err = workload.LoadNodes(r.nodes)
+	}
+	var recorded *replay.Schedule
+	if err == nil && !r.history {
+		recorded, err = workload.LoadJobs(r.jobs)
 	}
 	if err != nil {
 		return cli.UsageError{Cause: err}
 	}
-	var recorded *replay.Schedule
 	if r.history {
 		if recorded, err = r.readHistory(ctx, workload); err != nil {
 			return err
 		}
+	}
+	if recorded != nil {
 		workload.UseDefaultQueue(&config.Scheduler)
 	}
 	// Opened first, so that a wrong path costs no wait; and emptied only when there is a schedule.
@@ -131,31 +142,6 @@ func isStdout(path string) bool {
 	named, namedErr := os.Stat(path)
 	own, ownErr := os.Stdout.Stat()
 	return namedErr == nil && ownErr == nil && os.SameFile(named, own)
-}
-
-func (r *replayer) readFiles(workload *replay.Workload) error {
-	if r.nodes != "" {
-		source, err := replay.Open(r.nodes)
-		if err == nil {
-			err = workload.ReadNodes(source)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if r.history {
-		return nil
-	}
-	switch source, err := replay.Open(r.jobs); {
-	case err != nil:
-		return err
-	case source.IsSWF():
-		return workload.ReadSWF(source)
-	case r.nodes == "":
-		return errors.New("jobs from a CSV file need nodes to run on; give --nodes FILE")
-	default:
-		return workload.ReadJobs(source)
-	}
 }
 
 func (r *replayer) readHistory(ctx context.Context, workload *replay.Workload) (*replay.Schedule, error) {

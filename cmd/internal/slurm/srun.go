@@ -8,123 +8,134 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
-	"github.com/tessel-scheduler/tessel/scheduler/console"
+	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm/srun"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
-func runStep(ctx context.Context, a *cli.App, args []string) error {
-	command, err := srun.Parse(args)
-	if errors.Is(err, srun.ErrHelp) {
-		return a.PrintText(srun.Usage)
+func srunCommand(a *cli.App) *cobra.Command {
+	command := &cobra.Command{
+		Use: "srun [options] COMMAND [ARG...]", Short: "Run tasks in a job, as in Slurm",
+		Long: `Run tasks in a job, as in Slurm. Outside a job, it makes one that lasts as long
+as they do. The exit status is the highest of the tasks'.
+
+  -n TASKS   -N NODES   --ntasks-per-node N   -w NODES   -x NODES   -c CPUS
+  --gpus-per-task N     show each task N GPUs of its own
+  --pty                 one task, on this terminal
+  --jobid ID            in this job, which runs already
+  -l  label lines       -K  end all tasks when one fails    -Q  be quiet
+  -o FILE   -e FILE     with %j, %A, %a, %x, %u, %t, %n and %N; or none
+  -i all|none|N         which tasks get the input
+  --export LIST         -D FOLDER    --open-mode append
+
+For a new job it also takes sbatch's options, and -I to start at once or not at all.`,
+		Example: "  srun --gres=gpu:1 --pty bash\n  srun -N 2 --gpus-per-node 8 torchrun train.py\n  srun --jobid 12 nvidia-smi",
 	}
-	var step *srun.Step
-	if err == nil {
-		step, err = command.Layout(cli.CallersEnvironment())
+	asStep := func(ctx context.Context, args []string) error {
+		step, err := srun.Parse(args)
+		switch {
+		case err != nil:
+			return badOption(err)
+		case step.WantsHelp:
+			return command.Help()
+		case step.WantsVersion:
+			return printVersion(a)
+		}
+		return runStep(ctx, a, step)
 	}
+	return likeSlurm(a, command, func(ctx context.Context, args []string) error {
+		if isInsideJob() || os.Getenv("SLURM_JOB_ID") != "" {
+			return asStep(ctx, args)
+		}
+		return withFlags(ctx, a, command, args, func(ctx context.Context, a *cli.App, flags *slurm.Flags) error {
+			if flags.JobID() != "" {
+				return asStep(ctx, args)
+			}
+			return runInNewJob(ctx, a, flags)
+		})
+	})
+}
+
+// runInNewJob has the job's own srun start the tasks. With --pty there is one, and it is the job itself.
+func runInNewJob(ctx context.Context, a *cli.App, flags *slurm.Flags) error {
+	if len(flags.Operands) == 0 {
+		return errors.New("No command given to execute; for a shell, use `srun --pty bash`") //nolint:staticcheck // Slurm's words.
+	}
+	line := slices.Concat([]string{"srun"}, flags.StepFlags, []string{"--"}, flags.Operands)
+	if flags.Quiet {
+		line = slices.Insert(line, 1, "--quiet")
+	}
+	if _, err := srun.Parse(line[1:]); err != nil { // Better now than after the wait.
+		return badOption(err)
+	}
+	if flags.Terminal {
+		line = flags.Operands
+	}
+	return runInteractive(ctx, a, flags, line, filepath.Base(flags.Operands[0]), &attach.Run{
+		Shell: cli.IsShell(line),
+		Announce: func(j *job.View, waited bool) []string {
+			if waited {
+				return []string{fmt.Sprintf("job %s has been allocated resources", j.ID)}
+			}
+			return nil
+		},
+	})
+}
+
+// runInteractive makes a job for srun or salloc, and attends it until it ends.
+func runInteractive(ctx context.Context, a *cli.App, flags *slurm.Flags, line []string, name string, run *attach.Run) error {
+	d, err := interactiveDraft(flags, line, name)
 	if err != nil {
-		return cli.UsageError{Cause: err}
-	}
-	tasks := &attach.Tasks{Client: a.Client(), Attempt: cli.EnclosingAttempt(), Inside: true, KillOnFailure: step.KillOnFailure}
-	if tasks.List, err = tasksOf(ctx, a, step); err != nil {
 		return err
 	}
-	if step.WantsOwnResources && step.Partial() && !step.Quiet {
-		a.Complain("steps that run at once share the job's CPUs and GPUs, and none waits for another; place each with -w")
+	d.Request.Interactive = true
+	if run.Client, run.Job, err = submitDraft(ctx, a, flags, d); err != nil {
+		return failedTo("Unable to allocate resources", err)
+	} else if flags.TestOnly {
+		return nil
 	}
-	if warning := step.GPUWarning(); warning != "" && !step.Quiet {
-		a.Warn([]string{warning})
+	run.Prefix, run.Quiet, run.Waiting = a.Name+": ", flags.Quiet, fmt.Sprintf("job %s queued and waiting for resources", run.Job)
+	defer giveUpAfter(ctx, flags.Patience, run.Client, run.Job)()
+	ended, err := run.Attend(ctx)
+	switch {
+	case err != nil:
+		return cli.OwnFailure(err)
+	case ended.Last() == nil:
+		return fmt.Errorf("Job allocation %s has been revoked: %s", ended.ID, ended.Reason.Text) //nolint:staticcheck // Slurm's words.
+	case ended.Reason.Code != job.ReasonExit:
+		a.Complain(fmt.Sprintf("job %s ended: %s", ended.ID, ended.Reason.Text))
 	}
-	tasks.Failed = func(i int, code job.ExitCode, err error) {
-		if err != nil || !step.Quiet {
-			a.Complain(fmt.Sprintf("error: %s: task %d: %v", step.Tasks[i].Node, i, cmp.Or(err, fmt.Errorf("exited with status %d", code))))
-		}
+	if code := ended.Last().Exit.Code; code != nil && *code != 0 {
+		return cli.QuietExit(*code)
 	}
-	var code job.ExitCode
-	if step.Terminal {
-		code, err = attach.Exec(ctx, tasks.Client, tasks.Attempt, &tasks.List[0], cli.IsShell(step.Args))
-	} else {
-		code, err = tasks.Run(ctx)
-	}
-	return cmp.Or[error](cli.OwnFailure(err), cli.QuietExit(code))
+	return cli.QuietExit(cli.StatusOf(ended))
 }
 
-func tasksOf(ctx context.Context, a *cli.App, step *srun.Step) (tasks []attach.Task, err error) {
-	folder, err := filepath.Abs(step.Folder)
+func interactiveDraft(flags *slurm.Flags, line []string, name string) (*submit.Draft, error) {
+	d, err := cli.NewDraft(line, true)
 	if err != nil {
-		return nil, fmt.Errorf("the current folder is gone: %w", err)
+		return nil, err
 	}
-	env, address := step.Exported(), addressOfFirst(ctx, a, step)
-	files := &taskFiles{folder: folder, keep: step.Append || os.Getenv("SLURM_RESTART_COUNT") != "", opened: map[string]*os.File{}}
-	for _, place := range step.Tasks {
-		task := attach.Task{Node: place.Node, TakesInput: step.TakesInput(place), Task: console.Task{
-			Args: job.Texts[job.Raw](step.Args), Folder: job.Raw(folder), Env: env, Set: step.Variables(place).With("PWD=" + folder), GPUs: place.GPUs,
-		}}
-		if len(step.Nodes) < len(step.JobNodes) {
-			task.Peers = &console.Peers{Nodes: len(step.Nodes), Rank: place.NodeRank, Address: address}
-		}
-		if step.Label {
-			task.Label = fmt.Sprintf("%*d: ", len(fmt.Sprint(len(step.Tasks)-1)), place.Rank)
-		}
-		output, errs := step.Files(place)
-		if task.Output, err = files.open(output, os.Stdout); err == nil {
-			task.Errors, err = files.open(errs, os.Stderr)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("cannot open the output file: %w", err)
-		}
-		tasks = append(tasks, task)
+	if err := d.ReadUnder(flags); err != nil {
+		return nil, badOption(err)
 	}
-	return tasks, nil
+	// Whoever is at the terminal would not expect the command to begin again.
+	d.Request.Name, d.Request.NoRerun = cmp.Or(d.Request.Name, name), true
+	return d, nil
 }
 
-// addressOfFirst is empty where the nodes need not be told. Without the controller, the node's name must do.
-func addressOfFirst(ctx context.Context, a *cli.App, step *srun.Step) string {
-	first := step.Nodes[0]
-	if len(step.Nodes) == 1 || first == step.JobNodes[0] {
-		return ""
-	}
-	nodes, _ := a.Client().Nodes(ctx)
-	if i := slices.IndexFunc(nodes, func(n link.NodeView) bool { return n.Name == first }); i >= 0 {
-		return cmp.Or(nodes[i].Address, string(first))
-	}
-	return string(first)
-}
-
-// taskFiles are written by srun itself, so nodes need share no disk.
-type taskFiles struct {
-	folder string
-	keep   bool
-	opened map[string]*os.File
-}
-
-func (f *taskFiles) open(path string, own *os.File) (file *os.File, err error) {
-	if path == "" {
-		return own, nil
-	}
-	if !filepath.IsAbs(path) {
-		path = f.folder + "/" + path
-	}
-	if f.opened[path] == nil {
-		flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
-		if !f.keep && !isOwnOutput(path) {
-			flags |= os.O_TRUNC
-		}
-		_ = os.MkdirAll(filepath.Dir(path), 0o777) // If it fails, the open says why.
-		f.opened[path], err = os.OpenFile(path, flags, 0o666)
-	}
-	return f.opened[path], err
-}
-
-// isOwnOutput holds where a script names the job's own file again.
-func isOwnOutput(path string) bool {
-	named, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(own *os.File) bool {
-		info, err := own.Stat()
-		return err == nil && os.SameFile(info, named)
-	})
+// giveUpAfter cancels a job that still waits after some time, unless that is 0.
+func giveUpAfter(ctx context.Context, patience time.Duration, client *api.Client, id job.ID) (stop func() bool) {
+	return time.AfterFunc(cmp.Or(patience, job.MaxDuration), func() {
+		// If this fails, the job only waits on.
+		_, _ = client.Control(ctx, &job.Selector{IDs: []job.ID{id}, States: []job.State{job.Queued, job.Held}}, job.Cancel, 0)
+	}).Stop
 }

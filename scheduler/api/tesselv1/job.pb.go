@@ -199,13 +199,19 @@ func (x *Dependency) GetOn() string {
 
 // An array's members, by state.
 type Members struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Waiting       int32                  `protobuf:"varint,1,opt,name=waiting,proto3" json:"waiting,omitempty"`
-	Running       int32                  `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
-	Succeeded     int32                  `protobuf:"varint,3,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
-	Failed        int32                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
-	Cancelled     int32                  `protobuf:"varint,5,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Waiting   int32                  `protobuf:"varint,1,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Running   int32                  `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	Succeeded int32                  `protobuf:"varint,3,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Failed    int32                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Cancelled int32                  `protobuf:"varint,5,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// The members with no record that wait, and those that were cancelled. Each list has the positions among the
+	// members, from 0, at which runs of them begin and end by turns.
+	Unstarted     []int32                `protobuf:"varint,7,rep,packed,name=unstarted,proto3" json:"unstarted,omitempty"`
+	Dropped       []int32                `protobuf:"varint,8,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	DropReason    *Reason                `protobuf:"bytes,9,opt,name=drop_reason,json=dropReason,proto3" json:"drop_reason,omitempty"`
+	DroppedAt     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=dropped_at,json=droppedAt,proto3" json:"dropped_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +288,34 @@ func (x *Members) GetStartedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Members) GetUnstarted() []int32 {
+	if x != nil {
+		return x.Unstarted
+	}
+	return nil
+}
+
+func (x *Members) GetDropped() []int32 {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+func (x *Members) GetDropReason() *Reason {
+	if x != nil {
+		return x.DropReason
+	}
+	return nil
+}
+
+func (x *Members) GetDroppedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DroppedAt
+	}
+	return nil
+}
+
 // Each amount is per node, and zero means that it was not asked for.
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -322,6 +356,7 @@ type Request struct {
 	EachNode      bool          `protobuf:"varint,31,opt,name=each_node,json=eachNode,proto3" json:"each_node,omitempty"`
 	RerunIfLost   bool          `protobuf:"varint,32,opt,name=rerun_if_lost,json=rerunIfLost,proto3" json:"rerun_if_lost,omitempty"`
 	NoRerun       bool          `protobuf:"varint,33,opt,name=no_rerun,json=noRerun,proto3" json:"no_rerun,omitempty"`
+	Comment       string        `protobuf:"bytes,34,opt,name=comment,proto3" json:"comment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -587,6 +622,13 @@ func (x *Request) GetNoRerun() bool {
 	return false
 }
 
+func (x *Request) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
 // What a request brings from a script that was written for another cluster. Package job describes the fields.
 type Origin struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -691,7 +733,9 @@ type Files struct {
 	Source     []byte `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
 	SourceHash []byte `protobuf:"bytes,6,opt,name=source_hash,json=sourceHash,proto3" json:"source_hash,omitempty"`
 	// Lines for the top of standard error.
-	Preface       string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
+	Preface string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
+	// Empty for a job that reads nothing.
+	Stdin         []byte `protobuf:"bytes,8,opt,name=stdin,proto3" json:"stdin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,6 +817,13 @@ func (x *Files) GetPreface() string {
 		return x.Preface
 	}
 	return ""
+}
+
+func (x *Files) GetStdin() []byte {
+	if x != nil {
+		return x.Stdin
+	}
+	return nil
 }
 
 type Limit struct {
@@ -1375,10 +1426,10 @@ type Job struct {
 	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	ExpectedStart *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
 	Attempts      []*Attempt             `protobuf:"bytes,9,rep,name=attempts,proto3" json:"attempts,omitempty"`
-	// Only from GetJob, and only for the owner and operators.
+	// Only from GetJob or with Selector.with_files, and only for the owner and operators.
 	Files *Files   `protobuf:"bytes,10,opt,name=files,proto3" json:"files,omitempty"`
 	Args  [][]byte `protobuf:"bytes,11,rep,name=args,proto3" json:"args,omitempty"`
-	// Only from GetJob and WaitJobs.
+	// Only from GetJob and WaitJobs, or with Selector.with_usage.
 	Usage    []*UsageRecord `protobuf:"bytes,12,rep,name=usage,proto3" json:"usage,omitempty"`
 	Priority int64          `protobuf:"varint,13,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Members is set for an array, and covers for a member.
@@ -1391,6 +1442,8 @@ type Job struct {
 	// How long it is expected to run in all, or 0. Its basis comes only from GetJob.
 	ForecastMs    int64  `protobuf:"varint,19,opt,name=forecast_ms,json=forecastMs,proto3" json:"forecast_ms,omitempty"`
 	ForecastBasis string `protobuf:"bytes,20,opt,name=forecast_basis,json=forecastBasis,proto3" json:"forecast_basis,omitempty"`
+	// A number that stands for a member wherever an id is taken, and is its SLURM_JOB_ID. It is 0 if the member has none.
+	Alias         int64 `protobuf:"varint,21,opt,name=alias,proto3" json:"alias,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1565,6 +1618,13 @@ func (x *Job) GetForecastBasis() string {
 	return ""
 }
 
+func (x *Job) GetAlias() int64 {
+	if x != nil {
+		return x.Alias
+	}
+	return 0
+}
+
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -1673,7 +1733,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"Dependency\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x0e\n" +
-	"\x02on\x18\x02 \x01(\tR\x02on\"\xcc\x01\n" +
+	"\x02on\x18\x02 \x01(\tR\x02on\"\xf3\x02\n" +
 	"\aMembers\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x05R\awaiting\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\x05R\arunning\x12\x1c\n" +
@@ -1681,7 +1741,14 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12\x1c\n" +
 	"\tcancelled\x18\x05 \x01(\x05R\tcancelled\x129\n" +
 	"\n" +
-	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\"\xab\b\n" +
+	"started_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x1c\n" +
+	"\tunstarted\x18\a \x03(\x05R\tunstarted\x12\x18\n" +
+	"\adropped\x18\b \x03(\x05R\adropped\x122\n" +
+	"\vdrop_reason\x18\t \x01(\v2\x11.tessel.v1.ReasonR\n" +
+	"dropReason\x129\n" +
+	"\n" +
+	"dropped_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\"\xc5\b\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
@@ -1718,7 +1785,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x06origin\x18\x1e \x01(\v2\x11.tessel.v1.OriginR\x06origin\x12\x1b\n" +
 	"\teach_node\x18\x1f \x01(\bR\beachNode\x12\"\n" +
 	"\rrerun_if_lost\x18  \x01(\bR\vrerunIfLost\x12\x19\n" +
-	"\bno_rerun\x18! \x01(\bR\anoRerun\"\xd5\x01\n" +
+	"\bno_rerun\x18! \x01(\bR\anoRerun\x12\x18\n" +
+	"\acomment\x18\" \x01(\tR\acomment\"\xd5\x01\n" +
 	"\x06Origin\x12\x1a\n" +
 	"\bdialects\x18\x01 \x03(\tR\bdialects\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
@@ -1727,7 +1795,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05packs\x18\x05 \x01(\bR\x05packs\x126\n" +
 	"\vafter_names\x18\x06 \x03(\v2\x15.tessel.v1.DependencyR\n" +
 	"afterNames\x12\x19\n" +
-	"\ball_gpus\x18\a \x01(\bR\aallGpus\"\xba\x01\n" +
+	"\ball_gpus\x18\a \x01(\bR\aallGpus\"\xd0\x01\n" +
 	"\x05Files\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\fR\x06folder\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
@@ -1736,7 +1804,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x06source\x18\x05 \x01(\fR\x06source\x12\x1f\n" +
 	"\vsource_hash\x18\x06 \x01(\fR\n" +
 	"sourceHash\x12\x18\n" +
-	"\apreface\x18\a \x01(\tR\apreface\"7\n" +
+	"\apreface\x18\a \x01(\tR\apreface\x12\x14\n" +
+	"\x05stdin\x18\b \x01(\fR\x05stdin\"7\n" +
 	"\x05Limit\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\x05R\bresource\x12\x12\n" +
 	"\x04soft\x18\x02 \x01(\x04R\x04soft\"\x96\x01\n" +
@@ -1788,7 +1857,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05notes\x18\a \x03(\tR\x05notes\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xa9\x06\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xbf\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +
@@ -1811,7 +1880,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x1aexpected_start_is_forecast\x18\x12 \x01(\bR\x17expectedStartIsForecast\x12\x1f\n" +
 	"\vforecast_ms\x18\x13 \x01(\x03R\n" +
 	"forecastMs\x12%\n" +
-	"\x0eforecast_basis\x18\x14 \x01(\tR\rforecastBasis\"\xbe\x01\n" +
+	"\x0eforecast_basis\x18\x14 \x01(\tR\rforecastBasis\x12\x14\n" +
+	"\x05alias\x18\x15 \x01(\x03R\x05alias\"\xbe\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +
@@ -1858,42 +1928,44 @@ var file_tessel_v1_job_proto_goTypes = []any{
 }
 var file_tessel_v1_job_proto_depIdxs = []int32{
 	17, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
-	18, // 1: tessel.v1.Request.time:type_name -> google.protobuf.Duration
-	17, // 2: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
-	18, // 3: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
-	18, // 4: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
-	1,  // 5: tessel.v1.Request.array:type_name -> tessel.v1.Range
-	2,  // 6: tessel.v1.Request.after:type_name -> tessel.v1.Dependency
-	5,  // 7: tessel.v1.Request.origin:type_name -> tessel.v1.Origin
-	2,  // 8: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
-	7,  // 9: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
-	17, // 10: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
-	9,  // 11: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
-	11, // 12: tessel.v1.Part.devices:type_name -> tessel.v1.Device
-	12, // 13: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
-	17, // 14: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
-	17, // 15: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	10, // 16: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
-	14, // 17: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
-	17, // 18: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
-	0,  // 19: tessel.v1.Job.owner:type_name -> tessel.v1.User
-	4,  // 20: tessel.v1.Job.request:type_name -> tessel.v1.Request
-	9,  // 21: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
-	17, // 22: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
-	17, // 23: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
-	17, // 24: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
-	13, // 25: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
-	6,  // 26: tessel.v1.Job.files:type_name -> tessel.v1.Files
-	19, // 27: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
-	3,  // 28: tessel.v1.Job.members:type_name -> tessel.v1.Members
-	1,  // 29: tessel.v1.Job.covers:type_name -> tessel.v1.Range
-	17, // 30: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
-	0,  // 31: tessel.v1.Event.by:type_name -> tessel.v1.User
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	9,  // 1: tessel.v1.Members.drop_reason:type_name -> tessel.v1.Reason
+	17, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
+	18, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
+	17, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
+	18, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
+	18, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
+	1,  // 7: tessel.v1.Request.array:type_name -> tessel.v1.Range
+	2,  // 8: tessel.v1.Request.after:type_name -> tessel.v1.Dependency
+	5,  // 9: tessel.v1.Request.origin:type_name -> tessel.v1.Origin
+	2,  // 10: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
+	7,  // 11: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
+	17, // 12: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
+	9,  // 13: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
+	11, // 14: tessel.v1.Part.devices:type_name -> tessel.v1.Device
+	12, // 15: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
+	17, // 16: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
+	17, // 17: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	10, // 18: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
+	14, // 19: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
+	17, // 20: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
+	0,  // 21: tessel.v1.Job.owner:type_name -> tessel.v1.User
+	4,  // 22: tessel.v1.Job.request:type_name -> tessel.v1.Request
+	9,  // 23: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
+	17, // 24: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
+	17, // 25: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
+	17, // 26: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
+	13, // 27: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
+	6,  // 28: tessel.v1.Job.files:type_name -> tessel.v1.Files
+	19, // 29: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
+	3,  // 30: tessel.v1.Job.members:type_name -> tessel.v1.Members
+	1,  // 31: tessel.v1.Job.covers:type_name -> tessel.v1.Range
+	17, // 32: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
+	0,  // 33: tessel.v1.Event.by:type_name -> tessel.v1.User
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_job_proto_init() }

@@ -1194,6 +1194,7 @@ type StartOrder struct {
 	LeaseUntil    *durationpb.Duration   `protobuf:"bytes,10,opt,name=lease_until,json=leaseUntil,proto3" json:"lease_until,omitempty"`
 	EmptyStdout   bool                   `protobuf:"varint,11,opt,name=empty_stdout,json=emptyStdout,proto3" json:"empty_stdout,omitempty"`
 	EmptyStderr   bool                   `protobuf:"varint,12,opt,name=empty_stderr,json=emptyStderr,proto3" json:"empty_stderr,omitempty"`
+	Alias         int64                  `protobuf:"varint,13,opt,name=alias,proto3" json:"alias,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1310,6 +1311,13 @@ func (x *StartOrder) GetEmptyStderr() bool {
 		return x.EmptyStderr
 	}
 	return false
+}
+
+func (x *StartOrder) GetAlias() int64 {
+	if x != nil {
+		return x.Alias
+	}
+	return 0
 }
 
 type RenewOrder struct {
@@ -2298,7 +2306,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\breadings\x18\x04 \x03(\v2\x12.tessel.v1.ReadingR\breadings\x12+\n" +
 	"\x06report\x18\x01 \x01(\v2\x11.tessel.v1.ReportH\x00R\x06report\x12+\n" +
 	"\x06status\x18\x02 \x01(\v2\x11.tessel.v1.StatusH\x00R\x06statusB\t\n" +
-	"\amessage\"\xe4\x03\n" +
+	"\amessage\"\xfa\x03\n" +
 	"\n" +
 	"StartOrder\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12%\n" +
@@ -2314,7 +2322,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	" \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"leaseUntil\x12!\n" +
 	"\fempty_stdout\x18\v \x01(\bR\vemptyStdout\x12!\n" +
-	"\fempty_stderr\x18\f \x01(\bR\vemptyStderr\"m\n" +
+	"\fempty_stderr\x18\f \x01(\bR\vemptyStderr\x12\x14\n" +
+	"\x05alias\x18\r \x01(\x03R\x05alias\"m\n" +
 	"\n" +
 	"RenewOrder\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12/\n" +

@@ -1284,6 +1284,165 @@ func (x *ListQueuesResponse) GetQueues() []*Queue {
 	return nil
 }
 
+type GetOutlineRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetOutlineRequest) Reset() {
+	*x = GetOutlineRequest{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetOutlineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetOutlineRequest) ProtoMessage() {}
+
+func (x *GetOutlineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetOutlineRequest.ProtoReflect.Descriptor instead.
+func (*GetOutlineRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{21}
+}
+
+type AccountOutline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Share float64                `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"`
+	// The caller may charge jobs to it.
+	Usable bool `protobuf:"varint,3,opt,name=usable,proto3" json:"usable,omitempty"`
+	// Only for operators.
+	Users         []string `protobuf:"bytes,4,rep,name=users,proto3" json:"users,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AccountOutline) Reset() {
+	*x = AccountOutline{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AccountOutline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AccountOutline) ProtoMessage() {}
+
+func (x *AccountOutline) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AccountOutline.ProtoReflect.Descriptor instead.
+func (*AccountOutline) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *AccountOutline) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *AccountOutline) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *AccountOutline) GetUsable() bool {
+	if x != nil {
+		return x.Usable
+	}
+	return false
+}
+
+func (x *AccountOutline) GetUsers() []string {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+type GetOutlineResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It takes the jobs that name no queue, unless a rule picks another for some of them.
+	DefaultQueue  string            `protobuf:"bytes,1,opt,name=default_queue,json=defaultQueue,proto3" json:"default_queue,omitempty"`
+	Accounts      []*AccountOutline `protobuf:"bytes,2,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetOutlineResponse) Reset() {
+	*x = GetOutlineResponse{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetOutlineResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetOutlineResponse) ProtoMessage() {}
+
+func (x *GetOutlineResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetOutlineResponse.ProtoReflect.Descriptor instead.
+func (*GetOutlineResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *GetOutlineResponse) GetDefaultQueue() string {
+	if x != nil {
+		return x.DefaultQueue
+	}
+	return ""
+}
+
+func (x *GetOutlineResponse) GetAccounts() []*AccountOutline {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
 type ReloadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1292,7 +1451,7 @@ type ReloadRequest struct {
 
 func (x *ReloadRequest) Reset() {
 	*x = ReloadRequest{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[21]
+	mi := &file_tessel_v1_policy_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1463,7 @@ func (x *ReloadRequest) String() string {
 func (*ReloadRequest) ProtoMessage() {}
 
 func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[21]
+	mi := &file_tessel_v1_policy_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1476,7 @@ func (x *ReloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadRequest.ProtoReflect.Descriptor instead.
 func (*ReloadRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{21}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{24}
 }
 
 type ReloadResponse struct {
@@ -1329,7 +1488,7 @@ type ReloadResponse struct {
 
 func (x *ReloadResponse) Reset() {
 	*x = ReloadResponse{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[22]
+	mi := &file_tessel_v1_policy_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1500,7 @@ func (x *ReloadResponse) String() string {
 func (*ReloadResponse) ProtoMessage() {}
 
 func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[22]
+	mi := &file_tessel_v1_policy_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1513,7 @@ func (x *ReloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReloadResponse.ProtoReflect.Descriptor instead.
 func (*ReloadResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{22}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReloadResponse) GetNotes() []string {
@@ -1381,7 +1540,7 @@ type SetAside struct {
 
 func (x *SetAside) Reset() {
 	*x = SetAside{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[23]
+	mi := &file_tessel_v1_policy_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1552,7 @@ func (x *SetAside) String() string {
 func (*SetAside) ProtoMessage() {}
 
 func (x *SetAside) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[23]
+	mi := &file_tessel_v1_policy_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1565,7 @@ func (x *SetAside) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAside.ProtoReflect.Descriptor instead.
 func (*SetAside) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{23}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SetAside) GetId() int64 {
@@ -1481,7 +1640,7 @@ type AddSetAsideRequest struct {
 
 func (x *AddSetAsideRequest) Reset() {
 	*x = AddSetAsideRequest{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[24]
+	mi := &file_tessel_v1_policy_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1652,7 @@ func (x *AddSetAsideRequest) String() string {
 func (*AddSetAsideRequest) ProtoMessage() {}
 
 func (x *AddSetAsideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[24]
+	mi := &file_tessel_v1_policy_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1665,7 @@ func (x *AddSetAsideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddSetAsideRequest.ProtoReflect.Descriptor instead.
 func (*AddSetAsideRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{24}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *AddSetAsideRequest) GetNodes() []string {
@@ -1569,7 +1728,7 @@ type AddSetAsideResponse struct {
 
 func (x *AddSetAsideResponse) Reset() {
 	*x = AddSetAsideResponse{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[25]
+	mi := &file_tessel_v1_policy_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1740,7 @@ func (x *AddSetAsideResponse) String() string {
 func (*AddSetAsideResponse) ProtoMessage() {}
 
 func (x *AddSetAsideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[25]
+	mi := &file_tessel_v1_policy_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1753,7 @@ func (x *AddSetAsideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddSetAsideResponse.ProtoReflect.Descriptor instead.
 func (*AddSetAsideResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{25}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *AddSetAsideResponse) GetSetAside() *SetAside {
@@ -1619,7 +1778,7 @@ type ListSetAsidesRequest struct {
 
 func (x *ListSetAsidesRequest) Reset() {
 	*x = ListSetAsidesRequest{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[26]
+	mi := &file_tessel_v1_policy_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1790,7 @@ func (x *ListSetAsidesRequest) String() string {
 func (*ListSetAsidesRequest) ProtoMessage() {}
 
 func (x *ListSetAsidesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[26]
+	mi := &file_tessel_v1_policy_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1803,7 @@ func (x *ListSetAsidesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSetAsidesRequest.ProtoReflect.Descriptor instead.
 func (*ListSetAsidesRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{26}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{29}
 }
 
 type ListSetAsidesResponse struct {
@@ -1656,7 +1815,7 @@ type ListSetAsidesResponse struct {
 
 func (x *ListSetAsidesResponse) Reset() {
 	*x = ListSetAsidesResponse{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[27]
+	mi := &file_tessel_v1_policy_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1827,7 @@ func (x *ListSetAsidesResponse) String() string {
 func (*ListSetAsidesResponse) ProtoMessage() {}
 
 func (x *ListSetAsidesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[27]
+	mi := &file_tessel_v1_policy_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1840,7 @@ func (x *ListSetAsidesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSetAsidesResponse.ProtoReflect.Descriptor instead.
 func (*ListSetAsidesResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{27}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListSetAsidesResponse) GetSetAsides() []*SetAside {
@@ -1700,7 +1859,7 @@ type RemoveSetAsideRequest struct {
 
 func (x *RemoveSetAsideRequest) Reset() {
 	*x = RemoveSetAsideRequest{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[28]
+	mi := &file_tessel_v1_policy_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1871,7 @@ func (x *RemoveSetAsideRequest) String() string {
 func (*RemoveSetAsideRequest) ProtoMessage() {}
 
 func (x *RemoveSetAsideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[28]
+	mi := &file_tessel_v1_policy_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1884,7 @@ func (x *RemoveSetAsideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSetAsideRequest.ProtoReflect.Descriptor instead.
 func (*RemoveSetAsideRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{28}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RemoveSetAsideRequest) GetId() int64 {
@@ -1743,7 +1902,7 @@ type RemoveSetAsideResponse struct {
 
 func (x *RemoveSetAsideResponse) Reset() {
 	*x = RemoveSetAsideResponse{}
-	mi := &file_tessel_v1_policy_proto_msgTypes[29]
+	mi := &file_tessel_v1_policy_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1914,7 @@ func (x *RemoveSetAsideResponse) String() string {
 func (*RemoveSetAsideResponse) ProtoMessage() {}
 
 func (x *RemoveSetAsideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_policy_proto_msgTypes[29]
+	mi := &file_tessel_v1_policy_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1927,7 @@ func (x *RemoveSetAsideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSetAsideResponse.ProtoReflect.Descriptor instead.
 func (*RemoveSetAsideResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{29}
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{32}
 }
 
 var File_tessel_v1_policy_proto protoreflect.FileDescriptor
@@ -1867,7 +2026,16 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"\bpreempts\x18\x06 \x03(\tR\bpreempts\x12\x14\n" +
 	"\x05nodes\x18\a \x03(\tR\x05nodes\">\n" +
 	"\x12ListQueuesResponse\x12(\n" +
-	"\x06queues\x18\x01 \x03(\v2\x10.tessel.v1.QueueR\x06queues\"\x0f\n" +
+	"\x06queues\x18\x01 \x03(\v2\x10.tessel.v1.QueueR\x06queues\"\x13\n" +
+	"\x11GetOutlineRequest\"h\n" +
+	"\x0eAccountOutline\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05share\x18\x02 \x01(\x01R\x05share\x12\x16\n" +
+	"\x06usable\x18\x03 \x01(\bR\x06usable\x12\x14\n" +
+	"\x05users\x18\x04 \x03(\tR\x05users\"p\n" +
+	"\x12GetOutlineResponse\x12#\n" +
+	"\rdefault_queue\x18\x01 \x01(\tR\fdefaultQueue\x125\n" +
+	"\baccounts\x18\x02 \x03(\v2\x19.tessel.v1.AccountOutlineR\baccounts\"\x0f\n" +
 	"\rReloadRequest\"&\n" +
 	"\x0eReloadResponse\x12\x14\n" +
 	"\x05notes\x18\x01 \x03(\tR\x05notes\"\xf7\x01\n" +
@@ -1912,7 +2080,7 @@ func file_tessel_v1_policy_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_policy_proto_rawDescData
 }
 
-var file_tessel_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_tessel_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_tessel_v1_policy_proto_goTypes = []any{
 	(*Move)(nil),                   // 0: tessel.v1.Move
 	(*Adjustment)(nil),             // 1: tessel.v1.Adjustment
@@ -1935,52 +2103,56 @@ var file_tessel_v1_policy_proto_goTypes = []any{
 	(*ListQueuesRequest)(nil),      // 18: tessel.v1.ListQueuesRequest
 	(*Queue)(nil),                  // 19: tessel.v1.Queue
 	(*ListQueuesResponse)(nil),     // 20: tessel.v1.ListQueuesResponse
-	(*ReloadRequest)(nil),          // 21: tessel.v1.ReloadRequest
-	(*ReloadResponse)(nil),         // 22: tessel.v1.ReloadResponse
-	(*SetAside)(nil),               // 23: tessel.v1.SetAside
-	(*AddSetAsideRequest)(nil),     // 24: tessel.v1.AddSetAsideRequest
-	(*AddSetAsideResponse)(nil),    // 25: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesRequest)(nil),   // 26: tessel.v1.ListSetAsidesRequest
-	(*ListSetAsidesResponse)(nil),  // 27: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideRequest)(nil),  // 28: tessel.v1.RemoveSetAsideRequest
-	(*RemoveSetAsideResponse)(nil), // 29: tessel.v1.RemoveSetAsideResponse
-	nil,                            // 30: tessel.v1.TuneRequest.SetEntry
-	(*timestamppb.Timestamp)(nil),  // 31: google.protobuf.Timestamp
-	(*User)(nil),                   // 32: tessel.v1.User
-	(*durationpb.Duration)(nil),    // 33: google.protobuf.Duration
-	(*Part)(nil),                   // 34: tessel.v1.Part
+	(*GetOutlineRequest)(nil),      // 21: tessel.v1.GetOutlineRequest
+	(*AccountOutline)(nil),         // 22: tessel.v1.AccountOutline
+	(*GetOutlineResponse)(nil),     // 23: tessel.v1.GetOutlineResponse
+	(*ReloadRequest)(nil),          // 24: tessel.v1.ReloadRequest
+	(*ReloadResponse)(nil),         // 25: tessel.v1.ReloadResponse
+	(*SetAside)(nil),               // 26: tessel.v1.SetAside
+	(*AddSetAsideRequest)(nil),     // 27: tessel.v1.AddSetAsideRequest
+	(*AddSetAsideResponse)(nil),    // 28: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesRequest)(nil),   // 29: tessel.v1.ListSetAsidesRequest
+	(*ListSetAsidesResponse)(nil),  // 30: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideRequest)(nil),  // 31: tessel.v1.RemoveSetAsideRequest
+	(*RemoveSetAsideResponse)(nil), // 32: tessel.v1.RemoveSetAsideResponse
+	nil,                            // 33: tessel.v1.TuneRequest.SetEntry
+	(*timestamppb.Timestamp)(nil),  // 34: google.protobuf.Timestamp
+	(*User)(nil),                   // 35: tessel.v1.User
+	(*durationpb.Duration)(nil),    // 36: google.protobuf.Duration
+	(*Part)(nil),                   // 37: tessel.v1.Part
 }
 var file_tessel_v1_policy_proto_depIdxs = []int32{
 	0,  // 0: tessel.v1.TuneRequest.move:type_name -> tessel.v1.Move
 	1,  // 1: tessel.v1.TuneRequest.adjust:type_name -> tessel.v1.Adjustment
-	30, // 2: tessel.v1.TuneRequest.set:type_name -> tessel.v1.TuneRequest.SetEntry
-	31, // 3: tessel.v1.Prospect.start:type_name -> google.protobuf.Timestamp
+	33, // 2: tessel.v1.TuneRequest.set:type_name -> tessel.v1.TuneRequest.SetEntry
+	34, // 3: tessel.v1.Prospect.start:type_name -> google.protobuf.Timestamp
 	3,  // 4: tessel.v1.Effect.before:type_name -> tessel.v1.Prospect
 	3,  // 5: tessel.v1.Effect.after:type_name -> tessel.v1.Prospect
-	31, // 6: tessel.v1.TuneResponse.at:type_name -> google.protobuf.Timestamp
+	34, // 6: tessel.v1.TuneResponse.at:type_name -> google.protobuf.Timestamp
 	4,  // 7: tessel.v1.TuneResponse.effects:type_name -> tessel.v1.Effect
 	7,  // 8: tessel.v1.GetPriorityResponse.terms:type_name -> tessel.v1.Term
 	10, // 9: tessel.v1.ListSharesResponse.users:type_name -> tessel.v1.Standing
 	10, // 10: tessel.v1.ListSharesResponse.accounts:type_name -> tessel.v1.Standing
-	31, // 11: tessel.v1.Change.at:type_name -> google.protobuf.Timestamp
-	32, // 12: tessel.v1.Change.by:type_name -> tessel.v1.User
+	34, // 11: tessel.v1.Change.at:type_name -> google.protobuf.Timestamp
+	35, // 12: tessel.v1.Change.by:type_name -> tessel.v1.User
 	13, // 13: tessel.v1.ListChangesResponse.changes:type_name -> tessel.v1.Change
 	16, // 14: tessel.v1.ListSettingsResponse.settings:type_name -> tessel.v1.Setting
-	33, // 15: tessel.v1.Queue.default_time:type_name -> google.protobuf.Duration
-	33, // 16: tessel.v1.Queue.max_time:type_name -> google.protobuf.Duration
+	36, // 15: tessel.v1.Queue.default_time:type_name -> google.protobuf.Duration
+	36, // 16: tessel.v1.Queue.max_time:type_name -> google.protobuf.Duration
 	19, // 17: tessel.v1.ListQueuesResponse.queues:type_name -> tessel.v1.Queue
-	31, // 18: tessel.v1.SetAside.from:type_name -> google.protobuf.Timestamp
-	31, // 19: tessel.v1.SetAside.to:type_name -> google.protobuf.Timestamp
-	34, // 20: tessel.v1.SetAside.parts:type_name -> tessel.v1.Part
-	31, // 21: tessel.v1.AddSetAsideRequest.from:type_name -> google.protobuf.Timestamp
-	33, // 22: tessel.v1.AddSetAsideRequest.length:type_name -> google.protobuf.Duration
-	23, // 23: tessel.v1.AddSetAsideResponse.set_aside:type_name -> tessel.v1.SetAside
-	23, // 24: tessel.v1.ListSetAsidesResponse.set_asides:type_name -> tessel.v1.SetAside
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	22, // 18: tessel.v1.GetOutlineResponse.accounts:type_name -> tessel.v1.AccountOutline
+	34, // 19: tessel.v1.SetAside.from:type_name -> google.protobuf.Timestamp
+	34, // 20: tessel.v1.SetAside.to:type_name -> google.protobuf.Timestamp
+	37, // 21: tessel.v1.SetAside.parts:type_name -> tessel.v1.Part
+	34, // 22: tessel.v1.AddSetAsideRequest.from:type_name -> google.protobuf.Timestamp
+	36, // 23: tessel.v1.AddSetAsideRequest.length:type_name -> google.protobuf.Duration
+	26, // 24: tessel.v1.AddSetAsideResponse.set_aside:type_name -> tessel.v1.SetAside
+	26, // 25: tessel.v1.ListSetAsidesResponse.set_asides:type_name -> tessel.v1.SetAside
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_policy_proto_init() }
@@ -1996,7 +2168,7 @@ func file_tessel_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_policy_proto_rawDesc), len(file_tessel_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

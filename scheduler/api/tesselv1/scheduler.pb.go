@@ -397,7 +397,16 @@ type Selector struct {
 	// Unless it is 0, only this many of the newest jobs that have ended are looked at.
 	LatestEnded int32 `protobuf:"varint,9,opt,name=latest_ended,json=latestEnded,proto3" json:"latest_ended,omitempty"`
 	// Leaves out the members that have never been placed or changed.
-	Recorded      bool `protobuf:"varint,10,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	Recorded bool `protobuf:"varint,10,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	// Lists what is stored: each job or array, and then those of its members that have a record. Unknown ids are passed over.
+	Records bool `protobuf:"varint,11,opt,name=records,proto3" json:"records,omitempty"`
+	// With records and no ids, ended jobs are listed only if they waited or ran between these.
+	From      *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=from,proto3" json:"from,omitempty"`
+	To        *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=to,proto3" json:"to,omitempty"`
+	WithFiles bool                   `protobuf:"varint,14,opt,name=with_files,json=withFiles,proto3" json:"with_files,omitempty"`
+	WithUsage bool                   `protobuf:"varint,15,opt,name=with_usage,json=withUsage,proto3" json:"with_usage,omitempty"`
+	// Leaves only a job's id, owner, name, queue, nodes, limit, members, state, reason code and present attempt.
+	Brief         bool `protobuf:"varint,16,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -498,6 +507,48 @@ func (x *Selector) GetLatestEnded() int32 {
 func (x *Selector) GetRecorded() bool {
 	if x != nil {
 		return x.Recorded
+	}
+	return false
+}
+
+func (x *Selector) GetRecords() bool {
+	if x != nil {
+		return x.Records
+	}
+	return false
+}
+
+func (x *Selector) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Selector) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *Selector) GetWithFiles() bool {
+	if x != nil {
+		return x.WithFiles
+	}
+	return false
+}
+
+func (x *Selector) GetWithUsage() bool {
+	if x != nil {
+		return x.WithUsage
+	}
+	return false
+}
+
+func (x *Selector) GetBrief() bool {
+	if x != nil {
+		return x.Brief
 	}
 	return false
 }
@@ -2942,7 +2993,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"2\n" +
 	"\x0eGetJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xf5\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xbf\x03\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -2954,7 +3005,15 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\amembers\x18\b \x01(\bR\amembers\x12!\n" +
 	"\flatest_ended\x18\t \x01(\x05R\vlatestEnded\x12\x1a\n" +
 	"\brecorded\x18\n" +
-	" \x01(\bR\brecorded\"B\n" +
+	" \x01(\bR\brecorded\x12\x18\n" +
+	"\arecords\x18\v \x01(\bR\arecords\x12.\n" +
+	"\x04from\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x1d\n" +
+	"\n" +
+	"with_files\x18\x0e \x01(\bR\twithFiles\x12\x1d\n" +
+	"\n" +
+	"with_usage\x18\x0f \x01(\bR\twithUsage\x12\x14\n" +
+	"\x05brief\x18\x10 \x01(\bR\x05brief\"B\n" +
 	"\x0fListJobsRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\"6\n" +
 	"\x10ListJobsResponse\x12\"\n" +
@@ -3120,7 +3179,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x14\n" +
-	"\x12RemoveNodeResponse2\xbd\x13\n" +
+	"\x12RemoveNodeResponse2\x88\x14\n" +
 	"\x10SchedulerService\x12=\n" +
 	"\x06Submit\x12\x18.tessel.v1.SubmitRequest\x1a\x19.tessel.v1.SubmitResponse\x12I\n" +
 	"\n" +
@@ -3136,7 +3195,9 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\aTendJob\x12\x19.tessel.v1.TendJobRequest\x1a\x1a.tessel.v1.TendJobResponse0\x01\x12A\n" +
 	"\x06Attach\x12\x18.tessel.v1.AttachRequest\x1a\x19.tessel.v1.AttachResponse(\x010\x01\x12I\n" +
 	"\n" +
-	"ListQueues\x12\x1c.tessel.v1.ListQueuesRequest\x1a\x1d.tessel.v1.ListQueuesResponse\x12K\n" +
+	"ListQueues\x12\x1c.tessel.v1.ListQueuesRequest\x1a\x1d.tessel.v1.ListQueuesResponse\x12I\n" +
+	"\n" +
+	"GetOutline\x12\x1c.tessel.v1.GetOutlineRequest\x1a\x1d.tessel.v1.GetOutlineResponse\x12K\n" +
 	"\n" +
 	"ListEvents\x12\x1c.tessel.v1.ListEventsRequest\x1a\x1d.tessel.v1.ListEventsResponse0\x01\x12F\n" +
 	"\tListNodes\x12\x1b.tessel.v1.ListNodesRequest\x1a\x1c.tessel.v1.ListNodesResponse\x12L\n" +
@@ -3238,35 +3299,37 @@ var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*User)(nil),                   // 58: tessel.v1.User
 	(*SetAside)(nil),               // 59: tessel.v1.SetAside
 	(*ListQueuesRequest)(nil),      // 60: tessel.v1.ListQueuesRequest
-	(*GetReportRequest)(nil),       // 61: tessel.v1.GetReportRequest
-	(*MakeTokenRequest)(nil),       // 62: tessel.v1.MakeTokenRequest
-	(*WithdrawTokensRequest)(nil),  // 63: tessel.v1.WithdrawTokensRequest
-	(*ListMachinesRequest)(nil),    // 64: tessel.v1.ListMachinesRequest
-	(*GreetRequest)(nil),           // 65: tessel.v1.GreetRequest
-	(*TuneRequest)(nil),            // 66: tessel.v1.TuneRequest
-	(*GetPriorityRequest)(nil),     // 67: tessel.v1.GetPriorityRequest
-	(*ListSharesRequest)(nil),      // 68: tessel.v1.ListSharesRequest
-	(*ListChangesRequest)(nil),     // 69: tessel.v1.ListChangesRequest
-	(*ListSettingsRequest)(nil),    // 70: tessel.v1.ListSettingsRequest
-	(*ReloadRequest)(nil),          // 71: tessel.v1.ReloadRequest
-	(*AddSetAsideRequest)(nil),     // 72: tessel.v1.AddSetAsideRequest
-	(*ListSetAsidesRequest)(nil),   // 73: tessel.v1.ListSetAsidesRequest
-	(*RemoveSetAsideRequest)(nil),  // 74: tessel.v1.RemoveSetAsideRequest
-	(*ListQueuesResponse)(nil),     // 75: tessel.v1.ListQueuesResponse
-	(*GetReportResponse)(nil),      // 76: tessel.v1.GetReportResponse
-	(*MakeTokenResponse)(nil),      // 77: tessel.v1.MakeTokenResponse
-	(*WithdrawTokensResponse)(nil), // 78: tessel.v1.WithdrawTokensResponse
-	(*ListMachinesResponse)(nil),   // 79: tessel.v1.ListMachinesResponse
-	(*GreetResponse)(nil),          // 80: tessel.v1.GreetResponse
-	(*TuneResponse)(nil),           // 81: tessel.v1.TuneResponse
-	(*GetPriorityResponse)(nil),    // 82: tessel.v1.GetPriorityResponse
-	(*ListSharesResponse)(nil),     // 83: tessel.v1.ListSharesResponse
-	(*ListChangesResponse)(nil),    // 84: tessel.v1.ListChangesResponse
-	(*ListSettingsResponse)(nil),   // 85: tessel.v1.ListSettingsResponse
-	(*ReloadResponse)(nil),         // 86: tessel.v1.ReloadResponse
-	(*AddSetAsideResponse)(nil),    // 87: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesResponse)(nil),  // 88: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideResponse)(nil), // 89: tessel.v1.RemoveSetAsideResponse
+	(*GetOutlineRequest)(nil),      // 61: tessel.v1.GetOutlineRequest
+	(*GetReportRequest)(nil),       // 62: tessel.v1.GetReportRequest
+	(*MakeTokenRequest)(nil),       // 63: tessel.v1.MakeTokenRequest
+	(*WithdrawTokensRequest)(nil),  // 64: tessel.v1.WithdrawTokensRequest
+	(*ListMachinesRequest)(nil),    // 65: tessel.v1.ListMachinesRequest
+	(*GreetRequest)(nil),           // 66: tessel.v1.GreetRequest
+	(*TuneRequest)(nil),            // 67: tessel.v1.TuneRequest
+	(*GetPriorityRequest)(nil),     // 68: tessel.v1.GetPriorityRequest
+	(*ListSharesRequest)(nil),      // 69: tessel.v1.ListSharesRequest
+	(*ListChangesRequest)(nil),     // 70: tessel.v1.ListChangesRequest
+	(*ListSettingsRequest)(nil),    // 71: tessel.v1.ListSettingsRequest
+	(*ReloadRequest)(nil),          // 72: tessel.v1.ReloadRequest
+	(*AddSetAsideRequest)(nil),     // 73: tessel.v1.AddSetAsideRequest
+	(*ListSetAsidesRequest)(nil),   // 74: tessel.v1.ListSetAsidesRequest
+	(*RemoveSetAsideRequest)(nil),  // 75: tessel.v1.RemoveSetAsideRequest
+	(*ListQueuesResponse)(nil),     // 76: tessel.v1.ListQueuesResponse
+	(*GetOutlineResponse)(nil),     // 77: tessel.v1.GetOutlineResponse
+	(*GetReportResponse)(nil),      // 78: tessel.v1.GetReportResponse
+	(*MakeTokenResponse)(nil),      // 79: tessel.v1.MakeTokenResponse
+	(*WithdrawTokensResponse)(nil), // 80: tessel.v1.WithdrawTokensResponse
+	(*ListMachinesResponse)(nil),   // 81: tessel.v1.ListMachinesResponse
+	(*GreetResponse)(nil),          // 82: tessel.v1.GreetResponse
+	(*TuneResponse)(nil),           // 83: tessel.v1.TuneResponse
+	(*GetPriorityResponse)(nil),    // 84: tessel.v1.GetPriorityResponse
+	(*ListSharesResponse)(nil),     // 85: tessel.v1.ListSharesResponse
+	(*ListChangesResponse)(nil),    // 86: tessel.v1.ListChangesResponse
+	(*ListSettingsResponse)(nil),   // 87: tessel.v1.ListSettingsResponse
+	(*ReloadResponse)(nil),         // 88: tessel.v1.ReloadResponse
+	(*AddSetAsideResponse)(nil),    // 89: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesResponse)(nil),  // 90: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideResponse)(nil), // 91: tessel.v1.RemoveSetAsideResponse
 }
 var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	48, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
@@ -3275,113 +3338,117 @@ var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	0,  // 3: tessel.v1.SubmitJobsRequest.jobs:type_name -> tessel.v1.SubmitRequest
 	4,  // 4: tessel.v1.SubmitJobsResponse.receipts:type_name -> tessel.v1.Receipt
 	51, // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
-	7,  // 6: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
-	51, // 7: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
-	7,  // 8: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
-	12, // 9: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
-	52, // 10: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
-	52, // 11: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
-	52, // 12: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
-	51, // 13: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
-	7,  // 14: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
-	48, // 15: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
-	16, // 16: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
-	48, // 17: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
-	52, // 18: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
-	53, // 19: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
-	52, // 20: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
-	54, // 21: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
-	19, // 22: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
-	51, // 23: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
-	55, // 24: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
-	56, // 25: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
-	29, // 26: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
-	30, // 27: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
-	57, // 28: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
-	31, // 29: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	51, // 30: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	54, // 31: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	52, // 32: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	58, // 33: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	31, // 34: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	51, // 35: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	37, // 36: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	59, // 37: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	38, // 38: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	37, // 39: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
-	0,  // 40: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,  // 41: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,  // 42: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	8,  // 43: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	10, // 44: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	13, // 45: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	15, // 46: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	18, // 47: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	21, // 48: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	23, // 49: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	25, // 50: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	60, // 51: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	27, // 52: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	34, // 53: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	36, // 54: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	61, // 55: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	32, // 56: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	40, // 57: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	42, // 58: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	44, // 59: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	46, // 60: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	62, // 61: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	63, // 62: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	64, // 63: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	65, // 64: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	66, // 65: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	67, // 66: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	68, // 67: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	69, // 68: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	70, // 69: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	71, // 70: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	72, // 71: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	73, // 72: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	74, // 73: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,  // 74: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,  // 75: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,  // 76: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	9,  // 77: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	11, // 78: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	14, // 79: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	17, // 80: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	20, // 81: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	22, // 82: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	24, // 83: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	26, // 84: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	75, // 85: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	28, // 86: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	35, // 87: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	39, // 88: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	76, // 89: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	33, // 90: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	41, // 91: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	43, // 92: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	45, // 93: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	47, // 94: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	77, // 95: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	78, // 96: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	79, // 97: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	80, // 98: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	81, // 99: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	82, // 100: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	83, // 101: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	84, // 102: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	85, // 103: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	86, // 104: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	87, // 105: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	88, // 106: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	89, // 107: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	74, // [74:108] is the sub-list for method output_type
-	40, // [40:74] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	52, // 6: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
+	52, // 7: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
+	7,  // 8: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
+	51, // 9: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
+	7,  // 10: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
+	12, // 11: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
+	52, // 12: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
+	52, // 13: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
+	52, // 14: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
+	51, // 15: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
+	7,  // 16: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
+	48, // 17: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
+	16, // 18: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
+	48, // 19: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
+	52, // 20: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
+	53, // 21: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
+	52, // 22: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
+	54, // 23: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
+	19, // 24: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
+	51, // 25: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
+	55, // 26: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
+	56, // 27: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
+	29, // 28: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
+	30, // 29: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
+	57, // 30: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
+	31, // 31: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	51, // 32: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	54, // 33: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	52, // 34: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	58, // 35: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	31, // 36: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	51, // 37: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	37, // 38: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	59, // 39: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	38, // 40: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	37, // 41: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,  // 42: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,  // 43: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,  // 44: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	8,  // 45: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	10, // 46: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	13, // 47: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	15, // 48: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	18, // 49: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	21, // 50: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	23, // 51: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	25, // 52: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	60, // 53: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	61, // 54: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
+	27, // 55: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	34, // 56: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	36, // 57: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	62, // 58: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	32, // 59: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	40, // 60: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	42, // 61: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	44, // 62: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	46, // 63: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	63, // 64: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	64, // 65: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	65, // 66: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	66, // 67: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	67, // 68: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	68, // 69: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	69, // 70: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	70, // 71: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	71, // 72: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	72, // 73: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	73, // 74: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	74, // 75: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	75, // 76: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,  // 77: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,  // 78: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,  // 79: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	9,  // 80: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	11, // 81: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	14, // 82: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	17, // 83: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	20, // 84: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	22, // 85: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	24, // 86: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	26, // 87: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	76, // 88: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	77, // 89: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
+	28, // 90: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	35, // 91: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	39, // 92: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	78, // 93: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	33, // 94: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	41, // 95: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	43, // 96: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	45, // 97: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	47, // 98: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	79, // 99: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	80, // 100: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	81, // 101: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	82, // 102: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	83, // 103: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	84, // 104: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	85, // 105: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	86, // 106: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	87, // 107: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	88, // 108: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	89, // 109: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	90, // 110: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	91, // 111: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	77, // [77:112] is the sub-list for method output_type
+	42, // [42:77] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }

@@ -34,7 +34,8 @@ func fromMembers(m *job.Members) *v1.Members {
 	}
 	return &v1.Members{
 		Waiting: int32(m.Waiting), Running: int32(m.Running), Succeeded: int32(m.Succeeded), Failed: int32(m.Failed), Cancelled: int32(m.Cancelled),
-		StartedAt: fromTime(m.StartedAt),
+		StartedAt: fromTime(m.StartedAt), Unstarted: fromSet(m.Unstarted), Dropped: fromSet(m.Dropped),
+		DropReason: fromReason(m.DropReason), DroppedAt: fromTime(m.DroppedAt),
 	}
 }
 
@@ -42,7 +43,17 @@ func toMembers(m *v1.Members) *job.Members {
 	if m == nil {
 		return nil
 	}
-	return &job.Members{StartedAt: toTime(m.GetStartedAt()), Tally: job.Tally{
-		Waiting: int(m.GetWaiting()), Running: int(m.GetRunning()), Succeeded: int(m.GetSucceeded()), Failed: int(m.GetFailed()), Cancelled: int(m.GetCancelled()),
-	}}
+	return &job.Members{
+		StartedAt: toTime(m.GetStartedAt()), Unstarted: toSet(m.GetUnstarted()), Dropped: toSet(m.GetDropped()),
+		DropReason: toReason(m.GetDropReason()), DroppedAt: toTime(m.GetDroppedAt()),
+		Tally: job.Tally{
+			Waiting: int(m.GetWaiting()), Running: int(m.GetRunning()), Succeeded: int(m.GetSucceeded()), Failed: int(m.GetFailed()), Cancelled: int(m.GetCancelled()),
+		},
+	}
+}
+
+func fromSet(s job.Set) []int32 { return Each(s, func(edge job.Ordinal) int32 { return int32(edge) }) }
+
+func toSet(edges []int32) job.Set {
+	return Each(edges, func(edge int32) job.Ordinal { return job.Ordinal(edge) })
 }

@@ -103,7 +103,7 @@ func FromRequest(r *job.Request) *v1.Request {
 		Qos: r.QOS, Preemptible: string(r.Preemptible), Retries: int32(r.Retries), After: Each(r.After, fromDependency),
 		Array: Each(r.Array.Ranges, fromRange), Chunk: int32(r.Array.Chunk), Throttle: int32(r.Array.Throttle),
 		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
-		Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
+		Comment: r.Comment, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
 }
 
@@ -123,7 +123,7 @@ func ToRequest(r *v1.Request) job.Request {
 		QOS:     r.GetQos(), Preemptible: job.Preemptible(r.GetPreemptible()), Retries: int(r.GetRetries()), After: Each(r.GetAfter(), toDependency),
 		Array:     job.Array{Ranges: Each(r.GetArray(), toRange), Chunk: int(r.GetChunk()), Throttle: int(r.GetThrottle())},
 		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), NoRerun: r.GetNoRerun(),
-		Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
+		Comment: r.GetComment(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
 	}
 	if request.Nodes == 0 {
 		request.Nodes = 1
@@ -139,7 +139,7 @@ func FromFiles(f job.Files) *v1.Files {
 	if f == (job.Files{}) {
 		return nil
 	}
-	files := &v1.Files{Folder: []byte(f.Folder), Stdout: []byte(f.Stdout), Stderr: []byte(f.Stderr), Append: f.Append, Preface: f.Preface}
+	files := &v1.Files{Folder: []byte(f.Folder), Stdout: []byte(f.Stdout), Stderr: []byte(f.Stderr), Stdin: []byte(f.Stdin), Append: f.Append, Preface: f.Preface}
 	if f.Source != "" {
 		files.Source, files.SourceHash = []byte(f.Source), f.SourceHash[:]
 	}
@@ -150,7 +150,7 @@ func FromFiles(f job.Files) *v1.Files {
 func ToFiles(f *v1.Files) job.Files {
 	files := job.Files{
 		Folder: job.Raw(f.GetFolder()), Stdout: job.Raw(f.GetStdout()), Stderr: job.Raw(f.GetStderr()), Append: f.GetAppend(),
-		Preface: f.GetPreface(), Source: job.Raw(f.GetSource()),
+		Stdin: job.Raw(f.GetStdin()), Preface: f.GetPreface(), Source: job.Raw(f.GetSource()),
 	}
 	copy(files.SourceHash[:], f.GetSourceHash())
 	return files
@@ -237,7 +237,7 @@ func FromView(j *job.View) *v1.Job {
 		Id: FromID(j.ID), Owner: fromUser(j.Owner), Request: FromRequest(&j.Request), State: string(j.State),
 		Reason: fromReason(j.Reason), SubmittedAt: fromTime(j.SubmittedAt), EndedAt: fromTime(j.EndedAt),
 		ExpectedStart: fromTime(j.ExpectedStart), Files: FromFiles(j.Files), Args: job.Texts[[]byte](j.Args), Usage: Each(j.Usage, fromRecord),
-		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried),
+		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried), Alias: int64(j.Alias),
 		Routed: j.Request.Routed, ExpectedStartIsForecast: j.StartIsForecast, ForecastMs: j.Forecast.Milliseconds(), ForecastBasis: j.ForecastBasis,
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
@@ -254,7 +254,7 @@ func ToView(j *v1.Job) *job.View {
 	request := ToRequest(j.GetRequest())
 	request.Routed = j.GetRouted()
 	view := &job.View{Args: job.Texts[job.Raw](j.GetArgs()), Usage: Each(j.GetUsage(), toRecord), Priority: job.Points(j.GetPriority()), Job: job.Job{
-		Members: toMembers(j.GetMembers()), Covers: toRange(j.GetCovers()), Retried: int(j.GetRetried()),
+		Members: toMembers(j.GetMembers()), Covers: toRange(j.GetCovers()), Retried: int(j.GetRetried()), Alias: job.Number(j.GetAlias()),
 		ID: ToID(j.GetId()), State: job.State(j.GetState()), Reason: toReason(j.GetReason()),
 		Submission:  job.Submission{Owner: toUser(j.GetOwner()), Request: request, Files: ToFiles(j.GetFiles())},
 		SubmittedAt: toTime(j.GetSubmittedAt()), EndedAt: toTime(j.GetEndedAt()),

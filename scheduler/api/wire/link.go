@@ -78,7 +78,7 @@ func FromOrder(o link.Order) *v1.LinkResponse {
 		out.Order = &v1.LinkResponse_Start{Start: &v1.StartOrder{
 			Attempt: fromAttemptID(s.Attempt), Owner: fromUser(s.Owner), Request: FromRequest(&s.Request), Files: FromFiles(s.Files),
 			Program: FromProgram(&s.Program), Parts: Each(s.Parts, fromPart), Rank: int32(s.Rank), Rerun: s.Rerun, Covers: fromRange(s.Covers),
-			LeaseUntil: fromUptime(s.LeaseUntil), EmptyStdout: s.EmptyStdout, EmptyStderr: s.EmptyStderr,
+			LeaseUntil: fromUptime(s.LeaseUntil), EmptyStdout: s.EmptyStdout, EmptyStderr: s.EmptyStderr, Alias: int64(s.Alias),
 		}}
 	case o.Stop != nil:
 		out.Order = &v1.LinkResponse_Stop{Stop: &v1.StopOrder{Attempt: fromAttemptID(o.Stop.Attempt), Reason: fromReason(o.Stop.Reason)}}
@@ -126,7 +126,7 @@ func ToOrder(o *v1.LinkResponse) link.Order {
 			Attempt: toAttemptID(s.GetAttempt()), Owner: toUser(s.GetOwner()), Request: ToRequest(s.GetRequest()),
 			Files: ToFiles(s.GetFiles()), Program: ToProgram(s.GetProgram()), Parts: Each(s.GetParts(), toPart), Rank: int(s.GetRank()),
 			Rerun: s.GetRerun(), Covers: toRange(s.GetCovers()), LeaseUntil: toUptime(s.GetLeaseUntil()),
-			EmptyStdout: s.GetEmptyStdout(), EmptyStderr: s.GetEmptyStderr(),
+			EmptyStdout: s.GetEmptyStdout(), EmptyStderr: s.GetEmptyStderr(), Alias: job.Number(s.GetAlias()),
 		}
 	case *v1.LinkResponse_Stop:
 		order.Stop = &link.Stop{Attempt: toAttemptID(kind.Stop.GetAttempt()), Reason: toReason(kind.Stop.GetReason())}

@@ -173,3 +173,17 @@ func ToQueue(q *v1.Queue) policy.Queue {
 		Preemptible: job.Preemptible(q.GetPreemptible()), Preempts: job.Texts[job.QueueName](q.GetPreempts()), Nodes: job.Texts[policy.Glob](q.GetNodes()),
 	}
 }
+
+// FromOutline converts what a user may know of the site.
+func FromOutline(o policy.Outline) *v1.GetOutlineResponse {
+	return &v1.GetOutlineResponse{DefaultQueue: string(o.DefaultQueue), Accounts: Each(o.Accounts, func(a policy.AccountOutline) *v1.AccountOutline {
+		return &v1.AccountOutline{Name: a.Name, Share: float64(a.Share), Usable: a.Usable, Users: a.Users}
+	})}
+}
+
+// ToOutline converts what a user may know of the site.
+func ToOutline(o *v1.GetOutlineResponse) policy.Outline {
+	return policy.Outline{DefaultQueue: job.QueueName(o.GetDefaultQueue()), Accounts: Each(o.GetAccounts(), func(a *v1.AccountOutline) policy.AccountOutline {
+		return policy.AccountOutline{Name: a.GetName(), Share: policy.Weight(a.GetShare()), Usable: a.GetUsable(), Users: a.GetUsers()}
+	})}
+}

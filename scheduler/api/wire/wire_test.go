@@ -43,11 +43,7 @@ var notSent = map[string]string{
 	"job.PartEnd.Exit.Code":   "a client gets the exit of the whole attempt",
 	"job.PartEnd.Exit.Reason": "a client gets the exit of the whole attempt",
 
-	"job.Members.Unstarted":  countsOnly,
-	"job.Members.Dropped":    countsOnly,
-	"job.Members.DropReason": countsOnly,
-	"job.Members.DroppedAt":  countsOnly,
-	"job.Members.AssignedAt": countsOnly,
+	"job.Members.AssignedAt": controllerOnly,
 
 	"link.UsageSamples.Node":  "the controller takes it from the link, so a node cannot report for another",
 	"link.Report.Node.Drains": "drains are the controller's, and never come from a node",
@@ -71,7 +67,6 @@ var notSent = map[string]string{
 
 const (
 	controllerOnly = "only the controller reads it"
-	countsOnly     = "a client gets an array's counts, and asks for its members separately"
 	notListed      = "the list of queues does not show it"
 	forUndo        = "only the controller needs it, to undo the change"
 )

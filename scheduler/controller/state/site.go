@@ -27,10 +27,10 @@ type Backup struct {
 
 // Nothing tells a restored database which ids were issued after it was copied: the one node that knows may
 // be silent. So it leaves out more than could have been. Counting by the clock also keeps a second restore
-// of one copy clear of the first.
+// of one copy clear of the first. A faster count would soon take ids beyond the 32 bits that Slurm's programs allow.
 const (
 	idsInABurst = 1_000_000
-	timePerID   = time.Millisecond
+	timePerID   = 100 * time.Millisecond
 )
 
 // SkipLostIDs gives the number to go on from. Once a job has a later one, the stamp has done its work.

@@ -25,6 +25,8 @@ var Dialect = &script.Dialect{
 	IsOwnVariable:      isOwnVariable,
 	HasNodeFile:        true,
 	ExportsEnvironment: true,
+	Commands:           []string{"bsub", "bjobs", "bkill", "bacct"},
+	CommandsVariable:   "TESSEL_LSF_BIN",
 	AskForGPUs:         `#BSUB -gpu "num=N"`,
 }
 
@@ -101,7 +103,8 @@ func newParser(r *script.Reader) *parser {
 	o.Add("XF", script.Option{Set: r.Dropped(script.NoDisplay)})
 	o.Add("I Ip Is IS ISp ISs IX", script.Option{Set: r.Dropped("`tessel run` gives a terminal")})
 	o.Add("E Ep", script.Valued(script.Unsupported("put the command in the script")))
-	o.Add("i is", script.Valued(script.NoInput))
+	o.Add("i", r.Input(func(path string) job.Raw { return script.OutputPattern(path, "%J", "%A", "%I", "%a") }))
+	o.Add("is", script.Valued(script.NoInput))
 	o.Add("f stage", script.Valued(script.Unsupported("copy the files in the script")))
 	o.Add("data", script.Valued(r.Refused(script.NoStaging)))
 	return p

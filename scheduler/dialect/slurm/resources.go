@@ -37,7 +37,7 @@ func (p *parser) addResources() {
 	for names, target := range map[string]*Gres{"gpus-per-node": &p.gpusPerNode, "G gpus": &p.gpusPerJob, "gpus-per-task": &p.gpusPerTask, "gpus-per-socket": &p.gpusPerSocket} {
 		o.Add(names, script.Valued(func(value string) error { return p.setGPUs(target, value) }))
 	}
-	o.Add("t time", script.Parsed(&request.Time, parseTime))
+	o.Add("t time", script.Parsed(&request.Time, ParseTime))
 	o.Add("exclusive", script.Option{Optional: true, Set: func(from string) error {
 		request.Exclusive, p.wholeNodes = true, !script.IsOneOf(from, "user mcs")
 		return nil
@@ -63,7 +63,7 @@ func (p *parser) setNodes(value string) (err error) {
 }
 
 func (p *parser) setList(list string) (err error) {
-	if p.gres.hasGPUs() {
+	if p.gres.hasGPUs() && p.Line > 0 {
 		p.Warn("the --gres before "+p.Text, "the last one counts")
 	}
 	p.gpusAt = p.Position()
@@ -136,7 +136,7 @@ func (p *parser) Finish() error {
 	p.MemoryByCPU, p.MemoryByGPU = p.memoryPerCPU > 0, p.memoryPerGPU > 0
 	wanted := p.gres
 	wanted.Count, wanted.Type = gpus, cmp.Or(p.gres.Type, p.gpusPerNode.Type, p.gpusPerTask.Type, p.gpusPerJob.Type, p.gpusPerSocket.Type)
-	p.Files.Stdout, p.Files.Stderr = outputPattern(cmp.Or(p.stdout, "slurm-%j.out")), outputPattern(p.stderr)
+	p.Files.Stdout, p.Files.Stderr = cmp.Or(outputPattern(p.stdout), "slurm-%j.out"), outputPattern(p.stderr)
 	p.InFolder = [2]job.Raw{"slurm-%j.out", "slurm-%j.err"}
 	p.SlotsAreTasks = true
 	request.Origin.AllGPUs = p.wholeNodes && !wanted.hasGPUs() && wanted.Memory == 0 && !p.declinesGPUs

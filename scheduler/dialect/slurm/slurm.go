@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/getopt"
@@ -24,6 +25,8 @@ var Dialect = &script.Dialect{
 	AtLaunch:           atLaunch,
 	IsOwnVariable:      isOwnVariable,
 	ExportsEnvironment: true,
+	Commands:           []string{"sbatch", "srun", "salloc", "squeue", "scancel", "sacct", "sinfo", "scontrol", "sacctmgr", "sshare", "sreport"},
+	CommandsVariable:   "TESSEL_SLURM_BIN",
 	AskForGPUs:         "#SBATCH --gpus-per-node=N",
 }
 
@@ -53,7 +56,7 @@ func newParser(r *script.Reader) *parser {
 	p.options.Add("container container-id container-image container-name image environment uenv", script.Valued(r.Refused(script.NoContainers)))
 	p.options.Add("L licenses", script.Valued(r.Refused(script.NoLicences)))
 	p.options.Add("bb bbf", script.Valued(r.Refused(script.NoStaging)))
-	p.options.Add("i input", script.Valued(script.NoInput))
+	p.options.Add("i input", r.Input(outputPattern))
 	p.options.Add("wrap", script.Valued(script.Unsupported("put the command in the script")))
 	return p
 }
@@ -86,7 +89,6 @@ func (p *parser) addIgnored() {
 		"container-entrypoint no-container-entrypoint", script.Option{Set: p.Harmless(script.NoEffect)})
 	o.Add("reboot killable", script.Option{Set: p.Dropped(script.NoEffect)})
 	o.Add("mail-type mail-user", script.WithComment(script.Valued(p.Mail)))
-	o.Add("comment", script.WithComment(script.Valued(p.Harmless(script.NoEffect))))
 	o.Add("nice", script.Option{Optional: true, Loose: true, Set: p.Harmless(script.NoPriority)})
 	o.Add("k no-kill propagate oom-kill-step", script.Option{Optional: true, Set: p.Dropped(script.NoEffect)})
 	o.Add("get-user-env", script.Option{Optional: true, Set: p.Dropped(script.NoLogin)})
@@ -99,6 +101,9 @@ func (p *parser) addOthers() {
 	o.Add("p partition", script.Into(&request.Queue))
 	o.Add("q qos", script.Into(&request.QOS))
 	o.Add("A account", script.Into(&request.Account))
+	o.Add("comment", script.WithComment(script.Parsed(&request.Comment, func(text string) (string, error) {
+		return fmt.Sprintf("%.*s", job.MaxNameBytes/utf8.UTFMax, job.Printable(text)), nil
+	})))
 	o.Add("o output", p.path(&p.stdout))
 	o.Add("e error", p.path(&p.stderr))
 	o.Add("D chdir workdir", script.Parsed(&p.Files.Folder, script.ParseFolder))
@@ -107,7 +112,7 @@ func (p *parser) addOthers() {
 		return p.ParseArray(value)
 	}))
 	o.Add("d dependency", script.Valued(p.setDependencies))
-	o.Add("b begin", script.Parsed(&request.Begin, func(text string) (time.Time, error) { return parseDate(text, p.Now) }))
+	o.Add("b begin", script.Parsed(&request.Begin, func(text string) (time.Time, error) { return ParseFuture(text, p.Now) }))
 	o.Add("requeue", script.Switch(p.AllowReruns))
 	o.Add("no-requeue", script.Switch(func() { request.NoRerun = true }))
 	o.Add("H hold", script.Switch(func() { p.Hold = true }))

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -59,7 +60,7 @@ func atSubmission(v *script.Variables, request *job.Request, caller script.Calle
 func atLaunch(v *script.Variables, l *script.Launch) {
 	id, request := l.Attempt.Job, &l.Request
 	// Programs read it as a number, and use it to keep members apart, so Tessel's own 12_3 will not do.
-	script.Set(v, "SLURM_JOB_ID SLURM_JOBID", jobNumber(id))
+	script.Set(v, "SLURM_JOB_ID SLURM_JOBID", cmp.Or(l.Alias, id.Number))
 	if id.Member {
 		script.Set(v, "SLURM_ARRAY_JOB_ID", id.Number)
 		script.Set(v, "SLURM_ARRAY_TASK_ID", id.Index)
@@ -98,11 +99,4 @@ func atLaunch(v *script.Variables, l *script.Launch) {
 			script.Set(v, name, value)
 		}
 	}
-}
-
-func jobNumber(id job.ID) string {
-	if id.Member {
-		return fmt.Sprintf("%d%07d", id.Number, id.Index)
-	}
-	return id.String()
 }

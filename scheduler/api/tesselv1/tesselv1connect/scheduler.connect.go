@@ -68,6 +68,9 @@ const (
 	// SchedulerServiceListQueuesProcedure is the fully-qualified name of the SchedulerService's
 	// ListQueues RPC.
 	SchedulerServiceListQueuesProcedure = "/tessel.v1.SchedulerService/ListQueues"
+	// SchedulerServiceGetOutlineProcedure is the fully-qualified name of the SchedulerService's
+	// GetOutline RPC.
+	SchedulerServiceGetOutlineProcedure = "/tessel.v1.SchedulerService/GetOutline"
 	// SchedulerServiceListEventsProcedure is the fully-qualified name of the SchedulerService's
 	// ListEvents RPC.
 	SchedulerServiceListEventsProcedure = "/tessel.v1.SchedulerService/ListEvents"
@@ -154,6 +157,8 @@ type SchedulerServiceClient interface {
 	// Attach carries a console, as package console describes it. It needs HTTP/2.
 	Attach(context.Context) (*connect.BidiStreamForClientSimple[tesselv1.AttachRequest, tesselv1.AttachResponse], error)
 	ListQueues(context.Context, *tesselv1.ListQueuesRequest) (*tesselv1.ListQueuesResponse, error)
+	// GetOutline gives what the caller may know of the site's other settings.
+	GetOutline(context.Context, *tesselv1.GetOutlineRequest) (*tesselv1.GetOutlineResponse, error)
 	ListEvents(context.Context, *tesselv1.ListEventsRequest) (*connect.ServerStreamForClient[tesselv1.ListEventsResponse], error)
 	ListNodes(context.Context, *tesselv1.ListNodesRequest) (*tesselv1.ListNodesResponse, error)
 	// GetOverview gives what holds each GPU and is planned to, with the latest readings.
@@ -267,6 +272,12 @@ func NewSchedulerServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			httpClient,
 			baseURL+SchedulerServiceListQueuesProcedure,
 			connect.WithSchema(schedulerServiceMethods.ByName("ListQueues")),
+			connect.WithClientOptions(opts...),
+		),
+		getOutline: connect.NewClient[tesselv1.GetOutlineRequest, tesselv1.GetOutlineResponse](
+			httpClient,
+			baseURL+SchedulerServiceGetOutlineProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("GetOutline")),
 			connect.WithClientOptions(opts...),
 		),
 		listEvents: connect.NewClient[tesselv1.ListEventsRequest, tesselv1.ListEventsResponse](
@@ -418,6 +429,7 @@ type schedulerServiceClient struct {
 	tendJob        *connect.Client[tesselv1.TendJobRequest, tesselv1.TendJobResponse]
 	attach         *connect.Client[tesselv1.AttachRequest, tesselv1.AttachResponse]
 	listQueues     *connect.Client[tesselv1.ListQueuesRequest, tesselv1.ListQueuesResponse]
+	getOutline     *connect.Client[tesselv1.GetOutlineRequest, tesselv1.GetOutlineResponse]
 	listEvents     *connect.Client[tesselv1.ListEventsRequest, tesselv1.ListEventsResponse]
 	listNodes      *connect.Client[tesselv1.ListNodesRequest, tesselv1.ListNodesResponse]
 	getOverview    *connect.Client[tesselv1.GetOverviewRequest, tesselv1.GetOverviewResponse]
@@ -520,6 +532,15 @@ func (c *schedulerServiceClient) Attach(ctx context.Context) (*connect.BidiStrea
 // ListQueues calls tessel.v1.SchedulerService.ListQueues.
 func (c *schedulerServiceClient) ListQueues(ctx context.Context, req *tesselv1.ListQueuesRequest) (*tesselv1.ListQueuesResponse, error) {
 	response, err := c.listQueues.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetOutline calls tessel.v1.SchedulerService.GetOutline.
+func (c *schedulerServiceClient) GetOutline(ctx context.Context, req *tesselv1.GetOutlineRequest) (*tesselv1.GetOutlineResponse, error) {
+	response, err := c.getOutline.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -739,6 +760,8 @@ type SchedulerServiceHandler interface {
 	// Attach carries a console, as package console describes it. It needs HTTP/2.
 	Attach(context.Context, *connect.BidiStream[tesselv1.AttachRequest, tesselv1.AttachResponse]) error
 	ListQueues(context.Context, *tesselv1.ListQueuesRequest) (*tesselv1.ListQueuesResponse, error)
+	// GetOutline gives what the caller may know of the site's other settings.
+	GetOutline(context.Context, *tesselv1.GetOutlineRequest) (*tesselv1.GetOutlineResponse, error)
 	ListEvents(context.Context, *tesselv1.ListEventsRequest, *connect.ServerStream[tesselv1.ListEventsResponse]) error
 	ListNodes(context.Context, *tesselv1.ListNodesRequest) (*tesselv1.ListNodesResponse, error)
 	// GetOverview gives what holds each GPU and is planned to, with the latest readings.
@@ -848,6 +871,12 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 		SchedulerServiceListQueuesProcedure,
 		svc.ListQueues,
 		connect.WithSchema(schedulerServiceMethods.ByName("ListQueues")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceGetOutlineHandler := connect.NewUnaryHandlerSimple(
+		SchedulerServiceGetOutlineProcedure,
+		svc.GetOutline,
+		connect.WithSchema(schedulerServiceMethods.ByName("GetOutline")),
 		connect.WithHandlerOptions(opts...),
 	)
 	schedulerServiceListEventsHandler := connect.NewServerStreamHandlerSimple(
@@ -1008,6 +1037,8 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 			schedulerServiceAttachHandler.ServeHTTP(w, r)
 		case SchedulerServiceListQueuesProcedure:
 			schedulerServiceListQueuesHandler.ServeHTTP(w, r)
+		case SchedulerServiceGetOutlineProcedure:
+			schedulerServiceGetOutlineHandler.ServeHTTP(w, r)
 		case SchedulerServiceListEventsProcedure:
 			schedulerServiceListEventsHandler.ServeHTTP(w, r)
 		case SchedulerServiceListNodesProcedure:
@@ -1107,6 +1138,10 @@ func (UnimplementedSchedulerServiceHandler) Attach(context.Context, *connect.Bid
 
 func (UnimplementedSchedulerServiceHandler) ListQueues(context.Context, *tesselv1.ListQueuesRequest) (*tesselv1.ListQueuesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.ListQueues is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) GetOutline(context.Context, *tesselv1.GetOutlineRequest) (*tesselv1.GetOutlineResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.GetOutline is not implemented"))
 }
 
 func (UnimplementedSchedulerServiceHandler) ListEvents(context.Context, *tesselv1.ListEventsRequest, *connect.ServerStream[tesselv1.ListEventsResponse]) error {

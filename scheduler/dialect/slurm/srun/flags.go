@@ -21,47 +21,19 @@ import (
 type Command struct {
 	Args                                          []string
 	Label, Terminal, KillOnFailure, Quiet, Append bool
+	WantsHelp, WantsVersion                       bool
 	// WantsOwnResources means that it expects to be kept apart from the job's other steps.
 	WantsOwnResources bool
-	Folder            string
+	// JobID is empty unless it names a job.
+	Folder, JobID string
 
 	nodes, tasks, tasksPerNode, cpusPerTask, gpusPerTask int
 	// gpusPerNode and gpus are what the step asks for of the job's, and binding is a --gpu-bind that is not followed.
-	gpusPerNode, gpus                    int
-	binding                              string
-	on, notOn                            []inventory.NodeName
-	output, errors, input, export, jobID string
+	gpusPerNode, gpus             int
+	binding                       string
+	on, notOn                     []inventory.NodeName
+	output, errors, input, export string
 }
-
-// Usage is what --help prints.
-const Usage = `Start tasks on the nodes of the Tessel job that this runs in.
-
-Usage:
-  srun [flags] COMMAND [ARG...]
-
-Flags:
-  -n, --ntasks N            this many tasks (as the job asked, or one a node)
-  -N, --nodes N             on this many of the job's nodes
-      --ntasks-per-node N
-  -w, --nodelist LIST       on these nodes; -x, --exclude for not on them
-  -c, --cpus-per-task N     sets SLURM_CPUS_PER_TASK
-      --gpus-per-task N     show each task N GPUs of its own
-  -l, --label               begin each line with its task's number
-  -o, --output FILE         with %j, %A, %a, %x, %u, %t, %n and %N; or none
-  -e, --error FILE
-      --open-mode append    keep what those files hold
-  -i, --input all|none|N    which tasks get the input
-      --export LIST         ALL, NONE, NAME or NAME=VALUE, with commas
-  -D, --chdir FOLDER
-  -K, --kill-on-bad-exit    end all tasks when one fails
-      --pty                 one task, on this terminal
-  -Q, --quiet               do not name the tasks that fail
-
-Flags for binding, and for amounts that the job already has, are ignored.
-The exit status is the highest of the tasks'.`
-
-// ErrHelp means that Usage was asked for.
-var ErrHelp = pflag.ErrHelp
 
 // Parse takes the arguments after the command's name.
 func Parse(args []string) (*Command, error) {
@@ -75,6 +47,8 @@ func Parse(args []string) (*Command, error) {
 		}
 		return pflag.NormalizedName(name)
 	})
+	flags.BoolVarP(&c.WantsVersion, "version", "V", false, "")
+	flags.BoolVarP(&c.WantsHelp, "help", "h", false, "")
 	c.addFlags(flags)
 	c.addGPUFlags(flags)
 	addIgnored(flags)
@@ -87,12 +61,12 @@ func Parse(args []string) (*Command, error) {
 	}
 	err := flags.Parse(words)
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		return nil, fmt.Errorf("%w; Tessel's srun starts tasks inside a job, and `srun --help` lists the flags that it takes", unknown)
+		return nil, fmt.Errorf("%w; inside a job srun starts tasks, and `srun --help` lists the flags that it takes", unknown)
 	} else if err != nil {
 		return nil, err
 	}
 	c.Args = args[len(args)-flags.NArg():]
-	if len(c.Args) == 0 {
+	if len(c.Args) == 0 && !c.WantsHelp && !c.WantsVersion {
 		return nil, errors.New("there is nothing to run; give a command")
 	}
 	return c, nil
@@ -133,7 +107,7 @@ func (c *Command) addFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&c.input, "input", "i", "all", "")
 	flags.StringVarP(&c.Folder, "chdir", "D", "", "")
 	flags.StringVar(&c.export, "export", "ALL", "")
-	flags.StringVar(&c.jobID, "jobid", "", "")
+	flags.StringVar(&c.JobID, "jobid", "", "")
 	flags.Func("open-mode", "", func(mode string) error {
 		c.Append = strings.HasPrefix(strings.ToLower(mode), "a")
 		return nil

@@ -40,14 +40,8 @@ func numberIn(env job.Environment, name string) int {
 
 func ceiling(count, each int) int { return (count + each - 1) / each }
 
-// Layout places the tasks in blocks, as evenly as it can. The environment is that of the caller, inside a job.
+// Layout places the tasks in blocks, as evenly as it can. The environment is that of a process of the job.
 func (c *Command) Layout(env job.Environment) (*Step, error) {
-	if env.Get("TESSEL_NODES") == "" {
-		return nil, errors.New("this is not inside a job; `tessel run` starts one")
-	}
-	if c.jobID != "" && c.jobID != env.Get("SLURM_JOB_ID") {
-		return nil, errors.New("--jobid names another job; enter that with `tessel exec`")
-	}
 	s := &Step{Command: c, env: env, JobNodes: job.Texts[inventory.NodeName](strings.Split(env.Get("TESSEL_NODES"), ","))}
 	total, err := s.pickNodes()
 	if err != nil {

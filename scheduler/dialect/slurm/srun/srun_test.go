@@ -53,7 +53,7 @@ func TestRefusals(t *testing.T) {
 	for line, want := range map[string]string{
 		"": "nothing to run", "-N4 x": "needs 4 nodes", "-w d x": "no node d", "-n0 x": "1 or more", "-x a,b,c x": "needs 1 node",
 		"-w a -x a x": "leaves none", "--mpi=pmix x": "no MPI", "--multi-prog x": "--multi-prog", "-t 5 x": "srun --help", "--pty -n2 x": "one task",
-		"-n9 --ntasks-per-node=2 x": "do not fit", "-n6 --gpus-per-task=3 x": "too many", "--jobid=8 x": "another job", "-i file x": "--input",
+		"-n9 --ntasks-per-node=2 x": "do not fit", "-n6 --gpus-per-task=3 x": "too many", "-i file x": "--input",
 		"-n 2000000000 x": "at most", "-m cyclic x": "only block",
 	} {
 		if _, err := layOut(line, ""); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,4 +1,5 @@
-package replay
+// Package textfile reads the text files that users bring, as their editors and spreadsheets save them.
+package textfile
 
 import (
 	"bytes"
@@ -24,39 +25,43 @@ type Source struct {
 }
 
 // Open reads a file in UTF-8, or in UTF-16 with a byte order mark. The file may be compressed with gzip.
-func Open(path string) (Source, error) {
+func Open(path string, limit Limit) (Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Source{}, err
 	}
 	defer file.Close()
-	data, err := readBounded(file)
+	data, err := limit.read(file)
 	if err != nil {
 		return Source{}, fmt.Errorf("%s: %w", path, err)
 	}
-	text, err := decode(data)
+	text, err := decode(data, limit)
 	if err != nil {
 		return Source{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return Source{path, text}, nil
 }
 
-// MaxFile bounds an input, also once it is unzipped. It is room for some two million jobs.
-const MaxFile = 256 * inventory.MiB
+// Limit bounds a file, also once it is unzipped.
+type Limit struct {
+	Size inventory.Bytes
+	// Remedy says what to do about a larger one.
+	Remedy string
+}
 
-func readBounded(from io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(from, int64(MaxFile)+1))
-	if inventory.Bytes(len(data)) > MaxFile {
-		return nil, fmt.Errorf("it is over the limit of %s; replay a shorter period", MaxFile)
+func (l Limit) read(from io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(from, int64(l.Size)+1))
+	if inventory.Bytes(len(data)) > l.Size {
+		return nil, fmt.Errorf("it is over the limit of %s; %s", l.Size, l.Remedy)
 	}
 	return data, err
 }
 
-func decode(data []byte) (text string, err error) {
+func decode(data []byte, limit Limit) (text string, err error) {
 	if bytes.HasPrefix(data, []byte("\x1f\x8b")) {
 		unzipped, err := gzip.NewReader(bytes.NewReader(data))
 		if err == nil {
-			data, err = readBounded(unzipped)
+			data, err = limit.read(unzipped)
 		}
 		if err != nil {
 			return "", err
@@ -90,6 +95,7 @@ func checkText(text string, wasUTF8 bool) error {
 	return nil
 }
 
-func (s Source) errorAt(line int, format string, values ...any) error {
+// ErrorAt gives an error that names the file and a line.
+func (s Source) ErrorAt(line int, format string, values ...any) error {
 	return fmt.Errorf("%s:%d: %w", s.Name, line, fmt.Errorf(format, values...))
 }
