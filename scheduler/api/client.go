@@ -91,18 +91,20 @@ func receive[T any](stream *connect.ServerStreamForClient[T], err error, each fu
 // Jobs lists ended jobs, then placed ones, then waiting ones in the order of their priority.
 func (c *Client) Jobs(ctx context.Context, selector *job.Selector) (jobs []*job.View, err error) {
 	err = c.EachJob(ctx, selector, func(j *job.View) error {
-		jobs = append(jobs, j)
+		jobs = append(jobs, new(*j))
 		return nil
 	})
 	return jobs, err
 }
 
-// EachJob is Jobs for a list that may be too long to keep.
+// EachJob is Jobs for a list that may be too long to keep. Each job is overwritten by the next.
 func (c *Client) EachJob(ctx context.Context, selector *job.Selector, each func(*job.View) error) error {
 	stream, err := c.rpc.ListJobs(ctx, &v1.ListJobsRequest{Selector: wire.FromSelector(selector)})
+	var view job.View
 	return plain(receive(stream, err, func(page *v1.ListJobsResponse) error {
 		for _, next := range page.GetJobs() {
-			if err := each(wire.ToView(next)); err != nil {
+			wire.SetView(&view, next)
+			if err := each(&view); err != nil {
 				return err
 			}
 		}

@@ -28,10 +28,13 @@ var errSilence = fault{
 	"the controller runs, but does not answer; it may be paused, or wait for its disk or database, so ask an operator to look at it or restart it", ErrSilent,
 }
 
+// The kernel would go on sending a request for a quarter of an hour, after the network has failed beneath it.
+var errLinkFailed = fault{"this machine lost its link to the controller before the answer came; `tessel doctor` tries the link", ErrUnreachable}
+
 // watchful is a transport that ends the calls to a controller that is silent.
 type watchful struct {
 	http.RoundTripper
-	probe func(context.Context)
+	probe func(context.Context) error
 	tell  func()
 }
 
@@ -40,9 +43,10 @@ func newWatchful(c *Client) *watchful {
 	probes.DisableKeepAlives = true // Thousands of clients may be waiting.
 	return &watchful{
 		RoundTripper: NewTransport(false, c.endpoint.dial),
-		probe: func(ctx context.Context) {
+		probe: func(ctx context.Context) error {
 			rpc := tesselv1connect.NewSchedulerServiceClient(&http.Client{Transport: probes}, baseURL, clientOptions())
-			_, _ = rpc.ListQueues(ctx, &v1.ListQueuesRequest{}) // Even an error is an answer.
+			_, err := rpc.ListQueues(ctx, &v1.ListQueuesRequest{})
+			return plain(err)
 		},
 		tell: sync.OnceFunc(func() {
 			if c.OnSilence != nil {
@@ -54,7 +58,7 @@ func newWatchful(c *Client) *watchful {
 
 func (w *watchful) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	slow := time.AfterFunc(probeAfter, func() { w.watch(ctx, cancel) })
+	slow := time.AfterFunc(probeAfter, func() { w.watch(ctx, request, cancel) })
 	done := func() {
 		slow.Stop()
 		cancel(nil)
@@ -68,10 +72,13 @@ func (w *watchful) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (w *watchful) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
+func (w *watchful) watch(ctx context.Context, request *http.Request, giveUp context.CancelCauseFunc) {
 	for ctx.Err() == nil {
 		slow, silent := time.AfterFunc(probeAfter, w.tell), time.AfterFunc(silenceTimeout, func() { giveUp(errSilence) })
-		w.probe(ctx)
+		// Any other error is an answer. Ending the call that attends an interactive job would end that job.
+		if err := w.probe(ctx); errors.Is(err, ErrNoLink) && request.URL.Path != tesselv1connect.SchedulerServiceTendJobProcedure {
+			giveUp(errLinkFailed)
+		}
 		slow.Stop()
 		silent.Stop()
 		select {

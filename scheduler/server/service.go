@@ -57,25 +57,25 @@ func (s *service) GetJob(ctx context.Context, request *v1.GetJobRequest) (*v1.Ge
 }
 
 func (s *service) ListJobs(ctx context.Context, request *v1.ListJobsRequest, stream *connect.ServerStream[v1.ListJobsResponse]) error {
-	return list(ctx, s, request.GetSelector(), wire.FromView, func(page []*v1.Job) error { return stream.Send(&v1.ListJobsResponse{Jobs: page}) })
+	return list(ctx, s, request.GetSelector(), wire.FromViewInto, func(page []*v1.Job) error { return stream.Send(&v1.ListJobsResponse{Jobs: page}) })
 }
 
 func (s *service) ListLines(ctx context.Context, request *v1.ListLinesRequest, stream *connect.ServerStream[v1.ListLinesResponse]) error {
-	return list(ctx, s, request.GetSelector(), func(view *job.View) *v1.Line { return wire.FromLine(new(view.Line())) },
+	return list(ctx, s, request.GetSelector(), func(_ *v1.Line, view *job.View) *v1.Line { return wire.FromLine(new(view.Line())) },
 		func(page []*v1.Line) error { return stream.Send(&v1.ListLinesResponse{Lines: page}) })
 }
 
 // list sends small pages, so that the client reads one while the next is made.
-func list[T any](ctx context.Context, s *service, which *v1.Selector, convert func(*job.View) T, send func([]T) error) error {
+func list[T any](ctx context.Context, s *service, which *v1.Selector, convert func(spent T, view *job.View) T, send func([]T) error) error {
 	const pageSize = 500
 	return s.asCaller(ctx, func(caller controller.Caller) error {
 		selector, err := s.toSelector(ctx, which)
 		if err != nil {
 			return err
 		}
-		var page []T
+		page := make([]T, 0, pageSize)
 		if err := s.controller.Jobs(ctx, caller, selector, func(view *job.View) error {
-			page = append(page, convert(view))
+			page = append(page, convert(page[:pageSize][len(page)], view))
 			if len(page) < pageSize {
 				return nil
 			}

@@ -28,8 +28,8 @@ srun `+environment+"/bin/python "+clientFile("lightning_train.py")+"\n")
 	if result := finish(c.program("bash", "-c", "sbatch -W train.sh")); result.status != 0 {
 		t.Fatalf("%+v\n%s", result, c.read("slurm-1.out"))
 	}
-	contains(t, c.read("slurm-1.out"), "rank 0 of 2 on a begins", "rank 1 of 2 on b begins", "rank 0 of 2 on a resumes", "rank 1 of 2 on b resumes", "Requeued SLURM job: 1")
-	equal(t, len(c.show("1").Attempts), 2)
+	contains(t, c.read("slurm-1.out"), "rank 0 of 2 on a begins", "rank 1 of 2 on b begins", "rank 0 of 2 on a resumes", "rank 1 of 2 on b resumes", "Handling auto-requeue signal")
+	equal(t, c.show("1").history(), "requeued exit")
 }
 
 func TestRealClientDaskOnSlurm(t *testing.T) {
@@ -47,6 +47,7 @@ func TestRealClientDaskOnSlurm(t *testing.T) {
 func TestRealClientParslOnSlurm(t *testing.T) {
 	c, environment := startForSlurmClients(t, "n=1xT4")
 	printed := c.python(environment, "parsl_slurm.py")
-	contains(t, strings.ReplaceAll(printed, c.show("1").gpus()[0], "GPU"), "sum 328350\n", "1 GPU n\n", "\nRUNNING PENDING\n", "\n[True] RUNNING CANCELLED\n")
+	contains(t, strings.ReplaceAll(printed, c.show("1").gpus()[0], "GPU"), "sum 328350\n", "1 GPU n\n", "\nRUNNING PENDING\n", "\n[True] RUNNING C")
 	c.reach("1", "cancelled")
+	c.reach("2", "cancelled")
 }

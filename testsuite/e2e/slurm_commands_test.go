@@ -87,7 +87,7 @@ func TestAJobHasSlurmsCommandsAheadOfAnyOthers(t *testing.T) {
 func TestAnUnreachableControllerIsNeverAnEmptyList(t *testing.T) {
 	c := startWithSlurmCommands(t, "n=1xT4").withCommandsOf("--lsf")
 	c.line("sbatch -H --wrap true")
-	c.ok("down", "--controller")
+	c.crash("controller")
 	defer c.up()
 	var waiting []func()
 	for status, lines := range map[int][]string{
@@ -140,7 +140,7 @@ func TestSlurmsCommandsKeepOtherUsersSecrets(t *testing.T) {
 	other.lineFails(1, "scancel 1", "Access/permission denied")
 	other.lineFails(1, "scontrol requeue 1", "Access/permission denied")
 	other.lineFails(1, "scontrol update JobId=1 TimeLimit=1", "Access/permission denied")
-	other.lineFails(1, "srun --jobid 1 true", "belongs to root")
+	other.lineFails(125, "srun --jobid 1 true", "belongs to root")
 	other.lineFails(1, "scontrol update NodeName=n State=DRAIN Reason=x", "operator")
 	equal(t, other.line("scancel -n open; sacct -n"), "")
 	equal(t, c.show("1").State, "running")

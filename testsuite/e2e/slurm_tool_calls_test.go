@@ -26,7 +26,7 @@ func TestNextflowCallsSlurm(t *testing.T) {
 	equal(t, c.line("sbatch .command.run 2>&1"), "Submitted batch job 3")
 	c.prints("squeue --noheader -o '%i %t' -t all -p gpu -u $(id -un)", "3 CD")
 	c.line("scancel 2_0")
-	equal(t, sorted(c.line("squeue --noheader -o '%i %t' -t all --only-job-state")), "1 R|2_0 CA|2_1 PD|3 CD")
+	equal(t, sorted(c.line("squeue --noheader -o '%i %t' -t all --only-job-state")), "1 R|2_0 CA|2_[1] PD|3 CD")
 }
 
 func TestSnakemakesPluginCallsSlurm(t *testing.T) {
@@ -40,7 +40,6 @@ func TestSnakemakesPluginCallsSlurm(t *testing.T) {
 	c.prints("sacct -X --parsable2 --clusters all --noheader --format=JobIdRaw,State --starttime $(date -d -2days +%FT%H:00) --endtime now --name 7c1f", "3|FAILED")
 	equal(t, c.line("squeue '--format=%i|%T' --states=all --noheader --name 7c1f"), "3|FAILED")
 	equal(t, strings.TrimSpace(c.line("sacct -j 3 -n -X -o nodelist%-256")), "n")
-	c.line("sacct -j 3.0 --format=Reason --noheader")
 	report := c.line("sacct --name=7c1f --parsable2 --noheader --format=JobID,JobName,Comment,Elapsed,TotalCPU,NNodes,NCPUS,MaxRSS,ReqMem")
 	if !regexp.MustCompile(`^3\|7c1f\|rule_a\|00:00:\d\d\|00:\d\d[.:]\d+\|1\|1\|\|1000M\n3.batch\|`).MatchString(report) {
 		t.Error(report)

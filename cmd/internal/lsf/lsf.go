@@ -109,7 +109,7 @@ func (c *call) eachRecord(ctx context.Context, selector job.Selector, each func(
 	}
 	now := time.Now()
 	return c.Client().EachJob(ctx, &selector, func(view *job.View) error {
-		if j := (lsfout.Job{View: view, Now: now}); c.admits(j) {
+		if j := (lsfout.Job{View: new(*view), Now: now}); c.admits(j) {
 			return each(j)
 		}
 		return nil

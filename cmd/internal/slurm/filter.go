@@ -94,7 +94,7 @@ func (f *filter) admits(j *slurmout.Job) bool {
 		(len(f.nodes) == 0 || slices.ContainsFunc(j.Nodes(), func(node inventory.NodeName) bool { return slices.Contains(f.nodes, node) }))
 }
 
-// eachRow also counts the records that came, whether or not they gave a row.
+// eachRow also counts the records that came, whether or not they gave a row. A row's View is overwritten by the next.
 func eachRow(ctx context.Context, client *api.Client, selector *job.Selector, listing *slurmout.Listing, wanted func(*slurmout.Job) bool, each func(*slurmout.Job)) (records int, err error) {
 	seen := map[job.ID]bool{} // Ids may name a member and its array too.
 	err = client.EachJob(ctx, selector, func(record *job.View) error {
@@ -115,14 +115,13 @@ func eachRow(ctx context.Context, client *api.Client, selector *job.Selector, li
 }
 
 // recentRows gives what waits or runs, and with the states for it what has lately ended or is named by its id.
-func (f *filter) recentRows(ctx context.Context, client *api.Client, listing *slurmout.Listing, detail job.Detail) (rows []*slurmout.Job, records int, err error) {
+func (f *filter) recentRows(ctx context.Context, client *api.Client, listing *slurmout.Listing, detail job.Detail, each func(*slurmout.Job)) (records int, err error) {
 	selector, since := f.selector(detail), listing.Now.Add(-recentEnds)
 	selector.Ended, selector.Period.From = f.states == nil || slices.ContainsFunc(f.states, slurmout.State.Ended), since
-	records, err = eachRow(ctx, client, selector, listing, func(j *slurmout.Job) bool {
+	return eachRow(ctx, client, selector, listing, func(j *slurmout.Job) bool {
 		longCancelled := j.Members != nil && j.State.Ended() && j.EndedAt.Before(since) && len(f.ids) == 0
 		return f.admits(j) && f.admitsState(j.State) && !longCancelled
-	}, func(j *slurmout.Job) { rows = append(rows, j) })
-	return rows, records, err
+	}, each)
 }
 
 func liveStates() []slurmout.State {

@@ -81,10 +81,7 @@ func (c *call) pickToCancel(ctx context.Context, f *filter, action job.Action) (
 		f.states = liveStates()
 	}
 	f.states = slices.DeleteFunc(f.states, func(s slurmout.State) bool { return s.Ended() || s == slurmout.Pending && action == job.SendSignal })
-	rows, _, err := f.recentRows(ctx, c.Client(), slurmout.NewListing(), job.Detail{Brief: true})
-	for _, row := range rows {
-		selector.IDs = append(selector.IDs, row.ID)
-	}
+	_, err = f.recentRows(ctx, c.Client(), slurmout.NewListing(), job.Detail{Brief: true}, func(row *slurmout.Job) { selector.IDs = append(selector.IDs, row.ID) })
 	if onlySome && f.admitsState(slurmout.Pending) {
 		selector.Records, selector.States = true, []job.State{job.Queued, job.Held}
 	}

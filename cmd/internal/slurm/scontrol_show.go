@@ -67,7 +67,11 @@ func (c *call) jobRecords(ctx context.Context, id string) (records []slurmout.Re
 	if err != nil {
 		return nil, err
 	}
-	rows, _, err := f.recentRows(ctx, c.Client(), slurmout.NewListing(), job.Detail{Files: true})
+	var rows []*slurmout.Job
+	_, err = f.recentRows(ctx, c.Client(), slurmout.NewListing(), job.Detail{Files: true}, func(row *slurmout.Job) {
+		row.View = new(*row.View)
+		rows = append(rows, row)
+	})
 	switch {
 	case err != nil:
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render/fields"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render/slurmout"
 	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/getopt"
@@ -99,14 +100,16 @@ func (c *call) sinfo(ctx context.Context) error {
 		} else {
 			rows = slurmout.Groups(rows, layout, c.Has("exact"))
 		}
+		sheet := fields.Sheet[*slurmout.Group]{Layout: layout}
 		if c.Has("sort") {
-			order, err := table.ParseOrder(c.Last("sort"))
-			if err != nil {
+			if sheet.Order, err = table.ParseOrder(c.Last("sort")); err != nil {
 				return err
 			}
-			order.Sort(rows)
 		}
-		return layout.Print(os.Stdout, rows, !c.Has("noheader"))
+		for _, row := range rows {
+			sheet.Add(row)
+		}
+		return sheet.Print(os.Stdout, !c.Has("noheader"))
 	})
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/cmd/internal/render/fields"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render/slurmout"
 	"github.com/tessel-scheduler/tessel/scheduler/getopt"
 )
@@ -67,17 +69,17 @@ func (c *call) squeue(ctx context.Context) error {
 		f.states = liveStates()
 	}
 	client := c.Client()
+	debug.SetGCPercent(300) // Nearly all that it allocates is garbage at once, so the heap stays small.
 	return c.repeat(ctx, func() error {
-		listing := c.newListing()
-		rows, records, err := f.recentRows(ctx, client, listing, layout.Needs(keys))
+		sheet := fields.Sheet[*slurmout.Job]{Layout: layout, Order: keys} // Those that wait stay in the order of their priority.
+		records, err := f.recentRows(ctx, client, c.newListing(), layout.Needs(keys), sheet.Add)
 		if err != nil {
 			return err
 		}
 		if records == 0 && len(f.ids) == 1 && len(f.users) == 0 {
 			return failWith("slurm_load_jobs error: Invalid job id specified")
 		}
-		keys.Sort(rows) // Those that wait stay in the order of their priority.
-		return layout.Print(os.Stdout, rows, !c.Has("noheader"))
+		return sheet.Print(os.Stdout, !c.Has("noheader"))
 	})
 }
 

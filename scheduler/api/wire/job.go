@@ -93,8 +93,11 @@ func toUser(u *v1.User) job.User {
 }
 
 // FromRequest converts a request.
-func FromRequest(r *job.Request) *v1.Request {
-	return &v1.Request{
+func FromRequest(r *job.Request) *v1.Request { return fromRequestInto(nil, r) }
+
+func fromRequestInto(spent *v1.Request, r *job.Request) *v1.Request {
+	message := orNew(spent)
+	*message = v1.Request{
 		Name: r.Name, Queue: string(r.Queue), Nodes: int32(min(r.Nodes, math.MaxInt32)), Gpus: r.GPUs.Float(),
 		Shards: int32(r.Shards), MigProfile: string(r.MIG), GpuMemoryBytes: int64(r.GPUMemory), HardIsolation: r.Hard, Account: r.Account,
 		MilliCpus: int64(r.CPUs), MemoryBytes: int64(r.Memory), Time: fromDuration(r.Time), Models: r.Models,
@@ -105,6 +108,7 @@ func FromRequest(r *job.Request) *v1.Request {
 		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
 		Comment: r.Comment, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
+	return message
 }
 
 // ToRequest fills in what a client left out.
@@ -232,9 +236,13 @@ func toPart(p *v1.Part) job.Part {
 }
 
 // FromView converts a job.
-func FromView(j *job.View) *v1.Job {
-	return &v1.Job{
-		Id: FromID(j.ID), Owner: fromUser(j.Owner), Request: FromRequest(&j.Request), State: string(j.State),
+func FromView(j *job.View) *v1.Job { return FromViewInto(nil, j) }
+
+// FromViewInto uses the memory of a message that has been sent, which spares a long list most of its garbage.
+func FromViewInto(spent *v1.Job, j *job.View) *v1.Job {
+	message := orNew(spent)
+	*message = v1.Job{
+		Id: FromID(j.ID), Owner: fromUser(j.Owner), Request: fromRequestInto(spent.GetRequest(), &j.Request), State: string(j.State),
 		Reason: fromReason(j.Reason), SubmittedAt: fromTime(j.SubmittedAt), EndedAt: fromTime(j.EndedAt),
 		ExpectedStart: fromTime(j.ExpectedStart), Files: FromFiles(j.Files), Args: job.Texts[[]byte](j.Args), Usage: Each(j.Usage, fromRecord),
 		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried), Alias: int64(j.Alias),
@@ -247,13 +255,28 @@ func FromView(j *job.View) *v1.Job {
 			}
 		}),
 	}
+	return message
+}
+
+func orNew[T any](message *T) *T {
+	if message == nil {
+		return new(T)
+	}
+	return message
 }
 
 // ToView converts a job.
 func ToView(j *v1.Job) *job.View {
+	view := &job.View{}
+	SetView(view, j)
+	return view
+}
+
+// SetView is ToView in place.
+func SetView(view *job.View, j *v1.Job) {
 	request := ToRequest(j.GetRequest())
 	request.Routed = j.GetRouted()
-	view := &job.View{Args: job.Texts[job.Raw](j.GetArgs()), Usage: Each(j.GetUsage(), toRecord), Priority: job.Points(j.GetPriority()), Job: job.Job{
+	*view = job.View{Args: job.Texts[job.Raw](j.GetArgs()), Usage: Each(j.GetUsage(), toRecord), Priority: job.Points(j.GetPriority()), Job: job.Job{
 		Members: toMembers(j.GetMembers()), Covers: toRange(j.GetCovers()), Retried: int(j.GetRetried()), Alias: job.Number(j.GetAlias()),
 		ID: ToID(j.GetId()), State: job.State(j.GetState()), Reason: toReason(j.GetReason()),
 		Submission:  job.Submission{Owner: toUser(j.GetOwner()), Request: request, Files: ToFiles(j.GetFiles())},
@@ -270,5 +293,4 @@ func ToView(j *v1.Job) *job.View {
 	}}
 	view.ExpectedStart, view.StartIsForecast = toTime(j.GetExpectedStart()), j.GetExpectedStartIsForecast()
 	view.Forecast, view.ForecastBasis = time.Duration(j.GetForecastMs())*time.Millisecond, j.GetForecastBasis()
-	return view
 }

@@ -31,18 +31,24 @@ type Field[T any] struct {
 // Constant gives a value that is the same for all rows.
 func Constant[T any](text string) func(T) string { return func(T) string { return text } }
 
-// Compare orders two rows.
-func (f *Field[T]) Compare(a, b T) int {
+// sortValue is a row's value of a field, in the form that orders it.
+type sortValue struct {
+	key    int64
+	number float64
+	text   string
+}
+
+func (f *Field[T]) sortValue(row T) sortValue {
 	if f.Key != nil {
-		return cmp.Compare(f.Key(a), f.Key(b))
+		return sortValue{key: f.Key(row)}
 	}
-	textA, textB := f.Value(a), f.Value(b)
-	numberA, errA := strconv.ParseFloat(textA, 64)
-	numberB, errB := strconv.ParseFloat(textB, 64)
-	if errA == nil && errB == nil {
-		return cmp.Compare(numberA, numberB)
+	text := f.Value(row)
+	if text != "" && text[0] >= '-' && text[0] <= '9' {
+		if number, err := strconv.ParseFloat(text, 64); err == nil {
+			return sortValue{number: number}
+		}
 	}
-	return cmp.Compare(textA, textB)
+	return sortValue{text: text}
 }
 
 // Table is all the fields of one kind of row.
@@ -108,16 +114,22 @@ func (t Table[T]) ParseOrder(text string) (order Order[T], err error) {
 	return order, nil
 }
 
-// Sort keeps rows that are alike in the order that they had.
-func (o Order[T]) Sort(rows []T) {
-	slices.SortStableFunc(rows, func(a, b T) int {
-		for _, key := range o {
-			if order := key.Compare(a, b); order != 0 && key.Falling {
-				return -order
-			} else if order != 0 {
-				return order
-			}
+// appendValues adds what a row is sorted by.
+func (o Order[T]) appendValues(values []sortValue, row T) []sortValue {
+	for _, key := range o {
+		values = append(values, key.sortValue(row))
+	}
+	return values
+}
+
+func (o Order[T]) compare(a, b []sortValue) int {
+	for i, key := range o {
+		order := cmp.Or(cmp.Compare(a[i].key, b[i].key), cmp.Compare(a[i].text, b[i].text), cmp.Compare(a[i].number, b[i].number))
+		if order != 0 && key.Falling {
+			return -order
+		} else if order != 0 {
+			return order
 		}
-		return 0
-	})
+	}
+	return 0
 }

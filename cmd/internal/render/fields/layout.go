@@ -143,9 +143,12 @@ func (l Layout[T]) Needs(order Order[T]) job.Detail {
 
 // Cells gives a row's values, with no control characters.
 func (l Layout[T]) Cells(row T) []string {
-	cells := make([]string, len(l.Columns))
-	for i, column := range l.Columns {
-		cells[i] = job.Printable(column.Value(row))
+	return l.appendCells(make([]string, 0, len(l.Columns)), row)
+}
+
+func (l Layout[T]) appendCells(cells []string, row T) []string {
+	for _, column := range l.Columns {
+		cells = append(cells, job.Printable(column.Value(row)))
 	}
 	return cells
 }

@@ -7,14 +7,42 @@ import (
 	"strings"
 )
 
-// Print writes rows as squeue does, each cut to its columns in silence.
-func (l Layout[T]) Print(to io.Writer, rows []T, heading bool) error {
+// Sheet gathers rows as squeue prints them, each cut to its columns in silence. It keeps only their text, and what they are sorted by.
+type Sheet[T any] struct {
+	Layout Layout[T]
+	Order  Order[T]
+
+	lines  [][]byte
+	values []sortValue
+	// cells and text are used for one row after another, which spares most allocations.
+	cells []string
+	text  []byte
+}
+
+// Add takes the next row.
+func (s *Sheet[T]) Add(row T) {
+	if cap(s.text)-len(s.text) < 1<<10 {
+		s.text = make([]byte, 0, 1<<16)
+	}
+	start := len(s.text)
+	s.cells = s.Layout.appendCells(s.cells[:0], row)
+	s.text = s.Layout.AppendLine(s.text, s.cells, "")
+	s.lines, s.values = append(s.lines, s.text[start:]), s.Order.appendValues(s.values, row)
+}
+
+// Print keeps rows that are alike in the order that they came in.
+func (s *Sheet[T]) Print(to io.Writer, heading bool) error {
+	places := make([]int, len(s.lines))
+	for i := range places {
+		places[i] = i
+	}
+	slices.SortStableFunc(places, func(a, b int) int { return s.Order.compare(s.values[a*len(s.Order):], s.values[b*len(s.Order):]) })
 	out := bufio.NewWriterSize(to, 1<<16)
 	if heading {
-		_, _ = out.Write(l.AppendLine(nil, l.Titles(), "")) // Flush gives any error.
+		_, _ = out.Write(s.Layout.AppendLine(nil, s.Layout.Titles(), "")) // Flush gives any error.
 	}
-	for _, row := range rows {
-		_, _ = out.Write(l.AppendLine(out.AvailableBuffer(), l.Cells(row), ""))
+	for _, place := range places {
+		_, _ = out.Write(s.lines[place])
 	}
 	return out.Flush()
 }
