@@ -44,7 +44,14 @@ SLURM ?= check
 test-slurm:
 	cd testsuite/e2e && TESSEL_TEST_SLURM=$(SLURM) go test -v -run 'Slurm.*Transcript'
 
-# As root. It needs iproute2 and socat.
+# As root. It needs busybox-static, and installs Apptainer with micromamba, where every user can read it.
+APPTAINER ?= /var/cache/tessel-test/apptainer
+.PHONY: test-containers
+test-containers:
+	test -x $(APPTAINER)/bin/apptainer || micromamba create -y -q -p $(APPTAINER) --override-channels -c conda-forge apptainer
+	cd testsuite/e2e && TESSEL_TEST_APPTAINER=$(APPTAINER)/bin go test -parallel 4 -run TestContainer
+
+# As root. It needs iproute2, socat, libopenmpi-dev, libmpich-dev and libpmi2-0-dev.
 test-cluster:
 	cd testsuite/e2e && TESSEL_TEST_CLUSTER=1 go test -parallel 6 -run TestNetwork
 

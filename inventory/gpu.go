@@ -59,6 +59,8 @@ type Hardware struct {
 	CPUs   MilliCPU `json:"cpus"`
 	Memory Bytes    `json:"memory"`
 	GPUs   []GPU    `json:"gpus,omitempty"`
+	// Runtime is the name of the program that runs its containers, and is empty if it has none.
+	Runtime string `json:"runtime,omitempty"`
 }
 
 // Find gives the position of a GPU in GPUs, or -1.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Bytes is an amount of host or GPU memory.
@@ -22,13 +23,13 @@ const (
 )
 
 var (
-	sizePattern    = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?(?:([kmgtp])(?:i?b)?|(b))?$`)
-	decimalPattern = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`)
+	sizePattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?(?:([kmgtp])(?:i?b)?|(b))?$`) })
+	decimalPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`) })
 )
 
 // ParseBytes reads 512M, 8G, 8gb or 1.5GiB. Of bare numbers only 0 is unambiguous.
 func ParseBytes(text string) (Bytes, error) {
-	match := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	match := sizePattern().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if match == nil {
 		return 0, fmt.Errorf("%q is not a size; write it like 512M or 8G", text)
 	}
@@ -137,7 +138,7 @@ func Scale[T ~int64](perGPU T, s Share) T {
 
 // scaleUp multiplies a decimal numeral by unit without floating point, rounding up.
 func scaleUp(numeral string, unit, limit int64) (int64, bool) {
-	if len(numeral) > 40 || !decimalPattern.MatchString(numeral) {
+	if len(numeral) > 40 || !decimalPattern().MatchString(numeral) {
 		return 0, false
 	}
 	whole, fraction, _ := strings.Cut(numeral, ".")

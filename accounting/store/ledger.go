@@ -62,6 +62,10 @@ func ledgerStatements(batch *controller.Batch) (statements []statement, changed 
 	for _, readings := range batch.Readings {
 		for i := range readings.List {
 			r := &readings.List[i]
+			if r.Step != nil {
+				statements = append(statements, stepStatement(r))
+				continue
+			}
 			statements, changed = append(statements, readingStatements(&readings, r)...), appendPeriod(changed, periodChangedBy(r))
 		}
 		add(markSpool, string(readings.Spool), int64(readings.List[len(readings.List)-1].Number))

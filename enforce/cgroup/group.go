@@ -76,6 +76,19 @@ func (g Group) Lists() (processes string, threads []string) {
 	return processes, threads
 }
 
+// Adopt moves a process that runs already into the group.
+func (g Group) Adopt(pid inventory.PID) error {
+	if !g.Exists() {
+		return errors.New("the job has no cgroup")
+	}
+	for _, place := range slices.Concat(g.Unit.Legacy, g.Shared, g.places()) {
+		if err := write(place.file("cgroup.procs"), fmt.Sprint(pid)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Members lists the processes in the group and beneath it.
 func (g Group) Members() []inventory.PID {
 	if g.Unified != (Place{}) {

@@ -30,6 +30,12 @@ func Help() int {
 	if err != nil {
 		return order.fail(err, false)
 	}
+	if err := order.Container.check(); err != nil {
+		if order.Place.Output != nil {
+			printError(err.Error())
+		}
+		return order.fail(err, false)
+	}
 	if order.Program == nil {
 		return 0
 	}
@@ -38,7 +44,7 @@ func Help() int {
 			printError(strings.TrimSuffix(line, "\n"))
 		}
 	}
-	err = order.Program.run(fallbackFolder)
+	err = order.Program.run(fallbackFolder, order.Container)
 	if order.Place.Output != nil { // The job's output is where its owner looks first.
 		printError(err.Error())
 	}
@@ -54,7 +60,7 @@ func (o *Order) prepare() (fallbackFolder string, err error) {
 	switch {
 	case o.Refusal != "":
 		return "", errors.New(o.Refusal)
-	case o.Process == nil && (o.Place != nil || o.Program != nil || o.LastLine != nil), o.Place == nil && o.Program != nil:
+	case o.Process == nil && (o.Place != nil || o.Program != nil || o.LastLine != nil), o.Place == nil && (o.Program != nil || o.Container != nil):
 		return "", errors.New("the launch helper's order leaves out a step")
 	case o.Process == nil:
 		return "", nil

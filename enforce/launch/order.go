@@ -18,6 +18,8 @@ const (
 	ReportFD
 	// ProgramFD is the file that the helper itself is run from.
 	ProgramFD
+	// PMIFD is the socket that a rank of an MPI program keeps.
+	PMIFD
 )
 
 // Text need not be UTF-8.
@@ -41,6 +43,8 @@ type Order struct {
 	Process *Process
 	// Place is nil if the helper is only to check the fence and the change of user.
 	Place *Place
+	// Container is nil for a program that runs on the host.
+	Container *Container `json:",omitempty"`
 	// Program is nil for a preflight check.
 	Program *Program
 	// LastLine takes the place of Place and Program.
@@ -107,6 +111,9 @@ type Program struct {
 	Args, Env []Text
 	// Task means that nobody reads the report, so a failure is written to standard error and given a shell's status.
 	Task bool `json:",omitempty"`
+	// SearchFolder looks for the program in its folder too, after its PATH. PMI leaves PMIFD open for it.
+	SearchFolder bool `json:",omitempty"`
+	PMI          bool `json:",omitempty"`
 }
 
 // Failure is why the program will not run.

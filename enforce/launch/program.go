@@ -30,7 +30,7 @@ func setsVariable(name string) func(variable string) bool {
 }
 
 // run returns only on failure.
-func (p *Program) run(fallbackFolder string) error {
+func (p *Program) run(fallbackFolder string, container *Container) error {
 	args, env := toStrings(p.Args), toStrings(p.Env)
 	if fallbackFolder != "" {
 		env = append(slices.DeleteFunc(env, setsVariable("PWD")), "PWD="+fallbackFolder)
@@ -42,7 +42,12 @@ func (p *Program) run(fallbackFolder string) error {
 		}
 		args = slices.Concat(interpreter, []string{p.Script}, args[1:])
 	}
-	return execute(args, env)
+	if p.PMI {
+		if _, err := unix.FcntlInt(PMIFD, unix.F_SETFD, 0); err != nil {
+			return fmt.Errorf("cannot pass on the socket for PMI: %w", err)
+		}
+	}
+	return execute(container.around(args), env, p.SearchFolder)
 }
 
 // interpreterOf reads a script's first line as the kernel would, so that it also runs from a folder
@@ -70,12 +75,15 @@ func interpreterOf(script string) ([]string, error) {
 }
 
 // execute is execvp with the job's own PATH.
-func execute(args, env []string) error {
+func execute(args, env []string, searchFolder bool) error {
 	paths := []string{args[0]}
 	if !strings.Contains(args[0], "/") {
 		search := UsualPath
 		if i := slices.IndexFunc(env, setsVariable("PATH")); i >= 0 {
 			_, search, _ = strings.Cut(env[i], "=")
+		}
+		if searchFolder {
+			search += ":."
 		}
 		paths = nil
 		for folder := range strings.SplitSeq(search, ":") {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/enforce/supervisor"
 	"github.com/tessel-scheduler/tessel/scheduler/console"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -67,17 +68,15 @@ func (l *Launcher) openTask(ctx context.Context, a *attempt, order *link.Attach)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	conn, err := a.record.DialTask(order.Task)
-	switch {
-	case err == nil:
-		return conn, nil
-	case order.Resume:
-		return nil, errors.New("the task was lost, and its status is unknown")
+	a.startingServer.Lock()
+	conn, err := a.record.DialTask(order.Task, order.Resume)
+	if errors.Is(err, supervisor.ErrNoTaskServer) {
+		if err = a.record.StartTaskServer(l.fence.Helper); err == nil {
+			conn, err = a.record.DialTask(order.Task, false)
+		}
 	}
-	if err := a.record.StartTaskRunner(order.Task, l.fence.Helper); err != nil {
-		return nil, err
-	}
-	return a.record.DialTask(order.Task)
+	a.startingServer.Unlock()
+	return conn, err
 }
 
 // HangUp ends a task whose client has left.
@@ -86,7 +85,7 @@ func (l *Launcher) HangUp(task link.Task) {
 		return
 	}
 	go func() {
-		if conn, err := l.Folder.record(task.Attempt).DialTask(task.ID); err == nil { // Most tasks have already ended, so a failed dial is normal.
+		if conn, err := l.Folder.record(task.Attempt).DialTask(task.ID, true); err == nil { // Most tasks have already ended, so a failed dial is normal.
 			_, _ = console.HangUp(conn), conn.Close()
 		}
 	}()

@@ -26,6 +26,9 @@ type attempt struct {
 	// started is closed once tasks may run in it.
 	started     chan struct{}
 	markStarted func()
+	// startingServer admits one task server, and readingSteps guards stepsOffset, which is how much of its steps have been passed on.
+	startingServer, readingSteps sync.Mutex
+	stepsOffset                  int64
 	// earlierPIDs are the processes that were on the attempt's GPUs before it started.
 	earlierPIDs []inventory.PID
 

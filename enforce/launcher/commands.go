@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -19,7 +20,7 @@ func (f Folder) linkCommands() error {
 			err = linkAll(f.commandsOf(d), d.Commands, self)
 		}
 	}
-	return err
+	return cmp.Or(err, linkAll(filepath.Dir(f.remoteShell()), []string{dialect.RemoteShell}, self))
 }
 
 // linkAll replaces each link in one step, since jobs may be using it.

@@ -43,6 +43,9 @@ func jobVariables(start *link.Start, gpus []cards.Access, fenced bool) []string 
 			fmt.Sprint("TESSEL_ARRAY_END=", covers.Last), fmt.Sprint("TESSEL_ARRAY_STEP=", covers.Step),
 		}
 	}
+	if start.Request.EachNode {
+		optional = append(optional, "TESSEL_EACH_NODE=1")
+	}
 	if devices := start.Part().Devices; len(devices) > 0 {
 		least := slices.MinFunc(devices, func(a, b job.Device) int { return cmp.Compare(a.Memory, b.Memory) })
 		optional = append(optional, fmt.Sprint("TESSEL_GPU_MEM_BYTES=", int64(least.Memory)))
@@ -62,10 +65,11 @@ func jobVariables(start *link.Start, gpus []cards.Access, fenced bool) []string 
 
 // localNames are the variables that a task must have from its own node, whatever its client had.
 func (l *Launcher) localNames() []string {
-	names := strings.Fields(`TESSEL_NODE TESSEL_NODE_RANK TESSEL_GPUS TESSEL_GPU_UUIDS TESSEL_GPU_MEM_BYTES TESSEL_DIR TESSEL_SLURM_BIN TESSEL_LSF_BIN TESSEL_ATTEMPT_MARK
+	names := strings.Fields(`TESSEL_NODE TESSEL_NODE_RANK TESSEL_GPUS TESSEL_GPU_UUIDS TESSEL_GPU_MEM_BYTES TESSEL_DIR TESSEL_SLURM_BIN TESSEL_LSF_BIN TESSEL_PBS_BIN TESSEL_ATTEMPT_MARK TESSEL_TASK_SOCKET
 		CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_MPS_PIPE_DIRECTORY
 		SLURMD_NODENAME SLURM_NODEID SLURM_PROCID SLURM_JOB_GPUS SLURM_GPUS_ON_NODE SLURM_CPUS_ON_NODE
-		PBS_NODEFILE PBS_NODENUM NCPUS PBS_NCPUS LSB_DJOB_HOSTFILE`)
+		PBS_NODEFILE PBS_NODENUM NCPUS PBS_NCPUS LSB_DJOB_HOSTFILE
+		OMPI_MCA_plm_rsh_agent PRTE_MCA_plm_ssh_agent HYDRA_LAUNCHER_EXEC OMPI_MCA_orte_default_hostfile PRTE_MCA_prte_default_hostfile HYDRA_HOST_FILE`)
 	for _, variable := range l.Env {
 		name, _, _ := strings.Cut(variable, "=")
 		names = append(names, name)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ import (
 // nodeState is the part of the Launcher that describes the node's health. The Launcher's mutex guards it.
 type nodeState struct {
 	loginNote, capNote string
+	// runtime is the path of the program that runs containers, or "".
+	runtime string
 	// underTest are the cards that the self-test has taken.
 	underTest map[inventory.UUID]bool
 	// problem keeps new jobs off the node until it passes a recheck. The recheck also needs neededRoom bytes of free disk.
@@ -87,6 +90,9 @@ func (l *Launcher) record() link.Node {
 		node.Hardware.Memory -= l.stranded
 	}
 	node.Address = l.Address()
+	if l.runtime != "" {
+		node.Hardware.Runtime = filepath.Base(l.runtime)
+	}
 	if l.fence.Canary == "" {
 		node.Fence = link.FenceAdvisory
 	}

@@ -103,7 +103,7 @@ func New(options Options) *Launcher {
 	return &Launcher{
 		fence: fence.New(forFence), logins: fence.Logins{Options: forFence},
 		Options: options, recovered: make(chan struct{}), attempts: map[job.AttemptID]*attempt{},
-		nodeState: nodeState{claims: map[inventory.UUID]*os.File{}, underTest: map[inventory.UUID]bool{}},
+		nodeState: nodeState{runtime: lookUpRuntime(), claims: map[inventory.UUID]*os.File{}, underTest: map[inventory.UUID]bool{}},
 	}
 }
 
@@ -171,6 +171,7 @@ func (l *Launcher) Open(ctx context.Context, observe func(shim.Observation)) (er
 	go l.rankForOOM(ctx)
 	go l.watchStranded(ctx)
 	go l.meterHost(ctx)
+	go l.followSteps(ctx)
 	return nil
 }
 

@@ -34,6 +34,7 @@ func (l *Launcher) meterHost(ctx context.Context) {
 		case <-ticks:
 		}
 		l.confineUnpinned()
+		l.findRuntime()
 		l.mutex.Lock()
 		attempts := slices.Collect(maps.Values(l.attempts))
 		members := make([]func() []inventory.PID, len(attempts))

@@ -50,7 +50,9 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, gpus []cards.Access) *
 	if l.InstanceFolder != "" {
 		added = append(added, "TESSEL_DIR="+l.InstanceFolder)
 	}
-	spec.Local = l.localNames()
+	spec.Local, spec.TaskSocket, spec.Runtime = l.localNames(), l.Folder.taskSocket(start.Attempt), l.runtime
+	added = append(added, "TESSEL_TASK_SOCKET="+spec.TaskSocket)
+	spec.Shared = l.sharedWithContainers(start)
 	for _, d := range dialect.Of(&start.Request) {
 		if d.CommandsVariable != "" {
 			added = append(added, d.CommandsVariable+"="+l.Folder.commandsOf(d))
@@ -62,7 +64,7 @@ func (l *Launcher) specFor(a *attempt, start *link.Start, gpus []cards.Access) *
 		spec.Marker = "TESSEL_ATTEMPT_MARK=" + rand.Text()
 		added = append(added, spec.Marker)
 	}
-	spec.Program.Env = environment(start.Program.Env, added, defaultVariables(spec, gpus))
+	spec.Program.Env = environment(start.Program.Env, added, append(defaultVariables(spec, gpus), l.Folder.mpiVariables(start)...))
 	a.members, a.ranking = spec.Members, rankingOf(spec)
 	return spec
 }
@@ -71,10 +73,12 @@ func (f Folder) script(id job.AttemptID) string { return f.path("scripts", id.St
 
 func (f Folder) nodeFile(id job.AttemptID) string { return f.script(id) + ".nodes" }
 
+func (f Folder) taskSocket(id job.AttemptID) string { return f.script(id) + ".tasks" }
+
 // writeFiles makes the copy of a script, and the list of nodes, that only the job's owner can read.
 func (f Folder) writeFiles(spec *supervisor.Spec) error {
 	text := dialect.KeepingCommands(spec.Program.Script, &spec.Request)
-	return errors.Join(makeScratch(spec), writeFor(spec.Owner, spec.Script, text), writeFor(spec.Owner, f.nodeFile(spec.Attempt), []byte(dialect.NodeFile(&spec.Start))))
+	return errors.Join(makeScratch(spec), f.writeHostFiles(spec), writeFor(spec.Owner, spec.Script, text), writeFor(spec.Owner, f.nodeFile(spec.Attempt), []byte(dialect.NodeFile(&spec.Start))))
 }
 
 func writeFor(owner job.User, path string, data []byte) error {

@@ -76,7 +76,10 @@ func (f Folder) record(id job.AttemptID) supervisor.Record {
 // delete renames the record first, so that a half-deleted record is never taken for an attempt.
 func (f Folder) delete(id job.AttemptID) error {
 	record, aside := string(f.record(id)), f.path("attempts", ".old-"+id.String())
-	err := errors.Join(os.RemoveAll(f.script(id)), os.RemoveAll(f.nodeFile(id)))
+	var err error
+	for _, path := range []string{f.script(id), f.nodeFile(id), f.taskSocket(id), f.openMPIHosts(id), f.hydraHosts(id)} {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
 	if isSelfTest(id) {
 		err = errors.Join(err, os.RemoveAll(f.selfTestOutput(id)))
 	}

@@ -139,6 +139,7 @@ func (l *launch) markGone() {
 // report passes on the attempt's end, with the last of its usage.
 func (l *launch) report() {
 	blameBrokenGPU(l)
+	l.node.reportSteps(l.attempt)
 	if used := &l.state.Used; used.CPU != nil {
 		used.CPU = new(*used.CPU + l.record.TaskTime())
 		l.node.reportReadings([]link.UsageSample{{Attempt: l.id, End: l.state.Exit.At, Measured: *used}})

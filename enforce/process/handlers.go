@@ -30,7 +30,7 @@ func Handles(pid inventory.PID, signal syscall.Signal) bool {
 		return false
 	}
 	if !strings.HasPrefix(programOf(pid), "bash") {
-		return !slices.Contains(cleanUpAndExit, strings.TrimSpace(string(read(pid, "comm"))))
+		return !slices.Contains(cleanUpAndExit, strings.TrimSpace(string(read(pid, "comm")))) && !IsRuntime(pid)
 	}
 	if trapped, known := bashTraps(pid, signal); known {
 		return trapped

@@ -67,6 +67,9 @@ func Identity(pid inventory.PID) (uid int, command string) {
 func Signal(list func() []inventory.PID, signal syscall.Signal) {
 	handles := map[inventory.PID]*os.Process{}
 	for _, pid := range list() {
+		if signal != syscall.SIGKILL && IsRuntime(pid) {
+			continue
+		}
 		if handle, err := os.FindProcess(int(pid)); err == nil {
 			handles[pid] = handle
 			defer handle.Release() //nolint:errcheck // It only closes the handle.
@@ -94,7 +97,7 @@ func Family(ancestor inventory.PID, marker string) []inventory.PID {
 		switch {
 		case !alive(status):
 		case ancestor != 0 && inventory.PID(parent) == ancestor,
-			marker != "" && slices.Contains(strings.Split(string(read(pid, "environ")), "\x00"), marker):
+			marker != "" && HasVariable(pid, marker):
 			family = append(family, pid)
 		default:
 			children[inventory.PID(parent)] = append(children[inventory.PID(parent)], pid)
@@ -169,4 +172,9 @@ func Use(pids []inventory.PID) (cpu time.Duration, memory inventory.Bytes) {
 func OwnPeak() inventory.Bytes {
 	kib, _ := strconv.ParseInt(field(read(inventory.PID(os.Getpid()), "status"), "VmHWM"), 10, 64)
 	return inventory.Bytes(kib) * inventory.KiB
+}
+
+// HasVariable reports whether a process began with NAME=VALUE in its environment.
+func HasVariable(pid inventory.PID, variable string) bool {
+	return slices.Contains(strings.Split(string(read(pid, "environ")), "\x00"), variable)
 }

@@ -13,7 +13,8 @@ type Role string
 const (
 	Supervise    Role = "internal-supervise"
 	Launch       Role = launch.Argument
-	RunTask      Role = "internal-keep"
+	Login        Role = launch.LoginArgument
+	ServeTasks   Role = "internal-serve-tasks"
 	ReadOutput   Role = "internal-read-output"
 	NVML         Role = "internal-nvml"
 	CUDA         Role = "internal-cuda"

@@ -43,6 +43,8 @@ type Spool interface {
 // Observation is news from a Launcher. Any of its fields may be set.
 type Observation struct {
 	Readings []link.UsageSample
+	// Urgent sends the readings now, and not with the next report.
+	Urgent bool
 	// Temperatures replace the last ones, and go with the next report.
 	Temperatures inventory.Temperatures
 	Node         *link.Node
@@ -119,6 +121,8 @@ func (c *Core) Observe(observation Observation) {
 	}
 	if observation.Node != nil {
 		c.node = *observation.Node
+	}
+	if observation.Node != nil || observation.Urgent {
 		c.Report()
 	}
 	if observation.Attempt != nil {

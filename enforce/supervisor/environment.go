@@ -17,10 +17,12 @@ import (
 type ports struct {
 	Own   job.Port
 	First job.Rendezvous
+	// Step is where the tasks of a step on one node meet, if not at Own.
+	Step job.Port
 }
 
 func (s *State) ports() ports {
-	return ports{s.Port, cmp.Or(s.Rendezvous, job.Rendezvous{Address: "127.0.0.1", Port: s.Port})}
+	return ports{Own: s.Port, First: cmp.Or(s.Rendezvous, job.Rendezvous{Address: "127.0.0.1", Port: s.Port})}
 }
 
 // environment is that of a task, or with the zero Task that of the job's own process.
@@ -33,20 +35,26 @@ func (s *Spec) environment(at ports, task *console.Task) job.Environment {
 	env = env.With(fmt.Sprint("TESSEL_PORT=", at.Own)).With(job.Texts[string](task.Set)...)
 	env = dialect.WithCommands(env, launch.UsualPath)
 	place := torchrun.Place{Rendezvous: at.First, Nodes: len(s.Parts), Rank: s.Rank, GPUs: len(s.Part().Devices)}
-	if task.GPUs != nil {
-		visible := pick(strings.Split(env.Get("CUDA_VISIBLE_DEVICES"), ","), task.GPUs)
-		env, place.GPUs = env.With("CUDA_VISIBLE_DEVICES="+strings.Join(visible, ",")), len(visible)
+	if task.GPUs != nil || task.NoGPUs {
+		for _, name := range []string{"CUDA_VISIBLE_DEVICES", "TESSEL_GPU_UUIDS"} {
+			own := pick(strings.Split(env.Get(name), ","), task.GPUs)
+			env, place.GPUs = env.With(name+"="+strings.Join(own, ",")), len(own)
+		}
+		env = env.With(fmt.Sprint("TESSEL_GPUS=", place.GPUs))
+	}
+	if task.PMI {
+		env = env.With(fmt.Sprint("PMI_FD=", launch.PMIFD))
 	}
 	if peers := task.Peers; peers != nil {
 		place.Nodes, place.Rank, place.Address = peers.Nodes, peers.Rank, cmp.Or(peers.Address, place.Address)
 		if peers.Nodes == 1 {
-			place.Rendezvous = (&State{Port: at.Own}).ports().First
+			place.Rendezvous = (&State{Port: cmp.Or(at.Step, at.Own)}).ports().First
 		}
 	}
 	return torchrun.Provide(env, place)
 }
 
-func pick(all []string, places []int) (picked []string) {
+func pick[S ~[]T, T any](all S, places []int) (picked S) {
 	for i, one := range all {
 		if slices.Contains(places, i) {
 			picked = append(picked, one)

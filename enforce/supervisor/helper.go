@@ -66,8 +66,8 @@ func checkAlike(self, small *os.File) error {
 	return nil
 }
 
-// start gives a helper's pid, and the pipe with its report. The order is made while the helper starts.
-func (h Helper) start(group cgroup.Group, session *terminal.Session, order func() *launch.Order) (pid int, report *os.File, err error) {
+// start gives a helper's pid, and the pipe with its report. The order is made while the helper starts. The session and the PMI socket may be nil.
+func (h Helper) start(group cgroup.Group, session *terminal.Session, pmi *os.File, order func() *launch.Order) (pid int, report *os.File, err error) {
 	orders, feed, err := os.Pipe()
 	if err != nil {
 		return 0, nil, err
@@ -80,6 +80,9 @@ func (h Helper) start(group cgroup.Group, session *terminal.Session, order func(
 	}
 	defer reporting.Close()
 	files := []uintptr{0, 1, 2, launch.OrderFD: orders.Fd(), launch.ReportFD: reporting.Fd(), launch.ProgramFD: h.file.Fd()}
+	if pmi != nil {
+		files = append(files, pmi.Fd())
+	}
 	if session != nil {
 		for i, file := range session.Stdio {
 			files[i] = file.Fd()
@@ -112,7 +115,7 @@ func (h Helper) runOnce(group cgroup.Group, order func() *launch.Order) error {
 	// The helper is told to die with the thread that forked it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	pid, report, err := h.start(group, nil, order)
+	pid, report, err := h.start(group, nil, nil, order)
 	if err != nil {
 		return err
 	}

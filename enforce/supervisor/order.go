@@ -48,6 +48,7 @@ func (s *Spec) preflight() *launch.Order {
 			AppendStdout: s.Files.Append || s.Rerun && !s.EmptyStdout, AppendStderr: s.Files.Append || s.Rerun && !s.EmptyStderr,
 			Preface: s.Files.Preface, Stdin: launch.Text(s.Files.Stdin),
 		}}
+		order.Container = s.containerOrder(s.Files.Container, s.Files.Folder)
 	}
 	return order
 }
@@ -55,16 +56,29 @@ func (s *Spec) preflight() *launch.Order {
 func (s *Spec) jobOrder(at ports) *launch.Order {
 	order := s.preflight()
 	if s.Request.Interactive {
-		order.Place = s.folderOrHome(s.Files.Folder)
+		order.Place, order.Container = s.folderOrHome(s.Files.Folder), s.containerOrder(s.Files.Container, s.Files.Folder)
 	}
-	order.Program = &launch.Program{Script: s.Script, Args: launch.Texts(s.Program.Args), Env: launch.Texts(s.environment(at, &console.Task{}))}
+	order.Program = &launch.Program{Script: s.Script, Args: launch.Texts(s.Program.Args), Env: launch.Texts(forRuntime(s.environment(at, &console.Task{}), order.Container))}
 	return order
 }
 
 func (s *Spec) taskOrder(at ports, task *console.Task) *launch.Order {
 	order := s.asOwner()
-	order.Place = s.folderOrHome(cmp.Or(task.Folder, s.Files.Folder))
-	order.Program = &launch.Program{Args: launch.Texts(task.Args), Env: launch.Texts(s.environment(at, task)), Task: true}
+	folder, container := cmp.Or(task.Folder, s.Files.Folder), task.Container
+	if container.Image == "" {
+		// The task's folder is one inside the job's container, which may not be the host's.
+		container = s.Files.Container
+		if container.Image != "" && task.Folder != "" && task.Folder != s.Files.Folder {
+			container.Folder, folder = task.Folder, s.Files.Folder
+		}
+	}
+	order.Place, order.Container = s.folderOrHome(folder), s.containerOrder(container, folder)
+	order.Program = &launch.Program{
+		Args: launch.Texts(task.Args), Env: launch.Texts(forRuntime(s.environment(at, task), order.Container)), Task: true, SearchFolder: task.SearchFolder, PMI: task.PMI,
+	}
+	if own := pick(order.Process.Cores, task.CPUs); len(s.Limits.Cores) > 0 && len(own) > 0 && len(own) == len(task.CPUs) {
+		order.Process.Cores = own
+	}
 	return order
 }
 

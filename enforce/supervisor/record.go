@@ -8,7 +8,8 @@
 //	lock    held from before the supervisor starts until it is done
 //	socket  where it sends each new State, and takes Commands
 //	console where it serves an interactive job's client
-//	task-ID where a task runner serves its client
+//	task-server where the task server takes the consoles of tasks and steps
+//	steps   each start and end of a step, as a line of JSON
 //	times   the CPU time of each task that has ended, in nanoseconds, one a line
 package supervisor
 
@@ -63,6 +64,11 @@ type Spec struct {
 	Marker string `json:"marker,omitempty"`
 	// AnswersPings means that its supervisor does, so that silence is a fault.
 	AnswersPings bool `json:"answers_pings,omitempty"`
+	// TaskSocket is where the job's own processes reach its task server, once that runs.
+	TaskSocket string `json:"task_socket,omitempty"`
+	// Runtime is the path of the program that runs containers, if the node has one. Shared are the paths that each container gets.
+	Runtime string   `json:"runtime,omitempty"`
+	Shared  []string `json:"shared,omitempty"`
 	// Local names the variables that differ from node to node.
 	Local []string `json:"local,omitempty"`
 }

@@ -125,7 +125,7 @@ func (s *supervisor) graceOfLeftovers() time.Duration {
 	return min(s.spec.Request.Grace, leftoverGrace)
 }
 
-// tasksNeedTime reports whether the job must last beyond its own descendants. Its tasks are the children of task runners.
+// tasksNeedTime reports whether the job must last beyond its own descendants. Its tasks are the children of its task server.
 func (s *supervisor) tasksNeedTime() bool {
 	if !closed(s.terminating) && !s.record.hasTasks() {
 		return false

@@ -101,7 +101,7 @@ func (s *supervisor) spawn(session *terminal.Session, order func() *launch.Order
 	if session != nil {
 		defer session.Begin()
 	}
-	pid, report, err := s.helper.start(s.spec.Group, session, order)
+	pid, report, err := s.helper.start(s.spec.Group, session, nil, order)
 	if err != nil {
 		return nil, err
 	}
@@ -308,17 +308,21 @@ func (s *supervisor) result() job.Exit {
 
 // noteUse takes the kernel's sums for all the processes that this one has reaped.
 func (s *supervisor) noteUse() {
-	// The kernel's peak includes the launch helper's memory. The helper is forked from this process, so it also
-	// includes this process's peak, which an earlier attempt may have raised. Only a peak well above both is the job's.
-	const helperPeak = 48 * inventory.MiB
 	if s.state.StartedAt.IsZero() {
 		return
 	}
 	cpu, peak := s.job.used()
-	s.state.Used.CPU = &cpu
+	s.state.Used.CPU, s.state.Used.Peak = &cpu, ownPeakOf(peak)
+}
+
+// ownPeakOf gives nil for a peak that may not be the program's own. The kernel's figure includes the launch helper's memory.
+// The helper is forked from this process, so it also includes this process's peak, which an earlier attempt may have raised.
+func ownPeakOf(peak inventory.Bytes) *inventory.Bytes {
+	const helperPeak = 48 * inventory.MiB
 	if peak > helperPeak && peak > process.OwnPeak()*5/4 {
-		s.state.Used.Peak = &peak
+		return &peak
 	}
+	return nil
 }
 
 func (s *supervisor) save() {

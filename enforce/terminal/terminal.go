@@ -53,12 +53,17 @@ func New() *Session {
 // ErrNoClient means that the channel was closed before a client said what it has.
 var ErrNoClient = errors.New("no client attached")
 
-// Open waits for the client's setup, and makes the three descriptors. They belong to the owner, so that the
-// process can open them again as /dev/stdout and the like.
-func (s *Session) Open(owner job.User) (err error) {
-	if err := s.receiveSetup(); err != nil {
+// Open waits for the client's setup, and makes the three descriptors.
+func (s *Session) Open(owner job.User) error {
+	if err := s.ReceiveSetup(); err != nil {
 		return err
 	}
+	return s.OpenStdio(owner)
+}
+
+// OpenStdio follows ReceiveSetup. The descriptors belong to the owner, so that the process can open them again as
+// /dev/stdout and the like.
+func (s *Session) OpenStdio(owner job.User) (err error) {
 	if wanted := s.Setup.Terminal; wanted != nil {
 		err = s.openTerminal(wanted)
 	} else {
@@ -76,7 +81,8 @@ func (s *Session) Open(owner job.User) (err error) {
 	return err
 }
 
-func (s *Session) receiveSetup() error {
+// ReceiveSetup waits for the client to say what it has.
+func (s *Session) ReceiveSetup() error {
 	for text := []byte(nil); ; {
 		f, ok := s.Receive()
 		if !ok {
@@ -203,6 +209,14 @@ func (s *Session) HangUp() {
 	}
 }
 
+// Release lets go of all that the session holds.
+func (s *Session) Release() {
+	s.HangUp()
+	for _, file := range s.outputs {
+		_ = file.Close()
+	}
+}
+
 // sendLast passes on the last of the output, and then a status if there is one.
 func (s *Session) sendLast(status []byte) {
 	for _, from := range s.outputs {
@@ -226,8 +240,5 @@ func (s *Session) End() {
 		s.AwaitDelivery()
 	}()
 	s.AwaitDisconnection()
-	s.HangUp()
-	for _, file := range s.outputs {
-		_ = file.Close()
-	}
+	s.Release()
 }

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/step"
 )
 
 // Kind says what a frame holds.
@@ -27,6 +29,12 @@ const (
 	KindExit
 	// KindSetupPart has the beginning of a Setup that is too long for one frame.
 	KindSetupPart
+	// KindStep has part of a step.Message, as JSON.
+	KindStep
+	// KindUse comes before a task's KindExit, and has its job.StepResult as JSON.
+	KindUse
+	// KindWantsPMI says that a task has begun to use its PMI socket. The client then opens a console for that.
+	KindWantsPMI
 )
 
 // These go ahead of the others, and are lost with their connection.
@@ -57,6 +65,10 @@ type Setup struct {
 	Shell bool `json:"shell,omitempty"`
 	// Task is for an exec.
 	Task *Task `json:"task,omitempty"`
+	// With one of these there is no process. The console is that of a step, carries an order to one, or leads to a task's PMI socket.
+	Step    *step.Request `json:"step,omitempty"`
+	Control *step.Control `json:"control,omitempty"`
+	PMIOf   link.TaskID   `json:"pmi_of,omitempty"`
 }
 
 // MaxSetup bounds a Setup as JSON.
@@ -70,7 +82,18 @@ type Task struct {
 	Env job.Environment `json:"env,omitempty"`
 	Set job.Environment `json:"set,omitempty"`
 	// GPUs are those that it is to see, by their places among the job's on the node.
-	GPUs []int `json:"gpus,omitempty"`
+	GPUs   []int `json:"gpus,omitempty"`
+	NoGPUs bool  `json:"no_gpus,omitempty"`
+	// CPUs are those that it is to run on, likewise. They count only where the job has cores of its own.
+	CPUs []int `json:"cpus,omitempty"`
+	// Container takes the place of the job's own.
+	Container job.Container `json:"container,omitzero"`
+	// SearchFolder looks for the program in its folder too, after its PATH.
+	SearchFolder bool `json:"search_folder,omitempty"`
+	// PMI gives it a socket, which PMI_FD names.
+	PMI bool `json:"pmi,omitempty"`
+	// EndsLeftovers ends the rest of its process group when it exits, since what it held goes to another step.
+	EndsLeftovers bool `json:"ends_leftovers,omitempty"`
 	// Peers is set if the tasks that are to meet are on only some of the job's nodes.
 	Peers *Peers `json:"peers,omitempty"`
 	// Lasting keeps it running while its client cannot connect.
@@ -82,6 +105,17 @@ type Peers struct {
 	Nodes   int    `json:"nodes"`
 	Rank    int    `json:"rank"`
 	Address string `json:"address,omitempty"`
+	// FirstGPU is the place of the first that their step has, if they are all on one node. Steps side by side meet at different ports by it.
+	FirstGPU int `json:"first_gpu,omitempty"`
+}
+
+// PeersOn is for tasks that are all on one node, where their step has some of the job's GPUs.
+func PeersOn(share step.Share) *Peers {
+	peers := &Peers{Nodes: 1}
+	if len(share.GPUs) > 0 {
+		peers.FirstGPU = share.GPUs[0]
+	}
+	return peers
 }
 
 // HangUp tells a task that its client has left for good, on a new connection.

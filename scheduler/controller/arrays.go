@@ -20,6 +20,9 @@ func (c *Core) holdWithArray(now time.Time, j *job.Job) *job.Job {
 	if !j.ID.Member || j.State != job.Queued || array.State != job.Held {
 		return j
 	}
+	if last := j.Last(); last != nil && last.AssignedAt.After(array.HeldAt) { // It has been released from this hold.
+		return j
+	}
 	notice := job.Notice{At: now, Kind: job.EventHeld, Job: j.ID, By: job.User{UID: array.HeldBy}, Text: "with its array"}
 	return c.apply(&job.Event{Notice: notice, Reason: array.Reason})
 }

@@ -133,6 +133,10 @@ func (l *listing) wants(member *job.Job) bool {
 }
 
 func (l *listing) emitRows(ctx context.Context, jobs []*job.Job) error {
+	withSteps, err := l.numbersWithSteps(ctx, jobs)
+	if err != nil {
+		return err
+	}
 	var view job.View
 	for _, j := range jobs {
 		if !l.selector.Admits(j, l.caller.UID) {
@@ -142,6 +146,12 @@ func (l *listing) emitRows(ctx context.Context, jobs []*job.Job) error {
 		l.addTo(&view, j, l.published.Plan.ListedWait)
 		if err := l.applyDetail(ctx, &view, j); err != nil {
 			return err
+		}
+		if withSteps[j.ID.Number] && j.HasRun() {
+			if view.Steps, err = l.core.Store.Steps(ctx, j.ID); err != nil {
+				return err
+			}
+			j.SettleSteps(view.Steps)
 		}
 		if err := l.send(&view); err != nil {
 			return err
@@ -162,4 +172,13 @@ func (l *listing) applyDetail(ctx context.Context, view *job.View, j *job.Job) (
 		err = l.addFiles(ctx, l.caller, view, j)
 	}
 	return err
+}
+
+// numbersWithSteps gives none unless the selector asks for steps.
+func (l *listing) numbersWithSteps(ctx context.Context, jobs []*job.Job) (map[job.Number]bool, error) {
+	if !l.selector.Detail.Steps || len(jobs) == 0 {
+		return nil, nil
+	}
+	byID := func(a, b *job.Job) int { return a.ID.Compare(b.ID) }
+	return l.core.Store.JobsWithSteps(ctx, slices.MinFunc(jobs, byID).ID.Number, slices.MaxFunc(jobs, byID).ID.Number)
 }

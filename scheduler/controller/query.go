@@ -85,7 +85,7 @@ func (c *Controller) addFiles(ctx context.Context, caller Caller, view *job.View
 	}
 	view.Files = j.Output()
 	if j.Request.Interactive {
-		view.Files = job.Files{Folder: j.Files.Folder}
+		view.Files = job.Files{Folder: j.Files.Folder, Container: j.Files.Container}
 	}
 	data, kept, err := c.core.Store.Blob(ctx, j.Owner.UID, j.Program[0])
 	if kept {

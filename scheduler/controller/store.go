@@ -42,6 +42,9 @@ type Store interface {
 	MemberWithAlias(ctx context.Context, alias job.Number) (job.ID, error)
 	// Totals is Usage with no histories.
 	Totals(ctx context.Context, id job.ID) ([]usage.Record, error)
+	Steps(ctx context.Context, id job.ID) ([]job.Step, error)
+	// JobsWithSteps spares a list a query for each job that has none.
+	JobsWithSteps(ctx context.Context, first, last job.Number) (map[job.Number]bool, error)
 	// EndedBefore gives the id that has only count such jobs after it.
 	EndedBefore(ctx context.Context, count int) (job.ID, error)
 	// Usage gives what was measured of each of a job's attempts.

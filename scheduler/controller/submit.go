@@ -29,6 +29,7 @@ type Candidate struct {
 func Prepare(caller Caller, submission job.Submission, program *job.Program, hold bool, keyTerms ...job.Raw) (*Candidate, error) {
 	submission.Owner = caller.User
 	request := &submission.Request
+	request.NeedsRuntime = request.NeedsRuntime || submission.Files.Container.Image != ""
 	if err := errors.Join(program.Check(), submission.Files.Check(), request.Check()); err != nil {
 		return nil, Invalid(err)
 	}

@@ -14,8 +14,11 @@ import (
 // A dialect's commands are on the PATH of its own jobs and of no others: tools such as submitit take any machine with
 // an srun for a Slurm cluster.
 
-// commandFolders gives those that an environment names.
-func commandFolders(env job.Environment) (folders []string) {
+// RemoteShell is the name of the link by which mpirun starts its daemons on a job's other nodes.
+const RemoteShell = "tessel-rsh"
+
+// CommandFolders gives those that an environment names.
+func CommandFolders(env job.Environment) (folders []string) {
 	for _, dialect := range All() {
 		if folder := env.Get(dialect.CommandsVariable); dialect.CommandsVariable != "" && folder != "" {
 			folders = append(folders, folder)
@@ -26,7 +29,7 @@ func commandFolders(env job.Environment) (folders []string) {
 
 // WithCommands puts a job's commands at the front of its PATH, unless they are on it. The usual path stands for an empty one.
 func WithCommands(env job.Environment, usualPath string) job.Environment {
-	for _, folder := range commandFolders(env) {
+	for _, folder := range CommandFolders(env) {
 		if path := cmp.Or(env.Get("PATH"), usualPath); !slices.Contains(filepath.SplitList(path), folder) {
 			env = env.With("PATH=" + folder + ":" + path)
 		}
@@ -36,7 +39,7 @@ func WithCommands(env job.Environment, usualPath string) job.Environment {
 
 // WithoutCommands takes the commands of the caller's own job out of the environment of one that it submits.
 func WithoutCommands(env, callers job.Environment) job.Environment {
-	folders := commandFolders(callers)
+	folders := CommandFolders(callers)
 	if len(folders) == 0 {
 		return env
 	}

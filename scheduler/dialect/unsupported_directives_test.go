@@ -19,7 +19,7 @@ func TestEachDialectCanForbidARerun(t *testing.T) {
 func TestWhatAJobCannotDoWithoutIsRefused(t *testing.T) {
 	const host, licence = "would run on the host", "counts no licences"
 	checkRefusals(t, "#SBATCH", map[string]string{
-		"--container-image=x.sqsh": host, "--container=/bundle": host, "--image=ubuntu": host, "--uenv=pytorch": host,
+		"--container=/bundle": host, "--image=ubuntu": host, "--uenv=pytorch": host,
 		"--licenses=matlab:1": licence, "-L ansys": licence, "--bbf=stage.txt": "copy the files",
 	})
 	checkRefusals(t, "#PBS", map[string]string{
@@ -32,7 +32,7 @@ func TestWhatAJobCannotDoWithoutIsRefused(t *testing.T) {
 func TestOnlyWhatMayMatterGetsAWarning(t *testing.T) {
 	for prefix, table := range map[string]map[string]bool{
 		"#SBATCH": {
-			"--mail-user=a@example.org": true, "--deadline=18:00": true, "--gpu-bind=single:1": true, "-C epyc": true, "--x11": true,
+			"--mail-user=a@example.org": true, "--deadline=18:00": true, "-C epyc": true, "--x11": true,
 			"--mail-type=NONE": false, "--hint=nomultithread": false,
 		},
 		"#PBS":  {"-m abe": true, "-l select=1:ncpus=2:infiniband=1": true, "-W group_list=oak": true, "-m n": false, "-k oe": false},

@@ -13,7 +13,9 @@ import (
 type Table struct {
 	// OneDash lets a long name follow a single dash, as in LSF. It must then be written out.
 	OneDash bool
-	byName  map[string]*entry
+	// EndsAtOperand leaves all that follows the first operand alone, as for a command that runs another.
+	EndsAtOperand bool
+	byName        map[string]*entry
 }
 
 type entry struct {
@@ -87,7 +89,9 @@ type Given map[string][]string
 func (t *Table) Parse(args []string) (given Given, operands []string, err error) {
 	given = Given{}
 	for len(args) > 0 && args[0] != "--" {
-		if !IsOption(args[0]) {
+		if !IsOption(args[0]) && t.EndsAtOperand {
+			return given, args, nil
+		} else if !IsOption(args[0]) {
 			operands, args = append(operands, args[0]), args[1:]
 			continue
 		}

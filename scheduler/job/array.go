@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Bounds on an array.
@@ -50,14 +51,14 @@ type Array struct {
 type Ordinal int32
 
 var (
-	rangePattern = regexp.MustCompile(`^(\d+)(?:-(\d+)(?:[:x](\d+))?)?$`)
+	rangePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+)(?:-(\d+)(?:[:x](\d+))?)?$`) })
 	// spacedMark leaves the spaces between digits, so that "1 2" is refused and not read as 12.
-	spacedMark = regexp.MustCompile(` *([^\d ]) *`)
+	spacedMark = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` *([^\d ]) *`) })
 )
 
 // ParseArray reads a list such as 1-100:2,150%10. An index that is named twice counts once.
 func ParseArray(text string) (array Array, err error) {
-	list, throttle, throttled := strings.Cut(spacedMark.ReplaceAllString(strings.Trim(text, " []"), "$1"), "%")
+	list, throttle, throttled := strings.Cut(spacedMark().ReplaceAllString(strings.Trim(text, " []"), "$1"), "%")
 	array.Throttle, err = strconv.Atoi(cmp.Or(throttle, "0"))
 	if err != nil || throttled && (array.Throttle < 1 || array.Throttle > MaxMembers) {
 		return array, fmt.Errorf("what follows %% is how many members may run at once; give a number from 1 to %d", MaxMembers)
@@ -77,7 +78,7 @@ func ParseArray(text string) (array Array, err error) {
 }
 
 func parseRange(text string) (Range, error) {
-	parts := rangePattern.FindStringSubmatch(text)
+	parts := rangePattern().FindStringSubmatch(text)
 	if parts == nil {
 		return Range{}, fmt.Errorf("%.40q is not an index or a range; write the array like 1-100, 1-100:2,150 or 1-100%%10", text)
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -15,9 +16,11 @@ const Day = 24 * time.Hour
 const MaxDuration = 3650 * Day
 
 var (
-	clockPattern = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$`)
-	pairPattern  = regexp.MustCompile(`^(\d+):(\d+)$`)
-	unitsPattern = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|ms|m|s))*)$`)
+	clockPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$`) })
+	pairPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\d+):(\d+)$`) })
+	unitsPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|ms|m|s))*)$`)
+	})
 )
 
 // ParseDuration reads 90s, 1h30m, 2d, H:MM:SS or D-HH:MM:SS. It refuses what schedulers read in
@@ -30,13 +33,13 @@ func ParseDuration(text string) (time.Duration, error) {
 	if strings.Trim(form, "0123456789.") == "" && form != "" {
 		return 0, fmt.Errorf("%q has no unit; write %[2]ss for seconds, %[2]sm for minutes or %[2]sh for hours", text, form)
 	}
-	if pair := pairPattern.FindStringSubmatch(form); pair != nil {
+	if pair := pairPattern().FindStringSubmatch(form); pair != nil {
 		return 0, fmt.Errorf("%q can be read in two ways; write %[2]sh%[3]sm or %[2]sm%[3]ss", text, pair[1], pair[2])
 	}
 	var days, rest string
-	if clock := clockPattern.FindStringSubmatch(form); clock != nil {
+	if clock := clockPattern().FindStringSubmatch(form); clock != nil {
 		days, rest = clock[1], clock[2]+"h"+clock[3]+"m"+clock[4]+"s"
-	} else if units := unitsPattern.FindStringSubmatch(form); units != nil && form != "" {
+	} else if units := unitsPattern().FindStringSubmatch(form); units != nil && form != "" {
 		days, rest = units[1], units[2]
 	} else {
 		return 0, fmt.Errorf("%q is not a duration; write it like 90s, 1h30m, 2d or 1:30:00", text)

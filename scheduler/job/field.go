@@ -18,6 +18,7 @@ const (
 	FieldShards      Field = "shards"
 	FieldMIG         Field = "mig"
 	FieldModel       Field = "model"
+	FieldCPUs        Field = "cpus"
 	FieldMemory      Field = "mem"
 	FieldTime        Field = "time"
 	FieldNodes       Field = "nodes"

@@ -28,8 +28,9 @@ type Files struct {
 	// Preface is lines for the top of standard error, with what the owner could not be told at submission.
 	Preface string `json:"preface,omitempty"`
 	// Source is the file that the script was copied from, and SourceHash is of its text at that time.
-	Source     Raw  `json:"source,omitempty"`
-	SourceHash Hash `json:"source_hash,omitzero"`
+	Source     Raw       `json:"source,omitempty"`
+	SourceHash Hash      `json:"source_hash,omitzero"`
+	Container  Container `json:"container,omitzero"`
 }
 
 // Check refuses paths that no kernel would take.
@@ -45,7 +46,7 @@ func (f Files) Check() error {
 			return fmt.Errorf("%.60q is not a path: it holds a NUL or more than %d bytes", path, maxPathBytes)
 		}
 	}
-	return nil
+	return f.Container.Check()
 }
 
 // Output gives a job's files with their patterns expanded, and both paths absolute. It leaves %a in an

@@ -292,6 +292,8 @@ type View struct {
 	Args          []Raw
 	// Usage is given for a single job, and not in a list.
 	Usage []usage.Record
+	// Steps are given only where a selector asks for them.
+	Steps []Step
 }
 
 // Ran is how long the job's present attempt has run, and 0 unless it has one that has started.

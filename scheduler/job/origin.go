@@ -41,6 +41,8 @@ type Origin struct {
 	Features []string `json:"-"`
 	// Packs means that its nodes are PBS chunks, which may share a node.
 	Packs bool `json:"-"`
+	// Spreads are the amounts that are for the whole job, which named no count of nodes. If no node holds them, several share them.
+	Spreads []Field `json:"-"`
 	// AllGPUs asks for as many GPUs as a node can give.
 	AllGPUs bool `json:"-"`
 	// AfterNames are dependencies on the owner's jobs that have not ended.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -92,6 +93,8 @@ type Request struct {
 	RerunIfLost bool `json:"rerun_if_lost,omitempty"`
 	// NoRerun means that the program must never run a second time, whatever ended the first.
 	NoRerun bool `json:"no_rerun,omitempty"`
+	// NeedsRuntime keeps it to the nodes that can run containers.
+	NeedsRuntime bool `json:"needs_runtime,omitempty"`
 	// Interactive means that a client attaches to it, in place of its output files.
 	Interactive bool   `json:"interactive,omitempty"`
 	Origin      Origin `json:"origin,omitzero"`
@@ -112,7 +115,7 @@ var requestFields = []*FieldSpec{
 		help("`hard` for an instance or a whole GPU, never a shard"),
 	listField(FieldModel, func(r *Request) *[]string { return &r.Models }, parseText).
 		help("only these `models`, such as a100,h100 or pascal"),
-	valueField("cpus", func(r *Request) *inventory.MilliCPU { return &r.CPUs }, inventory.ParseCPUs, inventory.MilliCPU.String).
+	valueField(FieldCPUs, func(r *Request) *inventory.MilliCPU { return &r.CPUs }, inventory.ParseCPUs, inventory.MilliCPU.String).
 		help("`N` CPUs; whole ones are pinned near the GPUs").short("c"),
 	valueField(FieldMemory, func(r *Request) *inventory.Bytes { return &r.Memory }, inventory.ParseBytes, inventory.Bytes.String).
 		help("host memory `size`, such as 32G"),
@@ -173,3 +176,23 @@ func (r *Request) WarningAhead() time.Duration { return min(r.Warning.Before, Ma
 
 // Notice is the longest that a job may take to go once it is preempted.
 func (r *Request) Notice() time.Duration { return r.WarningAhead() + r.Grace }
+
+// Spread shares the tasks of a request for one node among several, with their amounts. With no count of tasks, each GPU is one.
+// It reports false if some node would get none.
+func (r Request) Spread(nodes int) (Request, bool) {
+	tasks := cmp.Or(r.Origin.Slots, r.Devices(), 1)
+	each := (tasks + nodes - 1) / nodes
+	share := func(all, unit int64) int64 { return (all/unit*int64(each) + int64(tasks) - 1) / int64(tasks) * unit }
+	for _, field := range r.Origin.Spreads {
+		switch {
+		case field == FieldCPUs:
+			r.CPUs = inventory.MilliCPU(share(int64(r.CPUs), int64(inventory.OneCPU)))
+		case field == FieldMemory:
+			r.Memory = inventory.Bytes(share(int64(r.Memory), int64(inventory.MiB)))
+		case field == FieldGPUs && r.Whole():
+			r.GPUs = inventory.GPUs(int(share(int64(r.Devices()), 1)))
+		}
+	}
+	r.Nodes, r.Origin.Slots, r.Origin.Spreads = nodes, min(r.Origin.Slots, each), nil
+	return r, each*(nodes-1) < tasks
+}

@@ -43,6 +43,8 @@ type Period struct{ From, To time.Time }
 type Detail struct {
 	// Files and Usage add what is otherwise given only for a single job.
 	Files, Usage bool
+	// Steps adds those of all its attempts.
+	Steps bool
 	// Brief leaves only what View.Brief keeps.
 	Brief bool
 }

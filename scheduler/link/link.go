@@ -184,6 +184,8 @@ type UsageSample struct {
 	// Busy is how much of Sampled, the allocated time with a utilisation, was used.
 	Busy    usage.GPUSeconds `json:"busy"`
 	Sampled usage.GPUSeconds `json:"sampled"`
+	// Step is set in a reading that measures nothing, and tells of the start or end of a step of the attempt.
+	Step *job.Step `json:"step,omitempty"`
 }
 
 // UsageSamples begin with the oldest that the controller has not confirmed, so none can be skipped.

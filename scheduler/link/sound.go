@@ -29,10 +29,17 @@ func knownWithin[T ~int64 | ~float64](value *T, most T) bool {
 
 // Sound reports whether a reading could be true.
 func (r *UsageSample) Sound(now time.Time) bool {
-	return len(r.GPU) <= MaxIDBytes && r.End.Unix() > 0 && r.End.Before(now.Add(job.Day)) &&
+	return r.hasSoundStep() && len(r.GPU) <= MaxIDBytes && r.End.Unix() > 0 && r.End.Before(now.Add(job.Day)) &&
 		!slices.ContainsFunc([]time.Duration{r.Length, r.SM.Busy, r.SM.Known, r.Memory.Busy, r.Memory.Known}, func(d time.Duration) bool { return !within(d, longestReading) }) &&
 		within(float64(r.Busy), longestReading.Seconds()) && within(float64(r.Sampled), longestReading.Seconds()) &&
 		knownWithin(r.Energy, 1e10) && knownWithin(r.Peak, inventory.PiB) && (r.CPU == nil || *r.CPU >= 0)
+}
+
+func (r *UsageSample) hasSoundStep() bool {
+	s := r.Step
+	return s == nil || r.GPU == "" && r.Attempt.Job.Number > 0 && s.Attempt == r.Attempt.Number && s.ID >= 0 && len(s.Name) <= job.MaxStepNameBytes &&
+		len(s.Stopped) <= MaxIDBytes && s.StartedAt.Unix() > 0 && max(s.StartedAt.Year(), s.EndedAt.Year()) <= r.End.Year()+1 && s.EndedAt.Year() > 0 &&
+		!slices.ContainsFunc(s.Nodes, func(name inventory.NodeName) bool { return len(name) > 2*MaxIDBytes })
 }
 
 // SoundGPU reports whether a card could be as it is described.

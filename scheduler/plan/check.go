@@ -35,6 +35,14 @@ func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
 	if fitting >= request.Nodes {
 		return nil
 	}
+	onHost := *request
+	onHost.NeedsRuntime = false
+	if request.NeedsRuntime && Check(&onHost, nodes, rules) == nil {
+		return fmt.Errorf("the job needs a container, but %s of the nodes that could run it have Apptainer, and it needs %d; ask an operator to install that",
+			strings.Replace(fmt.Sprint("only ", fitting), "only 0", "none", 1), request.Nodes)
+	} else if request.NeedsRuntime {
+		return Check(&onHost, nodes, rules)
+	}
 	if fitting > 0 {
 		return fmt.Errorf("the job asks for %d nodes, but only %d can give it %s; ask for --nodes %[2]d or fewer",
 			request.Nodes, fitting, describeRequest(request))
@@ -47,7 +55,7 @@ func idealOptions(n *Node, need *job.GPUNeed, models modelMatcher, rules *policy
 }
 
 func couldHold(n *Node, request *job.Request, models modelMatcher, rules *policy.Policy) bool {
-	return allows(request, n.Name, rules) && n.CPUs >= request.CPUs &&
+	return allows(request, n, rules) && n.CPUs >= request.CPUs &&
 		slices.ContainsFunc(idealOptions(n, &request.GPUNeed, models, rules), func(option deviceOption) bool {
 			return option.hostMemory(n, request.Memory) <= n.Memory
 		})
@@ -93,7 +101,7 @@ func tooLarge(request *job.Request, nodes []Node, models modelMatcher, rules *po
 	if request.Devices() > 0 && !slices.ContainsFunc(nodes, func(n Node) bool { return len(n.GPUs) > 0 }) {
 		return errNoGPUs
 	}
-	left := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !allows(request, n.Name, rules) })
+	left := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !allows(request, &n, rules) })
 	if queue := rules.Queue(request.Queue); len(left) == 0 && len(queue.Nodes) > 0 {
 		return fmt.Errorf("the queue %s runs only on %s, which leaves the job no node; use another queue, or change --on or --not-on", queue.Name, job.List(queue.Nodes))
 	}

@@ -35,7 +35,7 @@ func (c Cluster) LeastShare(request *job.Request) (least inventory.Share) {
 	models := newModelMatcher(c.Rules, request.Models)
 	for i := range c.Nodes {
 		for _, option := range idealOptions(&c.Nodes[i], &request.GPUNeed, models, c.Rules) {
-			if (least == 0 || option.Share < least) && allows(request, c.Nodes[i].Name, c.Rules) {
+			if (least == 0 || option.Share < least) && allows(request, &c.Nodes[i], c.Rules) {
 				least = option.Share
 			}
 		}

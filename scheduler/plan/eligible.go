@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -21,12 +22,12 @@ func (t *demandTable) eligibleFor(request *job.Request, queue *policy.Queue) *el
 	if t.allNodes == nil {
 		t.demandCache = demandCache{t.findEligible(&job.Request{}), map[string]*eligibleNodes{}, map[gpuDemandKey]*gpuDemand{}}
 	}
-	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes) == 0 {
+	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes) == 0 && !request.NeedsRuntime {
 		return t.allNodes
 	}
 	var buffer [128]byte
 	key := appendNames(appendNames(appendNames(buffer[:0], request.Models), request.On), request.NotOn)
-	key = appendNames(key, queue.Nodes)
+	key = strconv.AppendBool(appendNames(key, queue.Nodes), request.NeedsRuntime)
 	eligible := t.eligibleByKey[string(key)]
 	if eligible == nil {
 		eligible = t.findEligible(request)
@@ -46,7 +47,7 @@ func (t *demandTable) findEligible(request *job.Request) *eligibleNodes {
 	eligible := &eligibleNodes{nodes: newNodeSet(len(t.nodes.all)), gpus: make([]timeline.GPUSet, len(t.nodes.all))}
 	models := newModelMatcher(t.rules, request.Models)
 	for i := range t.nodes.all {
-		if n := &t.nodes.all[i]; n.Unavailable == "" && allows(request, n.Name, t.rules) {
+		if n := &t.nodes.all[i]; n.Unavailable == "" && allows(request, n.Node, t.rules) {
 			eligible.nodes.put(i, true)
 			eligible.gpus[i] = n.healthy & models.among(n.GPUs)
 		}
@@ -54,8 +55,9 @@ func (t *demandTable) findEligible(request *job.Request) *eligibleNodes {
 	return eligible
 }
 
-func allows(request *job.Request, node inventory.NodeName, rules *policy.Policy) bool {
-	return (len(request.On) == 0 || slices.Contains(request.On, node)) && !slices.Contains(request.NotOn, node) && rules.Queue(request.Queue).Uses(node)
+func allows(request *job.Request, n *Node, rules *policy.Policy) bool {
+	return (len(request.On) == 0 || slices.Contains(request.On, n.Name)) && !slices.Contains(request.NotOn, n.Name) && rules.Queue(request.Queue).Uses(n.Name) &&
+		(!request.NeedsRuntime || n.Runtime != "")
 }
 
 // modelMatcher finds the GPUs of the models that a request names.

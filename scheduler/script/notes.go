@@ -94,7 +94,7 @@ const (
 
 // Why options are unmet.
 const (
-	NoContainers = "Tessel has no containers, so the script would run on the host; start the container in the script, as with `apptainer exec --nv`"
+	NoContainers = "Tessel does not know this way to ask for a container, so the script would run on the host; use #TESSEL --image FILE in its place"
 	NoLicences   = "Tessel counts no licences, so more jobs could start than there are; to run without that count, put another # before the line"
 	NoStaging    = "Tessel stages no files; copy the files in the script"
 	noPrologue   = "Tessel runs no prologue or epilogue of a job's own; run that from the script"

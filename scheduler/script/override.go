@@ -21,6 +21,9 @@ func (r *Directives) Override(edit *job.Edit) (err error) {
 	if edit.Sets(job.FieldNodes) {
 		request.Origin.Packs = edit.Values.Origin.Packs
 	}
+	if slices.ContainsFunc([]job.Field{job.FieldNodes, job.FieldCPUs, job.FieldGPUs, job.FieldMemory}, edit.Sets) { // Those are for each node.
+		request.Origin.Spreads = nil
+	}
 	if edit.SetsDependencies() {
 		request.Origin.AfterNames = nil
 	}
@@ -105,6 +108,7 @@ func (r *Directives) PutUnder(flags *Directives, fields []job.Field) error {
 	origin.Dialects, origin.Features = append(origin.Dialects, theirs.Dialects...), append(origin.Features, theirs.Features...)
 	origin.AfterNames = append(origin.AfterNames, theirs.AfterNames...)
 	r.Files.Folder, r.Files.Append = cmp.Or(flags.Files.Folder, r.Files.Folder), r.Files.Append || flags.Files.Append
+	r.Files.Container = cmp.Or(flags.Files.Container, r.Files.Container)
 	r.Files.Stdin = cmp.Or(flags.Files.Stdin, r.Files.Stdin)
 	r.Export, r.Hold, r.Block = cmp.Or(flags.Export, r.Export), r.Hold || flags.Hold, r.Block || flags.Block
 	r.Variables, r.Ignored, r.Unmet = append(r.Variables, flags.Variables...), append(r.Ignored, flags.Ignored...), append(r.Unmet, flags.Unmet...)

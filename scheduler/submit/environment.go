@@ -17,7 +17,7 @@ func inherited(name string) bool {
 	return slices.Contains([]string{
 		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES",
 		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
-		"TESSEL_PORT", "TESSEL_SIM_ROOT",
+		"TESSEL_PORT", "TESSEL_TASK_SOCKET", "TESSEL_STEP_ID", "TESSEL_EACH_NODE", "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "TESSEL_SIM_ROOT",
 	}, name) || slices.ContainsFunc([]string{
 		"CUDA_MPS_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })

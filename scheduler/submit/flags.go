@@ -54,6 +54,8 @@ func NewFlags() *Flags {
 	flags.FuncP("output", "o", "output `file`; %j is the id, %a the index, %x the name (tessel-%j.out)", into(&f.files.Stdout, parseOutputPath))
 	flags.FuncP("error", "e", "a separate `file` for standard error", into(&f.files.Stderr, parseErrorPath))
 	flags.StringVarP((*string)(&f.files.Folder), "chdir", "D", "", "run in this `folder`, which output paths then start from")
+	flags.StringVar((*string)(&f.files.Container.Image), "image", "", "run in a container from this `file`, folder or URI, with Apptainer")
+	flags.Func("mount", "show a path in the container, as `SRC[:DST[:ro]]`", f.files.Container.AddMounts)
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable, as `K=V`")
 	flags.BoolVar(&f.hold, "hold", false, "wait for tessel release")
 	flags.BoolVar(&request.Now, "now", false, "start at once or not at all")
@@ -198,6 +200,12 @@ func (f *Flags) putOver(r *script.Directives, outranked []job.Field) error {
 	}
 	if f.Given("chdir") && !slices.Contains(outranked, "folder") {
 		r.Files.Folder = f.files.Folder
+	}
+	if sets("image") {
+		r.Files.Container.Image = f.files.Container.Image
+	}
+	if sets("mount") {
+		_ = r.Files.Container.AddMounts(string(f.files.Container.Mounts)) // They were checked as they were given.
 	}
 	if sets("hold") {
 		r.Hold = f.hold

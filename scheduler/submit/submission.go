@@ -45,6 +45,7 @@ func (d *Draft) Submission(caller *Caller, usual script.Export) (*api.Submission
 	}
 	program.Args = append(program.Args, job.Texts[job.Raw](d.Args)...)
 	program.Env = caller.withOwnImports(env, program.Script, files.Source)
+	d.Request.NeedsRuntime = d.Request.NeedsRuntime || files.Container.Image != ""
 	s := &api.Submission{Request: d.Request, Files: files, Program: program, Hold: d.Hold, KeyTerms: byHand}
 	return s, errors.Join(s.Program.Check(), s.Request.Check())
 }
@@ -59,6 +60,10 @@ func (d *Draft) files(caller *Caller) (job.Files, error) {
 	}
 	files.Stdout = caller.outputPath(files.Folder, files.Stdout, d.InFolder[0])
 	files.Stderr = caller.outputPath(files.Folder, files.Stderr, d.InFolder[1])
+	files.Container.Image = caller.fromHome(files.Container.Image)
+	if err := files.Container.Check(); err != nil {
+		return files, err
+	}
 	d.noteSource(&files, caller.Folder)
 	for _, output := range []job.Raw{files.Stdout, files.Stderr} {
 		if files.Source != "" && filepath.Clean(within(files.Folder, output)) == filepath.Clean(string(files.Source)) {

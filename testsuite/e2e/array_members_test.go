@@ -24,6 +24,15 @@ func TestSpanNamesSeveralMembers(t *testing.T) {
 	equal(t, c.show(id).Members, tallyJSON{Succeeded: 2, Cancelled: 2, Waiting: 2})
 }
 
+func TestReleasedMemberOfAHeldArrayStaysReleased(t *testing.T) {
+	c := start(t, "n=1xT4")
+	id := c.submit("--hold --array 1-2", "[ $TESSEL_ATTEMPT = 2 ] || { "+gate("never")+"; }")
+	c.ok("release", "1_1")
+	c.reach("1_1", "running")
+	c.ok("requeue", "1_1")
+	c.awaitTally(id, tallyJSON{Succeeded: 1, Waiting: 1})
+}
+
 func TestArraySaysWhichMembersFailedAndWhy(t *testing.T) {
 	c := start(t, "n=1xT4")
 	id := c.submit("--array 1-5", "case {index} in 1) exit 9;; 2|4) exit 3;; esac")

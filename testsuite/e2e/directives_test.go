@@ -11,12 +11,12 @@ func TestIgnoredDirectiveThatMattersGetsAWarning(t *testing.T) {
 	contains(t, c.ok("logs", "2"), "tessel: ignored line 1: -m abe")
 }
 
-func TestScriptThatNeedsAContainerIsReadAndNotRun(t *testing.T) {
+func TestScriptThatNeedsAnUnknownKindOfContainerIsReadAndNotRun(t *testing.T) {
 	c := start(t, "n=1xT4")
-	c.write("job.sh", "#SBATCH --container-image=x.sqsh\ntrue\n")
+	c.write("job.sh", "#SBATCH --container=/bundle\ntrue\n")
 	contains(t, c.ok("parse", "job.sh"), "Refused")
 	for _, command := range []string{"submit", "submit --dry-run", "qsub", "run"} {
-		c.fails(2, words(command+" job.sh"), "line 1: --container-image", "would run on the host")
+		c.fails(2, words(command+" job.sh"), "line 1: --container", "would run on the host")
 	}
 }
 

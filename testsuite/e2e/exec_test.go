@@ -78,6 +78,7 @@ func TestExecLeavesNothingBehindItsClient(t *testing.T) {
 	c.reach(c.submit("", gate("end")), "running")
 	descriptors := func() int { return len(must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.pid("shim-n"))))) }
 	until(t, "the next supervisor is ready", func() bool { return len(process.Helpers(c.dir+"/nodes/")) == 2 })
+	c.ok("exec", "1", "true") // From now on it waits for the job's task server.
 	before := descriptors()
 	for i, begin := range []func(*exec.Cmd) *clientProcess{c.begin, c.onTerminal} {
 		name := fmt.Sprint("pid", i)

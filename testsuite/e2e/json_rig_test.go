@@ -30,6 +30,7 @@ type jobJSON struct {
 		Reason  reasonJSON
 		Nodes   []string
 		Notes   []string
+		Steps   []stepJSON
 		Devices []struct {
 			UUID, Kind  string
 			Memory      int64 `json:"memory_bytes"`
@@ -37,6 +38,13 @@ type jobJSON struct {
 			MemoryLimit string `json:"memory_limit"`
 		}
 	}
+}
+
+type stepJSON struct {
+	ID, Name, State string
+	ExitCode        *int `json:"exit_code"`
+	Nodes           []string
+	GPUs            int
 }
 
 type tallyJSON struct{ Waiting, Running, Succeeded, Failed, Cancelled int }

@@ -120,7 +120,7 @@ tessel submit -o nested -- sh -c 'echo $(command -v srun | grep nodes) $PET_NNOD
 	if one, other := c.read("sub/gpus.b.2"), c.read("sub/gpus.b.3"); one == other || strings.Contains(one, ",") || len(one) < 2 {
 		t.Errorf("two tasks see the GPUs %q and %q", one, other)
 	}
-	contains(t, c.ok("logs", id), "srun: error: b: task 3: Exited with exit code 3", "unknown flag: --multi-prog")
+	contains(t, c.ok("logs", id), "srun: error: b: task 3: Exited with exit code 3", "--multi-prog is not supported")
 	equal(t, c.await("sub/nested"), "1 0 "+c.dir)
 
 	pbs := c.script("#PBS -l nodes=2:ppn=2 -o pbs\ntessel exec --each -- sh -c 'echo $PBS_NODENUM $(cat $PBS_NODEFILE)'")

@@ -48,6 +48,7 @@ func newNetwork(t *testing.T) *network {
 	n := &network{t: t, head: &machine{cluster: c}}
 	n.hub = n.namespace("hub")
 	n.ip(n.hub, "link add bridge0 up type bridge")
+	check(t, os.WriteFile(n.hosts(), []byte("127.0.0.1 localhost\n"), 0o644))
 	n.head = n.machine("head")
 	return n
 }
@@ -59,6 +60,18 @@ func startNetwork(t *testing.T, config string) *network {
 	n.head.flags = append(n.head.flags, "--simulate", "head=1xT4", "--listen", ":"+clusterPort)
 	n.head.start()
 	return n
+}
+
+// hosts is the file that every machine has as /etc/hosts.
+func (n *network) hosts() string { return filepath.Join(n.head.root, "hosts") }
+
+// resolveNames lets the machines find each other by name, which Tessel itself does not need.
+func (n *network) resolveNames(machines ...*machine) {
+	text := "127.0.0.1 localhost\n"
+	for _, m := range machines {
+		text += m.address + " " + m.name + "\n"
+	}
+	check(n.t, os.WriteFile(n.hosts(), []byte(text), 0o644))
 }
 
 func (n *network) shell(line ...string) string {
@@ -96,7 +109,7 @@ func (n *network) machine(name string) *machine {
 	n.ip(n.hub, fmt.Sprintf("link add %s up master bridge0 type veth peer name eth0 netns %s", name, m.namespace))
 	n.ip(m.namespace, fmt.Sprintf("address add %s/24 dev eth0", m.address))
 	n.ip(m.namespace, "link set eth0 up")
-	c.withMounts(fmt.Sprintf("mount --bind %s /etc/passwd; mount --bind %s %s; hostname %s", m.passwd, m.disk, c.work, name))
+	c.withMounts(fmt.Sprintf("mount --bind %s /etc/passwd; mount --bind %s /etc/hosts; mount --bind %s %s; hostname %s", m.passwd, n.hosts(), m.disk, c.work, name))
 	// Not `ip netns exec`, which would hide the cgroups.
 	c.wrapper = slices.Concat([]string{"nsenter", "--net=/run/netns/" + m.namespace, "unshare", "--uts"}, c.wrapper)
 	return m

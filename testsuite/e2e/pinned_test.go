@@ -70,7 +70,7 @@ func TestJSONOnlyGrows(t *testing.T) {
 	c.write("jobs.csv", "id,submit,runtime,gpus\n1,0,10,1\n2,0,10,9\n")
 	c.ok("drain", "x")
 	c.ok("sim", "fault", "x:0", "xid=31")
-	c.ok("wait", c.submit("-g 0.5 --on n", "echo out"), c.submit("--array 1-2 --on n", "true"))
+	c.ok("wait", c.submit("-g 0.5 --on n", "tessel exec -- echo out"), c.submit("--array 1-2 --on n", "true"))
 	c.reach(c.submit("--mig 1g.10gb", gate("end")), "running")
 	c.reach(c.submit("-g 1 -t 1h --on n", gate("end")), "running")
 	c.reach(c.submit("-g 1 -t 9h --on n --preemptible", gate("end")), "running")

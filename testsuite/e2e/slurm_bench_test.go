@@ -155,3 +155,23 @@ func BenchmarkBesideSlurm(b *testing.B) {
 		fmt.Println()
 	}
 }
+
+// BenchmarkStepsBesideSlurm runs 1,000 steps of `true` in one job, in turn, eight at a time on a GPU each, and all asked for at once.
+func BenchmarkStepsBesideSlurm(b *testing.B) {
+	for name, begin := range map[string]func(*testing.B) *benchedScheduler{"Tessel": startBenchedScheduler, "Slurm": startBenchedSlurm} {
+		b.Run(name, func(b *testing.B) {
+			c := begin(b)
+			c.lifetime = time.Hour
+			for unit, steps := range map[string]string{
+				"s-in-turn":      "for i in $(seq 1000); do srun -n1 true; done",
+				"s-all-at-once":  "for i in $(seq 1000); do srun -n1 --exact --gpus-per-task=1 true & done; wait",
+				"s-side-by-side": "seq 1000 | xargs -P8 -n1 srun -n1 --exact --gpus-per-task=1 true",
+			} {
+				c.succeeds("env", "sbatch", "-W", "-n8", "--gres=gpu:8", c.script("steps", "set -e; stamp "+unit+"; "+steps+"; stamp "+unit))
+				times := c.stamps(unit, 2)
+				b.ReportMetric(times[1]-times[0], unit)
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}

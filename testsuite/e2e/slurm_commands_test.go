@@ -140,7 +140,7 @@ func TestSlurmsCommandsKeepOtherUsersSecrets(t *testing.T) {
 	other.lineFails(1, "scancel 1", "Access/permission denied")
 	other.lineFails(1, "scontrol requeue 1", "Access/permission denied")
 	other.lineFails(1, "scontrol update JobId=1 TimeLimit=1", "Access/permission denied")
-	other.lineFails(125, "srun --jobid 1 true", "belongs to root")
+	other.lineFails(1, "srun --jobid 1 true", "belongs to root")
 	other.lineFails(1, "scontrol update NodeName=n State=DRAIN Reason=x", "operator")
 	equal(t, other.line("scancel -n open; sacct -n"), "")
 	equal(t, c.show("1").State, "running")
@@ -203,6 +203,21 @@ func TestSrunAndSallocOnATerminal(t *testing.T) {
 	next.shows("job 3 has been allocated resources")
 	next.send("echo $SLURM_JOB_ID-$SLURM_GPUS_ON_NODE; exit\n")
 	next.exits(0, "3-1")
+}
+
+func TestTasksThatNoNodeHoldsAreSpread(t *testing.T) {
+	c := start(t, "a=4xT4,cpus=8", "b=4xT4,cpus=8", "c=4xT4,cpus=8").withCommandsOf("--slurm")
+	for flags, want := range map[string]string{
+		"-n 8": "1 8 0", "-n 20 --mem-per-cpu=10": "3 7 0 70", "-G 6": "2 3", "-n 6 --gpus-per-task=2": "3 2 4", "-n 9 --gres=gpu:1 --mem=30": "2 5 1 30",
+	} {
+		show := "echo $SLURM_NNODES $SLURM_CPUS_ON_NODE $TESSEL_GPUS $SLURM_MEM_PER_NODE"
+		if !strings.Contains(flags, "-n") {
+			show = "echo $SLURM_NNODES $TESSEL_GPUS"
+		}
+		equal(t, c.line("sbatch -W -Q -o out "+flags+" --wrap '"+show+"'; grep -v ^tessel: out"), want)
+	}
+	equal(t, c.line("srun -Q -n 20 printenv SLURM_PROCID | sort -u | wc -l"), "20")
+	c.lineFails(1, "sbatch -N1 -n 20 --wrap true", "20 CPUs")
 }
 
 func TestAJobsInputFile(t *testing.T) {

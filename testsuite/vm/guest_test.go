@@ -54,6 +54,7 @@ func TestGuest(t *testing.T) {
 		{"Upgrade", (*guestState).upgrade, onV2},
 		{"HeldGPUsAreClosedToLogins", (*guestState).heldGPUs, everyBoot},
 		{"LoginFence", (*guestState).loginFence, everyBoot},
+		{"LoginJoinsItsJob", (*guestState).loginJoinsJob, everyBoot},
 		{"UserOfNSSWithASquashedHome", (*guestState).remoteUser, onV2},
 		{"Reboot", (*guestState).reboot, onV2},
 		{"StatusNeedsNoPrivilege", (*guestState).unprivilegedStatus, elsewhere},

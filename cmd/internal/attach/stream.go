@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,10 @@ type stream struct {
 	done chan struct{}
 	exit *console.Frame
 	lost error
+	// use is set by then too, unless the node is too old to tell it.
+	use job.StepResult
+	// cause waits until no connection is tried any more, and gives why the last one ended.
+	cause func() error
 	// noRedial is set once no new connection is to be tried.
 	noRedial atomic.Bool
 
@@ -34,7 +39,7 @@ func (l *localStdio) openStream(dial func() (io.ReadWriteCloser, error), mayRedi
 		l.setup.Terminal.Size = size()
 	}
 	retry := func(_ *stream, err error) bool { return mayRedial && !errors.Is(err, api.ErrRefused) }
-	return l.connect(route{l.setup, func(*stream) (io.ReadWriteCloser, error) { return dial() }, retry, os.Stdout, os.Stderr})
+	return l.connect(route{l.setup, func(*stream) (io.ReadWriteCloser, error) { return dial() }, retry, os.Stdout, os.Stderr, nil})
 }
 
 // route is how to reach one process, and where its output goes.
@@ -43,9 +48,12 @@ type route struct {
 	dial           func(*stream) (io.ReadWriteCloser, error)
 	retry          func(*stream, error) bool
 	output, errors io.Writer
+	// wantsPMI is called when the process has begun to use its PMI socket.
+	wantsPMI func()
 }
 
-func (l *localStdio) connect(to route) (*stream, error) {
+// dialStream keeps a console connected, for as long as its route allows.
+func dialStream(to route) (*stream, error) {
 	const retryEvery = 100 * time.Millisecond
 	setup, err := json.Marshal(to.setup)
 	if err == nil && len(setup) > console.MaxSetup {
@@ -56,6 +64,7 @@ func (l *localStdio) connect(to route) (*stream, error) {
 	}
 	s := &stream{Channel: console.NewChannel(func(console.Frame) {}), setupSent: make(chan struct{}), done: make(chan struct{})}
 	connErrors := make(chan error, 1)
+	s.cause = sync.OnceValue(func() error { return <-connErrors })
 	go s.sendSetup(setup)
 	go func() {
 		defer s.Close()
@@ -70,6 +79,15 @@ func (l *localStdio) connect(to route) (*stream, error) {
 			}
 		}
 	}()
+	return s, nil
+}
+
+// connect passes on the output of a process.
+func (l *localStdio) connect(to route) (*stream, error) {
+	s, err := dialStream(to)
+	if err != nil {
+		return nil, err
+	}
 	go func() {
 		defer close(s.done)
 		defer s.Close()
@@ -79,12 +97,18 @@ func (l *localStdio) connect(to route) (*stream, error) {
 				l.write(to.output, f.Data)
 			case console.KindErrors:
 				l.write(to.errors, f.Data)
+			case console.KindUse:
+				_ = json.Unmarshal(f.Data, &s.use) // It then stays unknown.
+			case console.KindWantsPMI:
+				if to.wantsPMI != nil {
+					go to.wantsPMI()
+				}
 			case console.KindExit:
 				s.exit = &f
 				return
 			}
 		}
-		s.lost = <-connErrors
+		s.lost = s.cause()
 	}()
 	return s, nil
 }

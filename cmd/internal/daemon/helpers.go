@@ -15,7 +15,6 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory/devfs"
 	"github.com/tessel-scheduler/tessel/inventory/nvml"
 	"github.com/tessel-scheduler/tessel/inventory/sim"
-	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
 // RunHelper plays the role that the arguments name, and reports false if they name none.
@@ -29,8 +28,10 @@ func RunHelper(args []string) (bool, error) {
 		run = supervisor.Supervise
 	case role == process.Launch:
 		os.Exit(launch.Help())
-	case role == process.RunTask && len(args) == 3:
-		run = func() error { return supervisor.RunTask(supervisor.Record(args[1]), link.TaskID(args[2])) }
+	case role == process.ServeTasks && len(args) == 2:
+		run = func() error { return supervisor.ServeTasks(supervisor.Record(args[1])) }
+	case role == process.Login && len(args) == 5:
+		os.Exit(actOnLogin(launch.LoginAction(args[1]), args[2], args[3], args[4]))
 	case role == process.ReadOutput:
 		run = func() error { return launcher.CopyOutput(os.Stdin, os.Stdout) }
 	case role == process.NVML && len(args) == 2:

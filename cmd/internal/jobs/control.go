@@ -2,12 +2,14 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"unicode"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -17,7 +19,7 @@ const filterHelp = "\n\nName jobs by id, an array's members as 12_3 or 12_1-50, 
 
 func controlCommands(a *cli.App) []*cobra.Command {
 	return []*cobra.Command{
-		controlCommand(a, job.Cancel, "End jobs: SIGTERM, then SIGKILL after their grace time", "  tessel cancel 12 13\n  tessel cancel --name 'sweep-*'"),
+		controlCommand(a, job.Cancel, "End jobs: SIGTERM, then SIGKILL after their grace time", "  tessel cancel 12 13\n  tessel cancel 12.3   # only that step\n  tessel cancel --name 'sweep-*'"),
 		controlCommand(a, job.Hold, "Keep waiting jobs from starting", "  tessel hold 12"),
 		controlCommand(a, job.Release, "Let held jobs start", "  tessel release --mine"),
 		controlCommand(a, job.SendSignal, "Send a signal to running jobs", "  tessel signal 12 USR1\n  tessel signal -s 2 12"),
@@ -35,6 +37,10 @@ func controlCommand(a *cli.App, action job.Action, short, example string) *cobra
 					return err
 				}
 			}
+			steps, args := cli.SplitSteps(args)
+			if err := controlSteps(ctx, a, steps, action, signal); err != nil || len(steps) > 0 && len(args) == 0 {
+				return err
+			}
 			if selector.IDs, err = a.NamedJobs(ctx, args); err != nil {
 				return err
 			}
@@ -51,6 +57,20 @@ func controlCommand(a *cli.App, action job.Action, short, example string) *cobra
 		command.Flags().VarP(cli.FlagValue(&signal, job.ParseSignal), "signal", "s", "the `signal`, by name or number")
 	}
 	return command
+}
+
+func controlSteps(ctx context.Context, a *cli.App, steps []job.StepRef, action job.Action, signal job.Signal) error {
+	for _, ref := range steps {
+		if action != job.Cancel && action != job.SendSignal {
+			return cli.Usagef("%s is a step, which can only be cancelled or signalled; name its job", ref)
+		}
+		if err := a.ControlStep(ctx, ref, signal); errors.Is(err, attach.ErrNoStep) {
+			return cli.Usagef("step %s: %w; `tessel show %s` lists its job's steps", ref, err, ref.Job.Word())
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // takeSignal finds the one argument that is a name. A number could as well be a job.

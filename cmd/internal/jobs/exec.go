@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
+	"path/filepath"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -13,23 +14,26 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/console"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/step"
 )
 
 // execution is one call of exec.
 type execution struct {
 	*cli.App
+	attach.Target
 	command                    *cobra.Command
 	node                       inventory.NodeName
 	each, label, killOnFailure bool
-	attempt                    job.AttemptID
-	inside                     bool
 	filter                     job.Selector
+	container                  job.Container
+	// gpus and cpus are what it holds on each of its nodes. With neither, it sees all of the job and holds none of it.
+	gpus, cpus int
 }
 
 func execCommand(a *cli.App) *cobra.Command {
 	e := &execution{App: a}
 	e.command = a.WithAction(&cobra.Command{
-		Use: "exec [--each | --on NODE] [ID] [-- COMMAND...]", Short: "Open a shell, or run a command, inside a running job's fence",
+		Use: "exec [--each | --on NODE] [-g N] [-c N] [ID] [-- COMMAND...]", Short: "Open a shell, or run a command, inside a running job's fence",
 		Long: `Open a shell, or run a command, inside a running job's fence.
 
 It has the job's GPUs, limits, folder and environment, and ends with the job.
@@ -38,8 +42,11 @@ the command gets the caller's folder and environment. A filter may stand
 for the id, if it picks one job that runs.
 
 With --each it runs once on every node of the job. Lines of output never mix,
-and the exit status is the highest.`,
-		Example:               "  tessel exec 12\n  tessel exec --on gpu02 12 -- nvidia-smi\n  tessel exec --each -- torchrun train.py   # in a job's script",
+and the exit status is the highest.
+
+With -g or -c it is a step that has so many of the job's GPUs or CPUs to itself.
+It runs on any of the job's nodes that has them free, or waits until one has.`,
+		Example:               "  tessel exec 12\n  tessel exec --on gpu02 12 -- nvidia-smi\n  tessel exec --each -- torchrun train.py   # in a job's script\n  for seed in $(seq 20); do tessel exec -g 1 -- python train.py $seed & done; wait",
 		DisableFlagsInUseLine: true,
 	}, e.run)
 	flags := e.command.Flags()
@@ -49,30 +56,35 @@ and the exit status is the highest.`,
 	flags.Var(cli.FlagValue(&e.node, inventory.ParseNodeName), "on", "on this `node` of the job, and not the first")
 	flags.BoolVarP(&e.label, "label", "l", false, "with --each, begin each line with its node's name")
 	flags.BoolVarP(&e.killOnFailure, "kill-on-failure", "K", false, "with --each, end all when one fails")
+	flags.VarP(cli.FlagValue(&e.gpus, job.AtLeast[int](1)), "gpus", "g", "have `N` of the job's GPUs on a node to itself")
+	flags.VarP(cli.FlagValue(&e.cpus, job.AtLeast[int](1)), "cpus", "c", "have `N` of the job's CPUs on a node to itself")
+	flags.StringVar((*string)(&e.container.Image), "image", "", "run in a container from this `file`, folder or URI, with Apptainer")
+	flags.Func("mount", "show a path in that container, as `SRC[:DST[:ro]]`", e.container.AddMounts)
 	return e.command
 }
 
 // findJob gives the command, which follows the id if there is one.
 func (e *execution) findJob(ctx context.Context, args []string) ([]string, error) {
+	e.Target.Client = sync.OnceValue(e.App.Client)
 	if e.filter.Filtered() {
 		return args, e.pickJob(ctx)
 	}
 	own := cli.EnclosingAttempt()
-	e.attempt, e.inside = own, own != (job.AttemptID{}) && e.Folder == ""
+	e.Attempt, e.Inside = own, own != (job.AttemptID{}) && e.Folder == ""
 	if len(args) > 0 && e.command.ArgsLenAtDash() != 0 {
 		id, err := job.ParseID(args[0])
 		if err == nil {
-			e.inside = e.inside && id == own.Job
-			if !e.inside {
-				e.attempt = job.AttemptID{Job: id}
+			e.Inside = e.Inside && id == own.Job
+			if !e.Inside {
+				e.Attempt = job.AttemptID{Job: id}
 			}
 			err = e.command.Flags().Parse(args[1:]) // Flags may follow the id too.
 			return e.command.Flags().Args(), err
-		} else if !e.inside {
+		} else if !e.Inside {
 			return nil, err
 		}
 	}
-	if !e.inside {
+	if !e.Inside {
 		return nil, cli.Usagef("give a job id; only inside a job may it be left out")
 	}
 	return args, nil
@@ -90,7 +102,7 @@ func (e *execution) pickJob(ctx context.Context) error {
 	if len(ids) != 1 {
 		return fmt.Errorf("the filter picks %s, and exec needs one that runs; give its id", job.Count(len(ids), "job"))
 	}
-	e.attempt = job.AttemptID{Job: ids[0]}
+	e.Attempt = job.AttemptID{Job: ids[0]}
 	return nil
 }
 
@@ -105,42 +117,52 @@ func (e *execution) run(ctx context.Context, args []string) (err error) {
 		return cli.Usagef("--each needs a command; --on NODE opens a shell on one node")
 	case !e.each && (e.label || e.killOnFailure):
 		return cli.Usagef("--label and --kill-on-failure go with --each")
+	case e.container.Check() != nil:
+		return cli.UsageError{Cause: e.container.Check()}
 	case len(args) == 0:
 		args = []string{cli.UsersShell()}
 	}
-	task := attach.Task{Task: console.Task{Args: job.Texts[job.Raw](args)}, Node: e.node, Output: os.Stdout, Errors: os.Stderr, TakesInput: true}
-	if e.inside {
-		folder, _ := os.Getwd() // If it has gone, the job's will do.
-		task.Env, task.Folder = cli.CallersEnvironment(), job.Raw(folder)
-	}
-	var code job.ExitCode
-	if e.each || e.inside && !cli.IsTerminal(os.Stdin) {
-		code, err = e.runTasks(ctx, task)
-	} else {
-		code, err = attach.Exec(ctx, e.Client(), e.attempt, &task, cli.IsShell(args))
-	}
+	code, err := e.runTasks(ctx, args)
 	if err != nil {
 		return cli.OwnFailure(err)
 	}
-	if code > cli.StatusSignal && !e.inside {
-		if j, err := e.Client().Job(ctx, e.attempt.Job); err == nil && (j.State == job.Stopping || j.State.Ended()) {
+	if code > cli.StatusSignal && !e.Inside {
+		if j, err := e.Target.Client().Job(ctx, e.Attempt.Job); err == nil && (j.State == job.Stopping || j.State.Ended()) {
 			fmt.Fprintf(os.Stderr, "\ntessel: job %s ended: %s\n", j.ID, job.Printable(j.Reason.Text))
 		}
 	}
 	return cli.QuietExit(code)
 }
 
-func (e *execution) runTasks(ctx context.Context, task attach.Task) (job.ExitCode, error) {
+func (e *execution) holds() bool { return e.gpus+e.cpus > 0 }
+
+func (e *execution) runTasks(ctx context.Context, args []string) (job.ExitCode, error) {
 	nodes, err := e.nodes(ctx)
 	if err != nil {
 		return 0, err
 	}
-	tasks := &attach.Tasks{Client: e.Client(), Attempt: e.attempt, Inside: e.inside, KillOnFailure: e.killOnFailure}
-	for _, task.Node = range nodes {
-		if e.label {
-			task.Label = string(task.Node) + ": "
+	tasks := &attach.Tasks{Target: e.Target, KillOnFailure: e.killOnFailure, Stopping: e.SayStepEnds}
+	for _, node := range nodes {
+		task := cli.CallersTask(node, args)
+		if !e.Inside {
+			task.Env, task.Folder = nil, ""
 		}
+		if e.label {
+			task.Label = string(node) + ": "
+		}
+		task.Container, task.TakesInput = e.container, true
 		tasks.List = append(tasks.List, task)
+	}
+	if name := filepath.Base(args[0]); e.holds() {
+		tasks.Step, err = e.awaitShare(ctx, name, tasks.List)
+	} else if e.Inside {
+		tasks.Step, err = cli.OverlappingStep(ctx, e.Target, name, tasks.List)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if !e.each && (!e.Inside || cli.IsTerminal(os.Stdin)) {
+		return e.Exec(ctx, tasks.Step, &tasks.List[0], cli.IsShell(args))
 	}
 	tasks.Failed = func(i int, code job.ExitCode, err error) {
 		switch {
@@ -155,22 +177,52 @@ func (e *execution) runTasks(ctx context.Context, task attach.Task) (job.ExitCod
 	return tasks.Run(ctx)
 }
 
-// nodes does not ask the controller from inside a job, which must not fail because that is restarting.
+// awaitShare gives each task its node, and what it has to itself there.
+func (e *execution) awaitShare(ctx context.Context, name string, tasks []attach.Task) (*attach.Step, error) {
+	order := &attach.StepOrder{Request: step.Request{Name: name}}
+	for _, task := range tasks {
+		order.Needs = append(order.Needs, step.Need{Tasks: 1, GPUs: e.gpus, CPUs: e.cpus})
+		if task.Node != "" {
+			order.On = append(order.On, task.Node)
+		}
+	}
+	held, err := cli.AwaitStep(ctx, e.Target, order)
+	if err != nil {
+		return nil, err
+	}
+	for i, share := range held.Shares {
+		task := &tasks[i]
+		task.Node, task.GPUs, task.NoGPUs, task.CPUs, task.EndsLeftovers = share.Node, share.GPUs, len(share.GPUs) == 0, share.CPUs, true
+		if !e.each { // To torchrun, it is alone.
+			task.Peers = console.PeersOn(share)
+		}
+	}
+	cli.InStep(tasks, held)
+	return held, nil
+}
+
+// nodes does not ask the controller from inside a job, which must not fail because that is restarting. An empty name is
+// the job's first node, or for a step any.
 func (e *execution) nodes(ctx context.Context) (nodes []inventory.NodeName, err error) {
 	switch {
-	case !e.each:
+	case e.each && e.Inside:
+		return cli.EnclosingNodes(), nil
+	case e.Inside && e.node == "" && !e.holds():
+		return cli.EnclosingNodes()[:1], nil
+	case e.Inside || !e.each && !e.holds():
 		return []inventory.NodeName{e.node}, nil
-	case e.inside:
-		return job.Texts[inventory.NodeName](strings.Split(os.Getenv("TESSEL_NODES"), ",")), nil
 	}
-	j, err := e.Client().Job(ctx, e.attempt.Job)
+	j, err := e.Target.Client().Job(ctx, e.Attempt.Job)
 	switch {
 	case err != nil:
 		return nil, err
 	case j.Members != nil || j.State != job.Starting && j.State != job.Running:
 		return nil, cli.Usagef("job %s is not running, or is an array; its state is %s", j.ID, j.State)
 	}
-	e.attempt = j.AttemptID()
+	e.Attempt = j.AttemptID()
+	if !e.each {
+		return []inventory.NodeName{e.node}, nil
+	}
 	for _, part := range j.Last().Holding() {
 		nodes = append(nodes, part.Node)
 	}

@@ -56,7 +56,7 @@ func showCommand(a *cli.App) *cobra.Command {
 	return a.WithJSON(&cobra.Command{Use: "show ID", Short: "Show all that is known of a job",
 		Example: "  tessel show 12\n  tessel show 14_3 --json", Args: cli.OneID(&id)},
 		func(ctx context.Context, _ []string) error {
-			j, err := a.Client().Job(ctx, id)
+			j, err := jobWithSteps(ctx, a.Client(), id)
 			if err != nil {
 				return err
 			}
@@ -67,6 +67,18 @@ func showCommand(a *cli.App) *cobra.Command {
 			a.Screen().Job(j, failures)
 			return err
 		})
+}
+
+func jobWithSteps(ctx context.Context, client *api.Client, id job.ID) (*job.View, error) {
+	j, err := client.Job(ctx, id)
+	if err != nil || !j.HasRun() || j.Members != nil {
+		return j, err
+	}
+	j.Steps = []job.Step{}
+	return j, client.EachJob(ctx, &job.Selector{IDs: []job.ID{j.ID}, Ended: true, Records: true, Detail: job.Detail{Steps: true}}, func(listed *job.View) error {
+		j.Steps = append(j.Steps, listed.Steps...)
+		return nil
+	})
 }
 
 func whyCommand(a *cli.App) *cobra.Command {

@@ -135,6 +135,7 @@ func (s *submitter) tryOut(ctx context.Context, d *submit.Draft) error {
 		return cli.UsageError{Cause: d.Blame(err)}
 	}
 	s.Warn(d.Warnings())
+	d.Request.NeedsRuntime = d.Files.Container.Image != ""
 	explanation, err := s.Client().DryRun(ctx, &d.Request)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package lsf has bsub, bjobs, bkill and bacct. Each translates its command line to the API, and prints the answer.
+// Package lsf has bsub, bjobs and LSF's other commands. Each translates its command line to the API, and prints the answer.
 package lsf
 
 import (
@@ -24,7 +24,7 @@ const statusFailed = 255
 
 // Commands gives them all.
 func Commands(a *cli.App) []*cobra.Command {
-	return []*cobra.Command{bsubCommand(a), bjobsCommand(a), bkillCommand(a), bacctCommand(a)}
+	return []*cobra.Command{bsubCommand(a), bjobsCommand(a), bkillCommand(a), bacctCommand(a), blaunchCommand(a)}
 }
 
 // OptionsOf is nil for bsub, whose options are directives too and are read as such.
@@ -37,6 +37,9 @@ func OptionsOf(command string) (table *getopt.Table) {
 		table = getopt.NewTable(filters+"J= s= b d r C= stat=").Refusing("l g= app= sla=", remedy)
 	case "bacct":
 		table = getopt.NewTable(filters+"l|UF b w gpu d e C= S= D=").Refusing("f= x E U= N= app= sla= Lp= M=", remedy)
+	case "blaunch":
+		table = getopt.NewTable("n u= z= no-shell use-login-shell")
+		table.EndsAtOperand = true
 	default:
 		return nil
 	}

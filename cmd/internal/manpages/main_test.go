@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
 	"github.com/tessel-scheduler/tessel/cmd/internal/root"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 )
 
 func TestEveryCommandHasAnExampleAndAPage(t *testing.T) {
@@ -39,7 +39,7 @@ func TestEveryCommandHasAnExampleAndAPage(t *testing.T) {
 		}
 	}
 	visit(root.Commands())
-	for _, name := range pbs.Names() {
+	for _, name := range pbs.Dialect.Commands {
 		if target := strings.TrimSpace(strings.TrimPrefix(page(name+".1"), ".so man1/")); !strings.Contains(page(target), name) {
 			t.Errorf("the page of %s leads to %s", name, target)
 		}

@@ -27,13 +27,8 @@ const (
 func Commands(a *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		QsubCommand(a), qstatCommand(a), qdelCommand(a), qholdCommand(a), qrlsCommand(a), qalterCommand(a),
-		qsigCommand(a), qrerunCommand(a), qmoveCommand(a), pbsnodesCommand(a),
+		qsigCommand(a), qrerunCommand(a), qmoveCommand(a), pbsnodesCommand(a), pbsdshCommand(a),
 	}
-}
-
-// Names are those that a link to this program may have.
-func Names() []string {
-	return []string{"qsub", "qstat", "qdel", "qhold", "qrls", "qalter", "qsig", "qrerun", "qmove", "pbsnodes"}
 }
 
 // likePBS makes a command whose options are single letters, among which -h is not for help.

@@ -31,6 +31,8 @@ type JobJSON struct {
 	Folder        *string       `json:"folder"`
 	Stdout        *string       `json:"stdout"`
 	Stderr        *string       `json:"stderr"`
+	Image         *string       `json:"image"`
+	Mounts        *string       `json:"mounts"`
 	Members       *membersJSON  `json:"members"`
 	RetriesUsed   int           `json:"retries_used"`
 	// Forecast is for the whole run, and for an array that of each member.
@@ -88,6 +90,7 @@ type requestJSON struct {
 	RerunIfLost   bool             `json:"rerun_if_lost"`
 	NoRerun       bool             `json:"no_rerun"`
 	Interactive   bool             `json:"interactive"`
+	NeedsRuntime  bool             `json:"needs_container_runtime"`
 	GraceSeconds  float64          `json:"grace_s"`
 	Signal        *string          `json:"signal"`
 	SignalSeconds *float64         `json:"signal_before_s"`
@@ -105,6 +108,7 @@ type attemptJSON struct {
 	PeakMemory *inventory.Bytes  `json:"peak_host_memory_bytes"`
 	Efficiency *string           `json:"efficiency"`
 	Notes      []string          `json:"notes"`
+	Steps      []stepJSON        `json:"steps"`
 }
 
 type deviceJSON struct {
@@ -145,6 +149,7 @@ func (s *Screen) JobJSON(j *job.View) JobJSON {
 		Attempts: list(j.Attempts, func(a job.Attempt) attemptJSON { return s.attemptJSON(j, &a) }),
 		Command:  job.Texts[string](j.Args),
 		Folder:   known(string(j.Files.Folder)), Stdout: known(string(j.Files.Stdout)), Stderr: known(string(j.Files.Stderr)),
+		Image: known(string(j.Files.Container.Image)), Mounts: known(string(j.Files.Container.Mounts)),
 		Request:  requestOf(r),
 		Priority: j.Priority, RetriesUsed: j.Retried, Forecast: known(j.Forecast.Seconds()), IsForecast: j.StartIsForecast,
 	}
@@ -172,7 +177,7 @@ func requestOf(r *job.Request) requestJSON {
 		ArrayCount: known(r.Array.Count()), ArrayLimit: known(r.Array.Throttle), Array: known(r.Array.Text()), Chunk: known(r.Array.Chunk),
 		After:       list(r.After, func(d job.Dependency) dependencyJSON { return dependencyJSON(d) }),
 		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS), Comment: known(r.Comment),
-		GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
+		NeedsRuntime: r.NeedsRuntime, GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
 	}
 	if r.Warning.Signal != 0 {
 		out.Signal = new(r.Warning.Signal.String())
@@ -191,7 +196,7 @@ func reasonOf(reason job.Reason) *reasonJSON {
 }
 
 func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
-	out := attemptJSON{Number: a.Number, StartedAt: stamp(a.StartedAt), Nodes: nodesOf(a.Parts), Devices: devicesOf(a.Parts), Notes: texts(a.Notes)}
+	out := attemptJSON{Number: a.Number, StartedAt: stamp(a.StartedAt), Nodes: nodesOf(a.Parts), Devices: devicesOf(a.Parts), Notes: texts(a.Notes), Steps: stepsJSON(j, a)}
 	if a.Exit != nil {
 		out.EndedAt, out.ExitCode, out.Reason = stamp(a.Exit.At), a.Exit.Code, reasonOf(a.Exit.Reason)
 	}

@@ -18,6 +18,7 @@ type NodeJSON struct {
 	Fence        link.Fence         `json:"fence"`
 	Simulated    bool               `json:"simulated"`
 	Driver       *string            `json:"driver"`
+	Runtime      *string            `json:"container_runtime"`
 	CPUs         float64            `json:"cpus"`
 	BookedCPUs   float64            `json:"booked_cpus"`
 	Memory       inventory.Bytes    `json:"mem_bytes"`
@@ -82,7 +83,7 @@ func NodesJSON(nodes []link.NodeView) []NodeJSON {
 		return NodeJSON{
 			Name: n.Name, State: nodeState(&n).text, Reason: known(cmp.Or(n.Drained(""), n.Problem)), Fence: n.Fence, Simulated: n.Simulated,
 			CPUs: n.Hardware.CPUs.Float(), BookedCPUs: n.BookedCPUs.Float(), Memory: n.Hardware.Memory, BookedMemory: n.BookedMemory,
-			Notes: texts(n.Notes), Driver: known(n.Driver),
+			Notes: texts(n.Notes), Driver: known(n.Driver), Runtime: known(n.Hardware.Runtime),
 			GPUs: list(n.Hardware.GPUs, func(gpu inventory.GPU) gpuJSON { return gpuOf(&n, &gpu) }),
 		}
 	})

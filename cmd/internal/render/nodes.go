@@ -161,6 +161,9 @@ func (s *Screen) Nodes(nodes []link.NodeView, eachGPU bool) error {
 		if n.Simulated {
 			hardware += " (simulated)"
 		}
+		if n.Hardware.Runtime != "" {
+			hardware += ", " + job.Printable(n.Hardware.Runtime)
+		}
 		rows = append(rows, []cell{
 			{text: string(n.Name)}, nodeState(n), fence, {text: fmt.Sprint(held, "/", len(n.Hardware.GPUs))},
 			{text: fmt.Sprint(n.BookedCPUs, "/", n.Hardware.CPUs)}, {text: fmt.Sprint(n.BookedMemory, "/", n.Hardware.Memory)},

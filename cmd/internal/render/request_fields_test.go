@@ -87,7 +87,7 @@ const (
 func TestEveryRequestFieldIsStoredAndComparedForKeys(t *testing.T) {
 	checkFields(t, "give it a json tag", map[string]string{
 		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,
-		"Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
+		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		var loaded job.Request
 		stored, err := json.Marshal(request)
@@ -102,11 +102,11 @@ func TestEveryRequestFieldCanBeEdited(t *testing.T) {
 	}
 	const makesMembers = "it decides which members there are"
 	checkFields(t, "add it to requestFields", map[string]string{
-		"Routed": "the site's rules set it", "Now": "it is about the moment of submission", "Interactive": "it needs a client that waits",
+		"NeedsRuntime": "it follows from the image", "Routed": "the site's rules set it", "Now": "it is about the moment of submission", "Interactive": "it needs a client that waits",
 		"Array.Ranges": makesMembers, "Array.Chunk": makesMembers,
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
 		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,
-		"Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
+		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		edited, err := (&job.Edit{Fields: all, Values: request}).On(job.Request{})
 		return err == nil && reflect.DeepEqual(edited, request)
@@ -118,7 +118,7 @@ func TestEveryRequestFieldIsInJSON(t *testing.T) {
 		"Routed": "the queue is shown, however it was chosen", "Now": "it is about the moment of submission",
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
 		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,
-		"Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
+		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		return !reflect.DeepEqual(requestOf(&request), requestOf(&job.Request{}))
 	})

@@ -39,6 +39,8 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	field("Asks for", j.Request.Flags())
 	field("Command", commandLine(j.Args))
 	field("Folder", job.Printable(j.Files.Folder))
+	field("Image", job.Printable(j.Files.Container.Image))
+	field("Mounts", job.Printable(j.Files.Container.Mounts))
 	field("Output", job.Printable(j.Files.Stdout))
 	field("Input", job.Printable(j.Files.Stdin))
 	if j.Files.Stderr != j.Files.Stdout {
@@ -80,6 +82,7 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 				}
 			}
 		}
+		s.steps(j, attempt)
 		field("Host", describeHostUse(recordOf(j, attempt, "")))
 		field("Efficiency", s.efficiency(j, attempt))
 		for _, note := range attempt.Notes {

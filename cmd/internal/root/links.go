@@ -12,15 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
-	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/dialect/lsf"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
 	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // Links gives the names that a link to this program may have, for each scheduler.
 func Links() map[job.Dialect][]string {
-	return map[job.Dialect][]string{job.PBS: pbs.Names(), job.Slurm: slurm.Dialect.Commands, job.LSF: lsf.Dialect.Commands}
+	return map[job.Dialect][]string{job.PBS: pbs.Dialect.Commands, job.Slurm: slurm.Dialect.Commands, job.LSF: lsf.Dialect.Commands}
 }
 
 func isLink(name string) bool {
@@ -68,6 +68,6 @@ func linksCommand(a *cli.App) *cobra.Command {
 		return nil
 	})
 	command.Flags().BoolVar(&ofSlurm, "slurm", false, "make sbatch, squeue, srun and the rest of Slurm's")
-	command.Flags().BoolVar(&ofLSF, "lsf", false, "make bsub, bjobs, bkill and bacct")
+	command.Flags().BoolVar(&ofLSF, "lsf", false, "make bsub, bjobs, bkill, bacct and blaunch")
 	return command
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/pbs"
 	pbsdialect "github.com/tessel-scheduler/tessel/scheduler/dialect/pbs"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm/srun"
+	"github.com/tessel-scheduler/tessel/scheduler/getopt"
 	"github.com/tessel-scheduler/tessel/testsuite/pinned"
 )
 
@@ -36,7 +38,8 @@ func addCommand(offer pinned.Offer, command *cobra.Command) {
 	for _, option := range regexp.MustCompile(`\w:?`).FindAllString(pbs.LettersOf(command.Name()), -1) {
 		offer.Add(path+" -"+option[:1], map[bool]string{false: "switch", true: "value"}[len(option) > 1])
 	}
-	if table := cmp.Or(slurm.OptionsOf(command.Name()), lsf.OptionsOf(command.Name())); table != nil {
+	ofSteps := map[string]*getopt.Table{"srun": srun.Options()}
+	if table := cmp.Or(slurm.OptionsOf(command.Name()), lsf.OptionsOf(command.Name()), ofSteps[command.Name()]); table != nil {
 		for name, arity := range table.Supported() {
 			dashes := "--"
 			if table.OneDash || len(name) == 1 {

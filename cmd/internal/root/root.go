@@ -21,6 +21,7 @@ import (
 	"github.com/tessel-scheduler/tessel/cmd/internal/simulate"
 	"github.com/tessel-scheduler/tessel/cmd/internal/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -29,7 +30,7 @@ func Main(program string, args []string) int {
 	adoptPOSIXZone()
 	a := &cli.App{Name: "tessel"}
 	switch link := filepath.Base(program); {
-	case isLink(link):
+	case isLink(link) || link == dialect.RemoteShell:
 		args = append([]string{link}, args...)
 	case len(args) > 0 && args[0] == "--version":
 		args = append([]string{"version"}, args[1:]...)
@@ -68,9 +69,9 @@ func Main(program string, args []string) int {
 // Commands gives them all, for their documentation.
 func Commands() *cobra.Command { return rootCommand(&cli.App{}) }
 
-// commandsFor makes only the one that is called, if it is one that scripts call thousands of times.
+// commandsFor makes only the one that is called, if scripts call it thousands of times, or only programs do.
 func commandsFor(a *cli.App, args []string) *cobra.Command {
-	frequent := map[string]func(*cli.App) *cobra.Command{"submit": jobs.SubmitCommand, "qsub": pbs.QsubCommand}
+	frequent := map[string]func(*cli.App) *cobra.Command{"submit": jobs.SubmitCommand, "qsub": pbs.QsubCommand, dialect.RemoteShell: jobs.RemoteShellCommand}
 	root := bareRoot(a)
 	switch name := append(slices.Clip(args), "")[0]; {
 	case frequent[name] != nil:

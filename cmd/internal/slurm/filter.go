@@ -28,6 +28,8 @@ type filter struct {
 	nodes                                     []inventory.NodeName
 	// states is nil for any.
 	states []slurmout.State
+	// steps, if any, are the only ones to be listed.
+	steps []job.StepRef
 }
 
 // newFilter reads the options that have the same names in all three.
@@ -51,14 +53,39 @@ func (c *call) newFilter(ctx context.Context, ids []string) (f *filter, err erro
 	return f, err
 }
 
+// newStepFilter also takes the ids of steps.
+func (c *call) newStepFilter(ctx context.Context, lists []string) (*filter, error) {
+	steps, ids := cli.SplitSteps(slurm.SplitList(strings.Join(lists, ",")))
+	for _, ref := range steps {
+		ids = append(ids, ref.Job.Word())
+	}
+	f, err := c.newFilter(ctx, ids)
+	if err == nil {
+		f.steps = steps
+	}
+	return f, err
+}
+
+// stepsOf gives the rows of a job's script and steps.
+func (f *filter) stepsOf(j *slurmout.Job) []*slurmout.Job {
+	rows := j.StepRows()
+	if named := slices.DeleteFunc(slices.Clone(rows), func(row *slurmout.Job) bool { return !slices.ContainsFunc(f.steps, row.IsStep) }); len(named) > 0 {
+		return named
+	}
+	if batch := j.BatchStep(); batch != nil {
+		rows = slices.Insert(rows, 0, batch)
+	}
+	return rows
+}
+
 func (f *filter) keepToCaller() { f.users = []string{fmt.Sprint(os.Getuid())} }
 
 // parseIDs takes lists with commas, and ranges such as 12_[3-9].
 func (c *call) parseIDs(ctx context.Context, lists []string) ([]job.ID, error) {
 	words := slurm.SplitList(strings.Join(lists, ","))
 	for _, word := range words {
-		if _, step, dotted := strings.Cut(word, "."); dotted && step != "batch" && step != job.Server {
-			return nil, fmt.Errorf("%.40s names a step, and steps have no ids here; name the job", word)
+		if _, step, dotted := strings.Cut(word, "."); dotted && step != "batch" && step != "extern" && step != job.Server {
+			return nil, fmt.Errorf("%.40s names a step, and this takes only jobs", word)
 		}
 	}
 	ids, err := c.NamedJobs(ctx, words)

@@ -37,7 +37,7 @@ func sacctCommand(a *cli.App) *cobra.Command {
   -j IDS   -u USERS   -a  everyone's   --name NAMES   -r PARTITIONS   -A ACCOUNTS
   -S TIME  -E TIME    -s STATES        -N NODES       -q QOS
   -o FIELDS           such as JobID,JobName%30; --helpformat lists them
-  -X  no .batch rows  -b, -l  fewer or more columns   -n  no heading
+  -X  no steps        -b, -l  fewer or more columns   -n  no heading
   -P, -p              cells between bars, or --delimiter
   --units K|M|G|T     --noconvert      --array  a row for each member`,
 		Example: "  sacct -j 12 -o JobID,State,Elapsed,MaxRSS\n  sacct -X -S now-7days -s failed -E now",
@@ -107,7 +107,7 @@ func (c *call) sacct(ctx context.Context) error {
 	if err := cmp.Or(c.noOperands(), layoutErr, periodErr); err != nil {
 		return err
 	}
-	f, err := c.newFilter(ctx, c.Given["jobs"])
+	f, err := c.newStepFilter(ctx, c.Given["jobs"])
 	if err != nil {
 		return err
 	}
@@ -118,6 +118,7 @@ func (c *call) sacct(ctx context.Context) error {
 	}
 	selector := f.selector(layout.Needs(nil))
 	selector.Ended, selector.Period = true, period
+	selector.Detail.Steps = !c.Has("allocations") || slices.Contains(layout.Titles(), "DerivedExitCode")
 	// Only the cells are kept, since a year's jobs would take gigabytes.
 	type printedJob struct {
 		key  int64
@@ -126,9 +127,11 @@ func (c *call) sacct(ctx context.Context) error {
 	var printed []printedJob
 	wanted := func(j *slurmout.Job) bool { return f.admits(j) && f.wasInPeriod(j, period) }
 	if _, err := eachRow(ctx, c.Client(), selector, listing, wanted, func(j *slurmout.Job) {
-		one := printedJob{j.IDKey(), [][]string{layout.Cells(j)}}
-		if step := j.BatchStep(); step != nil && !c.Has("allocations") {
-			one.rows = append(one.rows, layout.Cells(step))
+		one := printedJob{key: j.IDKey(), rows: [][]string{layout.Cells(j)}}
+		if !c.Has("allocations") {
+			for _, row := range f.stepsOf(j) {
+				one.rows = append(one.rows, layout.Cells(row))
+			}
 		}
 		printed = append(printed, one)
 	}); err != nil {

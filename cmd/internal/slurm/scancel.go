@@ -1,19 +1,26 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render/slurmout"
+	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/getopt"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/step"
 )
 
 func scancelOptions() *getopt.Table {
@@ -29,9 +36,11 @@ func scancelCommand(a *cli.App) *cobra.Command {
 
   -u USER   --me   -n NAME   -p PARTITION   -A ACCOUNT   -q QOS   -w NODES
   -t STATE         only those that are pending, or running
-  -s SIGNAL        send this in place of cancelling
+  -s SIGNAL        send this to their steps, in place of cancelling
+  -b, -f           send it to the script as well
 
-With no id and no -u it takes your own jobs, and for root everyone's.`,
+An id such as 12.3 names one step. With no id and no -u it takes your own jobs, and
+for root everyone's.`,
 		Example: "  scancel 12 13_[4-9]\n  scancel --me -t pending\n  scancel -s USR1 12",
 	}, (*call).scancel)
 }
@@ -51,7 +60,11 @@ func (c *call) scancel(ctx context.Context) (err error) {
 	if signal != 0 && signal != job.Signal(syscall.SIGKILL) {
 		action = job.SendSignal
 	}
-	f, err := c.newFilter(ctx, c.operands)
+	steps, ids := cli.SplitSteps(slurm.SplitList(strings.Join(c.operands, ",")))
+	if err := c.controlSteps(ctx, steps, signal); err != nil || len(steps) > 0 && len(ids) == 0 {
+		return err
+	}
+	f, err := c.newFilter(ctx, ids)
 	if err != nil {
 		return err
 	}
@@ -61,6 +74,9 @@ func (c *call) scancel(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if toScript := c.Has("batch", "full") || strings.Contains(strings.Join(ids, ","), ".batch"); action == job.SendSignal && !toScript {
+		return c.signalSteps(ctx, selector, signal)
+	}
 	outcomes, err := cli.ControlInParts(ctx, c.Client(), selector, action, signal)
 	if err == nil && signal == job.Signal(syscall.SIGKILL) { // It gets no grace time. Those that no longer run refuse the signal.
 		_, err = cli.ControlInParts(ctx, c.Client(), job.Selector{IDs: selector.IDs}, job.SendSignal, signal)
@@ -69,6 +85,46 @@ func (c *call) scancel(ctx context.Context) (err error) {
 		return err
 	}
 	return c.tellOfCancels(outcomes, action)
+}
+
+func (c *call) controlSteps(ctx context.Context, steps []job.StepRef, signal job.Signal) (failure error) {
+	for _, ref := range steps {
+		err := c.ControlStep(ctx, ref, signal)
+		if err != nil && !errors.Is(err, attach.ErrNoStep) && !errors.Is(err, api.ErrRefused) {
+			return err
+		}
+		if err != nil && (!c.Has("quiet") || !errors.Is(err, attach.ErrNoStep)) {
+			c.Complain(fmt.Sprintf("error: Kill job error on job step id %s: %v", ref, err))
+			failure = cli.QuietExit(cli.StatusFailed)
+		}
+	}
+	return failure
+}
+
+// signalSteps spares the scripts, as Slurm does. Of a job that does not run, the controller says why it cannot be signalled.
+func (c *call) signalSteps(ctx context.Context, selector job.Selector, signal job.Signal) error {
+	var steps []job.StepRef
+	others := map[job.ID]bool{}
+	for _, id := range selector.IDs {
+		others[id] = true
+	}
+	selector.Records, selector.States = true, []job.State{job.Running}
+	if len(selector.IDs) == 0 {
+		return nil
+	}
+	if err := c.Client().EachJob(ctx, &selector, func(j *job.View) error {
+		if j.Members == nil {
+			steps = append(steps, job.StepRef{Job: j.ID, Step: step.All})
+			for _, id := range []job.ID{j.ID, {Number: j.ID.Number}, {Number: j.Alias}} {
+				delete(others, id)
+			}
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	outcomes, err := cli.ControlInParts(ctx, c.Client(), job.Selector{IDs: slices.SortedFunc(maps.Keys(others), job.ID.Compare)}, job.SendSignal, signal)
+	return cmp.Or(err, c.controlSteps(ctx, steps, signal), c.tellOfCancels(outcomes, job.SendSignal))
 }
 
 // pickToCancel names a whole array unless only some of its members are meant, so that none starts meanwhile and escapes.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,8 +28,14 @@ func srunCommand(a *cli.App) *cobra.Command {
 		Long: `Run tasks in a job, as in Slurm. Outside a job, it makes one that lasts as long
 as they do. The exit status is the highest of the tasks'.
 
-  -n TASKS   -N NODES   --ntasks-per-node N   -w NODES   -x NODES   -c CPUS
-  --gpus-per-task N     show each task N GPUs of its own
+  -n TASKS   -N NODES   --ntasks-per-node N   --ntasks-per-gpu N   -w, -x NODES
+  -c CPUS    -G GPUS    --gpus-per-task N     --gres gpu:N|none    --mem SIZE
+  --exact               hold only the CPUs of its tasks, so that others can run
+  --overlap             hold nothing, and wait for no other step
+  --gpu-bind none|single:N|per_task:N|map_gpu:LIST|mask_gpu:LIST
+  --cpu-bind cores      -m block|cyclic|plane=N     --mpi none|pmi2
+  -t TIME   -W SECONDS  end all tasks so long after the first
+  --container-image FILE    --container-mounts SRC:DST[:ro],...
   --pty                 one task, on this terminal
   --jobid ID            in this job, which runs already
   -l  label lines       -K  end all tasks when one fails    -Q  be quiet
@@ -37,10 +44,10 @@ as they do. The exit status is the highest of the tasks'.
   --export LIST         -D FOLDER    --open-mode append
 
 For a new job it also takes sbatch's options, and -I to start at once or not at all.`,
-		Example: "  srun --gres=gpu:1 --pty bash\n  srun -N 2 --gpus-per-node 8 torchrun train.py\n  srun --jobid 12 nvidia-smi",
+		Example: "  srun --gres=gpu:1 --pty bash\n  srun -N 2 --gpus-per-node 8 torchrun train.py\n  srun --jobid 12 --overlap nvidia-smi",
 	}
 	asStep := func(ctx context.Context, args []string) error {
-		step, err := srun.Parse(args)
+		step, err := srun.Parse(args, nil)
 		switch {
 		case err != nil:
 			return badOption(err)
@@ -48,15 +55,17 @@ For a new job it also takes sbatch's options, and -I to start at once or not at 
 			return command.Help()
 		case step.WantsVersion:
 			return printVersion(a)
+		case step.ListsMPI:
+			return a.PrintText("MPI plugin types are...\n\t" + strings.ReplaceAll(srun.MPITypes, " ", "\n\t"))
 		}
-		return runStep(ctx, a, step)
+		return runStep(ctx, a, step.JobID, args)
 	}
 	return likeSlurm(a, command, func(ctx context.Context, args []string) error {
 		if isInsideJob() || os.Getenv("SLURM_JOB_ID") != "" {
 			return asStep(ctx, args)
 		}
 		return withFlags(ctx, a, command, args, func(ctx context.Context, a *cli.App, flags *slurm.Flags) error {
-			if flags.JobID() != "" {
+			if flags.JobID() != "" || slices.Contains(flags.StepFlags, "--mpi=list") {
 				return asStep(ctx, args)
 			}
 			return runInNewJob(ctx, a, flags)
@@ -73,7 +82,7 @@ func runInNewJob(ctx context.Context, a *cli.App, flags *slurm.Flags) error {
 	if flags.Quiet {
 		line = slices.Insert(line, 1, "--quiet")
 	}
-	if _, err := srun.Parse(line[1:]); err != nil { // Better now than after the wait.
+	if _, err := srun.Parse(line[1:], nil); err != nil { // Better now than after the wait.
 		return badOption(err)
 	}
 	if flags.Terminal {
@@ -97,6 +106,9 @@ func runInteractive(ctx context.Context, a *cli.App, flags *slurm.Flags, line []
 		return err
 	}
 	d.Request.Interactive = true
+	if line[0] == "srun" && d.Files.Container.Image != "" { // The tasks go in the container, and not the srun that starts them.
+		d.Files.Container, d.Request.NeedsRuntime = job.Container{}, true
+	}
 	if run.Client, run.Job, err = submitDraft(ctx, a, flags, d); err != nil {
 		return failedTo("Unable to allocate resources", err)
 	} else if flags.TestOnly {

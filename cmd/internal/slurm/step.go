@@ -3,10 +3,13 @@ package slurm
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
@@ -20,41 +23,87 @@ import (
 )
 
 // runStep starts tasks in the job that this process is in, or else in the one that is named.
-func runStep(ctx context.Context, a *cli.App, command *srun.Command) error {
-	tasks := &attach.Tasks{Client: a.Client(), Attempt: cli.EnclosingAttempt(), Inside: true, KillOnFailure: command.KillOnFailure}
-	env := cli.CallersEnvironment()
-	if named := cmp.Or(command.JobID, env.Get("SLURM_JOB_ID")); !isInsideJob() || named != env.Get("SLURM_JOB_ID") {
-		j, err := runningJob(ctx, tasks.Client, named)
+func runStep(ctx context.Context, a *cli.App, jobID string, args []string) error {
+	target, env := a.Enclosing(), cli.CallersEnvironment()
+	if named := cmp.Or(jobID, env.Get("SLURM_JOB_ID")); !isInsideJob() || named != env.Get("SLURM_JOB_ID") {
+		j, err := runningJob(ctx, target.Client(), named)
 		if err != nil {
 			return err
 		}
-		tasks.Attempt, tasks.Inside, env = j.AttemptID(), false, environmentOutside(j, env)
+		target.Attempt, target.Inside, env = j.AttemptID(), false, environmentOutside(j, env)
+	}
+	command, err := srun.Parse(args, env)
+	if err != nil {
+		return badOption(err)
 	}
 	step, err := command.Layout(env)
+	if err == nil {
+		err = checkNotForOpenMPI(step)
+	}
 	if err != nil {
 		return err
 	}
-	if tasks.List, err = tasksOf(ctx, a, step, tasks.Inside); err != nil {
+	held, err := awaitStep(ctx, a, target, step)
+	if err != nil {
+		return failedTo("Unable to create step for job "+env.Get("SLURM_JOB_ID"), err)
+	}
+	tasks := &attach.Tasks{Target: target, Step: held, KillOnFailure: step.KillOnFailure, Limit: step.Limit, Wait: step.Wait}
+	if err = step.Place(held.Grant); err == nil {
+		tasks.List, err = tasksOf(ctx, a, step, target.Inside)
+	}
+	if err != nil {
+		held.End(job.StepResult{Code: new(job.ExitCode(cli.StatusFailed))})
 		return err
 	}
-	if step.WantsOwnResources && step.Partial() && !step.Quiet {
-		a.Complain("steps that run at once share the job's CPUs and GPUs, and none waits for another; place each with -w")
-	}
-	if warning := step.GPUWarning(); warning != "" && !step.Quiet {
-		a.Warn([]string{warning})
-	}
+	tasks.PMI = step.PMIName()
 	tasks.Failed = func(i int, code job.ExitCode, err error) {
 		if err != nil || !step.Quiet {
 			a.Complain(fmt.Sprintf("error: %s: task %d: %v", step.Tasks[i].Node, i, cmp.Or(err, fmt.Errorf("Exited with exit code %d", code)))) //nolint:staticcheck // Slurm's words.
 		}
 	}
+	tasks.Stopping = func(why string) {
+		a.Complain(fmt.Sprintf("error: ending step %s.%d, since %s", env.Get("SLURM_JOB_ID"), held.ID, why))
+	}
 	var code job.ExitCode
 	if step.Terminal {
-		code, err = attach.Exec(ctx, tasks.Client, tasks.Attempt, &tasks.List[0], cli.IsShell(step.Args))
+		code, err = target.Exec(ctx, held, &tasks.List[0], cli.IsShell(step.Args))
 	} else {
 		code, err = tasks.Run(ctx)
 	}
 	return cmp.Or[error](cli.OwnFailure(err), cli.QuietExit(code))
+}
+
+func awaitStep(ctx context.Context, a *cli.App, target attach.Target, step *srun.Step) (*attach.Step, error) {
+	order := &attach.StepOrder{Request: step.Request, Patience: step.Patience, Waiting: func() {
+		if !step.Quiet {
+			a.Complain("this step waits for CPUs or GPUs that the job's other steps hold; with --overlap it would share them")
+		}
+	}}
+	return cli.AwaitStep(ctx, target, order)
+}
+
+// checkNotForOpenMPI refuses what would run as so many separate programs, each of them rank 0.
+func checkNotForOpenMPI(step *srun.Step) error {
+	if len(step.Tasks) == 1 || step.PMIName() == "" || step.Container.Image != "" {
+		return nil
+	}
+	path := step.Args[0]
+	if found, err := exec.LookPath(path); err == nil {
+		path = found
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil // Its node says what is wrong.
+	}
+	program, err := elf.Open(path)
+	if err != nil {
+		return nil // It may be a script.
+	}
+	defer program.Close()
+	// Each library of MPI has a number of its own, and this has been Open MPI's since version 3.
+	if libraries, _ := program.ImportedLibraries(); slices.ContainsFunc(libraries, func(name string) bool { return strings.HasPrefix(name, "libmpi") && strings.HasSuffix(name, ".so.40") }) {
+		return fmt.Errorf("%s is built with Open MPI, which needs PMIx under srun, and srun has none; start it with `mpirun -n %d %[1]s`", step.Args[0], len(step.Tasks))
+	}
+	return nil
 }
 
 func isInsideJob() bool { return os.Getenv("TESSEL_NODES") != "" }
@@ -96,13 +145,16 @@ func tasksOf(ctx context.Context, a *cli.App, step *srun.Step, inside bool) (tas
 	files := &taskFiles{folder: folder, keep: step.Append || os.Getenv("SLURM_RESTART_COUNT") != "", opened: map[string]*os.File{}}
 	for _, place := range step.Tasks {
 		task := attach.Task{Node: place.Node, TakesInput: step.TakesInput(place), Task: console.Task{
-			Args: job.Texts[job.Raw](step.Args), Folder: job.Raw(folder), Env: env, Set: step.Variables(place).With("PWD=" + folder), GPUs: place.GPUs,
+			Args: job.Texts[job.Raw](step.Args), Folder: job.Raw(folder), Env: env, Set: step.Variables(place).With("PWD=" + folder),
+			GPUs: place.GPUs, NoGPUs: len(place.GPUs) == 0, CPUs: place.CPUs, Container: step.Container, SearchFolder: true, EndsLeftovers: true,
 		}}
 		if !inside { // It gets the job's own variables, with the caller's over them.
 			task.Env, task.Set = nil, submit.ForTask(env).With(job.Texts[string](task.Set)...)
 		}
-		if len(step.Nodes) < len(step.JobNodes) {
-			task.Peers = &console.Peers{Nodes: len(step.Nodes), Rank: place.NodeRank, Address: address}
+		if len(step.Grant.Shares) == 1 {
+			task.Peers = console.PeersOn(step.Grant.Shares[0])
+		} else if len(step.Grant.Shares) < len(step.JobNodes) {
+			task.Peers = &console.Peers{Nodes: len(step.Grant.Shares), Rank: place.NodeRank, Address: address}
 		}
 		if step.Label {
 			task.Label = fmt.Sprintf("%*d: ", len(fmt.Sprint(len(step.Tasks)-1)), place.Rank)
@@ -121,8 +173,8 @@ func tasksOf(ctx context.Context, a *cli.App, step *srun.Step, inside bool) (tas
 
 // addressOfFirst is empty where the nodes need not be told. Without the controller, the node's name must do.
 func addressOfFirst(ctx context.Context, a *cli.App, step *srun.Step) string {
-	first := step.Nodes[0]
-	if len(step.Nodes) == 1 || first == step.JobNodes[0] {
+	first := step.Grant.Shares[0].Node
+	if len(step.Grant.Shares) == 1 || first == step.JobNodes[0] {
 		return ""
 	}
 	nodes, _ := a.Client().Nodes(ctx)

@@ -346,17 +346,19 @@ type Request struct {
 	Preemptible string `protobuf:"bytes,22,opt,name=preemptible,proto3" json:"preemptible,omitempty"`
 	Retries     int32  `protobuf:"varint,23,opt,name=retries,proto3" json:"retries,omitempty"`
 	// They rise, and do not overlap.
-	Array         []*Range      `protobuf:"bytes,24,rep,name=array,proto3" json:"array,omitempty"`
-	Chunk         int32         `protobuf:"varint,25,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Throttle      int32         `protobuf:"varint,26,opt,name=throttle,proto3" json:"throttle,omitempty"`
-	After         []*Dependency `protobuf:"bytes,27,rep,name=after,proto3" json:"after,omitempty"`
-	Exclusive     bool          `protobuf:"varint,28,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
-	Interactive   bool          `protobuf:"varint,29,opt,name=interactive,proto3" json:"interactive,omitempty"`
-	Origin        *Origin       `protobuf:"bytes,30,opt,name=origin,proto3" json:"origin,omitempty"`
-	EachNode      bool          `protobuf:"varint,31,opt,name=each_node,json=eachNode,proto3" json:"each_node,omitempty"`
-	RerunIfLost   bool          `protobuf:"varint,32,opt,name=rerun_if_lost,json=rerunIfLost,proto3" json:"rerun_if_lost,omitempty"`
-	NoRerun       bool          `protobuf:"varint,33,opt,name=no_rerun,json=noRerun,proto3" json:"no_rerun,omitempty"`
-	Comment       string        `protobuf:"bytes,34,opt,name=comment,proto3" json:"comment,omitempty"`
+	Array       []*Range      `protobuf:"bytes,24,rep,name=array,proto3" json:"array,omitempty"`
+	Chunk       int32         `protobuf:"varint,25,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	Throttle    int32         `protobuf:"varint,26,opt,name=throttle,proto3" json:"throttle,omitempty"`
+	After       []*Dependency `protobuf:"bytes,27,rep,name=after,proto3" json:"after,omitempty"`
+	Exclusive   bool          `protobuf:"varint,28,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
+	Interactive bool          `protobuf:"varint,29,opt,name=interactive,proto3" json:"interactive,omitempty"`
+	Origin      *Origin       `protobuf:"bytes,30,opt,name=origin,proto3" json:"origin,omitempty"`
+	EachNode    bool          `protobuf:"varint,31,opt,name=each_node,json=eachNode,proto3" json:"each_node,omitempty"`
+	RerunIfLost bool          `protobuf:"varint,32,opt,name=rerun_if_lost,json=rerunIfLost,proto3" json:"rerun_if_lost,omitempty"`
+	NoRerun     bool          `protobuf:"varint,33,opt,name=no_rerun,json=noRerun,proto3" json:"no_rerun,omitempty"`
+	Comment     string        `protobuf:"bytes,34,opt,name=comment,proto3" json:"comment,omitempty"`
+	// Keeps it to the nodes that can run containers. The controller sets it for a job with an image.
+	NeedsRuntime  bool `protobuf:"varint,35,opt,name=needs_runtime,json=needsRuntime,proto3" json:"needs_runtime,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -629,6 +631,13 @@ func (x *Request) GetComment() string {
 	return ""
 }
 
+func (x *Request) GetNeedsRuntime() bool {
+	if x != nil {
+		return x.NeedsRuntime
+	}
+	return false
+}
+
 // What a request brings from a script that was written for another cluster. Package job describes the fields.
 type Origin struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -640,6 +649,7 @@ type Origin struct {
 	// The job of each is a glob of names, or empty for the request's own name.
 	AfterNames    []*Dependency `protobuf:"bytes,6,rep,name=after_names,json=afterNames,proto3" json:"after_names,omitempty"`
 	AllGpus       bool          `protobuf:"varint,7,opt,name=all_gpus,json=allGpus,proto3" json:"all_gpus,omitempty"`
+	Spreads       []string      `protobuf:"bytes,8,rep,name=spreads,proto3" json:"spreads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +733,13 @@ func (x *Origin) GetAllGpus() bool {
 	return false
 }
 
+func (x *Origin) GetSpreads() []string {
+	if x != nil {
+		return x.Spreads
+	}
+	return nil
+}
+
 type Files struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Folder []byte                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
@@ -735,7 +752,8 @@ type Files struct {
 	// Lines for the top of standard error.
 	Preface string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
 	// Empty for a job that reads nothing.
-	Stdin         []byte `protobuf:"bytes,8,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	Stdin         []byte     `protobuf:"bytes,8,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	Container     *Container `protobuf:"bytes,9,opt,name=container,proto3" json:"container,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,6 +840,13 @@ func (x *Files) GetPreface() string {
 func (x *Files) GetStdin() []byte {
 	if x != nil {
 		return x.Stdin
+	}
+	return nil
+}
+
+func (x *Files) GetContainer() *Container {
+	if x != nil {
+		return x.Container
 	}
 	return nil
 }
@@ -1443,7 +1468,9 @@ type Job struct {
 	ForecastMs    int64  `protobuf:"varint,19,opt,name=forecast_ms,json=forecastMs,proto3" json:"forecast_ms,omitempty"`
 	ForecastBasis string `protobuf:"bytes,20,opt,name=forecast_basis,json=forecastBasis,proto3" json:"forecast_basis,omitempty"`
 	// A number that stands for a member wherever an id is taken, and is its SLURM_JOB_ID. It is 0 if the member has none.
-	Alias         int64 `protobuf:"varint,21,opt,name=alias,proto3" json:"alias,omitempty"`
+	Alias int64 `protobuf:"varint,21,opt,name=alias,proto3" json:"alias,omitempty"`
+	// Given only where a selector asks for them.
+	Steps         []*Step `protobuf:"bytes,22,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1625,6 +1652,13 @@ func (x *Job) GetAlias() int64 {
 	return 0
 }
 
+func (x *Job) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -1717,6 +1751,234 @@ func (x *Event) GetText() string {
 	return ""
 }
 
+type Container struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Image []byte                 `protobuf:"bytes,1,opt,name=image,proto3" json:"image,omitempty"`
+	// SOURCE[:TARGET[:ro]], with commas between them.
+	Mounts        []byte `protobuf:"bytes,2,opt,name=mounts,proto3" json:"mounts,omitempty"`
+	Folder        []byte `protobuf:"bytes,3,opt,name=folder,proto3" json:"folder,omitempty"`
+	NoHome        bool   `protobuf:"varint,4,opt,name=no_home,json=noHome,proto3" json:"no_home,omitempty"`
+	Writable      bool   `protobuf:"varint,5,opt,name=writable,proto3" json:"writable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Container) Reset() {
+	*x = Container{}
+	mi := &file_tessel_v1_job_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Container) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Container) ProtoMessage() {}
+
+func (x *Container) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_job_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Container.ProtoReflect.Descriptor instead.
+func (*Container) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Container) GetImage() []byte {
+	if x != nil {
+		return x.Image
+	}
+	return nil
+}
+
+func (x *Container) GetMounts() []byte {
+	if x != nil {
+		return x.Mounts
+	}
+	return nil
+}
+
+func (x *Container) GetFolder() []byte {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
+func (x *Container) GetNoHome() bool {
+	if x != nil {
+		return x.NoHome
+	}
+	return false
+}
+
+func (x *Container) GetWritable() bool {
+	if x != nil {
+		return x.Writable
+	}
+	return false
+}
+
+// The tasks of one call of srun or exec.
+type Step struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Id      int32                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	Name    string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Nodes   []string               `protobuf:"bytes,4,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// These three are for all of its nodes together.
+	Tasks     int32                  `protobuf:"varint,5,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	Cpus      int32                  `protobuf:"varint,6,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	Gpus      int32                  `protobuf:"varint,7,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	EndedAt   *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	ExitCode  *int32                 `protobuf:"varint,10,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Signal    int32                  `protobuf:"varint,11,opt,name=signal,proto3" json:"signal,omitempty"`
+	// "cancelled" or "timeout", for a step that did not end by itself.
+	Stopped         string `protobuf:"bytes,12,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	CpuTimeNs       *int64 `protobuf:"varint,13,opt,name=cpu_time_ns,json=cpuTimeNs,proto3,oneof" json:"cpu_time_ns,omitempty"`
+	PeakMemoryBytes *int64 `protobuf:"varint,14,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3,oneof" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_tessel_v1_job_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_job_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Step) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Step) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Step) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Step) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Step) GetTasks() int32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+func (x *Step) GetCpus() int32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *Step) GetGpus() int32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *Step) GetStartedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartedAt
+	}
+	return nil
+}
+
+func (x *Step) GetEndedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndedAt
+	}
+	return nil
+}
+
+func (x *Step) GetExitCode() int32 {
+	if x != nil && x.ExitCode != nil {
+		return *x.ExitCode
+	}
+	return 0
+}
+
+func (x *Step) GetSignal() int32 {
+	if x != nil {
+		return x.Signal
+	}
+	return 0
+}
+
+func (x *Step) GetStopped() string {
+	if x != nil {
+		return x.Stopped
+	}
+	return ""
+}
+
+func (x *Step) GetCpuTimeNs() int64 {
+	if x != nil && x.CpuTimeNs != nil {
+		return *x.CpuTimeNs
+	}
+	return 0
+}
+
+func (x *Step) GetPeakMemoryBytes() int64 {
+	if x != nil && x.PeakMemoryBytes != nil {
+		return *x.PeakMemoryBytes
+	}
+	return 0
+}
+
 var File_tessel_v1_job_proto protoreflect.FileDescriptor
 
 const file_tessel_v1_job_proto_rawDesc = "" +
@@ -1748,7 +2010,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"dropReason\x129\n" +
 	"\n" +
 	"dropped_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\"\xc5\b\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\"\xea\b\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
@@ -1786,7 +2048,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\teach_node\x18\x1f \x01(\bR\beachNode\x12\"\n" +
 	"\rrerun_if_lost\x18  \x01(\bR\vrerunIfLost\x12\x19\n" +
 	"\bno_rerun\x18! \x01(\bR\anoRerun\x12\x18\n" +
-	"\acomment\x18\" \x01(\tR\acomment\"\xd5\x01\n" +
+	"\acomment\x18\" \x01(\tR\acomment\x12#\n" +
+	"\rneeds_runtime\x18# \x01(\bR\fneedsRuntime\"\xef\x01\n" +
 	"\x06Origin\x12\x1a\n" +
 	"\bdialects\x18\x01 \x03(\tR\bdialects\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
@@ -1795,7 +2058,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05packs\x18\x05 \x01(\bR\x05packs\x126\n" +
 	"\vafter_names\x18\x06 \x03(\v2\x15.tessel.v1.DependencyR\n" +
 	"afterNames\x12\x19\n" +
-	"\ball_gpus\x18\a \x01(\bR\aallGpus\"\xd0\x01\n" +
+	"\ball_gpus\x18\a \x01(\bR\aallGpus\x12\x18\n" +
+	"\aspreads\x18\b \x03(\tR\aspreads\"\x84\x02\n" +
 	"\x05Files\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\fR\x06folder\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
@@ -1805,7 +2069,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\vsource_hash\x18\x06 \x01(\fR\n" +
 	"sourceHash\x12\x18\n" +
 	"\apreface\x18\a \x01(\tR\apreface\x12\x14\n" +
-	"\x05stdin\x18\b \x01(\fR\x05stdin\"7\n" +
+	"\x05stdin\x18\b \x01(\fR\x05stdin\x122\n" +
+	"\tcontainer\x18\t \x01(\v2\x14.tessel.v1.ContainerR\tcontainer\"7\n" +
 	"\x05Limit\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\x05R\bresource\x12\x12\n" +
 	"\x04soft\x18\x02 \x01(\x04R\x04soft\"\x96\x01\n" +
@@ -1857,7 +2122,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05notes\x18\a \x03(\tR\x05notes\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xbf\x06\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xe6\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +
@@ -1881,7 +2146,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\vforecast_ms\x18\x13 \x01(\x03R\n" +
 	"forecastMs\x12%\n" +
 	"\x0eforecast_basis\x18\x14 \x01(\tR\rforecastBasis\x12\x14\n" +
-	"\x05alias\x18\x15 \x01(\x03R\x05alias\"\xbe\x01\n" +
+	"\x05alias\x18\x15 \x01(\x03R\x05alias\x12%\n" +
+	"\x05steps\x18\x16 \x03(\v2\x0f.tessel.v1.StepR\x05steps\"\xbe\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +
@@ -1889,7 +2155,34 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x03job\x18\x04 \x01(\tR\x03job\x12\x12\n" +
 	"\x04node\x18\x05 \x01(\tR\x04node\x12\x1f\n" +
 	"\x02by\x18\x06 \x01(\v2\x0f.tessel.v1.UserR\x02by\x12\x12\n" +
-	"\x04text\x18\a \x01(\tR\x04textB;Z9github.com/tessel-scheduler/tessel/scheduler/api/tesselv1b\x06proto3"
+	"\x04text\x18\a \x01(\tR\x04text\"\x86\x01\n" +
+	"\tContainer\x12\x14\n" +
+	"\x05image\x18\x01 \x01(\fR\x05image\x12\x16\n" +
+	"\x06mounts\x18\x02 \x01(\fR\x06mounts\x12\x16\n" +
+	"\x06folder\x18\x03 \x01(\fR\x06folder\x12\x17\n" +
+	"\ano_home\x18\x04 \x01(\bR\x06noHome\x12\x1a\n" +
+	"\bwritable\x18\x05 \x01(\bR\bwritable\"\xe8\x03\n" +
+	"\x04Step\x12\x18\n" +
+	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x05R\x02id\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x14\n" +
+	"\x05nodes\x18\x04 \x03(\tR\x05nodes\x12\x14\n" +
+	"\x05tasks\x18\x05 \x01(\x05R\x05tasks\x12\x12\n" +
+	"\x04cpus\x18\x06 \x01(\x05R\x04cpus\x12\x12\n" +
+	"\x04gpus\x18\a \x01(\x05R\x04gpus\x129\n" +
+	"\n" +
+	"started_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
+	"\bended_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12 \n" +
+	"\texit_code\x18\n" +
+	" \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
+	"\x06signal\x18\v \x01(\x05R\x06signal\x12\x18\n" +
+	"\astopped\x18\f \x01(\tR\astopped\x12#\n" +
+	"\vcpu_time_ns\x18\r \x01(\x03H\x01R\tcpuTimeNs\x88\x01\x01\x12/\n" +
+	"\x11peak_memory_bytes\x18\x0e \x01(\x03H\x02R\x0fpeakMemoryBytes\x88\x01\x01B\f\n" +
+	"\n" +
+	"_exit_codeB\x0e\n" +
+	"\f_cpu_time_nsB\x14\n" +
+	"\x12_peak_memory_bytesB;Z9github.com/tessel-scheduler/tessel/scheduler/api/tesselv1b\x06proto3"
 
 var (
 	file_tessel_v1_job_proto_rawDescOnce sync.Once
@@ -1903,7 +2196,7 @@ func file_tessel_v1_job_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_job_proto_rawDescData
 }
 
-var file_tessel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_tessel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_tessel_v1_job_proto_goTypes = []any{
 	(*User)(nil),                  // 0: tessel.v1.User
 	(*Range)(nil),                 // 1: tessel.v1.Range
@@ -1922,50 +2215,56 @@ var file_tessel_v1_job_proto_goTypes = []any{
 	(*PartEnd)(nil),               // 14: tessel.v1.PartEnd
 	(*Job)(nil),                   // 15: tessel.v1.Job
 	(*Event)(nil),                 // 16: tessel.v1.Event
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
-	(*UsageRecord)(nil),           // 19: tessel.v1.UsageRecord
+	(*Container)(nil),             // 17: tessel.v1.Container
+	(*Step)(nil),                  // 18: tessel.v1.Step
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*UsageRecord)(nil),           // 21: tessel.v1.UsageRecord
 }
 var file_tessel_v1_job_proto_depIdxs = []int32{
-	17, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
+	19, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
 	9,  // 1: tessel.v1.Members.drop_reason:type_name -> tessel.v1.Reason
-	17, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
-	18, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
-	17, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
-	18, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
-	18, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
+	19, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
+	20, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
+	19, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
+	20, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
+	20, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
 	1,  // 7: tessel.v1.Request.array:type_name -> tessel.v1.Range
 	2,  // 8: tessel.v1.Request.after:type_name -> tessel.v1.Dependency
 	5,  // 9: tessel.v1.Request.origin:type_name -> tessel.v1.Origin
 	2,  // 10: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
-	7,  // 11: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
-	17, // 12: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
-	9,  // 13: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
-	11, // 14: tessel.v1.Part.devices:type_name -> tessel.v1.Device
-	12, // 15: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
-	17, // 16: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
-	17, // 17: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	10, // 18: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
-	14, // 19: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
-	17, // 20: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
-	0,  // 21: tessel.v1.Job.owner:type_name -> tessel.v1.User
-	4,  // 22: tessel.v1.Job.request:type_name -> tessel.v1.Request
-	9,  // 23: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
-	17, // 24: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
-	17, // 25: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
-	17, // 26: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
-	13, // 27: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
-	6,  // 28: tessel.v1.Job.files:type_name -> tessel.v1.Files
-	19, // 29: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
-	3,  // 30: tessel.v1.Job.members:type_name -> tessel.v1.Members
-	1,  // 31: tessel.v1.Job.covers:type_name -> tessel.v1.Range
-	17, // 32: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
-	0,  // 33: tessel.v1.Event.by:type_name -> tessel.v1.User
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	17, // 11: tessel.v1.Files.container:type_name -> tessel.v1.Container
+	7,  // 12: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
+	19, // 13: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
+	9,  // 14: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
+	11, // 15: tessel.v1.Part.devices:type_name -> tessel.v1.Device
+	12, // 16: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
+	19, // 17: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
+	19, // 18: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	10, // 19: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
+	14, // 20: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
+	19, // 21: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
+	0,  // 22: tessel.v1.Job.owner:type_name -> tessel.v1.User
+	4,  // 23: tessel.v1.Job.request:type_name -> tessel.v1.Request
+	9,  // 24: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
+	19, // 25: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
+	19, // 26: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
+	19, // 27: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
+	13, // 28: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
+	6,  // 29: tessel.v1.Job.files:type_name -> tessel.v1.Files
+	21, // 30: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
+	3,  // 31: tessel.v1.Job.members:type_name -> tessel.v1.Members
+	1,  // 32: tessel.v1.Job.covers:type_name -> tessel.v1.Range
+	18, // 33: tessel.v1.Job.steps:type_name -> tessel.v1.Step
+	19, // 34: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
+	0,  // 35: tessel.v1.Event.by:type_name -> tessel.v1.User
+	19, // 36: tessel.v1.Step.started_at:type_name -> google.protobuf.Timestamp
+	19, // 37: tessel.v1.Step.ended_at:type_name -> google.protobuf.Timestamp
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_job_proto_init() }
@@ -1976,13 +2275,14 @@ func file_tessel_v1_job_proto_init() {
 	file_tessel_v1_usage_proto_init()
 	file_tessel_v1_job_proto_msgTypes[8].OneofWrappers = []any{}
 	file_tessel_v1_job_proto_msgTypes[10].OneofWrappers = []any{}
+	file_tessel_v1_job_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_job_proto_rawDesc), len(file_tessel_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -630,18 +630,20 @@ func (x *Temperature) GetCelsius() int32 {
 }
 
 type Node struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Incarnation   string                 `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	MilliCpus     int64                  `protobuf:"varint,3,opt,name=milli_cpus,json=milliCpus,proto3" json:"milli_cpus,omitempty"`
-	MemoryBytes   int64                  `protobuf:"varint,4,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	Gpus          []*GPU                 `protobuf:"bytes,5,rep,name=gpus,proto3" json:"gpus,omitempty"`
-	Fence         string                 `protobuf:"bytes,6,opt,name=fence,proto3" json:"fence,omitempty"`
-	Simulated     bool                   `protobuf:"varint,7,opt,name=simulated,proto3" json:"simulated,omitempty"`
-	Problem       string                 `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
-	Notes         []string               `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
-	Address       string                 `protobuf:"bytes,10,opt,name=address,proto3" json:"address,omitempty"`
-	Driver        string                 `protobuf:"bytes,11,opt,name=driver,proto3" json:"driver,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Incarnation string                 `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	MilliCpus   int64                  `protobuf:"varint,3,opt,name=milli_cpus,json=milliCpus,proto3" json:"milli_cpus,omitempty"`
+	MemoryBytes int64                  `protobuf:"varint,4,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	Gpus        []*GPU                 `protobuf:"bytes,5,rep,name=gpus,proto3" json:"gpus,omitempty"`
+	Fence       string                 `protobuf:"bytes,6,opt,name=fence,proto3" json:"fence,omitempty"`
+	Simulated   bool                   `protobuf:"varint,7,opt,name=simulated,proto3" json:"simulated,omitempty"`
+	Problem     string                 `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	Notes       []string               `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	Address     string                 `protobuf:"bytes,10,opt,name=address,proto3" json:"address,omitempty"`
+	Driver      string                 `protobuf:"bytes,11,opt,name=driver,proto3" json:"driver,omitempty"`
+	// The name of the program that runs its containers, if it has one.
+	Runtime       string `protobuf:"bytes,12,opt,name=runtime,proto3" json:"runtime,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -749,6 +751,13 @@ func (x *Node) GetAddress() string {
 func (x *Node) GetDriver() string {
 	if x != nil {
 		return x.Driver
+	}
+	return ""
+}
+
+func (x *Node) GetRuntime() string {
+	if x != nil {
+		return x.Runtime
 	}
 	return ""
 }
@@ -983,15 +992,17 @@ func (x *Report) GetTemperatures() []*Temperature {
 }
 
 type Reading struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Number        int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	Attempt       *AttemptID             `protobuf:"bytes,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	GpuUuid       string                 `protobuf:"bytes,3,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
-	End           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
-	Length        *durationpb.Duration   `protobuf:"bytes,5,opt,name=length,proto3" json:"length,omitempty"`
-	Measured      *Measured              `protobuf:"bytes,6,opt,name=measured,proto3" json:"measured,omitempty"`
-	Busy          float64                `protobuf:"fixed64,7,opt,name=busy,proto3" json:"busy,omitempty"`
-	Sampled       float64                `protobuf:"fixed64,8,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Number   int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Attempt  *AttemptID             `protobuf:"bytes,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	GpuUuid  string                 `protobuf:"bytes,3,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
+	End      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Length   *durationpb.Duration   `protobuf:"bytes,5,opt,name=length,proto3" json:"length,omitempty"`
+	Measured *Measured              `protobuf:"bytes,6,opt,name=measured,proto3" json:"measured,omitempty"`
+	Busy     float64                `protobuf:"fixed64,7,opt,name=busy,proto3" json:"busy,omitempty"`
+	Sampled  float64                `protobuf:"fixed64,8,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	// Set in a reading that measures nothing.
+	Step          *Step `protobuf:"bytes,9,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1080,6 +1091,13 @@ func (x *Reading) GetSampled() float64 {
 		return x.Sampled
 	}
 	return 0
+}
+
+func (x *Reading) GetStep() *Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
 }
 
 type LinkRequest struct {
@@ -2257,7 +2275,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x05count\x18\x03 \x01(\x03R\x05count\"B\n" +
 	"\vTemperature\x12\x19\n" +
 	"\bgpu_uuid\x18\x01 \x01(\tR\agpuUuid\x12\x18\n" +
-	"\acelsius\x18\x02 \x01(\x05R\acelsius\"\xb8\x02\n" +
+	"\acelsius\x18\x02 \x01(\x05R\acelsius\"\xd2\x02\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x1d\n" +
@@ -2271,7 +2289,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x05notes\x18\t \x03(\tR\x05notes\x12\x18\n" +
 	"\aaddress\x18\n" +
 	" \x01(\tR\aaddress\x12\x16\n" +
-	"\x06driver\x18\v \x01(\tR\x06driver\"5\n" +
+	"\x06driver\x18\v \x01(\tR\x06driver\x12\x18\n" +
+	"\aruntime\x18\f \x01(\tR\aruntime\"5\n" +
 	"\tAttemptID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\"\xe1\x02\n" +
@@ -2291,7 +2310,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12-\n" +
 	"\battempts\x18\x02 \x03(\v2\x11.tessel.v1.StatusR\battempts\x122\n" +
 	"\asent_at\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12:\n" +
-	"\ftemperatures\x18\x04 \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\"\xac\x02\n" +
+	"\ftemperatures\x18\x04 \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\"\xd1\x02\n" +
 	"\aReading\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12.\n" +
 	"\aattempt\x18\x02 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12\x19\n" +
@@ -2300,7 +2319,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\x06length\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x06length\x12/\n" +
 	"\bmeasured\x18\x06 \x01(\v2\x13.tessel.v1.MeasuredR\bmeasured\x12\x12\n" +
 	"\x04busy\x18\a \x01(\x01R\x04busy\x12\x18\n" +
-	"\asampled\x18\b \x01(\x01R\asampled\"\xb8\x01\n" +
+	"\asampled\x18\b \x01(\x01R\asampled\x12#\n" +
+	"\x04step\x18\t \x01(\v2\x0f.tessel.v1.StepR\x04step\"\xb8\x01\n" +
 	"\vLinkRequest\x12\x14\n" +
 	"\x05spool\x18\x03 \x01(\tR\x05spool\x12.\n" +
 	"\breadings\x18\x04 \x03(\v2\x12.tessel.v1.ReadingR\breadings\x12+\n" +
@@ -2433,12 +2453,13 @@ var file_tessel_v1_node_proto_goTypes = []any{
 	(*Exit)(nil),                  // 27: tessel.v1.Exit
 	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
 	(*Measured)(nil),              // 29: tessel.v1.Measured
-	(*User)(nil),                  // 30: tessel.v1.User
-	(*Request)(nil),               // 31: tessel.v1.Request
-	(*Files)(nil),                 // 32: tessel.v1.Files
-	(*Program)(nil),               // 33: tessel.v1.Program
-	(*Part)(nil),                  // 34: tessel.v1.Part
-	(*Range)(nil),                 // 35: tessel.v1.Range
+	(*Step)(nil),                  // 30: tessel.v1.Step
+	(*User)(nil),                  // 31: tessel.v1.User
+	(*Request)(nil),               // 32: tessel.v1.Request
+	(*Files)(nil),                 // 33: tessel.v1.Files
+	(*Program)(nil),               // 34: tessel.v1.Program
+	(*Part)(nil),                  // 35: tessel.v1.Part
+	(*Range)(nil),                 // 36: tessel.v1.Range
 }
 var file_tessel_v1_node_proto_depIdxs = []int32{
 	0,  // 0: tessel.v1.MIG.profiles:type_name -> tessel.v1.Profile
@@ -2459,47 +2480,48 @@ var file_tessel_v1_node_proto_depIdxs = []int32{
 	25, // 15: tessel.v1.Reading.end:type_name -> google.protobuf.Timestamp
 	28, // 16: tessel.v1.Reading.length:type_name -> google.protobuf.Duration
 	29, // 17: tessel.v1.Reading.measured:type_name -> tessel.v1.Measured
-	11, // 18: tessel.v1.LinkRequest.readings:type_name -> tessel.v1.Reading
-	10, // 19: tessel.v1.LinkRequest.report:type_name -> tessel.v1.Report
-	9,  // 20: tessel.v1.LinkRequest.status:type_name -> tessel.v1.Status
-	8,  // 21: tessel.v1.StartOrder.attempt:type_name -> tessel.v1.AttemptID
-	30, // 22: tessel.v1.StartOrder.owner:type_name -> tessel.v1.User
-	31, // 23: tessel.v1.StartOrder.request:type_name -> tessel.v1.Request
-	32, // 24: tessel.v1.StartOrder.files:type_name -> tessel.v1.Files
-	33, // 25: tessel.v1.StartOrder.program:type_name -> tessel.v1.Program
-	34, // 26: tessel.v1.StartOrder.parts:type_name -> tessel.v1.Part
-	35, // 27: tessel.v1.StartOrder.covers:type_name -> tessel.v1.Range
-	28, // 28: tessel.v1.StartOrder.lease_until:type_name -> google.protobuf.Duration
-	8,  // 29: tessel.v1.RenewOrder.attempt:type_name -> tessel.v1.AttemptID
-	28, // 30: tessel.v1.RenewOrder.until:type_name -> google.protobuf.Duration
-	8,  // 31: tessel.v1.AttachOrder.attempt:type_name -> tessel.v1.AttemptID
-	8,  // 32: tessel.v1.HangUpOrder.attempt:type_name -> tessel.v1.AttemptID
-	8,  // 33: tessel.v1.GoOrder.attempt:type_name -> tessel.v1.AttemptID
-	8,  // 34: tessel.v1.LimitOrder.attempt:type_name -> tessel.v1.AttemptID
-	28, // 35: tessel.v1.LimitOrder.time:type_name -> google.protobuf.Duration
-	8,  // 36: tessel.v1.StopOrder.attempt:type_name -> tessel.v1.AttemptID
-	26, // 37: tessel.v1.StopOrder.reason:type_name -> tessel.v1.Reason
-	8,  // 38: tessel.v1.SignalOrder.attempt:type_name -> tessel.v1.AttemptID
-	30, // 39: tessel.v1.ReadOutputOrder.owner:type_name -> tessel.v1.User
-	13, // 40: tessel.v1.LinkResponse.start:type_name -> tessel.v1.StartOrder
-	19, // 41: tessel.v1.LinkResponse.stop:type_name -> tessel.v1.StopOrder
-	20, // 42: tessel.v1.LinkResponse.signal:type_name -> tessel.v1.SignalOrder
-	8,  // 43: tessel.v1.LinkResponse.forget:type_name -> tessel.v1.AttemptID
-	21, // 44: tessel.v1.LinkResponse.read_output:type_name -> tessel.v1.ReadOutputOrder
-	18, // 45: tessel.v1.LinkResponse.limit:type_name -> tessel.v1.LimitOrder
-	15, // 46: tessel.v1.LinkResponse.attach:type_name -> tessel.v1.AttachOrder
-	17, // 47: tessel.v1.LinkResponse.go:type_name -> tessel.v1.GoOrder
-	16, // 48: tessel.v1.LinkResponse.hang_up:type_name -> tessel.v1.HangUpOrder
-	14, // 49: tessel.v1.LinkResponse.renew:type_name -> tessel.v1.RenewOrder
-	12, // 50: tessel.v1.NodeService.Link:input_type -> tessel.v1.LinkRequest
-	23, // 51: tessel.v1.NodeService.Stream:input_type -> tessel.v1.StreamRequest
-	22, // 52: tessel.v1.NodeService.Link:output_type -> tessel.v1.LinkResponse
-	24, // 53: tessel.v1.NodeService.Stream:output_type -> tessel.v1.StreamResponse
-	52, // [52:54] is the sub-list for method output_type
-	50, // [50:52] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	30, // 18: tessel.v1.Reading.step:type_name -> tessel.v1.Step
+	11, // 19: tessel.v1.LinkRequest.readings:type_name -> tessel.v1.Reading
+	10, // 20: tessel.v1.LinkRequest.report:type_name -> tessel.v1.Report
+	9,  // 21: tessel.v1.LinkRequest.status:type_name -> tessel.v1.Status
+	8,  // 22: tessel.v1.StartOrder.attempt:type_name -> tessel.v1.AttemptID
+	31, // 23: tessel.v1.StartOrder.owner:type_name -> tessel.v1.User
+	32, // 24: tessel.v1.StartOrder.request:type_name -> tessel.v1.Request
+	33, // 25: tessel.v1.StartOrder.files:type_name -> tessel.v1.Files
+	34, // 26: tessel.v1.StartOrder.program:type_name -> tessel.v1.Program
+	35, // 27: tessel.v1.StartOrder.parts:type_name -> tessel.v1.Part
+	36, // 28: tessel.v1.StartOrder.covers:type_name -> tessel.v1.Range
+	28, // 29: tessel.v1.StartOrder.lease_until:type_name -> google.protobuf.Duration
+	8,  // 30: tessel.v1.RenewOrder.attempt:type_name -> tessel.v1.AttemptID
+	28, // 31: tessel.v1.RenewOrder.until:type_name -> google.protobuf.Duration
+	8,  // 32: tessel.v1.AttachOrder.attempt:type_name -> tessel.v1.AttemptID
+	8,  // 33: tessel.v1.HangUpOrder.attempt:type_name -> tessel.v1.AttemptID
+	8,  // 34: tessel.v1.GoOrder.attempt:type_name -> tessel.v1.AttemptID
+	8,  // 35: tessel.v1.LimitOrder.attempt:type_name -> tessel.v1.AttemptID
+	28, // 36: tessel.v1.LimitOrder.time:type_name -> google.protobuf.Duration
+	8,  // 37: tessel.v1.StopOrder.attempt:type_name -> tessel.v1.AttemptID
+	26, // 38: tessel.v1.StopOrder.reason:type_name -> tessel.v1.Reason
+	8,  // 39: tessel.v1.SignalOrder.attempt:type_name -> tessel.v1.AttemptID
+	31, // 40: tessel.v1.ReadOutputOrder.owner:type_name -> tessel.v1.User
+	13, // 41: tessel.v1.LinkResponse.start:type_name -> tessel.v1.StartOrder
+	19, // 42: tessel.v1.LinkResponse.stop:type_name -> tessel.v1.StopOrder
+	20, // 43: tessel.v1.LinkResponse.signal:type_name -> tessel.v1.SignalOrder
+	8,  // 44: tessel.v1.LinkResponse.forget:type_name -> tessel.v1.AttemptID
+	21, // 45: tessel.v1.LinkResponse.read_output:type_name -> tessel.v1.ReadOutputOrder
+	18, // 46: tessel.v1.LinkResponse.limit:type_name -> tessel.v1.LimitOrder
+	15, // 47: tessel.v1.LinkResponse.attach:type_name -> tessel.v1.AttachOrder
+	17, // 48: tessel.v1.LinkResponse.go:type_name -> tessel.v1.GoOrder
+	16, // 49: tessel.v1.LinkResponse.hang_up:type_name -> tessel.v1.HangUpOrder
+	14, // 50: tessel.v1.LinkResponse.renew:type_name -> tessel.v1.RenewOrder
+	12, // 51: tessel.v1.NodeService.Link:input_type -> tessel.v1.LinkRequest
+	23, // 52: tessel.v1.NodeService.Stream:input_type -> tessel.v1.StreamRequest
+	22, // 53: tessel.v1.NodeService.Link:output_type -> tessel.v1.LinkResponse
+	24, // 54: tessel.v1.NodeService.Stream:output_type -> tessel.v1.StreamResponse
+	53, // [53:55] is the sub-list for method output_type
+	51, // [51:53] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_node_proto_init() }

@@ -407,6 +407,7 @@ type Selector struct {
 	WithUsage bool                   `protobuf:"varint,15,opt,name=with_usage,json=withUsage,proto3" json:"with_usage,omitempty"`
 	// Leaves only a job's id, owner, name, queue, nodes, limit, members, state, reason code and present attempt.
 	Brief         bool `protobuf:"varint,16,opt,name=brief,proto3" json:"brief,omitempty"`
+	WithSteps     bool `protobuf:"varint,17,opt,name=with_steps,json=withSteps,proto3" json:"with_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -549,6 +550,13 @@ func (x *Selector) GetWithUsage() bool {
 func (x *Selector) GetBrief() bool {
 	if x != nil {
 		return x.Brief
+	}
+	return false
+}
+
+func (x *Selector) GetWithSteps() bool {
+	if x != nil {
+		return x.WithSteps
 	}
 	return false
 }
@@ -2993,7 +3001,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"2\n" +
 	"\x0eGetJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xbf\x03\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xde\x03\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3013,7 +3021,9 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"with_files\x18\x0e \x01(\bR\twithFiles\x12\x1d\n" +
 	"\n" +
 	"with_usage\x18\x0f \x01(\bR\twithUsage\x12\x14\n" +
-	"\x05brief\x18\x10 \x01(\bR\x05brief\"B\n" +
+	"\x05brief\x18\x10 \x01(\bR\x05brief\x12\x1d\n" +
+	"\n" +
+	"with_steps\x18\x11 \x01(\bR\twithSteps\"B\n" +
 	"\x0fListJobsRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\"6\n" +
 	"\x10ListJobsResponse\x12\"\n" +

@@ -106,7 +106,7 @@ func fromRequestInto(spent *v1.Request, r *job.Request) *v1.Request {
 		Qos: r.QOS, Preemptible: string(r.Preemptible), Retries: int32(r.Retries), After: Each(r.After, fromDependency),
 		Array: Each(r.Array.Ranges, fromRange), Chunk: int32(r.Array.Chunk), Throttle: int32(r.Array.Throttle),
 		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
-		Comment: r.Comment, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
+		Comment: r.Comment, NeedsRuntime: r.NeedsRuntime, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
 	return message
 }
@@ -127,7 +127,7 @@ func ToRequest(r *v1.Request) job.Request {
 		QOS:     r.GetQos(), Preemptible: job.Preemptible(r.GetPreemptible()), Retries: int(r.GetRetries()), After: Each(r.GetAfter(), toDependency),
 		Array:     job.Array{Ranges: Each(r.GetArray(), toRange), Chunk: int(r.GetChunk()), Throttle: int(r.GetThrottle())},
 		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), NoRerun: r.GetNoRerun(),
-		Comment: r.GetComment(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
+		Comment: r.GetComment(), NeedsRuntime: r.GetNeedsRuntime(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
 	}
 	if request.Nodes == 0 {
 		request.Nodes = 1
@@ -144,6 +144,7 @@ func FromFiles(f job.Files) *v1.Files {
 		return nil
 	}
 	files := &v1.Files{Folder: []byte(f.Folder), Stdout: []byte(f.Stdout), Stderr: []byte(f.Stderr), Stdin: []byte(f.Stdin), Append: f.Append, Preface: f.Preface}
+	files.Container = fromContainer(f.Container)
 	if f.Source != "" {
 		files.Source, files.SourceHash = []byte(f.Source), f.SourceHash[:]
 	}
@@ -154,7 +155,7 @@ func FromFiles(f job.Files) *v1.Files {
 func ToFiles(f *v1.Files) job.Files {
 	files := job.Files{
 		Folder: job.Raw(f.GetFolder()), Stdout: job.Raw(f.GetStdout()), Stderr: job.Raw(f.GetStderr()), Append: f.GetAppend(),
-		Stdin: job.Raw(f.GetStdin()), Preface: f.GetPreface(), Source: job.Raw(f.GetSource()),
+		Stdin: job.Raw(f.GetStdin()), Preface: f.GetPreface(), Source: job.Raw(f.GetSource()), Container: toContainer(f.GetContainer()),
 	}
 	copy(files.SourceHash[:], f.GetSourceHash())
 	return files
@@ -246,7 +247,7 @@ func FromViewInto(spent *v1.Job, j *job.View) *v1.Job {
 		Reason: fromReason(j.Reason), SubmittedAt: fromTime(j.SubmittedAt), EndedAt: fromTime(j.EndedAt),
 		ExpectedStart: fromTime(j.ExpectedStart), Files: FromFiles(j.Files), Args: job.Texts[[]byte](j.Args), Usage: Each(j.Usage, fromRecord),
 		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried), Alias: int64(j.Alias),
-		Routed: j.Request.Routed, ExpectedStartIsForecast: j.StartIsForecast, ForecastMs: j.Forecast.Milliseconds(), ForecastBasis: j.ForecastBasis,
+		Steps: Each(j.Steps, fromStep), Routed: j.Request.Routed, ExpectedStartIsForecast: j.StartIsForecast, ForecastMs: j.Forecast.Milliseconds(), ForecastBasis: j.ForecastBasis,
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
 				Number: int32(a.Number), Parts: Each(a.Parts, fromPart), AssignedAt: fromTime(a.AssignedAt),
@@ -291,6 +292,7 @@ func SetView(view *job.View, j *v1.Job) {
 			}
 		}),
 	}}
+	view.Steps = Each(j.GetSteps(), toStep)
 	view.ExpectedStart, view.StartIsForecast = toTime(j.GetExpectedStart()), j.GetExpectedStartIsForecast()
 	view.Forecast, view.ForecastBasis = time.Duration(j.GetForecastMs())*time.Millisecond, j.GetForecastBasis()
 }

@@ -16,7 +16,7 @@ func fromNode(n *link.Node) *v1.Node {
 	return &v1.Node{
 		Name: string(n.Name), Incarnation: string(n.Incarnation), MilliCpus: int64(n.Hardware.CPUs),
 		MemoryBytes: int64(n.Hardware.Memory), Fence: string(n.Fence), Simulated: n.Simulated, Address: job.Printable(n.Address),
-		Problem: job.Printable(n.Problem), Notes: Each(n.Notes, job.Printable), Driver: job.Printable(n.Driver),
+		Problem: job.Printable(n.Problem), Notes: Each(n.Notes, job.Printable), Driver: job.Printable(n.Driver), Runtime: job.Printable(n.Hardware.Runtime),
 		Gpus: Each(n.Hardware.GPUs, func(g inventory.GPU) *v1.GPU {
 			return &v1.GPU{
 				Uuid: string(g.UUID), Index: int32(g.Index), Product: job.Printable(g.Product), Model: job.Printable(g.Model),
@@ -39,7 +39,7 @@ func toNode(n *v1.Node) link.Node {
 		Name: inventory.NodeName(n.GetName()), Incarnation: link.Incarnation(n.GetIncarnation()), Fence: link.Fence(n.GetFence()),
 		Simulated: n.GetSimulated(), Problem: n.GetProblem(), Notes: n.GetNotes(), Address: n.GetAddress(), Driver: n.GetDriver(),
 		Hardware: inventory.Hardware{
-			CPUs: inventory.MilliCPU(n.GetMilliCpus()), Memory: inventory.Bytes(n.GetMemoryBytes()),
+			CPUs: inventory.MilliCPU(n.GetMilliCpus()), Memory: inventory.Bytes(n.GetMemoryBytes()), Runtime: n.GetRuntime(),
 			GPUs: Each(n.GetGpus(), func(g *v1.GPU) inventory.GPU {
 				return inventory.GPU{
 					UUID: inventory.UUID(g.GetUuid()), Index: int(g.GetIndex()), Product: g.GetProduct(),

@@ -11,7 +11,7 @@ func FromSelector(s *job.Selector) *v1.Selector {
 	return &v1.Selector{
 		Ids: Each(s.IDs, FromID), User: s.User, Mine: s.Mine, Name: s.Name,
 		States: job.Texts[string](s.States), Queue: string(s.Queue), Ended: s.Ended, Members: s.Members, Recorded: s.Recorded, LatestEnded: int32(s.LatestEnded),
-		Records: s.Records, From: fromTime(s.Period.From), To: fromTime(s.Period.To), WithFiles: s.Detail.Files, WithUsage: s.Detail.Usage, Brief: s.Detail.Brief,
+		Records: s.Records, From: fromTime(s.Period.From), To: fromTime(s.Period.To), WithFiles: s.Detail.Files, WithUsage: s.Detail.Usage, WithSteps: s.Detail.Steps, Brief: s.Detail.Brief,
 	}
 }
 
@@ -25,7 +25,7 @@ func ToSelector(s *v1.Selector) (*job.Selector, error) {
 		IDs: ids, User: s.GetUser(), Mine: s.GetMine(), Name: s.GetName(),
 		States: job.Texts[job.State](s.GetStates()), Queue: job.QueueName(s.GetQueue()), Ended: s.GetEnded(), Members: s.GetMembers(), Recorded: s.GetRecorded(), LatestEnded: int(s.GetLatestEnded()),
 		Records: s.GetRecords(), Period: job.Period{From: toTime(s.GetFrom()), To: toTime(s.GetTo())},
-		Detail: job.Detail{Files: s.GetWithFiles(), Usage: s.GetWithUsage(), Brief: s.GetBrief()},
+		Detail: job.Detail{Files: s.GetWithFiles(), Usage: s.GetWithUsage(), Steps: s.GetWithSteps(), Brief: s.GetBrief()},
 	}
 	return selector, selector.Check()
 }

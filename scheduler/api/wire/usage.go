@@ -37,18 +37,26 @@ func toRecord(r *v1.UsageRecord) usage.Record {
 }
 
 func fromUsageSample(r link.UsageSample) *v1.Reading {
-	return &v1.Reading{
+	reading := &v1.Reading{
 		Number: int64(r.Number), Attempt: fromAttemptID(r.Attempt), GpuUuid: string(r.GPU), End: fromTime(r.End), Length: fromDuration(r.Length),
 		Measured: fromMeasured(&r.Measured), Busy: float64(r.Busy), Sampled: float64(r.Sampled),
 	}
+	if r.Step != nil {
+		reading.Step = fromStep(*r.Step)
+	}
+	return reading
 }
 
 func toUsageSample(r *v1.Reading) link.UsageSample {
-	return link.UsageSample{
+	reading := link.UsageSample{
 		Number: link.ReadingNumber(r.GetNumber()), Attempt: toAttemptID(r.GetAttempt()), GPU: inventory.UUID(r.GetGpuUuid()),
 		End: toTime(r.GetEnd()), Length: r.GetLength().AsDuration(), Measured: toMeasured(r.GetMeasured()),
 		Busy: usage.GPUSeconds(r.GetBusy()), Sampled: usage.GPUSeconds(r.GetSampled()),
 	}
+	if r.GetStep() != nil {
+		reading.Step = new(toStep(r.GetStep()))
+	}
+	return reading
 }
 
 // FromQuery converts a request for a report.

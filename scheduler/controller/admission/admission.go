@@ -32,7 +32,7 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 // localise fits a request that was written for another cluster to this one.
 func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Request {
 	origin := r.Origin
-	r.Origin.Features, r.Origin.Packs = nil, false
+	r.Origin.Features, r.Origin.Packs, r.Origin.Spreads = nil, false, nil
 	if origin.Queue != "" && origin.Queue == r.Queue {
 		choices := job.Texts[job.QueueName](strings.Split(string(r.Queue), ","))
 		if i := slices.IndexFunc(choices, rules.HasQueue); i >= 0 {
@@ -60,6 +60,21 @@ func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Reques
 				return packed
 			}
 			tried = each
+		}
+	}
+	return spreadIfTooLarge(r, origin.Spreads, nodes, rules)
+}
+
+// spreadIfTooLarge takes as few nodes as will hold a request.
+func spreadIfTooLarge(r job.Request, amounts []job.Field, nodes []plan.Node, rules *policy.Policy) job.Request {
+	if len(amounts) == 0 || r.Nodes != 1 || plan.Check(&r, nodes, rules) == nil {
+		return r
+	}
+	whole := r
+	whole.Origin.Spreads = amounts
+	for count := 2; count <= len(nodes); count++ {
+		if spread, possible := whole.Spread(count); possible && plan.Check(&spread, nodes, rules) == nil {
+			return spread
 		}
 	}
 	return r

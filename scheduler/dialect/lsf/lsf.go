@@ -25,7 +25,7 @@ var Dialect = &script.Dialect{
 	IsOwnVariable:      isOwnVariable,
 	HasNodeFile:        true,
 	ExportsEnvironment: true,
-	Commands:           []string{"bsub", "bjobs", "bkill", "bacct"},
+	Commands:           []string{"bsub", "bjobs", "bkill", "bacct", "blaunch"},
 	CommandsVariable:   "TESSEL_LSF_BIN",
 	AskForGPUs:         `#BSUB -gpu "num=N"`,
 }

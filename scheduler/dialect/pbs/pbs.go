@@ -24,6 +24,8 @@ var Dialect = &script.Dialect{
 	IsOwnVariable:    isOwnVariable,
 	HasNodeFile:      true,
 	HasScratchFolder: true,
+	Commands:         []string{"qsub", "qstat", "qdel", "qhold", "qrls", "qalter", "qsig", "qrerun", "qmove", "pbsnodes", "pbsdsh"},
+	CommandsVariable: "TESSEL_PBS_BIN",
 	AskForGPUs:       "ngpus=N to its chunk",
 }
 

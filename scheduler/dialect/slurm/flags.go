@@ -162,7 +162,8 @@ func (f *Flags) addStepOptions(p *parser) {
 	p.options.Add("pty", script.Switch(func() { f.Terminal = true }))
 	for word := range strings.FieldsSeq(`label|l unbuffered|u kill-on-bad-exit|K? overlap exact whole preserve-env|E disable-status|X quit-on-interrupt
 		output|o= error|e= input|i= open-mode= wait|W= mpi= distribution|m= gpu-bind= export= multi-prog
-		prolog= epilog= task-prolog= task-epilog= relative|r= het-group= bcast?`) {
+		prolog= epilog= task-prolog= task-epilog= relative|r= het-group= bcast? cpu-bind|cpu_bind= mem-bind|mem_bind= accel-bind= tres-bind=
+		cpu-freq= gpu-freq= network= overcommit|O`) {
 		names := strings.Split(strings.TrimRight(word, "=?"), "|")
 		option := script.Option{Words: strings.Count(word, "="), Optional: strings.HasSuffix(word, "?")}
 		option.Set = func(value string) error {
@@ -174,6 +175,14 @@ func (f *Flags) addStepOptions(p *parser) {
 			return nil
 		}
 		p.options.Add(strings.Join(names, " "), option)
+	}
+	for name, option := range ContainerOptions(&p.Files.Container) {
+		forJob := option.Set
+		option.Set = func(value string) error {
+			f.StepFlags = append(f.StepFlags, strings.TrimSuffix("--"+name+"="+value, "="))
+			return forJob(value)
+		}
+		p.options.Add(name, option)
 	}
 	p.options.Add("jobid", script.Valued(p.Harmless(script.NoEffect)))
 }

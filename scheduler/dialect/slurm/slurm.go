@@ -46,6 +46,8 @@ type parser struct {
 	wholeNodes bool
 	// declinesGPUs means that it asked for none in so many words.
 	declinesGPUs bool
+	// These are as they were typed.
+	gpuBinding, distribution string
 }
 
 func newParser(r *script.Reader) *parser {
@@ -53,12 +55,28 @@ func newParser(r *script.Reader) *parser {
 	p.addResources()
 	p.addOthers()
 	p.addIgnored()
-	p.options.Add("container container-id container-image container-name image environment uenv", script.Valued(r.Refused(script.NoContainers)))
+	p.options.Add("container container-id image environment uenv", script.Valued(r.Refused(script.NoContainers)))
+	maps.Copy(p.options, ContainerOptions(&r.Files.Container))
+	p.options.Add("gpu-bind tres-bind", forSteps(p, &p.gpuBinding, ParseGPUBinding))
+	p.options.Add("m distribution", forSteps(p, &p.distribution, ParseDistribution))
 	p.options.Add("L licenses", script.Valued(r.Refused(script.NoLicences)))
 	p.options.Add("bb bbf", script.Valued(r.Refused(script.NoStaging)))
 	p.options.Add("i input", r.Input(outputPattern))
 	p.options.Add("wrap", script.Valued(script.Unsupported("put the command in the script")))
 	return p
+}
+
+// forSteps is an option that a job's steps inherit. Another site's script may hold a value that only it knows.
+func forSteps[T any](p *parser, text *string, parse func(string) (T, error)) script.Option {
+	return script.Valued(func(value string) error {
+		_, err := parse(value)
+		if err == nil {
+			*text = value
+		} else if p.Line > 0 {
+			return p.Dropped(err.Error())(value)
+		}
+		return err
+	})
 }
 
 func (p *parser) addIgnored() {
@@ -69,24 +87,26 @@ func (p *parser) addIgnored() {
 		script.NoPriority: "priority",
 		script.ByItself:   "reservation",
 		script.NotKept:    "time-min S core-spec thread-spec network resv-ports",
-		script.NoEffect: "wckey cluster-constraint mcs-label profile acctg-freq cpu-freq gpu-freq kill-on-invalid-dep wait-all-nodes delay-boot extra batch power prefer " +
-			"ear ear-policy mpi view container-mounts container-workdir container-save container-env",
+		script.NoEffect: "wckey cluster-constraint mcs-label profile acctg-freq cpu-freq gpu-freq wait-all-nodes delay-boot extra batch power prefer " +
+			"ear ear-policy mpi view",
 	} {
 		o.Add(names, script.Valued(p.Harmless(why)))
 	}
 	for why, names := range map[string]string{
-		script.NotKept:                    "tmp",
-		script.NoDeadline:                 "deadline",
-		script.NoEffect:                   "checkpoint checkpoint-dir",
-		"the job runs on this cluster":    "M clusters cluster",
-		"tasks are numbered node by node": "m distribution",
-		"each task sees all of its node's GPUs, unless it has --gpus-per-task": "gpu-bind tres-bind",
+		script.NotKept:                 "tmp",
+		script.NoDeadline:              "deadline",
+		script.NoEffect:                "checkpoint checkpoint-dir",
+		"the job runs on this cluster": "M clusters cluster",
 	} {
 		o.Add(names, script.Valued(p.Dropped(why)))
 	}
-	o.Add("O overcommit s oversubscribe share contiguous spread-job use-min-nodes parsable Q quiet v verbose ignore-pbs stepmgr "+
-		"container-mount-home no-container-mount-home container-remap-root no-container-remap-root container-writable container-readonly "+
-		"container-entrypoint no-container-entrypoint", script.Option{Set: p.Harmless(script.NoEffect)})
+	o.Add("O overcommit s oversubscribe share contiguous spread-job use-min-nodes parsable Q quiet v verbose ignore-pbs stepmgr", script.Option{Set: p.Harmless(script.NoEffect)})
+	o.Add("kill-on-invalid-dep", script.Valued(func(value string) error {
+		if strings.EqualFold(value, "no") {
+			return p.Dropped("a job whose dependency can never be met is cancelled; `tessel requeue` brings it back")(value)
+		}
+		return nil
+	}))
 	o.Add("reboot killable", script.Option{Set: p.Dropped(script.NoEffect)})
 	o.Add("mail-type mail-user", script.WithComment(script.Valued(p.Mail)))
 	o.Add("nice", script.Option{Optional: true, Loose: true, Set: p.Harmless(script.NoPriority)})

@@ -41,6 +41,13 @@ func (p *parser) sizeVariables(asked job.Request, allTasks int) func(*job.Reques
 		add("SLURM_CPUS_PER_GPU", p.cpusPerGPU, newCPUs || newGPUs, cpus/max(gpus, 1)*min(gpus, 1))
 		add("SLURM_CPUS_PER_TASK", p.cpusPerTask, newCPUs || newNodes, max(cpus/tasks, 1))
 		add("SLURM_NTASKS_PER_NODE", p.tasksPerNode, newCPUs || newNodes, tasks)
+		add("SLURM_NTASKS_PER_GPU", p.tasksPerGPU, false, 0)
+		if p.gpuBinding != "" {
+			script.Set(&v, "SLURM_GPU_BIND", p.gpuBinding)
+		}
+		if p.distribution != "" {
+			script.Set(&v, "SLURM_DISTRIBUTION", p.distribution)
+		}
 		add("SLURM_NPROCS SLURM_NTASKS", allTasks, newCPUs || newNodes, tasks*final.Nodes)
 		return v
 	}

@@ -14,16 +14,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-// BatchStep gives the row of a job's own script, or nil if that has not started.
-func (j *Job) BatchStep() *Job {
-	if j.Started().IsZero() {
-		return nil
-	}
-	step := *j
-	step.isBatchStep = true
-	return &step
-}
-
 // AccountingState is as sacct shows it, where a job runs until it has ended.
 func (j *Job) AccountingState() State {
 	switch _, signal := j.Exit(); {
@@ -36,23 +26,16 @@ func (j *Job) AccountingState() State {
 }
 
 func (j *Job) accountingExit() string {
-	if _, signal := j.Exit(); !j.isBatchStep && j.State != failed && signal != 0 {
+	if _, signal := j.Exit(); !j.isAnyStep() && j.State != failed && signal != 0 {
 		return "0:0"
 	}
 	return j.exitCode()
 }
 
-func (j *Job) stepSuffix() string {
-	if j.isBatchStep {
-		return ".batch"
-	}
-	return ""
-}
-
-// records are those of its latest attempt, on its hosts or on its GPUs.
+// records are those of its latest attempt, on its hosts or on its GPUs. A numbered step has none.
 func (j *Job) records(ofGPUs bool) (records []usage.Record) {
 	for _, record := range j.Usage {
-		if last := j.attempt(); last != nil && job.AttemptNumber(record.Attempt) == last.Number && (record.GPU != "") == ofGPUs {
+		if last := j.attempt(); j.step == nil && last != nil && job.AttemptNumber(record.Attempt) == last.Number && (record.GPU != "") == ofGPUs {
 			records = append(records, record)
 		}
 	}
@@ -60,6 +43,9 @@ func (j *Job) records(ofGPUs bool) (records []usage.Record) {
 }
 
 func (j *Job) host() usage.Measured {
+	if j.step != nil {
+		return usage.Measured{CPU: j.step.CPUTime, Peak: j.step.Peak}
+	}
 	if records := j.records(false); records != nil {
 		return records[0].Measured
 	}
@@ -125,7 +111,7 @@ func (j *Job) use() string {
 
 func ofJob(value func(*Job) string) func(*Job) string {
 	return func(j *Job) string {
-		if j.isBatchStep {
+		if j.isAnyStep() {
 			return ""
 		}
 		return value(j)
@@ -134,7 +120,7 @@ func ofJob(value func(*Job) string) func(*Job) string {
 
 func ofStep(value func(*Job) string) func(*Job) string {
 	return func(j *Job) string {
-		if j.isBatchStep {
+		if j.isAnyStep() {
 			return value(j)
 		}
 		return ""
@@ -155,11 +141,11 @@ func AccountFields() fields.Table[*Job] {
 	moment := func(of func(*Job) time.Time) func(*Job) string {
 		return func(j *Job) string { return Moment(of(j), "Unknown") }
 	}
-	nodes, cpuSeconds := number(func(j *Job) int { return j.Request.Nodes }), func(j *Job) time.Duration { return j.elapsed() * time.Duration(j.cpus()) }
+	nodes, cpuSeconds := number((*Job).nodeCount), func(j *Job) time.Duration { return j.elapsed() * time.Duration(j.cpus()) }
 	table := fields.Table[*Job]{
 		accountField("JobID", -12, func(j *Job) string { return j.id() + j.stepSuffix() }),
 		accountField("JobIDRaw", -12, func(j *Job) string { return j.rawID() + j.stepSuffix() }),
-		accountField("JobName", 10, func(j *Job) string { return cmp.Or(strings.TrimPrefix(j.stepSuffix(), "."), j.Request.Name) }),
+		accountField("JobName", 10, (*Job).name),
 		accountField("Partition", 10, ofJob(func(j *Job) string { return string(j.Request.Queue) })),
 		accountField("Account", 10, func(j *Job) string { return j.Request.Account }),
 		accountField("User", 9, ofJob(func(j *Job) string { return j.Owner.Name })),
@@ -172,7 +158,7 @@ func AccountFields() fields.Table[*Job] {
 		accountField("Priority", 10, ofJob(number((*Job).priority))),
 		accountField("State", 10, func(j *Job) string { return j.AccountingState().Long }),
 		accountField("ExitCode", 8, (*Job).accountingExit),
-		accountField("DerivedExitCode", 15, ofJob(fields.Constant[*Job]("0:0"))),
+		accountField("DerivedExitCode", 15, ofJob((*Job).derivedExit)),
 		accountField("Reason", 22, ofJob((*Job).reason)),
 		accountField("Restarts", 8, ofJob(number((*Job).restarts))),
 		accountField("Submit", 19, moment(func(j *Job) time.Time { return j.SubmittedAt })),
@@ -195,8 +181,8 @@ func AccountFields() fields.Table[*Job] {
 		accountField("CPUTimeRAW", 10, number(func(j *Job) int { return int(cpuSeconds(j).Seconds()) })),
 		accountField("NNodes", 8, nodes),
 		accountField("ReqNodes", 8, nodes),
-		accountField("AllocNodes", 10, number(func(j *Job) int { return len(j.parts()) })),
-		accountField("NTasks", 8, ofStep(fields.Constant[*Job]("1"))),
+		accountField("AllocNodes", 10, number(func(j *Job) int { return len(j.Nodes()) })),
+		accountField("NTasks", 8, ofStep(number((*Job).tasks))),
 		accountField("NodeList", 15, func(j *Job) string { return cmp.Or(j.nodeList(), "None assigned") }),
 		accountField("ReqMem", 10, ofJob(func(j *Job) string { return j.Units.format(j.askedTRES().memory) })),
 		accountField("ReqTRES", 10, ofJob(func(j *Job) string { return j.askedTRES().formatSorted(j.Units) })),

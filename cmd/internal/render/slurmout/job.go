@@ -21,8 +21,9 @@ type Job struct {
 	// some is set for such members. throttled means that their array runs as many as it may.
 	some      job.Set
 	throttled bool
-	// isBatchStep marks sacct's second row for a job, which has what it used.
+	// isBatchStep marks sacct's second row for a job, which has what it used. step is set in each row after that.
 	isBatchStep bool
+	step        *job.Step
 }
 
 // Listing is what the rows of one answer share.
@@ -129,6 +130,9 @@ func (j *Job) attempt() *job.Attempt {
 
 // Nodes are those that it has, or had.
 func (j *Job) Nodes() (nodes []inventory.NodeName) {
+	if j.step != nil {
+		return j.step.Nodes
+	}
 	for _, part := range j.parts() {
 		nodes = append(nodes, part.Node)
 	}
@@ -162,6 +166,9 @@ func (j *Job) nodesOrReason() string {
 
 // Started is zero for a job that has not.
 func (j *Job) Started() time.Time {
+	if j.step != nil {
+		return j.step.StartedAt
+	}
 	if last := j.attempt(); last != nil {
 		return cmp.Or(last.StartedAt, last.AssignedAt)
 	}
@@ -179,6 +186,9 @@ func (j *Job) endOrExpected() time.Time {
 
 // Ended is zero for a job that has not.
 func (j *Job) Ended() time.Time {
+	if j.step != nil {
+		return j.step.EndedAt
+	}
 	if j.State.Ended() {
 		return j.EndedAt
 	}
@@ -190,7 +200,9 @@ func (j *Job) elapsed() time.Duration {
 		return 0
 	}
 	until := j.Now
-	if exit := j.attempt().Exit; exit != nil {
+	if j.step != nil {
+		until = cmp.Or(j.step.EndedAt, j.Now)
+	} else if exit := j.attempt().Exit; exit != nil {
 		until = exit.At
 	}
 	return until.Truncate(time.Second).Sub(j.Started().Truncate(time.Second))
@@ -217,6 +229,9 @@ func (j *Job) cpusPerTask() int { return max(j.askedCPUsPerNode()/j.tasksPerNode
 
 // cpus are those that it has booked, or else those that it asks for.
 func (j *Job) cpus() (total int) {
+	if j.step != nil {
+		return j.step.CPUs
+	}
 	for _, part := range j.parts() {
 		total += max(wholeCPUs(part.CPUs), 1)
 	}

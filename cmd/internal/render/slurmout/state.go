@@ -112,6 +112,10 @@ func (j *Job) Exit() (status, signal int) {
 	const signalBase = 128
 	last := j.attempt()
 	switch {
+	case j.step != nil && (j.step.Signal != 0 || j.step.Code == nil):
+		return 0, int(j.step.Signal)
+	case j.step != nil:
+		return int(*j.step.Code), 0
 	case last == nil || last.Exit == nil:
 		return 0, 0
 	case last.Exit.Code == nil && j.State == failed:

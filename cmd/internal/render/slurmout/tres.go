@@ -77,6 +77,11 @@ func (j *Job) askedTRES() tres {
 
 // heldTRES is zero for a job that has never been placed.
 func (j *Job) heldTRES() (t tres) {
+	if j.step != nil {
+		t = tres{cpus: j.step.CPUs, nodes: len(j.step.Nodes)}
+		t.add(gres{name: "gpu", count: j.step.GPUs})
+		return t
+	}
 	for _, part := range j.parts() {
 		t.cpus, t.nodes, t.memory = t.cpus+max(wholeCPUs(part.CPUs), 1), t.nodes+1, t.memory+part.Memory
 		for _, device := range part.Devices {
