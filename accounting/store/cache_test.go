@@ -124,7 +124,7 @@ func TestCoarseningDropsTheSumsOfItsHours(t *testing.T) {
 	b.now = hour(4.5)
 	b.total(origin, b.now)
 	before := b.keptDays()
-	must(0, b.Expire(b.ctx, hour(50.5).Add(minutesKept-controller.Retention)))
+	must(0, b.Expire(b.ctx, hour(50.5).Add(minutesKept-job.Retention)))
 	if after := b.keptDays(); before != "0 1 2 3" || after != "2 3" {
 		t.Errorf("kept %q, then %q", before, after)
 	}
@@ -135,7 +135,7 @@ func TestDaysAgreeAboutACoarsenedHourThatMidnightCuts(t *testing.T) {
 	j := b.start(origin, "ann", whole("g0"))
 	b.read(reading(1, j, hour(23.5), 1), reading(2, j, hour(24).Add(-30*time.Second), 0))
 	b.total(origin, hour(24))
-	must(0, b.Expire(b.ctx, hour(24).Add(minutesKept-controller.Retention)))
+	must(0, b.Expire(b.ctx, hour(24).Add(minutesKept-job.Retention)))
 	if got := b.total(origin, hour(48)); !near(got.Busy, 60) || !near(got.Sampled, 120) {
 		t.Errorf("%+v", got)
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/accounting/report"
-	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // minutesKept is how long history stays by the minute. After that it is by the hour, for good.
@@ -13,7 +13,7 @@ const minutesKept = report.Recent
 // bucketsToCoarsen gives the week of buckets to fold into hours when events expire up to a time. Expiry runs hourly, so
 // older buckets are already folded. Any that a long outage skipped only take more room.
 func bucketsToCoarsen(expiry time.Time) report.Period {
-	to := expiry.Add(controller.Retention-minutesKept).UnixMilli() / hourMillis * hourMillis
+	to := expiry.Add(job.Retention-minutesKept).UnixMilli() / hourMillis * hourMillis
 	return report.Period{From: report.Millis(to - 7*dayMillis), To: report.Millis(to)}
 }
 

@@ -25,7 +25,7 @@ func TestMembersOfAnArrayAreKeptApart(t *testing.T) {
 	b.read(reading(1, members[0], at, 0.25), reading(2, members[1], at, 0.1))
 	b.end(members[0], hour(1))
 	b.end(members[1], hour(2))
-	must(0, b.Expire(b.ctx, hour(3).Add(minutesKept-controller.Retention)))
+	must(0, b.Expire(b.ctx, hour(3).Add(minutesKept-job.Retention)))
 
 	if got := b.total(origin, hour(3)); !same(got, usage.Amounts{Shard: 5400, Spare: 1800, Idle: 3600, Busy: 21, Sampled: 60}) {
 		t.Errorf("%+v", got)

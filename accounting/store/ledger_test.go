@@ -168,7 +168,7 @@ func TestCoarseningKeepsTotals(t *testing.T) {
 	want, wantSums := b.total(origin, hour(3)), b.text(sums)
 	// Two hours are old enough. The second run finds nothing to do.
 	for range 2 {
-		must(0, b.Expire(b.ctx, hour(2.5).Add(minutesKept-controller.Retention)))
+		must(0, b.Expire(b.ctx, hour(2.5).Add(minutesKept-job.Retention)))
 		if got, rows := b.total(origin, hour(3)), b.text("SELECT count(*) FROM history WHERE job > 0"); !same(got, want) || b.text(sums) != wantSums || rows != "54" {
 			t.Errorf("%s rows:\n got %+v, %s\nwant %+v, %s", rows, got, b.text(sums), want, wantSums)
 		}

@@ -28,6 +28,9 @@ func lookupStatements(batch *controller.Batch) (statements []statement) {
 			statements = append(statements, statement{"INSERT INTO job_ends VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", []any{
 				ended-submitted > shortLife, ended, int64(j.ID.Number), int64(j.ID.Position()), submitted, int64(j.Owner.UID),
 			}})
+			if !j.ID.Member {
+				statements = append(statements, endedJobStatement(j))
+			}
 		}
 	}
 	return statements

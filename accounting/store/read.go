@@ -68,12 +68,6 @@ func (s *Store) MemberEnds(ctx context.Context, array job.Number) (ends []contro
 	return ends, err
 }
 
-// EndedJobs gives a page of ended jobs in the order of their ids. It leaves out the members of arrays.
-func (s *Store) EndedJobs(ctx context.Context, after job.ID, limit int) ([]*job.Job, error) {
-	return records[*job.Job](ctx, s, `SELECT record FROM jobs WHERE NOT live AND array_index < 0 AND number > ?
-		ORDER BY number LIMIT ?`, int64(after.Number), limit)
-}
-
 // EndedBefore gives the id after which EndedJobs lists only the last count jobs.
 func (s *Store) EndedBefore(ctx context.Context, count int) (id job.ID, err error) {
 	err = s.each(ctx, func(rows scanner) error { return rows.Scan(&id.Number) },

@@ -130,7 +130,7 @@ func TestEndedJobsMembersAndTheirEventsAreFound(t *testing.T) {
 		members = append(members, j)
 	}
 	b.end(members[1], hour(1))
-	if got := must(b.EndedJobs(b.ctx, must(b.EndedBefore(b.ctx, 2)), 1)); len(got) != 1 || got[0].ID.Number != 2 {
+	if got := must(b.EndedJobs(b.ctx, controller.Shortlist{}, must(b.EndedBefore(b.ctx, 2)), 1)); len(got) != 1 || got[0].ID.Number != 2 {
 		t.Errorf("ended jobs: %+v", got)
 	}
 	if got := must(b.Members(b.ctx, members[1].ID, members[2].ID)); !sameJSON(got, members[1:]) {

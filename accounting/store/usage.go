@@ -17,18 +17,25 @@ const graphPoints = 40
 
 // Totals gives what was measured of each of a job's attempts. Its hosts count as one, with the sum of their CPU
 // time and the highest of their peaks.
-func (s *Store) Totals(ctx context.Context, id job.ID) (records []usage.Record, err error) {
-	err = s.each(ctx, func(rows scanner) error {
+func (s *Store) Totals(ctx context.Context, id job.ID) ([]usage.Record, error) {
+	records, err := s.TotalsOfEach(ctx, id, id)
+	return records[id.Position()], err
+}
+
+// TotalsOfEach is Totals for the members from one to another, or for one job, by their positions.
+func (s *Store) TotalsOfEach(ctx context.Context, first, last job.ID) (map[job.Index][]usage.Record, error) {
+	records := map[job.Index][]usage.Record{}
+	return records, s.each(ctx, func(rows scanner) error {
 		var r usage.Record
-		err := rows.Scan(&r.Attempt, &r.GPU, &r.SM.Busy, &r.SM.Known, &r.Memory.Busy, &r.Memory.Known, &r.Peak, &r.Energy, &r.Estimated, &r.Missing, &r.CPU)
-		records = append(records, r)
+		var position job.Index
+		err := rows.Scan(&position, &r.Attempt, &r.GPU, &r.SM.Busy, &r.SM.Known, &r.Memory.Busy, &r.Memory.Known, &r.Peak, &r.Energy, &r.Estimated, &r.Missing, &r.CPU)
+		records[position] = append(records[position], r)
 		return err
-	}, `SELECT attempt, CASE WHEN substr(gpu, 1, length(?3)) = ?3 THEN '' ELSE gpu END AS device,
+	}, `SELECT array_index, attempt, CASE WHEN substr(gpu, 1, length(?4)) = ?4 THEN '' ELSE gpu END AS device,
 			CAST(sum(sm_busy) AS BIGINT), CAST(sum(sm_known) AS BIGINT), CAST(sum(memory_busy) AS BIGINT), CAST(sum(memory_known) AS BIGINT),
 			max(peak), sum(energy), max(CAST(estimated AS INTEGER)) = 1, max(missing), CAST(sum(cpu) AS BIGINT)
-		FROM totals WHERE job = ?1 AND array_index = ?2 GROUP BY attempt, device ORDER BY attempt, device`,
-		int64(id.Number), int64(id.Position()), hostPrefix)
-	return records, err
+		FROM totals WHERE job = ?1 AND array_index BETWEEN ?2 AND ?3 GROUP BY array_index, attempt, device ORDER BY array_index, attempt, device`,
+		int64(first.Number), int64(first.Position()), int64(last.Position()), hostPrefix)
 }
 
 // Usage is Totals with the history of each GPU's utilisation.

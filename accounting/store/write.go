@@ -94,7 +94,8 @@ func isUrgent(event *job.Event) bool {
 // dropUnusedBlobs deletes the blobs that meet a condition and that no live job uses. NOT IN would take quadratic time on PostgreSQL.
 func dropUnusedBlobs(condition string) string {
 	return `DELETE FROM blobs WHERE (uid, hash) IN (SELECT uid, hash FROM blobs WHERE ` + condition + `
-		EXCEPT SELECT uid, piece.value FROM jobs, json_each(record, '$.program') AS piece WHERE live)`
+		EXCEPT SELECT uid, piece.value FROM jobs, json_each(record, '$.program') AS piece WHERE live
+		EXCEPT SELECT uid, json_extract(record, '$.sweep') FROM jobs WHERE live AND array_index < 0)`
 }
 
 // DropUnusedBlobs drops the programs of a user's jobs that have ended.

@@ -60,7 +60,7 @@ func (o *Order) prepare() (fallbackFolder string, err error) {
 	switch {
 	case o.Refusal != "":
 		return "", errors.New(o.Refusal)
-	case o.Process == nil && (o.Place != nil || o.Program != nil || o.LastLine != nil), o.Place == nil && (o.Program != nil || o.Container != nil):
+	case o.Process == nil && (o.Place != nil || o.Program != nil || o.LastLine != nil || o.Connect != 0), o.Place == nil && (o.Program != nil || o.Container != nil):
 		return "", errors.New("the launch helper's order leaves out a step")
 	case o.Process == nil:
 		return "", nil
@@ -70,6 +70,8 @@ func (o *Order) prepare() (fallbackFolder string, err error) {
 		return "", err
 	case o.LastLine != nil:
 		return "", o.LastLine.write()
+	case o.Connect != 0:
+		return "", connect(o.Connect)
 	case o.Place != nil:
 		return o.Place.enter()
 	default:
@@ -78,7 +80,7 @@ func (o *Order) prepare() (fallbackFolder string, err error) {
 }
 
 func (o *Order) fail(err error, fence bool) int {
-	if o.Program != nil && o.Program.Task {
+	if o.Program != nil && o.Program.Task || o.Connect != 0 {
 		printError(err.Error())
 	} else {
 		_ = json.NewEncoder(os.NewFile(ReportFD, "report")).Encode(Failure{Text(err.Error()), fence}) // Its reader may have gone.

@@ -49,6 +49,8 @@ type Order struct {
 	Program *Program
 	// LastLine takes the place of Place and Program.
 	LastLine *LastLine `json:",omitempty"`
+	// Connect does too. It is a port on loopback, which the helper joins to its input and output.
+	Connect int `json:",omitempty"`
 }
 
 // Fence is the way into a job's cgroups.

@@ -35,6 +35,9 @@ func (l *Launcher) sharedWithContainers(start *link.Start) []string {
 			paths = append(paths, l.Folder.commandsOf(d))
 		}
 	}
+	if root := start.Files.Snapshot.Root; root != "" { // The working copy's links lead there.
+		paths = append(paths, string(root), start.Files.Snapshot.RunFolder(start.Attempt))
+	}
 	if l.InstanceFolder != "" {
 		paths = append(paths, filepath.Join(l.InstanceFolder, "run"))
 	}

@@ -84,7 +84,7 @@ func await(ctx context.Context, done <-chan struct{}) {
 }
 
 func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt {
-	spec.Program = job.Program{}
+	spec.Program = job.Program{Command: job.Command{Umask: spec.Program.Umask}}
 	a := l.add(&spec.Start)
 	l.withAttempt(a.id, func(a *attempt) { a.cores, a.members, a.ranking = spec.Limits.Cores, spec.Members, rankingOf(spec) })
 	if isSelfTest(a.id) { // Nobody waits for its result any more.

@@ -45,7 +45,7 @@ func writeFiles(l *launch) *job.Exit {
 		return exit
 	}
 	// The program is on disk now, and may be large.
-	l.spec.Program = job.Program{}
+	l.spec.Program = job.Program{Command: job.Command{Umask: l.spec.Program.Umask}}
 	l.start = &l.spec.Start
 	return nil
 }

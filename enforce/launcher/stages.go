@@ -36,6 +36,7 @@ func stages() []stage {
 		{setUp: createRecord, release: deleteRecord},
 		{setUp: writeFiles, release: removeFiles},
 		{tearDown: explainEnd},
+		{activity: "its snapshot is being copied", setUp: joinWorkingCopy, tearDown: leaveWorkingCopy},
 		{setUp: buildFence, tearDown: emptyFence},
 		{setUp: grantDevices, tearDown: liftMemoryCap},
 		{setUp: startSupervisor},

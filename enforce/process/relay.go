@@ -3,12 +3,13 @@ package process
 import (
 	"os"
 
+	"github.com/tessel-scheduler/tessel/enforce/launch"
 	"github.com/tessel-scheduler/tessel/inventory"
 )
 
 // relayName is the name of a client that passes signals on to tasks of the job that it runs in. Those get
 // the job's signals from their own nodes, so the client is left out, or they would get each twice.
-const relayName = "tessel-tasks"
+const relayName = launch.RelayName
 
 // BecomeRelay gives this process the name of a relay.
 func BecomeRelay() {

@@ -15,6 +15,7 @@ const (
 	Launch       Role = launch.Argument
 	Login        Role = launch.LoginArgument
 	ServeTasks   Role = "internal-serve-tasks"
+	WorkingCopy  Role = "internal-working-copy"
 	ReadOutput   Role = "internal-read-output"
 	NVML         Role = "internal-nvml"
 	CUDA         Role = "internal-cuda"

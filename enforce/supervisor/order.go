@@ -53,7 +53,7 @@ func (s *Spec) preflight() *launch.Order {
 	return order
 }
 
-func (s *Spec) jobOrder(at ports) *launch.Order {
+func (s *Spec) jobOrder(at runFacts) *launch.Order {
 	order := s.preflight()
 	if s.Request.Interactive {
 		order.Place, order.Container = s.folderOrHome(s.Files.Folder), s.containerOrder(s.Files.Container, s.Files.Folder)
@@ -62,8 +62,12 @@ func (s *Spec) jobOrder(at ports) *launch.Order {
 	return order
 }
 
-func (s *Spec) taskOrder(at ports, task *console.Task) *launch.Order {
+func (s *Spec) taskOrder(at runFacts, task *console.Task) *launch.Order {
 	order := s.asOwner()
+	if task.Connect != nil {
+		order.Connect = int(cmp.Or(*task.Connect, at.Own))
+		return order
+	}
 	folder, container := cmp.Or(task.Folder, s.Files.Folder), task.Container
 	if container.Image == "" {
 		// The task's folder is one inside the job's container, which may not be the host's.

@@ -88,7 +88,6 @@ type State struct {
 	link.Progress
 	// Used is the job's CPU time and peak memory, once it has ended.
 	Used usage.Measured `json:"used,omitzero"`
-	Port job.Port       `json:"port,omitempty"`
 	// Rendezvous is set once an attempt with several nodes has been told to go.
 	Rendezvous job.Rendezvous `json:"rendezvous,omitzero"`
 	// Limit is its time limit, which it reaches at LimitAt. Both are 0 if it has none.

@@ -53,6 +53,7 @@ type supervisor struct {
 	// pollTicks is nil until the job is stopping, or has left processes behind.
 	pollTicks <-chan time.Time
 	wrappers  map[inventory.PID]*wrapper
+	stall     stallWatch
 	// leftovers names the processes that were killed since they outlived the job's own.
 	leftovers []string
 }
@@ -137,8 +138,11 @@ func (s *supervisor) run() job.Exit {
 	if s.lease.overdue() > 0 {
 		return job.Exit{Reason: leaseLapsed}
 	}
-	at := s.state.ports()
+	at := s.state.facts()
 	s.began = time.Now()
+	if request.Time > 0 {
+		at.End = s.began.Add(request.Time)
+	}
 	if !s.spec.Runs() {
 		s.job = s.hold()
 	} else if s.job, err = s.spawn(s.session, func() *launch.Order { return s.spec.jobOrder(at) }); err != nil {
@@ -150,13 +154,14 @@ func (s *supervisor) run() job.Exit {
 		memory = time.Tick(memoryEvery)
 	}
 	slow, stuck := time.After(slowLaunch), time.After(launchTimeout)
+	var stall <-chan time.Time
 	for allGone := s.job.allGone; ; {
 		select {
 		case failure := <-s.job.launched:
 			if failure != nil {
 				return job.Exit{Reason: s.failed(failure)}
 			}
-			slow, stuck = nil, nil
+			slow, stuck, stall = nil, nil, s.stallTicks()
 			if s.state.Stopping.Code != job.ReasonLaunchFailed {
 				s.state.StartedAt, s.state.Delay = s.began, ""
 				s.save()
@@ -194,6 +199,8 @@ func (s *supervisor) run() job.Exit {
 			s.terminate(request.Grace)
 		case <-s.limit:
 			s.stop(job.TimedOut(request.Time), request.Grace)
+		case <-stall:
+			s.checkForStall()
 		case <-memory:
 			if s.spec.Group.OutOfMemory() || !s.spec.Group.Has(cgroup.Memory) && process.Exceed(s.members(), s.spec.Limits.Memory) {
 				s.stop(s.outOfMemory(), 0)
@@ -292,6 +299,9 @@ func (s *supervisor) result() job.Exit {
 	default:
 		exit.Code, exit.Reason.Text = new(codeOf(*status)), fmt.Sprint("exited with status ", status.ExitStatus())
 	}
+	if !s.warnedAt.IsZero() && s.state.Stopping.Code == "" && exit.Code != nil {
+		exit.Reason = s.endedOnWarning(exit.Reason)
+	}
 	s.state.KilledLeftovers = len(s.leftovers) > 0
 	if s.state.KilledLeftovers {
 		exit.Reason.Text += s.tellLeftovers()
@@ -302,6 +312,15 @@ func (s *supervisor) result() job.Exit {
 	// An exit on another node may itself have come of a kill here.
 	if exit.Reason.Code == job.ReasonExit && s.spec.Group.OutOfMemory() {
 		exit.Reason = s.outOfMemory()
+	}
+	return exit
+}
+
+// endedOnWarning lets the exit status stand, as Slurm does, unless the job has asked to go on.
+func (s *supervisor) endedOnWarning(exit job.Reason) job.Reason {
+	exit.Text += " on the warning of its time limit of " + job.FormatDuration(s.spec.Request.Time)
+	if s.spec.Request.TimeoutRequeues > 0 {
+		exit.Code = job.ReasonTimeout
 	}
 	return exit
 }

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tessel-scheduler/tessel/enforce/launch"
 	"github.com/tessel-scheduler/tessel/enforce/process"
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -68,7 +70,7 @@ func (c *client) refuseTask(cause error) {
 
 func (t *task) start() error {
 	wanted := t.Setup.Task
-	if wanted == nil || len(wanted.Args) == 0 {
+	if wanted == nil || len(wanted.Args) == 0 && wanted.Connect == nil {
 		return errors.New("the client named no command")
 	}
 	if terminal := t.Setup.Terminal; terminal != nil && terminal.Name != "" {
@@ -88,7 +90,7 @@ func (t *task) start() error {
 		}
 		defer pmi.Close()
 	}
-	at := state.ports()
+	at := state.facts()
 	at.Step = t.portOfStep(wanted.Peers)
 	pid, report, err := t.helper.start(t.spec.Group, t.Session, pmi, func() *launch.Order { return t.spec.taskOrder(at, wanted) })
 	if err != nil {
@@ -189,9 +191,17 @@ func (t *task) group() []inventory.PID {
 	})
 }
 
-// hasSaver looks in the task's process group, and among its descendants.
+// session also has the groups that programs such as timeout make for themselves.
+func (t *task) session() []inventory.PID {
+	return slices.DeleteFunc(t.spec.Members(), func(pid inventory.PID) bool {
+		session, _ := unix.Getsid(int(pid))
+		return session != t.pid || !process.Alive(pid)
+	})
+}
+
+// hasSaver looks in the task's session, and among its descendants.
 func (t *task) hasSaver() bool {
-	return slices.ContainsFunc(process.Family(inventory.PID(t.pid), ""), isSaver) || slices.ContainsFunc(t.group(), isSaver)
+	return slices.ContainsFunc(process.Family(inventory.PID(t.pid), ""), isSaver) || slices.ContainsFunc(t.session(), isSaver)
 }
 
 // finish waits for the task's end, and tells its client. It closes exited once no signal is to be sent any more.
@@ -215,10 +225,10 @@ func (t *task) finish(exited chan<- struct{}) {
 	t.Finish(byte(*use.Code))
 }
 
-// endLeftovers treats what is left of the task's process group as a job's leftovers are treated.
+// endLeftovers treats what is left of the task's session as a job's leftovers are treated.
 func (t *task) endLeftovers() {
 	goneWithin := func(patience time.Duration) bool {
-		for deadline := time.Now().Add(patience); syscall.Kill(-t.pid, 0) == nil && t.hasLiveMember(); time.Sleep(pollEvery) {
+		for deadline := time.Now().Add(patience); len(t.session()) > 0; time.Sleep(pollEvery) {
 			if time.Now().After(deadline) {
 				return false
 			}
@@ -233,16 +243,13 @@ func (t *task) endLeftovers() {
 		grace = min(grace, leftoverGrace)
 	}
 	if !t.askedToEnd.Load() {
-		t.signalGroup(syscall.SIGTERM)
+		process.Signal(t.session, syscall.SIGTERM)
 	}
 	if !goneWithin(grace) {
-		t.signalGroup(syscall.SIGKILL)
+		process.Signal(t.session, syscall.SIGKILL)
 		goneWithin(killTimeout)
 	}
 }
-
-// hasLiveMember passes over zombies, which keep a process group in being until something reaps them.
-func (t *task) hasLiveMember() bool { return slices.ContainsFunc(t.group(), process.Alive) }
 
 func (s *taskServer) jobIsStopping() bool { return s.record.isStopping() }
 

@@ -162,14 +162,32 @@ func (s *Session) Begin() {
 		s.pumps.Go(func() { s.Copy(kind, &outputReader{from, maxPipeBytes}) })
 	}
 	go func() {
+		var offered sync.Once
 		for f, ok := s.Receive(); ok; f, ok = s.Receive() {
-			if f.Kind == console.KindInput {
+			switch {
+			case f.Kind == console.KindInput || f.Kind == console.KindInputOffer:
 				_, _ = s.input.Write(f.Data) // A process need not read its input.
-			} else if f.Kind == console.KindInputEnd && s.Setup.Terminal == nil {
+			case f.Kind == console.KindInputEnd && s.Setup.Terminal == nil:
 				_ = s.input.Close()
+			}
+			if f.Kind == console.KindInputOffer {
+				offered.Do(func() { go s.tellWhenInputIsTaken() })
 			}
 		}
 	}()
+}
+
+func (s *Session) tellWhenInputIsTaken() {
+	for delay, unread := time.Millisecond, 1; unread > 0; delay = min(2*delay, 100*time.Millisecond) {
+		time.Sleep(delay)
+		if control(s.input, func(fd int) (err error) {
+			unread, err = unix.IoctlGetInt(fd, unix.TIOCINQ)
+			return err
+		}) != nil {
+			return
+		}
+	}
+	s.Send(console.Frame{Kind: console.KindInputTaken})
 }
 
 // drainTimeout bounds the wait for output after the process has ended, since a leftover process may hold the output open.

@@ -15,6 +15,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/api/tesselv1/tesselv1connect"
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
 	"github.com/tessel-scheduler/tessel/scheduler/finding"
+	"github.com/tessel-scheduler/tessel/scheduler/hindsight"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
@@ -72,6 +73,12 @@ func (c *Client) persist(ctx context.Context, patience time.Duration, call func(
 func (c *Client) Job(ctx context.Context, id job.ID) (*job.View, error) {
 	response, err := c.rpc.GetJob(ctx, &v1.GetJobRequest{Id: id.String()})
 	return wire.ToView(response.GetJob()), plain(err)
+}
+
+// Summary sums up what a job has used, or an array's members.
+func (c *Client) Summary(ctx context.Context, id job.ID) (*hindsight.Summary, error) {
+	response, err := c.rpc.GetSummary(ctx, &v1.GetSummaryRequest{Id: id.String()})
+	return wire.ToSummary(response), plain(err)
 }
 
 // receive passes on each message of a stream.

@@ -52,6 +52,13 @@ func (c *Client) Submit(ctx context.Context, s *Submission) (job.ID, error) {
 	return wire.ToID(response.GetId()), err
 }
 
+// Submitted gives what would make one of the caller's own jobs again.
+func (c *Client) Submitted(ctx context.Context, id job.ID) (*Submission, error) {
+	response, err := c.rpc.GetSubmission(ctx, &v1.GetSubmissionRequest{Id: id.String()})
+	s := response.GetSubmission()
+	return &Submission{Request: wire.ToRequest(s.GetRequest()), Files: wire.ToFiles(s.GetFiles()), Program: wire.ToProgram(s.GetProgram())}, plain(err)
+}
+
 // Receipt has a job's id, or why it was refused.
 type Receipt struct {
 	ID      job.ID

@@ -35,6 +35,9 @@ const (
 	KindUse
 	// KindWantsPMI says that a task has begun to use its PMI socket. The client then opens a console for that.
 	KindWantsPMI
+	// KindInputOffer is input that the client has only looked at. KindInputTaken says that the process has read it.
+	KindInputOffer
+	KindInputTaken
 )
 
 // These go ahead of the others, and are lost with their connection.
@@ -92,10 +95,12 @@ type Task struct {
 	SearchFolder bool `json:"search_folder,omitempty"`
 	// PMI gives it a socket, which PMI_FD names.
 	PMI bool `json:"pmi,omitempty"`
-	// EndsLeftovers ends the rest of its process group when it exits, since what it held goes to another step.
+	// EndsLeftovers ends the rest of its session when it exits, since what it held goes to another step.
 	EndsLeftovers bool `json:"ends_leftovers,omitempty"`
 	// Peers is set if the tasks that are to meet are on only some of the job's nodes.
 	Peers *Peers `json:"peers,omitempty"`
+	// Connect, if set, takes the place of Args. The task copies between its streams and that port of the node's, or for 0 the job's own.
+	Connect *job.Port `json:"connect,omitempty"`
 	// Lasting keeps it running while its client cannot connect.
 	Lasting bool `json:"lasting,omitempty"`
 }

@@ -46,6 +46,8 @@ func (a *Act) check() error {
 		return fmt.Errorf("there is no %s", a.Signal)
 	case len(a.Selector.IDs) > maxIDs && !a.Caller.Operator:
 		return fmt.Errorf("name at most %d jobs by id, or pick them with a filter such as --name", maxIDs)
+	case a.Selector.Search != job.Search{}:
+		return Invalid(errors.New("a search is only for lists; act on the ids that it gives"))
 	case len(a.Selector.IDs) == 0 && !a.Selector.Filtered():
 		return errors.New("name the jobs by id, or with a filter such as --mine")
 	default:

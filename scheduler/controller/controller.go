@@ -10,9 +10,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// Retention is how long events, and the programs of ended jobs, are kept.
-const Retention = 90 * job.Day
-
 // Controller runs a Core on the real clock. Steps that arrive together share one commit, and
 // planning runs beside them. It is safe for concurrent use.
 type Controller struct {

@@ -79,6 +79,7 @@ type Core struct {
 	leases    leases
 	gpuStates *gpuStates
 	telemetry *telemetry
+	sweeps    *sweepCache
 	// lastStored is each node's latest reading in the store. A node repeats those that it has no word of yet.
 	lastStored map[inventory.NodeName]spoolPlace
 }
@@ -99,7 +100,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	c := &Core{
 		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, state: s,
 		cascade: newCascade(s), probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
-		gpuStates: newGPUStates(s), telemetry: newTelemetry(), lastStored: map[inventory.NodeName]spoolPlace{},
+		gpuStates: newGPUStates(s), telemetry: newTelemetry(), sweeps: &sweepCache{store: options.Store}, lastStored: map[inventory.NodeName]spoolPlace{},
 	}
 	s.Site, s.Uses, s.Configured = saved.Site, saved.Uses, &options.Policy
 	s.Runs = forecast.Restore(saved.Runs)

@@ -28,11 +28,16 @@ func mayRetry(j *job.Job, exit *job.Exit) bool {
 	return j.Retried < j.Request.Retries && !exit.Succeeded() && !isFinal(exit.Reason.Code)
 }
 
+// mayContinue reports whether a job waits again after its time limit, as it asked to.
+func mayContinue(j *job.Job, reason job.Reason) bool {
+	return reason.Code == job.ReasonTimeout && j.Continued < j.Request.TimeoutRequeues
+}
+
 // mayRunAgain reports whether a job that is stopping could yet come to wait. On several nodes it always could,
 // since a node that is still to be heard may show that a fault came first.
 func mayRunAgain(j *job.Job) bool {
 	last := j.Last()
-	return !isFinal(j.Reason.Code) && (j.Reason.Code.Requeues() || mayRetry(j, &job.Exit{Reason: j.Reason}) || j.Request.RerunIfLost || last.MultiNode() || last.Extended)
+	return !isFinal(j.Reason.Code) && (j.Reason.Code.Requeues() || mayContinue(j, j.Reason) || mayRetry(j, &job.Exit{Reason: j.Reason}) || j.Request.RerunIfLost || last.MultiNode() || last.Extended)
 }
 
 func isLoss(code job.ReasonCode) bool {
@@ -72,8 +77,12 @@ func endOf(j *job.Job, name inventory.NodeName, exit *job.Exit) *job.Event {
 		event.Reason.Text += "; then " + exit.Reason.Text
 	}
 	blameless := isBlameless(j, event.Reason)
+	continues := !blameless && mayContinue(j, event.Reason)
 	switch {
-	case !blameless && !mayRetry(j, exit):
+	case !blameless && !continues && !mayRetry(j, exit):
+		if event.Reason.Code == job.ReasonTimeout && j.Request.TimeoutRequeues > 0 {
+			event.Reason.Text += fmt.Sprintf("; it has gone on after %s, which is all that it asked for", job.Count(j.Continued, "earlier limit"))
+		}
 		if event.Reason.Code == job.ReasonGPUFault {
 			event.Reason.Text += fmt.Sprintf("; GPU faults have now ended it %d times, so only `tessel requeue` runs it again", countEnds(j, job.ReasonGPUFault)+1)
 		}
@@ -82,7 +91,7 @@ func endOf(j *job.Job, name inventory.NodeName, exit *job.Exit) *job.Event {
 	case j.Upcoming().NoRerun && mayHaveRun(j.Last(), exit.Reason):
 		event.Reason.Text += "; it has --no-rerun, so it does not run again"
 	default:
-		event.Kind, event.Retry = job.EventRequeued, !blameless
+		event.Kind, event.Retry, event.Continues = job.EventRequeued, !blameless && !continues, continues
 	}
 	if event.At.Before(j.Last().StartedAt) { // The node's clock was set back.
 		event.At = j.Last().StartedAt
@@ -90,6 +99,8 @@ func endOf(j *job.Job, name inventory.NodeName, exit *job.Exit) *job.Event {
 	event.Text = publicText(event.Reason)
 	if event.Retry {
 		event.Text += fmt.Sprintf("; retry %d of %d", j.Retried+1, j.Request.Retries)
+	} else if event.Continues {
+		event.Text += fmt.Sprintf("; requeue %d of %d", j.Continued+1, j.Request.TimeoutRequeues)
 	}
 	return event
 }
@@ -114,6 +125,9 @@ func (c *Core) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job
 	if event.Kind == job.EventRequeued {
 		deps = c.dependencyStatusAfterAttempt(j)
 		event.Awaits = deps.awaits
+	}
+	if event.Continues { // Otherwise a time limit would give no other job a turn.
+		event.Place = c.backOfQueue(j, now, time.Time{})
 	}
 	after := c.holdWithArray(now, c.apply(event))
 	if failures := countEnds(after, job.ReasonProlog); after.State == job.Queued && exit.Reason.Code == job.ReasonProlog && failures >= maxFaults {

@@ -30,7 +30,8 @@ func digestOf(s job.Submission, hold bool, terms []job.Raw) job.Digest {
 	}
 	origin := &s.Request.Origin
 	s.Owner, s.Files.Preface, s.Program[1] = job.User{}, "", job.Hash{}
-	text, _ := json.Marshal(s) // The request was checked, so it has no value that could fail.
+	s.Files.Git, s.Files.Snapshot.ID = job.Git{}, job.Hash{} // The first job may have written a file since.
+	text, _ := json.Marshal(s)                               // The request was checked, so it has no value that could fail.
 	sum := sha256.Sum256(fmt.Appendf(text, "%t %q %q %q %t %t", hold, terms, origin.Features, origin.AfterNames, origin.Packs, origin.AllGPUs))
 	return job.Digest(hex.EncodeToString(sum[:8]))
 }

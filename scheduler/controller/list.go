@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -20,6 +21,9 @@ type listing struct {
 	send      func(*job.View) error
 	published *reader
 	*outlook
+	// command is the last that a search read.
+	command     *job.Command
+	commandHash job.Hash
 }
 
 // Jobs passes on ended jobs, then placed ones, then waiting ones by priority. Each view is overwritten by the next.
@@ -70,7 +74,7 @@ func (l *listing) emitEnded(ctx context.Context, live []*job.Job) error {
 		}
 	}
 	for l.selector.WantsEnded() {
-		page, err := l.core.Store.EndedJobs(ctx, after, pageSize)
+		page, err := l.core.Store.EndedJobs(ctx, l.shortlist(), after, pageSize)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -89,9 +93,11 @@ func (l *listing) emitEnded(ctx context.Context, live []*job.Job) error {
 // emit puts the members of each array in its place, if they were asked for.
 func (l *listing) emit(ctx context.Context, jobs []*job.Job) error {
 	whose := *l.selector
-	whose.States = nil
+	whose.States, whose.Name = nil, ""
 	for l.selector.Members {
-		i := slices.IndexFunc(jobs, func(j *job.Job) bool { return j.Members != nil && whose.Admits(j, l.caller.UID) })
+		i := slices.IndexFunc(jobs, func(j *job.Job) bool {
+			return j.Members != nil && whose.Admits(j, l.caller.UID) && (l.selector.AdmitsName(j.Request.Name) || hasPlaceholder(j))
+		})
 		if i < 0 {
 			break
 		}
@@ -128,8 +134,13 @@ func (l *listing) emitMembers(ctx context.Context, array *job.Job) error {
 	})
 }
 
+func hasPlaceholder(j *job.Job) bool { return strings.Contains(j.Request.Name, "{") }
+
+// wants leaves the name to emitRows, which has it expanded.
 func (l *listing) wants(member *job.Job) bool {
-	return (!member.State.Ended() || l.selector.WantsEnded() || len(l.selector.IDs) > 0) && l.selector.Admits(member, l.caller.UID)
+	unnamed := *l.selector
+	unnamed.Name = ""
+	return (!member.State.Ended() || l.selector.WantsEnded() || len(l.selector.IDs) > 0) && unnamed.Admits(member, l.caller.UID)
 }
 
 func (l *listing) emitRows(ctx context.Context, jobs []*job.Job) error {
@@ -138,12 +149,19 @@ func (l *listing) emitRows(ctx context.Context, jobs []*job.Job) error {
 		return err
 	}
 	var view job.View
-	for _, j := range jobs {
-		if !l.selector.Admits(j, l.caller.UID) {
+	for _, stored := range jobs {
+		j, err := l.core.sweeps.expanded(ctx, stored)
+		picked := err == nil && l.selector.Admits(j, l.caller.UID)
+		if search := &l.selector.Search; picked && (search.Text != "" || search.Node != "") {
+			picked, err = l.passesSearch(ctx, j)
+		}
+		if err != nil {
+			return err
+		} else if !picked {
 			continue
 		}
 		setView(&view, l.caller, j)
-		l.addTo(&view, j, l.published.Plan.ListedWait)
+		l.addTo(&view, stored, l.published.Plan.ListedWait)
 		if err := l.applyDetail(ctx, &view, j); err != nil {
 			return err
 		}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 const (
@@ -22,7 +24,7 @@ func (c *Controller) runMaintenance(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-expire:
-			err = c.core.Store.Expire(ctx, time.Now().Add(-Retention))
+			err = c.core.Store.Expire(ctx, time.Now().Add(-job.Retention))
 		case <-warm:
 			err = c.core.Ledger.Warm(ctx, time.Now())
 			warm = time.After(warmEvery)

@@ -58,7 +58,7 @@ func (c *reader) findAmongEnded(ctx context.Context, named []job.NamedDependency
 	if len(named) > 0 {
 		after, err := c.store.EndedBefore(ctx, recentEnds)
 		if err == nil {
-			recent, err = c.store.EndedJobs(ctx, after, recentEnds)
+			recent, err = c.store.EndedJobs(ctx, Shortlist{}, after, recentEnds)
 		}
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,8 +51,9 @@ func (c *Core) deliverOrders(ctx context.Context) {
 			continue
 		}
 		if j := next.start; j != nil {
-			program, err := c.outbox.programOf(ctx, c.Store, j)
-			if err != nil {
+			program, programErr := c.outbox.programOf(ctx, c.Store, j)
+			j, err := c.sweeps.expanded(ctx, j)
+			if err = cmp.Or(programErr, err); err != nil {
 				c.Log.Error("cannot read a job's program", zap.Stringer("job", j.ID), zap.Error(err))
 				continue
 			}
@@ -67,14 +69,13 @@ func startOrder(j *job.Job, name inventory.NodeName, program job.Program) *link.
 	rank := j.Last().Rank(name)
 	start := &link.Start{
 		Attempt: j.AttemptID(), Owner: j.Owner, Request: j.Request, Files: j.OutputOn(rank),
-		Program: program, Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, Alias: j.Alias, Rerun: j.HasRun(),
+		Program: program.ExpandedFor(j), Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, Alias: j.Alias, Rerun: j.HasRun(),
 	}
-	if !j.ID.Member {
-		return start
+	if snapshot := j.Files.Snapshot; snapshot.Root != "" { // The output stays in the work tree itself.
+		start.Files.Folder = snapshot.InWorkingCopy(start.Attempt, j.Files.Folder)
 	}
-	start.Program.Args = j.Covers.Expand(program.Args)
-	if !start.Rerun {
-		sharesStdout, sharesStderr := j.Files.Shared()
+	if j.ID.Member && !start.Rerun {
+		sharesStdout, sharesStderr := j.SharesFiles()
 		start.Rerun, start.EmptyStdout, start.EmptyStderr = sharesStdout || sharesStderr, !sharesStdout, !sharesStderr
 	}
 	return start
@@ -85,7 +86,7 @@ func (o *outbox) programOf(ctx context.Context, store Store, j *job.Job) (job.Pr
 	if program, found := o.programs[key]; found {
 		return program, nil
 	}
-	blobs, err := blobsOf(ctx, store, j)
+	blobs, err := blobsOf(ctx, store, j, j.Program[:])
 	if err != nil {
 		return job.Program{}, err
 	}
@@ -100,8 +101,8 @@ func (o *outbox) programOf(ctx context.Context, store Store, j *job.Job) (job.Pr
 	return program, nil
 }
 
-func blobsOf(ctx context.Context, store Store, j *job.Job) (blobs job.Blobs, err error) {
-	for i, hash := range j.Program {
+func blobsOf(ctx context.Context, store Store, j *job.Job, pieces []job.Hash) (blobs job.Blobs, err error) {
+	for _, hash := range pieces {
 		data, kept, err := store.Blob(ctx, j.Owner.UID, hash)
 		if err != nil {
 			return blobs, err
@@ -109,7 +110,7 @@ func blobsOf(ctx context.Context, store Store, j *job.Job) (blobs job.Blobs, err
 		if !kept {
 			return blobs, fmt.Errorf("the script and environment of job %s are no longer kept", j.ID)
 		}
-		blobs[i] = job.Blob{Hash: hash, Data: data}
+		blobs = append(blobs, job.Blob{Hash: hash, Data: data})
 	}
 	return blobs, nil
 }

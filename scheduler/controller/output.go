@@ -49,7 +49,7 @@ func (c *Controller) FindOutput(ctx context.Context, caller Caller, query Output
 	for j.Attempts[latest].StartedAt.IsZero() {
 		latest--
 	}
-	return outputOf(j, latest, query)
+	return c.outputOf(ctx, j, latest, query)
 }
 
 // NextOutput waits for an attempt after one, and gives its file. It reports false if the job ends with none.
@@ -63,12 +63,12 @@ func (c *Controller) NextOutput(ctx context.Context, query OutputQuery, after jo
 	if err != nil || next(j) < 0 {
 		return OutputFile{}, false, err
 	}
-	file, err := outputOf(j, next(j), query)
+	file, err := c.outputOf(ctx, j, next(j), query)
 	return file, err == nil, err
 }
 
 // outputOf takes the attempt by its place in the job's list.
-func outputOf(whole *job.Job, attempt int, query OutputQuery) (OutputFile, error) {
+func (c *Controller) outputOf(ctx context.Context, whole *job.Job, attempt int, query OutputQuery) (OutputFile, error) {
 	j := *whole
 	j.Attempts = j.Attempts[:attempt+1]
 	name := cmp.Or(query.Node, j.Last().Parts[0].Node)
@@ -79,7 +79,11 @@ func outputOf(whole *job.Job, attempt int, query OutputQuery) (OutputFile, error
 	if !j.Request.RunsOn(rank) {
 		return OutputFile{}, Invalid(fmt.Errorf("job %s has its output on node %s alone, since it was not submitted with --each-node", j.ID, j.Last().Parts[0].Node))
 	}
-	files := j.OutputOn(rank)
+	expanded, err := c.core.sweeps.expanded(ctx, &j)
+	if err != nil {
+		return OutputFile{}, err
+	}
+	files := expanded.OutputOn(rank)
 	file := OutputFile{Attempt: j.AttemptID(), Owner: j.Owner, Node: name, Path: files.Stdout}
 	if query.Stderr {
 		file.Path = files.Stderr

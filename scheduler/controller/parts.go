@@ -14,7 +14,7 @@ import (
 // advancePart is advance for an attempt with several nodes.
 func (c *Core) advancePart(now time.Time, j *job.Job, name inventory.NodeName, status *link.Status) {
 	if !status.StartedAt.IsZero() && j.Last().StartedAt.IsZero() && j.Request.RunsOn(j.Last().Rank(name)) {
-		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}})
+		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Port: j.Last().Rendezvous.Port})
 	}
 	switch {
 	case status.Exit != nil:
@@ -46,7 +46,7 @@ func (c *Core) endPart(now time.Time, j *job.Job, name inventory.NodeName, exit 
 
 // arisenOn names the node in a reason that is its own, and not one that it was given or that holds for all.
 func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason {
-	ofWholeJob := []job.ReasonCode{job.ReasonCancelled, job.ReasonTimeout, job.ReasonEvicted, job.ReasonPreempted, job.ReasonRequeued, job.ReasonIdle}
+	ofWholeJob := []job.ReasonCode{job.ReasonCancelled, job.ReasonTimeout, job.ReasonEvicted, job.ReasonPreempted, job.ReasonRequeued, job.ReasonIdle, job.ReasonStalled}
 	if reason.Node != "" || slices.Contains(ofWholeJob, reason.Code) || reason.Code == job.ReasonExit && !j.Request.EachNode {
 		return reason
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -40,11 +41,12 @@ func viewFor(caller Caller, j *job.Job) *job.View {
 
 func setView(view *job.View, caller Caller, j *job.Job) {
 	*view = job.View{Job: *j}
-	view.Files, view.Key, view.Digest, view.Program = job.Files{}, "", "", job.Hashes{}
+	view.Files, view.Key, view.Digest, view.Program, view.Sweep = job.Files{}, "", "", job.Hashes{}, job.Hash{}
 	view.State = j.Shown()
 	if caller.mayTouch(j) {
 		return
 	}
+	view.Parameters = nil
 	if j.Reason.Code == job.ReasonLaunchFailed {
 		view.Reason.Text = launchFailedInPublic
 	}
@@ -66,7 +68,11 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 	if err != nil {
 		return nil, err
 	}
-	view := viewFor(caller, j)
+	expanded, err := c.core.sweeps.expanded(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	view := viewFor(caller, expanded)
 	now := time.Now()
 	c.outlookOf(published.View, now).addTo(view, j, published.Plan.Wait)
 	if expected := forecastOf(published.Runs, j, now); expected.Known() {
@@ -75,28 +81,53 @@ func (c *Controller) Job(ctx context.Context, caller Caller, id job.ID) (*job.Vi
 	if view.Usage, err = c.core.Store.Usage(ctx, id); err != nil {
 		return nil, err
 	}
-	return view, c.addFiles(ctx, caller, view, j)
+	c.addCurrentUse(published, view, now)
+	return view, c.addFiles(ctx, caller, view, expanded)
 }
 
-// addFiles gives a view its job's paths and command, if the caller may see them.
+// addFiles gives a view its job's paths and command, if the caller may see them. The job must be expanded.
 func (c *Controller) addFiles(ctx context.Context, caller Caller, view *job.View, j *job.Job) error {
 	if !caller.mayTouch(j) {
 		return nil
 	}
 	view.Files = j.Output()
 	if j.Request.Interactive {
-		view.Files = job.Files{Folder: j.Files.Folder, Container: j.Files.Container}
+		view.Files = job.Files{Folder: j.Files.Folder, Container: j.Files.Container, Git: j.Files.Git, Snapshot: j.Files.Snapshot}
 	}
 	data, kept, err := c.core.Store.Blob(ctx, j.Owner.UID, j.Program[0])
 	if kept {
 		var command job.Command
 		err = json.Unmarshal(data, &command)
-		view.Args = command.Args
-		if j.ID.Member {
-			view.Args = j.Covers.Expand(view.Args)
-		}
+		view.Args = command.ExpandedArgs(j)
 	}
 	return err
+}
+
+// Submitted gives what a job's owner would submit to have it again, and is for that user alone. For a member, that is an array of one.
+func (c *Controller) Submitted(ctx context.Context, caller Caller, id job.ID) (*job.Submission, *job.Program, error) {
+	j, err := c.find(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if j.Owner.UID != caller.UID {
+		return nil, nil, refusal{ErrForbidden, fmt.Sprintf("job %s belongs to %s; its script and environment are for its owner alone", id, j.Owner.Name)}
+	}
+	blobs, err := blobsOf(ctx, c.core.Store, j, j.Pieces())
+	if err != nil {
+		return nil, nil, err
+	}
+	submission := &job.Submission{Request: *j.Upcoming(), Files: j.Files}
+	if j.ID.Member {
+		submission.Request.Array.Ranges = []job.Range{j.Covers}
+		if j.Covers.Last > j.Covers.First {
+			submission.Request.Array.Chunk = int((j.Covers.Last-j.Covers.First)/j.Covers.Step) + 1
+		}
+	}
+	if j.Request.Routed {
+		submission.Request.Queue = ""
+	}
+	program, err := blobs.Unpack()
+	return submission, &program, err
 }
 
 // Resolve puts a member's id in place of each that is its alias.
@@ -134,6 +165,9 @@ func (c *Controller) Wait(ctx context.Context, caller Caller, ids []job.ID, send
 	for _, j := range jobs {
 		if err == nil && !j.State.Ended() {
 			j, err = c.Await(ctx, j.ID, func(*job.Job) bool { return false })
+		}
+		if err == nil {
+			j, err = c.core.sweeps.expanded(ctx, j)
 		}
 		if err != nil {
 			return err

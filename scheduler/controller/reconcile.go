@@ -133,7 +133,7 @@ func (c *Core) advance(now time.Time, name inventory.NodeName, status *link.Stat
 		return
 	}
 	if !status.StartedAt.IsZero() && j.Last().StartedAt.IsZero() {
-		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Grant: status.Grant})
+		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Grant: status.Grant, Port: status.Port})
 	}
 	if status.Exit != nil {
 		c.end(now, j, name, status.Exit)

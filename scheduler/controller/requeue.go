@@ -107,7 +107,7 @@ func (c *Core) prepareRerun(ctx context.Context, j *job.Job, notice job.Notice, 
 	if err := c.checkWaiting(j.Owner.Name, request, waiting, nil); err != nil || !j.State.Ended() {
 		return err
 	}
-	blobs, err := blobsOf(ctx, c.Store, j)
+	blobs, err := blobsOf(ctx, c.Store, j, j.Pieces())
 	if err != nil {
 		return fmt.Errorf("%w; submit it again", err)
 	}

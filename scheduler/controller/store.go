@@ -34,7 +34,7 @@ type Store interface {
 	// MemberEnds gives how each of an array's members that has a record and has ended did.
 	MemberEnds(ctx context.Context, array job.Number) ([]MemberEnd, error)
 	// EndedJobs gives a page of them, without the members of arrays, in the order of their ids.
-	EndedJobs(ctx context.Context, after job.ID, limit int) ([]*job.Job, error)
+	EndedJobs(ctx context.Context, among Shortlist, after job.ID, limit int) ([]*job.Job, error)
 	// EndedIn passes on pages of the jobs and members that have ended, and that waited or ran in a period. With an owner, it
 	// keeps to that user's. One that was requeued can come more than once.
 	EndedIn(ctx context.Context, period job.Period, owner *job.UID, send func([]*job.Job) error) error
@@ -42,6 +42,8 @@ type Store interface {
 	MemberWithAlias(ctx context.Context, alias job.Number) (job.ID, error)
 	// Totals is Usage with no histories.
 	Totals(ctx context.Context, id job.ID) ([]usage.Record, error)
+	// TotalsOfEach is Totals for the members from one to another, or for one job, by their positions.
+	TotalsOfEach(ctx context.Context, first, last job.ID) (map[job.Index][]usage.Record, error)
 	Steps(ctx context.Context, id job.ID) ([]job.Step, error)
 	// JobsWithSteps spares a list a query for each job that has none.
 	JobsWithSteps(ctx context.Context, first, last job.Number) (map[job.Number]bool, error)

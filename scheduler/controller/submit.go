@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/controller/admission"
@@ -18,6 +16,7 @@ import (
 type Candidate struct {
 	submission job.Submission
 	blobs      job.Blobs
+	sweep      job.Sweep
 	hold       bool
 	caller     Caller
 	// person is looked up ahead, since a directory server may be slow.
@@ -43,24 +42,20 @@ func Prepare(caller Caller, submission job.Submission, program *job.Program, hol
 		return nil, Invalid(errors.New("--preemptible=between gives way between the members of an array; add --array, or use --preemptible"))
 	}
 	if request.Name == "" {
-		request.Name = nameOf(program)
+		request.Name = program.DefaultName()
 	}
 	request.Name = job.Printable(request.Name)
+	sweep, err := checkSweep(program, &request.Array)
+	if err != nil {
+		return nil, Invalid(err)
+	}
 	blobs, err := program.Pack()
 	submission.Program = blobs.Hashes()
-	submission.Digest = digestOf(submission, hold, keyTerms)
-	return &Candidate{submission, blobs, hold, caller, caller.personFor(caller.User)}, err
-}
-
-// nameOf gives the default name, which all users see. A command's first word may be a whole line in quotes, or set
-// a variable, so the name stops short of anything that could be an argument.
-func nameOf(program *job.Program) string {
-	word := string(program.Args[0])
-	if end := strings.IndexAny(word, "= \t\n"); end >= 0 && len(program.Script) == 0 {
-		word = cmp.Or(word[:end], "command")
+	if sweep != nil {
+		submission.Sweep = blobs[len(submission.Program)].Hash
 	}
-	base := filepath.Base(word)
-	return base[:min(len(base), job.MaxNameBytes/4)]
+	submission.Digest = digestOf(submission, hold, keyTerms)
+	return &Candidate{submission, blobs, sweep, hold, caller, caller.personFor(caller.User)}, err
 }
 
 // Submit adds a job, or gives the one that an earlier submission with the same key made.
@@ -85,6 +80,9 @@ func (c *Core) Submit(ctx context.Context, now time.Time, candidate *Candidate) 
 	}
 	if err != nil {
 		return job.ID{}, err
+	}
+	if candidate.sweep != nil && c.sweeps.find(owner.UID, submission.Sweep) == nil {
+		c.sweeps.add(owner.UID, submission.Sweep, candidate.sweep)
 	}
 	c.LastNumber++
 	id := job.ID{Number: c.LastNumber}

@@ -29,7 +29,7 @@ func (e *Edit) On(r Request) (Request, error) {
 	}
 	// The reverse does not hold: only --no-rerun=false lifts that promise.
 	if e.Sets(FieldNoRerun) && to.NoRerun {
-		r.Retries, r.RerunIfLost = 0, false
+		r.Retries, r.RerunIfLost, r.TimeoutRequeues = 0, false, 0
 	}
 	for _, field := range e.Fields {
 		if !field.Editable() {

@@ -105,6 +105,10 @@ type Event struct {
 	Alias Number `json:"alias,omitempty"`
 	// Retry means that a requeue spends a retry.
 	Retry bool `json:"retry,omitempty"`
+	// Continues means that a requeue is one of those after a time limit.
+	Continues bool `json:"continues,omitempty"`
+	// Port is that of an attempt that has started.
+	Port Port `json:"port,omitempty"`
 }
 
 // keptAttempts bounds a job's record, since it can be preempted any number of times. The ledger keeps them all.
@@ -144,7 +148,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		}
 		after.Attempts = append(after.Attempts[max(len(after.Attempts)+1-keptAttempts, 0):], Attempt{Number: before.AttemptID().Number + 1, Parts: event.Parts, AssignedAt: event.At, Lease: event.Lease})
 	case event.Kind == EventStarted && state.Placed() && before.Last().StartedAt.IsZero():
-		after.Last().StartedAt = event.At
+		after.Last().StartedAt, after.Last().Port = event.At, event.Port
 		after.Last().grant(event.Grant)
 		if state == Starting {
 			after.State, after.Reason = Running, Reason{}
@@ -168,6 +172,9 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		if event.Retry {
 			after.Retried++
 		}
+		if event.Continues {
+			after.Continued++
+		}
 		if before.Next != nil {
 			after.Request, after.Next, after.Edits = *before.Next, nil, before.Edits+1
 		}
@@ -175,7 +182,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.Awaits = event.Awaits
 		if state.Ended() {
 			after.State, after.Reason, after.EndedAt, after.Retried, after.HeldBy = Queued, Reason{}, time.Time{}, 0, 0
-			after.Next = nil
+			after.Next, after.Continued = nil, 0
 		}
 		if event.Request != nil {
 			after.Request, after.Edits = *event.Request, before.Edits+1

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -31,6 +32,8 @@ type Files struct {
 	Source     Raw       `json:"source,omitempty"`
 	SourceHash Hash      `json:"source_hash,omitzero"`
 	Container  Container `json:"container,omitzero"`
+	Git        Git       `json:"git,omitzero"`
+	Snapshot   Snapshot  `json:"snapshot,omitzero"`
 }
 
 // Check refuses paths that no kernel would take.
@@ -41,12 +44,12 @@ func (f Files) Check() error {
 	if len(f.Preface) > MaxPrefaceBytes {
 		return fmt.Errorf("the preface of the job's output may be at most %d bytes long", MaxPrefaceBytes)
 	}
-	for _, path := range []Raw{f.Folder, f.Stdout, f.Stderr, f.Stdin, f.Source} {
+	for _, path := range []Raw{f.Folder, f.Stdout, f.Stderr, f.Stdin, f.Source, f.Snapshot.Root, f.Snapshot.Store} {
 		if len(path) > maxPathBytes || strings.ContainsRune(string(path), 0) {
 			return fmt.Errorf("%.60q is not a path: it holds a NUL or more than %d bytes", path, maxPathBytes)
 		}
 	}
-	return f.Container.Check()
+	return cmp.Or(f.Container.Check(), f.checkCode())
 }
 
 // Output gives a job's files with their patterns expanded, and both paths absolute. It leaves %a in an
@@ -87,11 +90,21 @@ func (j *Job) expandFiles(rank int) Files {
 		values['N'] = string(last.Parts[rank].Node)
 	}
 	f := j.Files
+	inBraces := func(pattern Raw) Raw {
+		if !strings.Contains(string(pattern), "{") {
+			return pattern
+		}
+		placeholders := j.Placeholders()
+		for _, parameter := range j.Parameters { // A value stays part of one file's name.
+			placeholders[parameter.Name] = strings.NewReplacer("/", "_", "%", "%%").Replace(parameter.Value)
+		}
+		return Raw(placeholders.Expand(string(pattern)))
+	}
 	resolve := func(pattern Raw, suffix string) Raw {
 		if pattern == "" || strings.HasSuffix(string(pattern), "/") {
 			pattern += Raw("tessel-%j" + suffix)
 		}
-		path := expand(pattern, values)
+		path := expand(inBraces(pattern), values)
 		if filepath.IsAbs(string(path)) {
 			return path
 		}
@@ -119,18 +132,30 @@ func expand(pattern Raw, values map[byte]string) Raw {
 		if !known {
 			return field
 		}
-		if width, _ := strconv.Atoi(field[1 : len(field)-1]); value != "" && strings.Trim(value, "0123456789") == "" {
-			return strings.Repeat("0", max(width-len(value), 0)) + value
-		}
-		return value
+		width, _ := strconv.Atoi(field[1 : len(field)-1])
+		return padded(value, width)
 	}))
 }
 
-// Shared reports, for each stream, whether the members of an array would write to one file.
-func (f Files) Shared() (stdout, stderr bool) {
-	output := func(index Index) Files {
-		return (&Job{ID: ID{1, index, true}, Submission: Submission{Files: f}}).Output()
+// SharesFiles reports, for each stream, whether a member may write to the same file as another of its array.
+func (j *Job) SharesFiles() (stdout, stderr bool) {
+	other := func(index Index, changed string) Files {
+		member := &Job{ID: ID{1, index, true}, Covers: Range{index, index, 1}, Submission: Submission{Files: j.Files}}
+		for _, parameter := range j.Parameters {
+			if parameter.Name == changed && changed != LineParameter { // Two lines may be the same.
+				parameter.Value += "+"
+			}
+			member.Parameters = append(member.Parameters, parameter)
+		}
+		return member.Output()
 	}
-	first, second := output(1), output(2)
-	return first.Stdout == second.Stdout, first.Stderr == second.Stderr
+	first, axes := other(1, ""), j.Parameters
+	if len(axes) == 0 {
+		axes = Parameters{{}}
+	}
+	for _, axis := range axes {
+		second := other(2, axis.Name)
+		stdout, stderr = stdout || first.Stdout == second.Stdout, stderr || first.Stderr == second.Stderr
+	}
+	return stdout, stderr
 }

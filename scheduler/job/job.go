@@ -72,6 +72,7 @@ const (
 	ReasonEvicted   ReasonCode = "evicted"
 	ReasonPreempted ReasonCode = "preempted"
 	ReasonRequeued  ReasonCode = "requeued"
+	ReasonStalled   ReasonCode = "stalled"
 	ReasonProlog    ReasonCode = "prolog_failed"
 	// ReasonIdle is also the warning that a running job has before it is stopped.
 	ReasonIdle ReasonCode = "idle"
@@ -172,6 +173,8 @@ type Attempt struct {
 	StartedAt  time.Time     `json:"started_at,omitzero"`
 	StoppingAt time.Time     `json:"stopping_at,omitzero"`
 	Exit       *Exit         `json:"exit,omitempty"`
+	// Port is its TESSEL_PORT, on its first node.
+	Port Port `json:"port,omitempty"`
 	// Lease is how long it may run on with no word from the controller, or 0 for as long as it likes.
 	Lease time.Duration `json:"lease,omitempty"`
 	// These are for an attempt with several parts. Rendezvous is set once all were ready, and Ends is in the order heard.
@@ -204,8 +207,18 @@ type Submission struct {
 	Request Request `json:"request"`
 	Files   Files   `json:"files"`
 	Program Hashes  `json:"program"`
+	// Sweep names the piece with its members' values, if it has any.
+	Sweep Hash `json:"sweep,omitzero"`
 	// Digest is of all that must be alike for a later submission with the key to be a repeat.
 	Digest Digest `json:"digest,omitempty"`
+}
+
+// Pieces names all the Blobs of its program.
+func (s *Submission) Pieces() []Hash {
+	if s.Sweep == (Hash{}) {
+		return s.Program[:]
+	}
+	return append(s.Program[:], s.Sweep)
 }
 
 // Job is a submission and all that has happened to it. A Job is never changed once made; Apply
@@ -222,8 +235,10 @@ type Job struct {
 	HeldAt   time.Time `json:"held_at,omitzero"`
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Retried is how many of its retries it has spent.
-	Retried int   `json:"retried,omitempty"`
-	Place   Place `json:"place,omitzero"`
+	Retried int `json:"retried,omitempty"`
+	// Continued is how often it has waited again after its time limit.
+	Continued int   `json:"continued,omitempty"`
+	Place     Place `json:"place,omitzero"`
 	// Awaits is not empty while the job waits for another. Of the jobs that it awaits as a whole it has only one, which
 	// may have ended since: a list that was stored again at each end would take quadratic space. WithAllAwaits gives all.
 	Awaits []Await `json:"awaits,omitempty"`
@@ -235,6 +250,8 @@ type Job struct {
 	// Members is set for an array, and Covers for a member.
 	Members *Members `json:"members,omitempty"`
 	Covers  Range    `json:"covers,omitzero"`
+	// Parameters are a member's values. They are not stored with it, so only Expanded sets them.
+	Parameters Parameters `json:"-"`
 	// Alias is a number of its own, for a member whose dialect needs one. It has it from its first start, and no job has the same.
 	Alias Number `json:"alias,omitempty"`
 	// Claims means that it has preempted jobs, so what they free goes to it first.

@@ -15,7 +15,9 @@ type Line struct {
 	State      State
 	// GPUs is its request, in brief.
 	GPUs string
-	// These are of its last attempt, or of all an array's members.
+	// Parameters are a member's values, for a caller who may see them.
+	Parameters string
+	// These are of its last attempt, or of all an array's members. A job that ended without one has only its end.
 	StartedAt, EndedAt time.Time
 	Limit              time.Duration
 	// Where has its places, or an array's progress. If that is empty, Why says why it waits or how it ended.
@@ -30,7 +32,7 @@ type Line struct {
 func (v *View) Line() Line {
 	line := Line{
 		ID: v.ID, Array: v.Members != nil, Name: v.Request.Name, User: v.Owner.Name, Queue: v.Request.Queue, State: v.State,
-		GPUs: v.Request.Brief(), Limit: v.Request.Time,
+		GPUs: v.Request.Brief(), Limit: v.Request.Time, Parameters: v.Parameters.String(), EndedAt: v.EndedAt,
 	}
 	if last := v.Last(); last != nil && !last.StartedAt.IsZero() {
 		line.StartedAt = last.StartedAt

@@ -176,13 +176,3 @@ func (m *Members) Result() (Reason, *ExitCode) {
 		return Reason{Code: ReasonExit, Text: m.Describe()}, nil
 	}
 }
-
-// Expand puts a member's first and last index in place of {index} and {end}.
-func (r Range) Expand(args []Raw) []Raw {
-	replacer := strings.NewReplacer("{index}", fmt.Sprint(r.First), "{end}", fmt.Sprint(r.Last))
-	expanded := make([]Raw, len(args))
-	for i, arg := range args {
-		expanded[i] = Raw(replacer.Replace(string(arg)))
-	}
-	return expanded
-}

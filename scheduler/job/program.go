@@ -23,6 +23,9 @@ const (
 	maxLimits = 16
 )
 
+// Retention is how long events, and the programs and snapshots of ended jobs, are kept.
+const Retention = 90 * Day
+
 // Resource is one of the kernel's RLIMIT numbers.
 type Resource int32
 
@@ -38,6 +41,10 @@ type Command struct {
 	Args   []Raw   `json:"args"`
 	Umask  uint32  `json:"umask"`
 	Limits []Limit `json:"limits,omitempty"`
+	// Expands names the variables that have placeholders, which are among those that were set by hand.
+	Expands []Raw `json:"expands,omitempty"`
+	// LinesAreCommands means that a shell runs each member's line.
+	LinesAreCommands bool `json:"lines_are_commands,omitempty"`
 }
 
 // Program is what a job runs. It is for the job's owner and operators alone.
@@ -46,6 +53,8 @@ type Program struct {
 	// Script is a copy taken at submission, or empty for a plain command.
 	Script []byte `json:"-"`
 	Env    []Raw  `json:"env"`
+	// Sweep is as from Sweep.Pack, or empty. No node gets it.
+	Sweep []byte `json:"-"`
 }
 
 // Check holds a program to its bounds.
@@ -60,6 +69,9 @@ func (p *Program) Check() error {
 		return errors.New("the umask or the resource limits are not valid")
 	}
 	if err := checkStrings("arguments", p.Args, MaxArguments, "pass the data in a file"); err != nil {
+		return err
+	}
+	if err := checkStrings("names of variables", p.Expands, MaxString, "set fewer"); err != nil {
 		return err
 	}
 	return checkStrings("environment", p.Env, MaxEnvironment, "unset the large variables")
@@ -117,8 +129,8 @@ type Blob struct {
 // Hashes names a program's pieces: its command, its environment and its script.
 type Hashes [3]Hash
 
-// Blobs is those pieces.
-type Blobs [3]Blob
+// Blobs is those pieces, and then its sweep if it has one.
+type Blobs []Blob
 
 // Pack splits a program into pieces.
 func (p *Program) Pack() (Blobs, error) {
@@ -128,8 +140,10 @@ func (p *Program) Pack() (Blobs, error) {
 		env = append(append(env, variable...), 0)
 	}
 	var blobs Blobs
-	for i, data := range [][]byte{command, env, p.Script} {
-		blobs[i] = Blob{sha256.Sum256(data), data}
+	for i, data := range [][]byte{command, env, p.Script, p.Sweep} {
+		if i < len(Hashes{}) || len(data) > 0 {
+			blobs = append(blobs, Blob{sha256.Sum256(data), data})
+		}
 	}
 	return blobs, err
 }
@@ -142,6 +156,9 @@ func (b Blobs) Unpack() (Program, error) {
 	if len(b[2].Data) > 0 {
 		program.Script = slices.Clip(b[2].Data)
 	}
+	if len(b) > len(Hashes{}) {
+		program.Sweep = b[len(Hashes{})].Data
+	}
 	err := json.Unmarshal(b[0].Data, &program.Command)
 	return program, err
 }
@@ -150,6 +167,9 @@ func (b Blobs) Unpack() (Program, error) {
 func (b Blobs) Hashes() Hashes { return Hashes{b[0].Hash, b[1].Hash, b[2].Hash} }
 
 // Size is what the pieces take if none is stored yet.
-func (b Blobs) Size() inventory.Bytes {
-	return inventory.Bytes(len(b[0].Data) + len(b[1].Data) + len(b[2].Data))
+func (b Blobs) Size() (size inventory.Bytes) {
+	for _, blob := range b {
+		size += inventory.Bytes(len(blob.Data))
+	}
+	return size
 }

@@ -21,11 +21,12 @@ const DefaultGrace = 30 * time.Second
 
 // Bounds on what a request may hold.
 const (
-	MaxNameBytes = 1024
-	MaxGrace     = time.Hour
-	maxChoices   = 1024
-	maxNodes     = 10_000
-	maxRetries   = 100
+	MaxNameBytes       = 1024
+	MaxGrace           = time.Hour
+	maxChoices         = 1024
+	maxNodes           = 10_000
+	maxRetries         = 100
+	maxTimeoutRequeues = 10_000
 )
 
 // Preemptible is how a job gives way to jobs that are not preemptible. The zero value does not.
@@ -81,10 +82,14 @@ type Request struct {
 	Grace   time.Duration `json:"grace"`
 	Warning Warning       `json:"warning,omitzero"`
 
-	Preemptible Preemptible  `json:"preemptible,omitempty"`
-	Retries     int          `json:"retries,omitempty"`
-	Array       Array        `json:"array,omitzero"`
-	After       []Dependency `json:"after,omitempty"`
+	Preemptible Preemptible `json:"preemptible,omitempty"`
+	Retries     int         `json:"retries,omitempty"`
+	// TimeoutRequeues is how often it waits again after its time limit, whatever its status.
+	TimeoutRequeues int `json:"timeout_requeues,omitempty"`
+	// Stall is how long its output may stay as it is.
+	Stall time.Duration `json:"stall,omitempty"`
+	Array Array         `json:"array,omitzero"`
+	After []Dependency  `json:"after,omitempty"`
 	// Exclusive books all of each node's CPUs, which keeps other jobs off it.
 	Exclusive bool `json:"exclusive,omitempty"`
 	// EachNode runs the program on all its nodes, and not only on the first.
@@ -147,6 +152,10 @@ var requestFields = []*FieldSpec{
 		help("give way to other jobs, at once or between members").bare(string(PreemptNow)),
 	valueField(FieldRetries, func(r *Request) *int { return &r.Retries }, AtLeast(0), strconv.Itoa).
 		help("run again after up to `N` failures").whileRunning(),
+	valueField(FieldRequeueOnTimeout, func(r *Request) *int { return &r.TimeoutRequeues }, AtLeast(0), strconv.Itoa).
+		help("wait again after its time limit, up to `N` times").bare("20"),
+	valueField("stall", func(r *Request) *time.Duration { return &r.Stall }, ParseDuration, FormatDuration).
+		help("stop it once its output has not grown for this `time`"),
 	switchField(FieldRerunIfLost, func(r *Request) *bool { return &r.RerunIfLost }).
 		help("run again if its node falls silent or restarts"),
 	switchField(FieldNoRerun, func(r *Request) *bool { return &r.NoRerun }).

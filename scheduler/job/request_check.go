@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 )
@@ -22,8 +23,12 @@ func (r *Request) Check() error {
 		return fmt.Errorf("--comment may be up to %d printable bytes", MaxNameBytes)
 	case r.Retries < 0 || r.Retries > maxRetries:
 		return fmt.Errorf("--retries must be from 0 to %d", maxRetries)
-	case r.NoRerun && (r.Retries > 0 || r.RerunIfLost):
-		return errors.New("--no-rerun conflicts with --retries and --rerun-if-lost; give one of them, or lift it with --no-rerun=false")
+	case r.TimeoutRequeues < 0 || r.TimeoutRequeues > maxTimeoutRequeues:
+		return fmt.Errorf("--requeue-on-timeout must be from 0 to %d", maxTimeoutRequeues)
+	case r.Stall != 0 && (r.Stall < time.Second || r.Stall > MaxDuration || r.Interactive):
+		return fmt.Errorf("--stall must be from 1s to %s, and is for a job that writes to a file", FormatDuration(MaxDuration))
+	case r.NoRerun && (r.Retries > 0 || r.RerunIfLost || r.TimeoutRequeues > 0):
+		return errors.New("--no-rerun conflicts with --retries, --requeue-on-timeout and --rerun-if-lost; give one of them, or lift it with --no-rerun=false")
 	case r.Preemptible != "" && r.Preemptible != PreemptNow && r.Preemptible != PreemptBetween:
 		return errors.New("--preemptible must be now or between")
 	case r.Interactive && len(r.Array.Ranges) > 0:

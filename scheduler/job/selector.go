@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tessel-scheduler/tessel/inventory"
 )
 
 // Selector picks jobs by id, by filters, or by both.
@@ -19,6 +21,7 @@ type Selector struct {
 	Name   string
 	States []State
 	Queue  QueueName
+	Search Search
 	// Ended adds jobs that have ended. Naming a final state does so too.
 	Ended bool
 	// LatestEnded, unless it is 0, looks at only that many of the newest jobs that have ended.
@@ -34,6 +37,37 @@ type Selector struct {
 	// Period narrows Records to the ended jobs that waited or ran in it. It does not apply to ids.
 	Period Period
 	Detail Detail
+}
+
+// Search has the filters that only a list takes. Those on what is private keep to the caller's own jobs.
+type Search struct {
+	// Since leaves out the jobs that ended before it.
+	Since   time.Time
+	Account string
+	// Node is one that a job has run on.
+	Node inventory.NodeName
+	// Text is in a job's name or command, or among its members' values.
+	Text Raw
+	// Folder is a job's own, or above that.
+	Folder Raw
+}
+
+// IsPrivate reports whether it looks at what only an owner may see.
+func (s *Search) IsPrivate() bool { return s.Text != "" || s.Folder != "" }
+
+// Admits applies all but Text. An array runs on no node, so it passes that filter.
+func (s *Search) Admits(j *Job, caller UID) bool {
+	return (!s.IsPrivate() || j.Owner.UID == caller) && (!j.State.Ended() || !j.EndedAt.Before(s.Since)) &&
+		(s.Account == "" || s.Account == j.Request.Account) && (s.Folder == "" || IsWithin(j.Files.Folder, s.Folder)) &&
+		(s.Node == "" || j.Members != nil || j.RanOn(s.Node))
+}
+
+// RanOn takes only the present attempt of a job that has not ended.
+func (j *Job) RanOn(node inventory.NodeName) bool {
+	if !j.State.Ended() {
+		return j.State.Placed() && j.Last().Rank(node) >= 0
+	}
+	return slices.ContainsFunc(j.Attempts, func(a Attempt) bool { return a.Rank(node) >= 0 })
 }
 
 // Period has no end if To is zero.
@@ -80,8 +114,13 @@ func (s *Selector) Admits(j *Job, caller UID) bool {
 	return (s.User == "" || s.User == j.Owner.Name || s.User == strconv.FormatUint(uint64(j.Owner.UID), 10)) &&
 		(!s.Mine || j.Owner.UID == caller) &&
 		(len(s.States) == 0 || slices.Contains(s.States, j.Shown()) || j.Members != nil && j.Members.Waiting > 0 && slices.Contains(s.States, j.State)) &&
-		(s.Queue == "" || s.Queue == j.Request.Queue) &&
-		(s.Name == "" || s.Name == j.Request.Name || MatchName(s.Name, j.Request.Name))
+		s.Search.Admits(j, caller) && (s.Queue == "" || s.Queue == j.Request.Queue) &&
+		s.AdmitsName(j.Request.Name)
+}
+
+// AdmitsName applies that filter alone.
+func (s *Selector) AdmitsName(name string) bool {
+	return s.Name == "" || s.Name == name || MatchName(s.Name, name)
 }
 
 // MatchName lets * cross a slash, which is nothing special in a name.

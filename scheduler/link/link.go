@@ -142,6 +142,8 @@ type Progress struct {
 	ReadyPort job.Port  `json:"ready_port,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Grant     job.Grant `json:"grant,omitzero"`
+	// Port is the job's own on the node.
+	Port job.Port `json:"port,omitempty"`
 	// Delay says what a launch that is slow waits for. Everyone may read it.
 	Delay string `json:"delay,omitempty"`
 	// Stopping is set once the job has been told to end.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,7 +18,7 @@ type Server struct {
 	name string
 	// nodeOf has each rank's node, counted from 0.
 	nodeOf  []int
-	onAbort func(rank, code int)
+	onAbort func(why string, code int)
 
 	mutex   sync.Mutex
 	changed *sync.Cond
@@ -25,6 +27,8 @@ type Server struct {
 	arrived, barriers int
 	// active are the ranks that have begun, and have not said that they are done.
 	active map[int]bool
+	// missing are the ranks that have gone without saying so.
+	missing []int
 }
 
 // key is for all ranks, or with a node for those on it.
@@ -35,8 +39,8 @@ type key struct {
 
 const everyNode = -1
 
-// NewServer calls onAbort when a rank asks for the whole step to end.
-func NewServer(name string, nodeOf []int, onAbort func(rank, code int)) *Server {
+// NewServer calls onAbort when the whole step is to end. That must not block.
+func NewServer(name string, nodeOf []int, onAbort func(why string, code int)) *Server {
 	s := &Server{name: name, nodeOf: nodeOf, onAbort: onAbort, active: map[int]bool{}, values: map[key]string{
 		{"PMI_process_mapping", everyNode}: mapping(nodeOf), {"universeSize", everyNode}: strconv.Itoa(len(nodeOf)),
 	}}
@@ -67,18 +71,29 @@ func mapping(nodeOf []int) string {
 	return text + ")"
 }
 
-// IsAwaited reports whether other ranks could wait for good, now that a rank has gone.
-func (s *Server) IsAwaited(rank int) bool {
+// Leave takes a rank whose process has ended.
+func (s *Server) Leave(rank int) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	active, begun := s.active[rank]
-	return active || !begun && len(s.active) > 0
+	if active, begun := s.active[rank]; active || !begun {
+		s.missing = append(s.missing, rank)
+	}
+	delete(s.active, rank)
+	s.abortIfStranded()
 }
 
 func (s *Server) setActive(rank int, active bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.active[rank] = active
+	s.abortIfStranded()
+}
+
+// abortIfStranded ends the ranks that would wait for good. It is called under the mutex.
+func (s *Server) abortIfStranded() {
+	if len(s.missing) > 0 && slices.Contains(slices.Collect(maps.Values(s.active)), true) {
+		s.onAbort(fmt.Sprintf("rank %d ended without MPI_Finalize, and the others would wait for it", s.missing[0]), 1)
+	}
 }
 
 func (s *Server) put(k key, value string) {
@@ -198,5 +213,5 @@ func (s *Server) abort(rank int, r request) {
 	if err != nil {
 		code = 1
 	}
-	s.onAbort(rank, code)
+	s.onAbort(fmt.Sprintf("rank %d aborted it", rank), code)
 }

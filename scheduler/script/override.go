@@ -27,9 +27,10 @@ func (r *Directives) Override(edit *job.Edit) (err error) {
 	if edit.SetsDependencies() {
 		request.Origin.AfterNames = nil
 	}
-	if request.NoRerun && !edit.Sets(job.FieldNoRerun) && (edit.Sets(job.FieldRetries) && edit.Values.Retries > 0 || edit.Sets(job.FieldRerunIfLost) && edit.Values.RerunIfLost) {
+	if request.NoRerun && !edit.Sets(job.FieldNoRerun) && (edit.Sets(job.FieldRetries) && edit.Values.Retries > 0 || edit.Sets(job.FieldRerunIfLost) && edit.Values.RerunIfLost ||
+		edit.Sets(job.FieldRequeueOnTimeout) && edit.Values.TimeoutRequeues > 0) {
 		request.NoRerun = false
-		r.Ignored = append(r.Ignored, Note{Text: "the script's ban on reruns", Why: "--retries and --rerun-if-lost override it", Matters: true})
+		r.Ignored = append(r.Ignored, Note{Text: "the script's ban on reruns", Why: "a flag that asks for reruns overrides it", Matters: true})
 	}
 	*request, err = edit.On(*request)
 	if err != nil {

@@ -56,6 +56,36 @@ func (s *service) GetJob(ctx context.Context, request *v1.GetJobRequest) (*v1.Ge
 	})
 }
 
+func (s *service) GetSubmission(ctx context.Context, request *v1.GetSubmissionRequest) (*v1.GetSubmissionResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.GetSubmissionResponse, error) {
+		id, err := s.parseID(ctx, request.GetId())
+		if err != nil {
+			return nil, err
+		}
+		submission, program, err := s.controller.Submitted(ctx, caller, id)
+		if err != nil {
+			return nil, err
+		}
+		return &v1.GetSubmissionResponse{Submission: &v1.SubmitRequest{
+			Request: wire.FromRequest(&submission.Request), Files: wire.FromFiles(submission.Files), Program: wire.FromProgram(program),
+		}}, nil
+	})
+}
+
+func (s *service) GetSummary(ctx context.Context, request *v1.GetSummaryRequest) (*v1.GetSummaryResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.GetSummaryResponse, error) {
+		id, err := s.parseID(ctx, request.GetId())
+		if err != nil {
+			return nil, err
+		}
+		summary, err := s.controller.Summary(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return wire.FromSummary(summary), nil
+	})
+}
+
 func (s *service) ListJobs(ctx context.Context, request *v1.ListJobsRequest, stream *connect.ServerStream[v1.ListJobsResponse]) error {
 	return list(ctx, s, request.GetSelector(), wire.FromViewInto, func(page []*v1.Job) error { return stream.Send(&v1.ListJobsResponse{Jobs: page}) })
 }

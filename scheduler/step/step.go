@@ -78,6 +78,8 @@ type Message struct {
 type Table struct {
 	nodes []node
 	held  map[job.StepID]*holding
+	// countsCPUs means that the job asked for its number of them.
+	countsCPUs bool
 }
 
 type node struct {
@@ -96,7 +98,7 @@ type holding struct {
 
 // NewTable has all of an attempt free.
 func NewTable(request *job.Request, parts []job.Part) *Table {
-	t := &Table{held: map[job.StepID]*holding{}}
+	t := &Table{held: map[job.StepID]*holding{}, countsCPUs: request.CPUs > 0}
 	for _, part := range parts {
 		cpus := max(int(part.CPUs/inventory.OneCPU), request.Origin.Slots, 1)
 		n := node{name: part.Node, cpus: make([][]job.StepID, cpus), gpus: make([][]job.StepID, len(part.Devices)), memory: request.Memory}
@@ -127,6 +129,9 @@ func (t *Table) Check(r *Request) error {
 	}
 	most := r.most()
 	for _, n := range usable {
+		if t.countsCPUs && slices.ContainsFunc(r.Needs, func(need Need) bool { return need.CPUs/need.Tasks > len(n.cpus) }) {
+			return fmt.Errorf("a task of the step needs more CPUs than the %d that the job has on a node; ask for fewer, or submit a larger job", len(n.cpus))
+		}
 		if most.GPUs > len(n.gpus) {
 			return fmt.Errorf("the step needs %s on a node, and the job has %d there; ask for fewer, or submit a larger job", job.Count(most.GPUs, "GPU"), len(n.gpus))
 		}

@@ -22,6 +22,11 @@ type Draft struct {
 	Program job.Program
 	// Source is the script's file as it was named, or empty.
 	Source string
+	// LinesFile is that of --each-line. Its caller reads it, and takes any snapshot.
+	LinesFile     string
+	WantsSnapshot bool
+	// grid has the axes of --grid, and sweep all of them.
+	grid, sweep job.Sweep
 	// choseGPUs means that a flag said how many it is to have, even if that is none.
 	choseGPUs bool
 }
@@ -35,7 +40,13 @@ func (d *Draft) Read(flags *Flags, now time.Time) error {
 	if err != nil {
 		return d.Blame(err)
 	}
+	return d.PutOver(flags)
+}
+
+// PutOver puts submit's flags over what the draft has.
+func (d *Draft) PutOver(flags *Flags) error {
 	d.choseGPUs = d.choseGPUs || flags.Given("gpus")
+	d.takeSweep(flags)
 	return flags.putOver(d.Directives, nil)
 }
 
@@ -70,6 +81,7 @@ func (d *Draft) take(directives *script.Directives, outranked []job.Field) error
 	own, err := readOwnLines(d.Own)
 	if err == nil {
 		d.choseGPUs = own.Given("gpus")
+		d.takeSweep(own)
 		err = own.putOver(d.Directives, outranked)
 	}
 	request.Origin.Queue = request.Queue

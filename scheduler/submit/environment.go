@@ -12,12 +12,14 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/torchrun"
 )
 
+var errOwnDevices = errors.New("CUDA_VISIBLE_DEVICES is set by the node, to the job's own GPUs; ask for those with --gpus")
+
 // inherited reports whether a variable describes the caller's own GPUs, job or terminal multiplexer.
 func inherited(name string) bool {
 	return slices.Contains([]string{
 		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES",
 		"HIP_VISIBLE_DEVICES", "TMUX", "TMUX_PANE", "STY", "TESSEL_JOB_ID", "TESSEL_GPUS", "TESSEL_GPU_UUIDS", "TESSEL_GPU_MEM_BYTES",
-		"TESSEL_PORT", "TESSEL_TASK_SOCKET", "TESSEL_STEP_ID", "TESSEL_EACH_NODE", "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "TESSEL_SIM_ROOT",
+		"TESSEL_PORT", "TESSEL_END_TIME", "TESSEL_TASK_SOCKET", "TESSEL_STEP_ID", "TESSEL_EACH_NODE", "PMI_FD", "PMI_RANK", "PMI_SIZE", "PMI_JOBID", "TESSEL_SIM_ROOT",
 	}, name) || slices.ContainsFunc([]string{
 		"CUDA_MPS_", "TESSEL_ATTEMPT", "TESSEL_ARRAY_", "TESSEL_NODE",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
@@ -64,7 +66,7 @@ func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Enviro
 	env = withoutEnclosingJob(env).Keep(func(name string) bool { return !inherited(name) })
 	for _, variable := range given {
 		if strings.HasPrefix(variable, "CUDA_VISIBLE_DEVICES=") {
-			return nil, nil, errors.New("CUDA_VISIBLE_DEVICES is set by the node, to the job's own GPUs; ask for those with --gpus")
+			return nil, nil, errOwnDevices
 		}
 		env = env.With(variable)
 	}
@@ -81,4 +83,14 @@ func (d *Draft) environment(caller *Caller, usual script.Export) (env job.Enviro
 func ofLogin(name string, interactive bool) bool {
 	return slices.Contains([]string{"HOME", "USER", "LOGNAME", "SHELL", "PATH", "LANG", "TZ", "MODULEPATH", "MODULESHOME"}, name) || interactive && name == "TERM" ||
 		slices.ContainsFunc([]string{"LC_", "LMOD_", "MODULES_", "BASH_FUNC_module", "BASH_FUNC__module", "BASH_FUNC_ml"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// withPlaceholders names those of some variables whose values have braces.
+func withPlaceholders[T ~string](variables []T) (names []job.Raw) {
+	for _, variable := range variables {
+		if name, value, _ := strings.Cut(string(variable), "="); strings.Contains(value, "{") {
+			names = append(names, job.Raw(name))
+		}
+	}
+	return names
 }

@@ -19,12 +19,15 @@ import (
 
 // Flags are those of submit, from a command line or from #TESSEL lines. What they set goes over a script's directives.
 type Flags struct {
-	Set     *pflag.FlagSet
-	request job.Request
-	files   job.Files
-	env     []string
-	hold    bool
-	gres    slurm.Gres
+	Set       *pflag.FlagSet
+	request   job.Request
+	files     job.Files
+	env       []string
+	hold      bool
+	gres      slurm.Gres
+	grid      job.Sweep
+	linesFile string
+	snapshot  bool
 	// BeginAsTyped stays the same from one try to the next, where the time that it means may not.
 	BeginAsTyped string
 }
@@ -48,6 +51,13 @@ func NewFlags() *Flags {
 		return array, err
 	}))
 	flags.Func("chunk", "each member covers `N` indices, from {index} to {end}", into(&request.Array.Chunk, job.AtLeast(1)))
+	flags.Func("grid", "a member for each of these values of {NAME}, as `NAME=A,B,0-9`; repeat it for all combinations", func(text string) error {
+		axis, err := ParseAxis(text)
+		f.grid = append(f.grid, axis)
+		return err
+	})
+	flags.StringVar(&f.linesFile, "each-line", "", "a member for each line of this `file`: a shell command, or {line} in yours")
+	flags.BoolVar(&f.snapshot, "snapshot", false, "run the git work tree's files as they are now")
 	flags.StringVarP(&request.Name, "name", "J", "", "the job's `name`")
 	flags.StringVarP((*string)(&request.Queue), "queue", "q", "", "the job's `queue`")
 	flags.StringVarP((*string)(&request.Queue), "partition", "p", "", "the same as --`queue`")
@@ -73,9 +83,6 @@ func into[T any](target *T, parse func(string) (T, error)) func(string) error {
 func parseOutputPath(text string) (job.Raw, error) {
 	if slices.Contains([]string{"-", "/dev/stdout", "/dev/stderr", "/dev/tty"}, text) {
 		return "", errors.New("a job has no terminal; name a file and follow it with tessel logs -f, or use tessel run")
-	}
-	if strings.Contains(text, "{end}") {
-		return "", errors.New("a member's file is named by its first index alone; write {index} or %a")
 	}
 	return job.Raw(strings.ReplaceAll(text, "{index}", "%a")), nil
 }

@@ -45,6 +45,7 @@ func (d *Draft) Submission(caller *Caller, usual script.Export) (*api.Submission
 	}
 	program.Args = append(program.Args, job.Texts[job.Raw](d.Args)...)
 	program.Env = caller.withOwnImports(env, program.Script, files.Source)
+	program.Expands = withPlaceholders(byHand)
 	d.Request.NeedsRuntime = d.Request.NeedsRuntime || files.Container.Image != ""
 	s := &api.Submission{Request: d.Request, Files: files, Program: program, Hold: d.Hold, KeyTerms: byHand}
 	return s, errors.Join(s.Program.Check(), s.Request.Check())

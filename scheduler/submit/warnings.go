@@ -26,7 +26,7 @@ func (d *Draft) Warnings() (lines []string) {
 	if warning := d.ownPathWarning(); warning != "" {
 		lines = append(lines, warning)
 	}
-	return lines
+	return append(lines, d.sweepWarnings()...)
 }
 
 // AddPreface has the job's standard error begin with some lines, as many as fit.

@@ -59,4 +59,13 @@ type Record struct {
 	Measured
 	// History is the utilisation in percent over equal parts of the attempt, with -1 where it is unknown.
 	History []int32
+	// Now is the latest reading of a GPU that the attempt still has, or nil.
+	Now *Current
+}
+
+// Current is one reading. What is nil is unknown.
+type Current struct {
+	SMPercent *int32
+	Memory    *inventory.Bytes
+	Watts     *float64
 }

@@ -54,7 +54,6 @@ func TestLogsOfAnArrayAreThoseOfItsMembers(t *testing.T) {
 	c.fails(1, words("logs 1"), "run1")
 	contains(t, c.run("logs", "1").stdout, "1_2: loss 2")
 	c.fails(1, []string{"logs", c.submit("--hold --array 1-2", "true")}, "no member has run")
-	c.fails(2, words("submit --array 1-2 -o {end} true"), "first index alone")
 }
 
 func TestSlipsWithArraysArePointedOut(t *testing.T) {

@@ -36,6 +36,8 @@ printf 'name,gpus,model,cpus,mem\nn,2,T4,,\n' >nodes.csv
 printf 'id,submit,runtime,gpus\n1,0,10,1\n' >jobs.csv
 echo '1 0 0 10 1 -1 -1 1 20 -1 1 1 1 1 1 1 -1 -1' | gzip >log.swf.gz
 : >new.toml
+echo true | tee commands.txt >videos.txt
+echo '*' >.gitignore && git init -q && git add -f train.sh
 `
 
 // patientReader lets all jobs end before each command, so that what a command finds does not hang on timing.

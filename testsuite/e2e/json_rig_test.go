@@ -25,8 +25,15 @@ type jobJSON struct {
 	Command         []string
 	Queue           string
 	Members         tallyJSON
-	RetriesUsed     int `json:"retries_used"`
-	Attempts        []struct {
+	Parameters      map[string]string
+	Port            int
+	Git             *struct {
+		Commit string
+		Dirty  bool
+	}
+	Diagnosis, Advice *struct{ Cause, Text, Command string }
+	RetriesUsed       int `json:"retries_used"`
+	Attempts          []struct {
 		Reason  reasonJSON
 		Nodes   []string
 		Notes   []string

@@ -99,6 +99,9 @@ func TestNetworkSrunStartsMPIPrograms(t *testing.T) {
 	program := m.compile("mpicc.mpich", "allreduce")
 	m.checkAllreduce(slurmHeaderForMPI, "srun "+program)
 	m.ends(m.script(slurmHeaderForMPI+"\nsrun "+program+" abort"), "failed", "exit", 42)
+	early := m.script(slurmHeaderForMPI + "\nsrun sh -c '[ $SLURM_PROCID = 1 ] && exit 4; exec " + program + "'")
+	m.ends(early, "failed", "exit", 4)
+	contains(t, m.ok("logs", early), "rank 1 ended without MPI_Finalize")
 
 	id := m.script(slurmHeaderForMPI + "\nsrun --mpi=pmi2 " + m.compile("cc", "pmi2", "-lpmi2"))
 	m.ends(id, "succeeded", "exit", 0)

@@ -17,7 +17,7 @@ import (
 )
 
 // keyedByData are the objects whose keys are not part of their shape.
-var keyedByData = regexp.MustCompile(`\.unavailable$`)
+var keyedByData = regexp.MustCompile(`\.(unavailable|parameters|env)$`)
 
 func addJSON(offer pinned.Offer, path string, value any) {
 	switch value := value.(type) {
@@ -80,9 +80,13 @@ func TestJSONOnlyGrows(t *testing.T) {
 	until(t, "all is in place", func() bool {
 		return !c.show(narrow).ExpectedStart.IsZero() && strings.Contains(c.ok("nodes", "--json"), `"desktop"`)
 	})
+	c.shell("git init -q && git add job.sh && git -c user.name=a -c user.email=a@example.org commit -qm first && echo '*' >.gitignore")
+	failed, roomy := c.submit("--on m --snapshot --stall 1h --grid a=1", "no-such-program"), c.submit("--on m --mem 2G -t 9h", "true")
+	c.run("wait", failed, roomy)
 	offer := pinned.Offer{}
 	for _, call := range []string{
 		"show: 1", "show: 2", "show: 3", "show: 8", "queue: --all", "wait: 1 2", "status: 1", "logs: 1", "events:", "nodes:", "why: " + narrow, "why: " + wide,
+		"show: " + failed, "show: " + failed + "_1", "show: " + roomy, "show --script: 1", "show --env: 1",
 		"submit: --hold true", "submit: --dry-run -g 2 -t 5h --on n true", "parse: job.sh", "priority: " + wide, "priority: --dry-run --adjust -99999 " + wide,
 		"move: --dry-run --top " + narrow, "policy set: age=4000", "policy:", "policy unset: age", "changes:", "undo:", "shares:",
 		"reserve add: --on m --account lab --from +3000d --for 1h", "reserve list:", "report: --by model", "report: --by user,day", "report: --waste",
@@ -104,7 +108,7 @@ func TestVariablesMetricsAndViewsOnlyGrow(t *testing.T) {
 	c.start()
 	offer := pinned.Offer{}
 	for dialect, line := range map[string]string{
-		"tessel": "#TESSEL -g 1 --array 1", "pbs": "#PBS -l ngpus=1 -J 1-2 -j oe", "slurm": "#SBATCH --gres=gpu:1 -a 1", "lsf": "#BSUB -gpu num=1 -J a[1]", "sge": "#$ -l gpu=1 -t 1",
+		"tessel": "#TESSEL -g 1 --array 1 -t 1h", "pbs": "#PBS -l ngpus=1 -J 1-2 -j oe", "slurm": "#SBATCH --gres=gpu:1 -a 1 -t 60", "lsf": "#BSUB -gpu num=1 -J a[1]", "sge": "#$ -l gpu=1 -t 1",
 	} {
 		c.write("job.sh", "#!/bin/sh\n"+line+"\nenv >>"+filepath.Join(c.work, dialect)+"\n")
 		c.ok("wait", strings.TrimSpace(c.ok("submit", "-o", "/dev/null", "-e", "/dev/null", "job.sh")))

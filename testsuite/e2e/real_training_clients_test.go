@@ -29,3 +29,17 @@ func TestRealClientJAX(t *testing.T) {
 	output := c.trains(environment, "#SBATCH -N2 --ntasks-per-node=2 --gres=gpu:2", "JAX_PLATFORMS=cpu srun "+environment+"/bin/python "+clientFile("jax_allgather.py"))
 	contains(t, output, "rank 0 of 4 on localhost sum 6", "rank 3 of 4 on other sum 6")
 }
+
+func TestRealClientPyTorchGoesThroughThreeTimeLimitsAndAPreemption(t *testing.T) {
+	c, environment := startForSlurmClients(t, "n=1xT4")
+	c.shell("cp " + clientFile("resumable_train.py") + " train.py; " + commitAll)
+	want := c.succeeds(environment+"/bin/python", "train.py", "none", "1000")
+	id := strings.TrimSpace(c.ok(words("submit -g 1 --snapshot --preemptible -t 50s --signal USR1@10s --requeue-on-timeout -- " + environment + "/bin/python train.py last.pt 90")...))
+	child := c.submit("--after "+id, "tail -n1 tessel-1.out")
+	c.write("train.py", "broken since")
+	until(t, "it has paused", func() bool { return strings.Contains(c.read("tessel-1.out"), "paused") })
+	c.ok("submit", "--wait", "-g", "1", "--", "true")
+	c.ok("wait", child)
+	equal(t, c.show(id).history(), "preempted timeout timeout timeout exit")
+	equal(t, c.ok("logs", child), want)
+}

@@ -121,7 +121,7 @@ wait; srun -J after true`)
 func TestWhatAStepHeldIsHandedOnOnlyWhenItsProcessesHaveGone(t *testing.T) {
 	c := start(t, "n=1xT4")
 	id := c.script(`#SBATCH --gres=gpu:1
-srun sh -c 'sleep 1d >/dev/null 2>&1 & echo $! >left'
+srun sh -c 'timeout 1d sleep 1d >/dev/null 2>&1 & echo $! >left'
 srun sh -c 'echo $$ >orphan; exec sleep 1d' &
 ` + gate("orphan") + `; kill -9 $!
 srun sh -c 'echo >next; ` + gate("end") + "'")
@@ -132,6 +132,18 @@ srun sh -c 'echo >next; ` + gate("end") + "'")
 	c.ok("requeue", id)
 	until(t, "the job runs again", func() bool { return len(c.show(id).Attempts) == 2 })
 	contains(t, c.steps(id), "1.0 sh succeeded 0|1.1 sh cancelled|1.2 sh cancelled")
+}
+
+func TestStepTakesInputOnlyIfItReadsIt(t *testing.T) {
+	c := start(t, "n=1xT4")
+	id := c.script(`#SBATCH --gres=gpu:1 -n2
+seq 5 >list
+while read line; do tessel exec -g 1 -- echo $line; done <list | xargs
+cat list | while read line; do srun -n1 echo $line; done | xargs
+srun -n1 xargs <list
+seq 100000 | srun wc -l | xargs`)
+	c.ends(id, "succeeded", "exit", 0)
+	equal(t, c.ok("logs", id), strings.Repeat("1 2 3 4 5\n", 3)+"100000 100000\n")
 }
 
 func TestOtherTasksEndSomeTimeAfterTheFirst(t *testing.T) {

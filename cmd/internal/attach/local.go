@@ -58,6 +58,27 @@ func readInput() <-chan []byte {
 	return input
 }
 
+// peekInput gives the next byte of a file or a pipe, and leaves it there. It gives none for any other input, or at the end.
+func peekInput() []byte {
+	first := make([]byte, 1)
+	var status unix.Stat_t
+	if offset, err := unix.Seek(unix.Stdin, 0, io.SeekCurrent); err == nil && unix.Fstat(unix.Stdin, &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFREG {
+		count, _ := unix.Pread(unix.Stdin, first, offset)
+		return first[:max(count, 0)]
+	}
+	from, to, err := os.Pipe()
+	if err != nil {
+		return nil
+	}
+	defer from.Close()
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Tee(unix.Stdin, int(to.Fd()), len(first), 0)
+	}
+	_ = to.Close()
+	count, _ := from.Read(first)
+	return first[:count]
+}
+
 func (l *localStdio) write(to io.Writer, data []byte) {
 	_, err := to.Write(data)
 	l.recordWriteError(err)

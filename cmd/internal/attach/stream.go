@@ -39,7 +39,7 @@ func (l *localStdio) openStream(dial func() (io.ReadWriteCloser, error), mayRedi
 		l.setup.Terminal.Size = size()
 	}
 	retry := func(_ *stream, err error) bool { return mayRedial && !errors.Is(err, api.ErrRefused) }
-	return l.connect(route{l.setup, func(*stream) (io.ReadWriteCloser, error) { return dial() }, retry, os.Stdout, os.Stderr, nil})
+	return l.connect(route{l.setup, func(*stream) (io.ReadWriteCloser, error) { return dial() }, retry, os.Stdout, os.Stderr, nil, nil})
 }
 
 // route is how to reach one process, and where its output goes.
@@ -50,6 +50,8 @@ type route struct {
 	output, errors io.Writer
 	// wantsPMI is called when the process has begun to use its PMI socket.
 	wantsPMI func()
+	// tookInput is called when it has read what it was offered.
+	tookInput func()
 }
 
 // dialStream keeps a console connected, for as long as its route allows.
@@ -102,6 +104,10 @@ func (l *localStdio) connect(to route) (*stream, error) {
 			case console.KindWantsPMI:
 				if to.wantsPMI != nil {
 					go to.wantsPMI()
+				}
+			case console.KindInputTaken:
+				if to.tookInput != nil {
+					to.tookInput()
 				}
 			case console.KindExit:
 				s.exit = &f

@@ -51,7 +51,9 @@ type Tasks struct {
 	streams []*stream
 	pmi     *pmi.Server
 	aborts  chan abort
-	result  job.StepResult
+	// reads is closed once a task has begun to read its input.
+	reads  chan struct{}
+	result job.StepResult
 	// kill fires when tasks that were told to end have had their time. It is nil until they are told.
 	kill <-chan time.Time
 }
@@ -180,6 +182,9 @@ func (t *Tasks) noteEnd(task int) {
 	if use.Peak != nil {
 		result.Peak = new(max(*use.Peak, *cmp.Or(result.Peak, use.Peak)))
 	}
+	if t.pmi != nil {
+		t.pmi.Leave(task)
+	}
 	if code == 0 || t.kill != nil && t.KillOnFailure && *result.Code != 0 {
 		return
 	}
@@ -189,14 +194,13 @@ func (t *Tasks) noteEnd(task int) {
 	}
 	if t.KillOnFailure {
 		t.stop("", killAfter)
-	} else if t.pmi != nil && t.pmi.IsAwaited(task) && t.kill == nil {
-		t.KillOnFailure = true
-		t.stop(fmt.Sprintf("rank %d failed, and the others would wait for it", task), killAfter)
 	}
 }
 
 func (t *Tasks) open(ctx context.Context, l *localStdio, ended chan<- int) error {
 	var writing sync.Mutex
+	t.reads = make(chan struct{})
+	tookInput := sync.OnceFunc(func() { close(t.reads) })
 	if t.PMI != "" {
 		t.startPMI()
 	}
@@ -206,7 +210,7 @@ func (t *Tasks) open(ctx context.Context, l *localStdio, ended chan<- int) error
 		output := &LineWriter{To: task.Output, Label: task.Label, Writing: &writing}
 		errs := &LineWriter{To: task.Errors, Label: task.Label, Writing: &writing}
 		to := t.routeTo(ctx, id, task.Node, console.Setup{Task: &task.Task})
-		to.output, to.errors = task.Output, task.Errors
+		to.output, to.errors, to.tookInput = task.Output, task.Errors, tookInput
 		if task.Label != "" || t.sharesAFile(i) {
 			to.output, to.errors = output, errs
 		}
@@ -236,8 +240,11 @@ func (t *Tasks) startPMI() {
 		nodeOf[rank] = places[task.Node]
 	}
 	t.aborts = make(chan abort, 2*len(t.List))
-	t.pmi = pmi.NewServer(t.PMI, nodeOf, func(rank, code int) {
-		t.aborts <- abort{fmt.Sprintf("rank %d aborted it", rank), job.ExitCode(uint8(code))}
+	t.pmi = pmi.NewServer(t.PMI, nodeOf, func(why string, code int) {
+		select {
+		case t.aborts <- abort{why, job.ExitCode(uint8(code))}:
+		default: // Only the first counts.
+		}
 	})
 }
 
@@ -295,6 +302,9 @@ func (t *Tasks) forwardInput(input func() <-chan []byte) {
 	if len(receivers) == 0 {
 		return
 	}
+	if t.Step != nil {
+		t.awaitReader(receivers)
+	}
 	for data := range input() {
 		for _, s := range receivers {
 			s.Send(console.Frame{Kind: console.KindInput, Data: data})
@@ -303,4 +313,17 @@ func (t *Tasks) forwardInput(input func() <-chan []byte) {
 	for _, s := range receivers {
 		go s.Send(console.Frame{Kind: console.KindInputEnd})
 	}
+}
+
+// awaitReader leaves the input alone until a task reads it, since it may be that of a loop which starts a step for each line.
+func (t *Tasks) awaitReader(receivers []*stream) {
+	first := peekInput()
+	if len(first) == 0 {
+		return
+	}
+	for _, s := range receivers {
+		s.Send(console.Frame{Kind: console.KindInputOffer, Data: first})
+	}
+	<-t.reads
+	_, _ = os.Stdin.Read(make([]byte, len(first))) // The tasks have it already.
 }

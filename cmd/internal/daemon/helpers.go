@@ -32,6 +32,8 @@ func RunHelper(args []string) (bool, error) {
 		run = func() error { return supervisor.ServeTasks(supervisor.Record(args[1])) }
 	case role == process.Login && len(args) == 5:
 		os.Exit(actOnLogin(launch.LoginAction(args[1]), args[2], args[3], args[4]))
+	case role == process.WorkingCopy:
+		run = func() error { return launcher.TendWorkingCopy(os.Stdin) }
 	case role == process.ReadOutput:
 		run = func() error { return launcher.CopyOutput(os.Stdin, os.Stdout) }
 	case role == process.NVML && len(args) == 2:

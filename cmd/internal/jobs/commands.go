@@ -10,7 +10,7 @@ import (
 // RunCommands start jobs and act on them.
 func RunCommands(a *cli.App) []*cobra.Command {
 	return append([]*cobra.Command{
-		SubmitCommand(a), runCommand(a), execCommand(a), parseCommand(a), waitCommand(a),
+		SubmitCommand(a), resubmitCommand(a), runCommand(a), execCommand(a), forwardCommand(a), parseCommand(a), waitCommand(a),
 	}, controlCommands(a)...)
 }
 

@@ -4,11 +4,13 @@ import (
 	"context"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render"
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
@@ -16,12 +18,21 @@ import (
 
 func queueCommand(a *cli.App) *cobra.Command {
 	var selector job.Selector
+	var here bool
 	command := a.WithTable(&cobra.Command{
 		Use: "queue [ID...]", Short: "List the jobs that run and wait",
-		Example: "  tessel queue --mine\n  tessel queue --all --name 'sweep-*' --json",
+		Example: "  tessel queue --mine\n  tessel queue --since 7d --here --grep lr=0.1\n  tessel queue --all --name 'sweep-*' --json",
 	}, func(ctx context.Context, args []string) (err error) {
 		if selector.IDs, err = a.NamedJobs(ctx, args); err != nil {
 			return err
+		}
+		search := &selector.Search
+		selector.Ended = selector.Ended || !search.Since.IsZero() || search.Text != ""
+		if here {
+			folder, err := os.Getwd()
+			if search.Folder = job.Raw(folder); err != nil {
+				return err
+			}
 		}
 		if a.JSON {
 			jobs, err := a.Client().Jobs(ctx, &selector)
@@ -38,7 +49,9 @@ func queueCommand(a *cli.App) *cobra.Command {
 			return table.Print()
 		case len(selector.States) > 0 && !selector.Members:
 			cli.Say("No job matches. With --members, those of arrays count too.")
-		case selector.Filtered():
+		case *search != job.Search{} && !selector.Ended:
+			cli.Say("No job that runs or waits matches. With --all, those that have ended count too.")
+		case selector.Filtered() || *search != job.Search{}:
 			cli.Say("No job matches.")
 		default:
 			cli.Say("No job runs or waits. Submit one with: tessel submit -g 1 COMMAND")
@@ -48,37 +61,14 @@ func queueCommand(a *cli.App) *cobra.Command {
 	cli.SelectorFlags(command, &selector)
 	command.Flags().BoolVarP(&selector.Ended, "all", "a", false, "add the jobs that have ended")
 	command.Flags().BoolVarP(&selector.Members, "members", "m", false, "list each member of an array")
+	flags, search := command.Flags(), &selector.Search
+	since := func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), false) }
+	flags.Var(cli.FlagValue(&search.Since, since), "since", "add the jobs that have ended since this `time`, such as 7d or 2026-03-01")
+	flags.StringVar((*string)(&search.Text), "grep", "", "only your own jobs, ended or not, with this `text` in their name or command")
+	flags.BoolVar(&here, "here", false, "only your own jobs that run in this folder, or beneath it")
+	flags.Var(cli.FlagValue(&search.Node, inventory.ParseNodeName), "on", "only jobs that run or ran on this `node`")
+	flags.StringVar(&search.Account, "account", "", "only the jobs of this `account`")
 	return command
-}
-
-func showCommand(a *cli.App) *cobra.Command {
-	var id job.ID
-	return a.WithJSON(&cobra.Command{Use: "show ID", Short: "Show all that is known of a job",
-		Example: "  tessel show 12\n  tessel show 14_3 --json", Args: cli.OneID(&id)},
-		func(ctx context.Context, _ []string) error {
-			j, err := jobWithSteps(ctx, a.Client(), id)
-			if err != nil {
-				return err
-			}
-			if a.JSON {
-				return render.JSON(os.Stdout, a.Screen().JobJSON(j))
-			}
-			failures, err := failuresOf(ctx, a, j)
-			a.Screen().Job(j, failures)
-			return err
-		})
-}
-
-func jobWithSteps(ctx context.Context, client *api.Client, id job.ID) (*job.View, error) {
-	j, err := client.Job(ctx, id)
-	if err != nil || !j.HasRun() || j.Members != nil {
-		return j, err
-	}
-	j.Steps = []job.Step{}
-	return j, client.EachJob(ctx, &job.Selector{IDs: []job.ID{j.ID}, Ended: true, Records: true, Detail: job.Detail{Steps: true}}, func(listed *job.View) error {
-		j.Steps = append(j.Steps, listed.Steps...)
-		return nil
-	})
 }
 
 func whyCommand(a *cli.App) *cobra.Command {

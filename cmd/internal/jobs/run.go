@@ -41,13 +41,13 @@ for Tessel's own failure, and 128 plus the number of a signal that killed it.`,
 		s.pointOut(d, args)
 		client := api.NewClient(a.Instance.Endpoint())
 		client.OnSilence = daemon.TellOfSilence
-		id, err := client.Submit(ctx, submission)
+		id, err := a.Submit(ctx, client, submission)
 		if err != nil {
 			return cli.OwnFailure(err)
 		}
 		return cli.FollowInteractive(ctx, &attach.Run{Client: client, Job: id, Shell: cli.IsShell(args), Prefix: "tessel: "})
 	}))
-	for _, name := range []string{"array", "chunk", "throttle", "after-each", "each-node", "output", "error"} {
+	for _, name := range []string{"array", "chunk", "grid", "each-line", "stall", "throttle", "after-each", "each-node", "output", "error"} {
 		cli.Hide(command.Flags().Lookup(name))
 	}
 	return command

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,8 @@ time-sliced with its neighbours', and not capped.`,
   tessel submit -g 4 --model a100 -c 16 --mem 64G -t 8h job.sh
   tessel submit --gpu-mem 10G python eval.py
   tessel submit -g 2 --array 1-240 --chunk 10 -- render -s {index} -e {end}
+  tessel submit -g 1 --snapshot --grid lr=0.1,0.01 -- python train.py --lr {lr}
+  tessel submit -g 1 --each-line commands.txt
   tessel submit -g 8 --preemptible --signal USR1@90s job.sh
   tessel submit -g 2 --dry-run -- true`,
 	}, s.submit))
@@ -81,7 +84,7 @@ func (s *submitter) draft(args []string) (*submit.Draft, error) {
 }
 
 func (s *submitter) submit(ctx context.Context, args []string) error {
-	if len(args) == 0 && !s.DryRun {
+	if len(args) == 0 && !s.DryRun && !s.flags.Given("each-line") {
 		return cli.UsageError{Cause: errors.New("there is nothing to run; give a script, or a command after --")}
 	}
 	d, err := s.draft(args)
@@ -99,8 +102,13 @@ func (s *submitter) submit(ctx context.Context, args []string) error {
 	if !d.Request.Begin.IsZero() {
 		submission.KeyTerms = append(submission.KeyTerms, job.Raw("--begin "+s.flags.BeginAsTyped))
 	}
+	return s.send(ctx, submission, d.Block, func() { s.pointOut(d, args) })
+}
+
+// send prints the new job's id, and then what else there is to say.
+func (s *submitter) send(ctx context.Context, submission *api.Submission, blocks bool, say func()) error {
 	client := s.Client()
-	id, err := client.Submit(ctx, submission)
+	id, err := s.Submit(ctx, client, submission)
 	if err != nil {
 		return err
 	}
@@ -111,8 +119,8 @@ func (s *submitter) submit(ctx context.Context, args []string) error {
 	} else {
 		_, err = fmt.Println(id)
 	}
-	s.pointOut(d, args)
-	if (d.Block || s.wait) && err == nil {
+	say()
+	if (blocks || s.wait) && err == nil {
 		return block(ctx, client, id)
 	}
 	return err
@@ -131,7 +139,7 @@ func block(ctx context.Context, client *api.Client, id job.ID) error {
 }
 
 func (s *submitter) tryOut(ctx context.Context, d *submit.Draft) error {
-	if err := d.CheckMet(); err != nil {
+	if err := cmp.Or(d.CheckMet(), cli.ReadSweep(d)); err != nil {
 		return cli.UsageError{Cause: d.Blame(err)}
 	}
 	s.Warn(d.Warnings())
@@ -152,7 +160,7 @@ func (s *submitter) pointOut(d *submit.Draft, args []string) {
 	if !cli.IsTerminal(os.Stderr) {
 		return
 	}
-	resourceFlags := []string{"-g", "--gpus", "--gpu-mem", "--shards", "--mig", "--gres", "--cpus", "--mem", "--time", "--nodes", "--on", "--not-on", "--array", "--after", "--preemptible"}
+	resourceFlags := []string{"-g", "--gpus", "--gpu-mem", "--shards", "--mig", "--gres", "--cpus", "--mem", "--time", "--nodes", "--on", "--not-on", "--array", "--grid", "--snapshot", "--after", "--preemptible"}
 	if len(d.Program.Script) > 0 {
 		resourceFlags = append(resourceFlags, "-c", "-t")
 	}
@@ -189,7 +197,7 @@ func parseCommand(a *cli.App) *cobra.Command {
 		if len(d.Program.Script) == 0 {
 			return cli.Usagef("%s is a program, and not a script; it has no directives", args[0])
 		}
-		if err := d.Request.Check(); err != nil {
+		if err := cmp.Or(cli.ReadSweep(d), d.Request.Check()); err != nil {
 			return cli.UsageError{Cause: err}
 		}
 		if a.JSON {

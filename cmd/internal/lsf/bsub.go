@@ -92,7 +92,7 @@ func submitJob(ctx context.Context, a *cli.App, client *api.Client, args []strin
 		return nil, job.ID{}, err
 	}
 	a.Warn(d.Warnings())
-	id, err := client.Submit(ctx, submission)
+	id, err := a.Submit(ctx, client, submission)
 	return d, id, err
 }
 

@@ -69,7 +69,7 @@ func QsubCommand(a *cli.App) *cobra.Command {
 		} else {
 			submit.AddPreface(&submission.Files, d.Warnings()...)
 		}
-		id, err := client.Submit(ctx, submission)
+		id, err := a.Submit(ctx, client, submission)
 		if err != nil {
 			return err
 		}

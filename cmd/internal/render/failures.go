@@ -15,9 +15,14 @@ import (
 // Failures are the failed members of an array, by cause.
 type Failures struct {
 	causes  []cause
-	members map[cause][]string
+	members map[cause][]failedMember
 	// examples has the first member's own words for each.
 	examples map[cause]string
+}
+
+type failedMember struct {
+	id     job.ID
+	values string
 }
 
 // cause is why a member failed, less the numbers in paths, which are mostly its index.
@@ -34,13 +39,26 @@ func causeOf(why string) cause {
 // Add takes a member that has failed.
 func (f *Failures) Add(member *job.Line) {
 	if f.members == nil {
-		f.members, f.examples = map[cause][]string{}, map[cause]string{}
+		f.members, f.examples = map[cause][]failedMember{}, map[cause]string{}
 	}
 	why := causeOf(member.Why)
 	if f.members[why] == nil {
 		f.causes, f.examples[why] = append(f.causes, why), member.Why
 	}
-	f.members[why] = append(f.members[why], member.ID.Word())
+	f.members[why] = append(f.members[why], failedMember{member.ID, member.Parameters})
+}
+
+func (f *Failures) sortCauses() {
+	slices.SortStableFunc(f.causes, func(a, b cause) int { return cmp.Compare(len(f.members[b]), len(f.members[a])) })
+}
+
+// Typical gives the first member with the commonest cause.
+func (f *Failures) Typical() (job.ID, bool) {
+	if len(f.causes) == 0 {
+		return job.ID{}, false
+	}
+	f.sortCauses()
+	return f.members[f.causes[0]][0].id, true
 }
 
 // failures prints the commonest causes, and the commands that come next.
@@ -49,10 +67,16 @@ func (s *Screen) failures(array *job.View, f *Failures) {
 	if len(f.causes) == 0 {
 		return
 	}
-	slices.SortStableFunc(f.causes, func(a, b cause) int { return cmp.Compare(len(f.members[b]), len(f.members[a])) })
+	f.sortCauses()
 	label := "Failed"
 	for _, why := range f.causes[:min(len(f.causes), shown)] {
-		s.field(label, job.List(f.members[why])+": "+job.Printable(f.examples[why]))
+		members := f.members[why]
+		s.field(label, job.List(list(members, func(m failedMember) string { return m.id.Word() }))+": "+job.Printable(f.examples[why]))
+		for _, m := range members[:min(len(members), shown)] {
+			if m.values != "" {
+				s.field("", s.paint(faint, fmt.Sprintf("%s has %.200s", m.id.Word(), m.values)))
+			}
+		}
 		label = ""
 	}
 	if len(f.causes) > shown {

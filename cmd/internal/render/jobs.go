@@ -25,9 +25,10 @@ func toneOf(state job.State) tone {
 
 // Queue is a table of jobs, whose rows are laid out as they arrive.
 type Queue struct {
-	screen    *Screen
-	rows      [][]cell
-	withQueue bool
+	screen *Screen
+	rows   [][]cell
+	// These say whether any row needs those columns.
+	withQueue, withValues, withEnd bool
 }
 
 // Queue begins one.
@@ -35,31 +36,44 @@ func (s *Screen) Queue() *Queue { return &Queue{screen: s} }
 
 // Add takes a job.
 func (q *Queue) Add(j *job.Line) {
-	id := j.ID.String()
+	id, ended := j.ID.String(), ""
 	if j.Array {
 		id += "[]"
 	}
-	q.withQueue = q.withQueue || j.Queue != job.DefaultQueue
+	if j.State.Ended() {
+		ended = q.screen.date(j.EndedAt)
+	}
+	q.withQueue, q.withValues, q.withEnd = q.withQueue || j.Queue != job.DefaultQueue, q.withValues || j.Parameters != "", q.withEnd || ended != ""
 	q.rows = append(q.rows, []cell{
-		{text: id}, {text: job.Printable(j.Name)}, {text: job.Printable(j.User)}, {text: job.Printable(j.Queue)},
-		{string(j.State), toneOf(j.State)}, {text: j.GPUs}, {text: q.screen.timeUsed(j)}, q.screen.whereOrWhy(j),
+		{text: id}, {text: job.Printable(j.Name)}, {text: j.Parameters}, {text: job.Printable(j.User)}, {text: job.Printable(j.Queue)},
+		{string(j.State), toneOf(j.State)}, {text: j.GPUs}, {text: q.screen.timeUsed(j)}, {text: ended}, q.screen.whereOrWhy(j),
 	})
+}
+
+// date has the time of day for this year, and else the year.
+func (s *Screen) date(t time.Time) string {
+	if t = t.Local(); t.Year() != s.Now.Local().Year() {
+		return t.Format(time.DateOnly)
+	}
+	return t.Format("Jan _2 15:04")
 }
 
 // Empty reports whether it has no job.
 func (q *Queue) Empty() bool { return len(q.rows) == 0 }
 
-// Print leaves out the column of queues if all are the default.
+// Print leaves out the columns that would say nothing.
 func (q *Queue) Print() error {
 	columns := []column{
-		{title: "ID", right: true}, {title: "NAME", least: 8}, {title: "USER", least: 5}, {title: "QUEUE", least: 6}, {title: "STATE"},
-		{title: "GPUS", right: true}, {title: "TIME", right: true}, {title: "WHERE OR WHY", least: 16},
+		{title: "ID", right: true}, {title: "NAME", least: 8}, {title: "VALUES", least: 16}, {title: "USER", least: 5}, {title: "QUEUE", least: 6}, {title: "STATE"},
+		{title: "GPUS", right: true}, {title: "TIME", right: true}, {title: "ENDED"}, {title: "WHERE OR WHY", least: 16},
 	}
-	if !q.withQueue {
-		const queueColumn = 3
-		columns = slices.Delete(columns, queueColumn, queueColumn+1)
-		for i, row := range q.rows {
-			q.rows[i] = slices.Delete(row, queueColumn, queueColumn+1)
+	unneeded := map[string]bool{"VALUES": !q.withValues, "QUEUE": !q.withQueue, "ENDED": !q.withEnd}
+	for at := len(columns) - 1; at >= 0; at-- {
+		if unneeded[columns[at].title] {
+			columns = slices.Delete(columns, at, at+1)
+			for i, row := range q.rows {
+				q.rows[i] = slices.Delete(row, at, at+1)
+			}
 		}
 	}
 	return q.screen.table(columns, q.rows)

@@ -36,8 +36,21 @@ type JobJSON struct {
 	Members       *membersJSON  `json:"members"`
 	RetriesUsed   int           `json:"retries_used"`
 	// Forecast is for the whole run, and for an array that of each member.
-	Forecast   *float64 `json:"forecast_s"`
-	IsForecast bool     `json:"expected_start_is_forecast"`
+	Forecast   *float64          `json:"forecast_s"`
+	IsForecast bool              `json:"expected_start_is_forecast"`
+	Parameters map[string]string `json:"parameters"`
+	Git        *gitJSON          `json:"git"`
+	Snapshot   *job.Hash         `json:"snapshot"`
+	Port       *job.Port         `json:"port"`
+	// Only show gives these.
+	Diagnosis *diagnosisJSON    `json:"diagnosis"`
+	Advice    *changeJSON       `json:"advice"`
+	Summary   *arraySummaryJSON `json:"summary"`
+}
+
+type gitJSON struct {
+	Commit string `json:"commit"`
+	Dirty  *bool  `json:"dirty"`
 }
 
 type membersJSON struct {
@@ -60,40 +73,42 @@ type reasonJSON struct {
 }
 
 type requestJSON struct {
-	Name          *string          `json:"name"`
-	Queue         *job.QueueName   `json:"queue"`
-	Nodes         int              `json:"nodes"`
-	GPUs          *float64         `json:"gpus_per_node"`
-	Model         *string          `json:"gpu_model"`
-	GPUMemory     *inventory.Bytes `json:"gpu_mem_bytes"`
-	MIGProfile    *string          `json:"mig_profile"`
-	Shards        *int             `json:"shards"`
-	CPUs          *float64         `json:"cpus_per_node"`
-	Memory        *inventory.Bytes `json:"mem_bytes_per_node"`
-	WallSeconds   *float64         `json:"walltime_s"`
-	ArrayCount    *int             `json:"array_count"`
-	ArrayLimit    *int             `json:"array_limit"`
-	HardIsolation bool             `json:"hard_isolation"`
-	On            []string         `json:"on"`
-	NotOn         []string         `json:"not_on"`
-	Begin         stamp            `json:"begin"`
-	Array         *string          `json:"array"`
-	Chunk         *int             `json:"array_chunk"`
-	After         []dependencyJSON `json:"after"`
-	Preemptible   *job.Preemptible `json:"preemptible"`
-	Retries       int              `json:"retries"`
-	QOS           *string          `json:"qos"`
-	Comment       *string          `json:"comment"`
-	Account       *string          `json:"account"`
-	Exclusive     bool             `json:"exclusive"`
-	EachNode      bool             `json:"each_node"`
-	RerunIfLost   bool             `json:"rerun_if_lost"`
-	NoRerun       bool             `json:"no_rerun"`
-	Interactive   bool             `json:"interactive"`
-	NeedsRuntime  bool             `json:"needs_container_runtime"`
-	GraceSeconds  float64          `json:"grace_s"`
-	Signal        *string          `json:"signal"`
-	SignalSeconds *float64         `json:"signal_before_s"`
+	Name            *string          `json:"name"`
+	Queue           *job.QueueName   `json:"queue"`
+	Nodes           int              `json:"nodes"`
+	GPUs            *float64         `json:"gpus_per_node"`
+	Model           *string          `json:"gpu_model"`
+	GPUMemory       *inventory.Bytes `json:"gpu_mem_bytes"`
+	MIGProfile      *string          `json:"mig_profile"`
+	Shards          *int             `json:"shards"`
+	CPUs            *float64         `json:"cpus_per_node"`
+	Memory          *inventory.Bytes `json:"mem_bytes_per_node"`
+	WallSeconds     *float64         `json:"walltime_s"`
+	ArrayCount      *int             `json:"array_count"`
+	ArrayLimit      *int             `json:"array_limit"`
+	HardIsolation   bool             `json:"hard_isolation"`
+	On              []string         `json:"on"`
+	NotOn           []string         `json:"not_on"`
+	Begin           stamp            `json:"begin"`
+	Array           *string          `json:"array"`
+	Chunk           *int             `json:"array_chunk"`
+	After           []dependencyJSON `json:"after"`
+	Preemptible     *job.Preemptible `json:"preemptible"`
+	Retries         int              `json:"retries"`
+	QOS             *string          `json:"qos"`
+	Comment         *string          `json:"comment"`
+	Account         *string          `json:"account"`
+	Exclusive       bool             `json:"exclusive"`
+	EachNode        bool             `json:"each_node"`
+	RerunIfLost     bool             `json:"rerun_if_lost"`
+	NoRerun         bool             `json:"no_rerun"`
+	Interactive     bool             `json:"interactive"`
+	TimeoutRequeues int              `json:"requeue_on_timeout"`
+	StallSeconds    *float64         `json:"stall_s"`
+	NeedsRuntime    bool             `json:"needs_container_runtime"`
+	GraceSeconds    float64          `json:"grace_s"`
+	Signal          *string          `json:"signal"`
+	SignalSeconds   *float64         `json:"signal_before_s"`
 }
 
 type attemptJSON struct {
@@ -135,6 +150,13 @@ type usageJSON struct {
 	History     []*int32          `json:"sm_util_history_pct"`
 	Estimated   []string          `json:"estimated"`
 	Unavailable map[string]string `json:"unavailable"`
+	Now         *currentJSON      `json:"now"`
+}
+
+type currentJSON struct {
+	SMPercent *int32           `json:"sm_util_pct"`
+	Memory    *inventory.Bytes `json:"memory_bytes"`
+	Watts     *float64         `json:"power_w"`
 }
 
 // JobsJSON converts a list of jobs.
@@ -152,6 +174,16 @@ func (s *Screen) JobJSON(j *job.View) JobJSON {
 		Image: known(string(j.Files.Container.Image)), Mounts: known(string(j.Files.Container.Mounts)),
 		Request:  requestOf(r),
 		Priority: j.Priority, RetriesUsed: j.Retried, Forecast: known(j.Forecast.Seconds()), IsForecast: j.StartIsForecast,
+		Snapshot: known(j.Files.Snapshot.ID), Port: known(portOf(j)),
+	}
+	if j.Parameters != nil {
+		out.Parameters = map[string]string{}
+	}
+	for _, parameter := range j.Parameters {
+		out.Parameters[parameter.Name] = parameter.Value
+	}
+	if git := j.Files.Git; git.Commit != "" {
+		out.Git = &gitJSON{git.Commit, map[job.TreeState]*bool{job.TreeDirty: new(true), job.TreeClean: new(false)}[git.Tree]}
 	}
 	if m := j.Members; m != nil {
 		out.Members, out.StartedAt = new(membersJSON(m.Tally)), stamp(m.StartedAt)
@@ -177,7 +209,7 @@ func requestOf(r *job.Request) requestJSON {
 		ArrayCount: known(r.Array.Count()), ArrayLimit: known(r.Array.Throttle), Array: known(r.Array.Text()), Chunk: known(r.Array.Chunk),
 		After:       list(r.After, func(d job.Dependency) dependencyJSON { return dependencyJSON(d) }),
 		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS), Comment: known(r.Comment),
-		NeedsRuntime: r.NeedsRuntime, GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
+		TimeoutRequeues: r.TimeoutRequeues, StallSeconds: known(r.Stall.Seconds()), NeedsRuntime: r.NeedsRuntime, GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
 	}
 	if r.Warning.Signal != 0 {
 		out.Signal = new(r.Warning.Signal.String())
@@ -213,6 +245,9 @@ func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
 			History: list(r.History, func(percent int32) *int32 { return map[bool]*int32{true: &percent}[percent >= 0] }),
 		}
 		out.Devices[i].Usage = u
+		if r.Now != nil {
+			u.Now = &currentJSON{r.Now.SMPercent, r.Now.Memory, rounded(r.Now.Watts)}
+		}
 		if r.Estimated {
 			u.Estimated = append(u.Estimated, "energy_j")
 		}

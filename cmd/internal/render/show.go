@@ -10,7 +10,7 @@ import (
 )
 
 // Job prints all that is known of one job.
-func (s *Screen) Job(j *job.View, failures *Failures) {
+func (s *Screen) Job(j *job.View, findings *Findings) {
 	s.Paragraph("", s.paint(heading, "Job "+j.ID.String())+" "+job.Printable(j.Request.Name))
 	field := s.field
 	moment := func(label string, t time.Time, after string) {
@@ -26,10 +26,12 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	if len(j.Reason.BlockedBy) > 0 && (j.Members == nil || j.State != job.Running) { // Those would mostly be its own members.
 		field("Behind", job.List(j.Reason.BlockedBy))
 	}
-	if j.Members != nil && !j.State.Ended() {
-		field("Members", j.Members.Describe())
+	if j.Members != nil {
+		s.summary(j, findings.Summary)
 	}
-	s.failures(j, failures)
+	s.failures(j, &findings.Failures)
+	s.diagnosisAndAdvice(j, findings)
+	field("Values", j.Parameters.String())
 	if j.Covers.Last > j.Covers.First {
 		field("Indices", j.Covers.String())
 	}
@@ -39,12 +41,19 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	field("Asks for", j.Request.Flags())
 	field("Command", commandLine(j.Args))
 	field("Folder", job.Printable(j.Files.Folder))
+	field("Code", describeCode(&j.Files))
+	if snapshot := j.Files.Snapshot; snapshot.Root != "" && j.Members == nil && j.State.Placed() {
+		field("Runs in", job.Printable(snapshot.InWorkingCopy(j.AttemptID(), j.Files.Folder)))
+	}
 	field("Image", job.Printable(j.Files.Container.Image))
 	field("Mounts", job.Printable(j.Files.Container.Mounts))
 	field("Output", job.Printable(j.Files.Stdout))
 	field("Input", job.Printable(j.Files.Stdin))
 	if j.Files.Stderr != j.Files.Stdout {
 		field("Errors", job.Printable(j.Files.Stderr))
+	}
+	if port := portOf(j); port != 0 {
+		field("Port", fmt.Sprintf("%d is its own; `tessel forward %s` leads there", port, j.ID.Word()))
 	}
 	moment("Submitted", j.SubmittedAt, "")
 	moment("Not before", j.Request.Begin, "")
@@ -94,6 +103,25 @@ func (s *Screen) Job(j *job.View, failures *Failures) {
 	}
 }
 
+// portOf gives 0 unless the job runs.
+func portOf(j *job.View) job.Port {
+	if j.Members != nil || !j.State.Placed() {
+		return 0
+	}
+	return j.Last().Port
+}
+
+func describeCode(files *job.Files) string {
+	var facts []string
+	if files.Snapshot.Root != "" {
+		facts = append(facts, fmt.Sprintf("snapshot %.4x", files.Snapshot.ID[:]))
+	}
+	if git := files.Git; git.Commit != "" {
+		facts = append(facts, fmt.Sprintf("commit %.12s", git.Commit)+map[job.TreeState]string{job.TreeDirty: " with changes", job.TreeClean: " with no changes"}[git.Tree])
+	}
+	return strings.Join(facts, " of ")
+}
+
 // field prints nothing for no text.
 func (s *Screen) field(label, text string) {
 	if text != "" {
@@ -138,14 +166,7 @@ func describeDevice(device job.Device) string {
 
 func commandLine(args []job.Raw) string {
 	const longest = 2000
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = job.Printable(arg)
-		if arg == "" || strings.ContainsAny(words[i], " \\'\"$`|&;<>()*?[]{}#~!") {
-			words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
-		}
-	}
-	line := []rune(strings.Join(words, " "))
+	line := []rune(shellLine(list(args, job.Printable[job.Raw])))
 	if len(line) > longest {
 		return string(line[:longest]) + "…"
 	}

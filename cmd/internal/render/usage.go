@@ -87,7 +87,7 @@ func (s *Screen) describeUse(j *job.View, attempt *job.Attempt, node inventory.N
 		facts = append(facts, fmt.Sprintf("SM %.0f%%", *sm))
 	}
 	if memory := r.Memory.Percent(); memory != nil {
-		facts = append(facts, fmt.Sprintf("memory %.0f%%", *memory))
+		facts = append(facts, fmt.Sprintf("memory bandwidth %.0f%%", *memory))
 	}
 	if r.Peak != nil {
 		facts = append(facts, fmt.Sprint("peak ", r.Peak))
@@ -96,6 +96,9 @@ func (s *Screen) describeUse(j *job.View, attempt *job.Attempt, node inventory.N
 		facts = append(facts, describeEnergy(*r.Energy)+map[bool]string{true: " (estimate)"}[r.Estimated])
 	}
 	lines := []string{strings.Join(facts, ", ")}
+	if now := describeCurrentUse(r.Now); now != "" {
+		lines = append(lines, "now "+now)
+	}
 	if r.SM.Known == 0 && r.Missing != "" {
 		lines = append(lines, s.paint(faint, "Utilisation is not available: "+r.Missing))
 	} else if len(r.History) > 2 {
@@ -106,6 +109,23 @@ func (s *Screen) describeUse(j *job.View, attempt *job.Attempt, node inventory.N
 		lines = append(lines, "SM over time "+s.paint(busy, string(graph)))
 	}
 	return lines
+}
+
+func describeCurrentUse(now *usage.Current) string {
+	var facts []string
+	if now == nil {
+		return ""
+	}
+	if now.SMPercent != nil {
+		facts = append(facts, fmt.Sprintf("SM %d%%", *now.SMPercent))
+	}
+	if now.Memory != nil {
+		facts = append(facts, fmt.Sprint(now.Memory, " of memory"))
+	}
+	if now.Watts != nil {
+		facts = append(facts, fmt.Sprintf("%.0f W", *now.Watts))
+	}
+	return strings.Join(facts, ", ")
 }
 
 func describeHostUse(r usage.Record) (text string) {

@@ -85,7 +85,7 @@ func (c *call) parseIDs(ctx context.Context, lists []string) ([]job.ID, error) {
 	words := slurm.SplitList(strings.Join(lists, ","))
 	for _, word := range words {
 		if _, step, dotted := strings.Cut(word, "."); dotted && step != "batch" && step != "extern" && step != job.Server {
-			return nil, fmt.Errorf("%.40s names a step, and this takes only jobs", word)
+			return nil, fmt.Errorf("%.40s names no job; give an id such as 12 or 12_3", word)
 		}
 	}
 	ids, err := c.NamedJobs(ctx, words)

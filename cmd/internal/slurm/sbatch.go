@@ -140,7 +140,7 @@ func submitDraft(ctx context.Context, a *cli.App, flags *slurm.Flags, d *submit.
 	// It is held until its priority is set, so that it cannot start first.
 	wasHeld := submission.Hold
 	submission.Hold = wasHeld || flags.Nice != 0 && !d.Request.Now
-	if id, err = client.Submit(ctx, submission); err != nil || flags.Nice == 0 || d.Request.Now {
+	if id, err = a.Submit(ctx, client, submission); err != nil || flags.Nice == 0 || d.Request.Now {
 		return client, id, err
 	}
 	if err := setNice(ctx, client, id, flags.Nice); err != nil {

@@ -45,7 +45,7 @@ func runStep(ctx context.Context, a *cli.App, jobID string, args []string) error
 	}
 	held, err := awaitStep(ctx, a, target, step)
 	if err != nil {
-		return failedTo("Unable to create step for job "+env.Get("SLURM_JOB_ID"), err)
+		return failedTo("Unable to create step for job "+target.Attempt.Job.Word(), err)
 	}
 	tasks := &attach.Tasks{Target: target, Step: held, KillOnFailure: step.KillOnFailure, Limit: step.Limit, Wait: step.Wait}
 	if err = step.Place(held.Grant); err == nil {
@@ -62,7 +62,7 @@ func runStep(ctx context.Context, a *cli.App, jobID string, args []string) error
 		}
 	}
 	tasks.Stopping = func(why string) {
-		a.Complain(fmt.Sprintf("error: ending step %s.%d, since %s", env.Get("SLURM_JOB_ID"), held.ID, why))
+		a.Complain(fmt.Sprintf("error: ending step %s.%d, since %s", target.Attempt.Job.Word(), held.ID, why))
 	}
 	var code job.ExitCode
 	if step.Terminal {

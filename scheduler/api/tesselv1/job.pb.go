@@ -358,9 +358,12 @@ type Request struct {
 	NoRerun     bool          `protobuf:"varint,33,opt,name=no_rerun,json=noRerun,proto3" json:"no_rerun,omitempty"`
 	Comment     string        `protobuf:"bytes,34,opt,name=comment,proto3" json:"comment,omitempty"`
 	// Keeps it to the nodes that can run containers. The controller sets it for a job with an image.
-	NeedsRuntime  bool `protobuf:"varint,35,opt,name=needs_runtime,json=needsRuntime,proto3" json:"needs_runtime,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NeedsRuntime bool `protobuf:"varint,35,opt,name=needs_runtime,json=needsRuntime,proto3" json:"needs_runtime,omitempty"`
+	// How often it waits again after its time limit.
+	TimeoutRequeues int32                `protobuf:"varint,36,opt,name=timeout_requeues,json=timeoutRequeues,proto3" json:"timeout_requeues,omitempty"`
+	Stall           *durationpb.Duration `protobuf:"bytes,37,opt,name=stall,proto3" json:"stall,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Request) Reset() {
@@ -638,6 +641,20 @@ func (x *Request) GetNeedsRuntime() bool {
 	return false
 }
 
+func (x *Request) GetTimeoutRequeues() int32 {
+	if x != nil {
+		return x.TimeoutRequeues
+	}
+	return 0
+}
+
+func (x *Request) GetStall() *durationpb.Duration {
+	if x != nil {
+		return x.Stall
+	}
+	return nil
+}
+
 // What a request brings from a script that was written for another cluster. Package job describes the fields.
 type Origin struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -752,8 +769,12 @@ type Files struct {
 	// Lines for the top of standard error.
 	Preface string `protobuf:"bytes,7,opt,name=preface,proto3" json:"preface,omitempty"`
 	// Empty for a job that reads nothing.
-	Stdin         []byte     `protobuf:"bytes,8,opt,name=stdin,proto3" json:"stdin,omitempty"`
-	Container     *Container `protobuf:"bytes,9,opt,name=container,proto3" json:"container,omitempty"`
+	Stdin     []byte     `protobuf:"bytes,8,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	Container *Container `protobuf:"bytes,9,opt,name=container,proto3" json:"container,omitempty"`
+	// Of the work tree that it was submitted from. The state is clean, dirty, or empty if that is unknown.
+	GitCommit     string    `protobuf:"bytes,10,opt,name=git_commit,json=gitCommit,proto3" json:"git_commit,omitempty"`
+	GitTreeState  string    `protobuf:"bytes,11,opt,name=git_tree_state,json=gitTreeState,proto3" json:"git_tree_state,omitempty"`
+	Snapshot      *Snapshot `protobuf:"bytes,12,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -851,6 +872,140 @@ func (x *Files) GetContainer() *Container {
 	return nil
 }
 
+func (x *Files) GetGitCommit() string {
+	if x != nil {
+		return x.GitCommit
+	}
+	return ""
+}
+
+func (x *Files) GetGitTreeState() string {
+	if x != nil {
+		return x.GitTreeState
+	}
+	return ""
+}
+
+func (x *Files) GetSnapshot() *Snapshot {
+	if x != nil {
+		return x.Snapshot
+	}
+	return nil
+}
+
+// A copy of a work tree, in a store on its owner's disk.
+type Snapshot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Root          []byte                 `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	Store         []byte                 `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	Id            []byte                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Snapshot) Reset() {
+	*x = Snapshot{}
+	mi := &file_tessel_v1_job_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Snapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Snapshot) ProtoMessage() {}
+
+func (x *Snapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_job_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
+func (*Snapshot) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Snapshot) GetRoot() []byte {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
+func (x *Snapshot) GetStore() []byte {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+func (x *Snapshot) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+type Parameter struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parameter) Reset() {
+	*x = Parameter{}
+	mi := &file_tessel_v1_job_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parameter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parameter) ProtoMessage() {}
+
+func (x *Parameter) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_job_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
+func (*Parameter) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Parameter) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Parameter) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type Limit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Resource      int32                  `protobuf:"varint,1,opt,name=resource,proto3" json:"resource,omitempty"`
@@ -861,7 +1016,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tessel_v1_job_proto_msgTypes[7]
+	mi := &file_tessel_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +1028,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[7]
+	mi := &file_tessel_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +1041,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Limit) GetResource() int32 {
@@ -910,15 +1065,22 @@ type Program struct {
 	Script []byte   `protobuf:"bytes,2,opt,name=script,proto3" json:"script,omitempty"`
 	Env    [][]byte `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty"`
 	// Unset means 022.
-	Umask         *uint32  `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
-	Limits        []*Limit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Umask  *uint32  `protobuf:"varint,4,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	Limits []*Limit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	// The names of the variables whose values have placeholders.
+	Expands [][]byte `protobuf:"bytes,6,rep,name=expands,proto3" json:"expands,omitempty"`
+	// The members' values, in gzip: for each parameter a line "NAME COUNT", and then a line for each value. Index 1 has the
+	// first of each, and the last parameter changes fastest.
+	Sweep []byte `protobuf:"bytes,7,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The names of the other parameters expand in the one named "line".
+	LinesAreCommands bool `protobuf:"varint,8,opt,name=lines_are_commands,json=linesAreCommands,proto3" json:"lines_are_commands,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_tessel_v1_job_proto_msgTypes[8]
+	mi := &file_tessel_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1092,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[8]
+	mi := &file_tessel_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1105,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Program) GetArgs() [][]byte {
@@ -981,6 +1143,27 @@ func (x *Program) GetLimits() []*Limit {
 	return nil
 }
 
+func (x *Program) GetExpands() [][]byte {
+	if x != nil {
+		return x.Expands
+	}
+	return nil
+}
+
+func (x *Program) GetSweep() []byte {
+	if x != nil {
+		return x.Sweep
+	}
+	return nil
+}
+
+func (x *Program) GetLinesAreCommands() bool {
+	if x != nil {
+		return x.LinesAreCommands
+	}
+	return false
+}
+
 type Reason struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Code      string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -994,7 +1177,7 @@ type Reason struct {
 
 func (x *Reason) Reset() {
 	*x = Reason{}
-	mi := &file_tessel_v1_job_proto_msgTypes[9]
+	mi := &file_tessel_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1006,7 +1189,7 @@ func (x *Reason) String() string {
 func (*Reason) ProtoMessage() {}
 
 func (x *Reason) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[9]
+	mi := &file_tessel_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1202,7 @@ func (x *Reason) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reason.ProtoReflect.Descriptor instead.
 func (*Reason) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reason) GetCode() string {
@@ -1061,7 +1244,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_tessel_v1_job_proto_msgTypes[10]
+	mi := &file_tessel_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1256,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[10]
+	mi := &file_tessel_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1269,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Exit) GetAt() *timestamppb.Timestamp {
@@ -1128,7 +1311,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_tessel_v1_job_proto_msgTypes[11]
+	mi := &file_tessel_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1323,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[11]
+	mi := &file_tessel_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1336,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Device) GetKind() string {
@@ -1238,7 +1421,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_tessel_v1_job_proto_msgTypes[12]
+	mi := &file_tessel_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1433,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[12]
+	mi := &file_tessel_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1446,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Part) GetNode() string {
@@ -1304,13 +1487,14 @@ type Attempt struct {
 	Ends       []*PartEnd             `protobuf:"bytes,6,rep,name=ends,proto3" json:"ends,omitempty"`
 	// What its owner should know, such as an error that its GPU reported.
 	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
+	Port          uint32   `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_tessel_v1_job_proto_msgTypes[13]
+	mi := &file_tessel_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1506,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[13]
+	mi := &file_tessel_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1519,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1387,6 +1571,13 @@ func (x *Attempt) GetNotes() []string {
 	return nil
 }
 
+func (x *Attempt) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 // An attempt with several nodes has ended on one, and holds nothing there.
 type PartEnd struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1398,7 +1589,7 @@ type PartEnd struct {
 
 func (x *PartEnd) Reset() {
 	*x = PartEnd{}
-	mi := &file_tessel_v1_job_proto_msgTypes[14]
+	mi := &file_tessel_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1601,7 @@ func (x *PartEnd) String() string {
 func (*PartEnd) ProtoMessage() {}
 
 func (x *PartEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[14]
+	mi := &file_tessel_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1614,7 @@ func (x *PartEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnd.ProtoReflect.Descriptor instead.
 func (*PartEnd) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PartEnd) GetNode() string {
@@ -1470,14 +1661,18 @@ type Job struct {
 	// A number that stands for a member wherever an id is taken, and is its SLURM_JOB_ID. It is 0 if the member has none.
 	Alias int64 `protobuf:"varint,21,opt,name=alias,proto3" json:"alias,omitempty"`
 	// Given only where a selector asks for them.
-	Steps         []*Step `protobuf:"bytes,22,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*Step `protobuf:"bytes,22,rep,name=steps,proto3" json:"steps,omitempty"`
+	// A member's values, for the owner and operators.
+	Parameters []*Parameter `protobuf:"bytes,23,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// How often it has waited again after its time limit.
+	Continued     int32 `protobuf:"varint,24,opt,name=continued,proto3" json:"continued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_tessel_v1_job_proto_msgTypes[15]
+	mi := &file_tessel_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1684,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[15]
+	mi := &file_tessel_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1697,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Job) GetId() string {
@@ -1659,6 +1854,20 @@ func (x *Job) GetSteps() []*Step {
 	return nil
 }
 
+func (x *Job) GetParameters() []*Parameter {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *Job) GetContinued() int32 {
+	if x != nil {
+		return x.Continued
+	}
+	return 0
+}
+
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -1674,7 +1883,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_tessel_v1_job_proto_msgTypes[16]
+	mi := &file_tessel_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1895,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[16]
+	mi := &file_tessel_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1908,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -1765,7 +1974,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_tessel_v1_job_proto_msgTypes[17]
+	mi := &file_tessel_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +1986,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[17]
+	mi := &file_tessel_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +1999,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Container) GetImage() []byte {
@@ -1853,7 +2062,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_tessel_v1_job_proto_msgTypes[18]
+	mi := &file_tessel_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1865,7 +2074,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[18]
+	mi := &file_tessel_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1878,7 +2087,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Step) GetAttempt() int32 {
@@ -2010,7 +2219,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"dropReason\x129\n" +
 	"\n" +
 	"dropped_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\"\xea\b\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\"\xc6\t\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
@@ -2049,7 +2258,9 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\rrerun_if_lost\x18  \x01(\bR\vrerunIfLost\x12\x19\n" +
 	"\bno_rerun\x18! \x01(\bR\anoRerun\x12\x18\n" +
 	"\acomment\x18\" \x01(\tR\acomment\x12#\n" +
-	"\rneeds_runtime\x18# \x01(\bR\fneedsRuntime\"\xef\x01\n" +
+	"\rneeds_runtime\x18# \x01(\bR\fneedsRuntime\x12)\n" +
+	"\x10timeout_requeues\x18$ \x01(\x05R\x0ftimeoutRequeues\x12/\n" +
+	"\x05stall\x18% \x01(\v2\x19.google.protobuf.DurationR\x05stall\"\xef\x01\n" +
 	"\x06Origin\x12\x1a\n" +
 	"\bdialects\x18\x01 \x03(\tR\bdialects\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
@@ -2059,7 +2270,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\vafter_names\x18\x06 \x03(\v2\x15.tessel.v1.DependencyR\n" +
 	"afterNames\x12\x19\n" +
 	"\ball_gpus\x18\a \x01(\bR\aallGpus\x12\x18\n" +
-	"\aspreads\x18\b \x03(\tR\aspreads\"\x84\x02\n" +
+	"\aspreads\x18\b \x03(\tR\aspreads\"\xfa\x02\n" +
 	"\x05Files\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\fR\x06folder\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
@@ -2070,16 +2281,31 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"sourceHash\x12\x18\n" +
 	"\apreface\x18\a \x01(\tR\apreface\x12\x14\n" +
 	"\x05stdin\x18\b \x01(\fR\x05stdin\x122\n" +
-	"\tcontainer\x18\t \x01(\v2\x14.tessel.v1.ContainerR\tcontainer\"7\n" +
+	"\tcontainer\x18\t \x01(\v2\x14.tessel.v1.ContainerR\tcontainer\x12\x1d\n" +
+	"\n" +
+	"git_commit\x18\n" +
+	" \x01(\tR\tgitCommit\x12$\n" +
+	"\x0egit_tree_state\x18\v \x01(\tR\fgitTreeState\x12/\n" +
+	"\bsnapshot\x18\f \x01(\v2\x13.tessel.v1.SnapshotR\bsnapshot\"D\n" +
+	"\bSnapshot\x12\x12\n" +
+	"\x04root\x18\x01 \x01(\fR\x04root\x12\x14\n" +
+	"\x05store\x18\x02 \x01(\fR\x05store\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\fR\x02id\"5\n" +
+	"\tParameter\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"7\n" +
 	"\x05Limit\x12\x1a\n" +
 	"\bresource\x18\x01 \x01(\x05R\bresource\x12\x12\n" +
-	"\x04soft\x18\x02 \x01(\x04R\x04soft\"\x96\x01\n" +
+	"\x04soft\x18\x02 \x01(\x04R\x04soft\"\xf4\x01\n" +
 	"\aProgram\x12\x12\n" +
 	"\x04args\x18\x01 \x03(\fR\x04args\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\fR\x06script\x12\x10\n" +
 	"\x03env\x18\x03 \x03(\fR\x03env\x12\x19\n" +
 	"\x05umask\x18\x04 \x01(\rH\x00R\x05umask\x88\x01\x01\x12(\n" +
-	"\x06limits\x18\x05 \x03(\v2\x10.tessel.v1.LimitR\x06limitsB\b\n" +
+	"\x06limits\x18\x05 \x03(\v2\x10.tessel.v1.LimitR\x06limits\x12\x18\n" +
+	"\aexpands\x18\x06 \x03(\fR\aexpands\x12\x14\n" +
+	"\x05sweep\x18\a \x01(\fR\x05sweep\x12,\n" +
+	"\x12lines_are_commands\x18\b \x01(\bR\x10linesAreCommandsB\b\n" +
 	"\x06_umask\"c\n" +
 	"\x06Reason\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
@@ -2109,7 +2335,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"milli_cpus\x18\x02 \x01(\x03R\tmilliCpus\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12+\n" +
-	"\adevices\x18\x04 \x03(\v2\x11.tessel.v1.DeviceR\adevices\"\xa3\x02\n" +
+	"\adevices\x18\x04 \x03(\v2\x11.tessel.v1.DeviceR\adevices\"\xb7\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.tessel.v1.PartR\x05parts\x12;\n" +
@@ -2119,10 +2345,11 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"started_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12#\n" +
 	"\x04exit\x18\x05 \x01(\v2\x0f.tessel.v1.ExitR\x04exit\x12&\n" +
 	"\x04ends\x18\x06 \x03(\v2\x12.tessel.v1.PartEndR\x04ends\x12\x14\n" +
-	"\x05notes\x18\a \x03(\tR\x05notes\"I\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\x12\x12\n" +
+	"\x04port\x18\b \x01(\rR\x04port\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xe6\x06\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xba\a\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +
@@ -2147,7 +2374,11 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"forecastMs\x12%\n" +
 	"\x0eforecast_basis\x18\x14 \x01(\tR\rforecastBasis\x12\x14\n" +
 	"\x05alias\x18\x15 \x01(\x03R\x05alias\x12%\n" +
-	"\x05steps\x18\x16 \x03(\v2\x0f.tessel.v1.StepR\x05steps\"\xbe\x01\n" +
+	"\x05steps\x18\x16 \x03(\v2\x0f.tessel.v1.StepR\x05steps\x124\n" +
+	"\n" +
+	"parameters\x18\x17 \x03(\v2\x14.tessel.v1.ParameterR\n" +
+	"parameters\x12\x1c\n" +
+	"\tcontinued\x18\x18 \x01(\x05R\tcontinued\"\xbe\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +
@@ -2196,7 +2427,7 @@ func file_tessel_v1_job_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_job_proto_rawDescData
 }
 
-var file_tessel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_tessel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_tessel_v1_job_proto_goTypes = []any{
 	(*User)(nil),                  // 0: tessel.v1.User
 	(*Range)(nil),                 // 1: tessel.v1.Range
@@ -2205,66 +2436,71 @@ var file_tessel_v1_job_proto_goTypes = []any{
 	(*Request)(nil),               // 4: tessel.v1.Request
 	(*Origin)(nil),                // 5: tessel.v1.Origin
 	(*Files)(nil),                 // 6: tessel.v1.Files
-	(*Limit)(nil),                 // 7: tessel.v1.Limit
-	(*Program)(nil),               // 8: tessel.v1.Program
-	(*Reason)(nil),                // 9: tessel.v1.Reason
-	(*Exit)(nil),                  // 10: tessel.v1.Exit
-	(*Device)(nil),                // 11: tessel.v1.Device
-	(*Part)(nil),                  // 12: tessel.v1.Part
-	(*Attempt)(nil),               // 13: tessel.v1.Attempt
-	(*PartEnd)(nil),               // 14: tessel.v1.PartEnd
-	(*Job)(nil),                   // 15: tessel.v1.Job
-	(*Event)(nil),                 // 16: tessel.v1.Event
-	(*Container)(nil),             // 17: tessel.v1.Container
-	(*Step)(nil),                  // 18: tessel.v1.Step
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*UsageRecord)(nil),           // 21: tessel.v1.UsageRecord
+	(*Snapshot)(nil),              // 7: tessel.v1.Snapshot
+	(*Parameter)(nil),             // 8: tessel.v1.Parameter
+	(*Limit)(nil),                 // 9: tessel.v1.Limit
+	(*Program)(nil),               // 10: tessel.v1.Program
+	(*Reason)(nil),                // 11: tessel.v1.Reason
+	(*Exit)(nil),                  // 12: tessel.v1.Exit
+	(*Device)(nil),                // 13: tessel.v1.Device
+	(*Part)(nil),                  // 14: tessel.v1.Part
+	(*Attempt)(nil),               // 15: tessel.v1.Attempt
+	(*PartEnd)(nil),               // 16: tessel.v1.PartEnd
+	(*Job)(nil),                   // 17: tessel.v1.Job
+	(*Event)(nil),                 // 18: tessel.v1.Event
+	(*Container)(nil),             // 19: tessel.v1.Container
+	(*Step)(nil),                  // 20: tessel.v1.Step
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*UsageRecord)(nil),           // 23: tessel.v1.UsageRecord
 }
 var file_tessel_v1_job_proto_depIdxs = []int32{
-	19, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
-	9,  // 1: tessel.v1.Members.drop_reason:type_name -> tessel.v1.Reason
-	19, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
-	20, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
-	19, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
-	20, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
-	20, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
+	21, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
+	11, // 1: tessel.v1.Members.drop_reason:type_name -> tessel.v1.Reason
+	21, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
+	22, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
+	21, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
+	22, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
+	22, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
 	1,  // 7: tessel.v1.Request.array:type_name -> tessel.v1.Range
 	2,  // 8: tessel.v1.Request.after:type_name -> tessel.v1.Dependency
 	5,  // 9: tessel.v1.Request.origin:type_name -> tessel.v1.Origin
-	2,  // 10: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
-	17, // 11: tessel.v1.Files.container:type_name -> tessel.v1.Container
-	7,  // 12: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
-	19, // 13: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
-	9,  // 14: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
-	11, // 15: tessel.v1.Part.devices:type_name -> tessel.v1.Device
-	12, // 16: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
-	19, // 17: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
-	19, // 18: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	10, // 19: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
-	14, // 20: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
-	19, // 21: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
-	0,  // 22: tessel.v1.Job.owner:type_name -> tessel.v1.User
-	4,  // 23: tessel.v1.Job.request:type_name -> tessel.v1.Request
-	9,  // 24: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
-	19, // 25: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
-	19, // 26: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
-	19, // 27: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
-	13, // 28: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
-	6,  // 29: tessel.v1.Job.files:type_name -> tessel.v1.Files
-	21, // 30: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
-	3,  // 31: tessel.v1.Job.members:type_name -> tessel.v1.Members
-	1,  // 32: tessel.v1.Job.covers:type_name -> tessel.v1.Range
-	18, // 33: tessel.v1.Job.steps:type_name -> tessel.v1.Step
-	19, // 34: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
-	0,  // 35: tessel.v1.Event.by:type_name -> tessel.v1.User
-	19, // 36: tessel.v1.Step.started_at:type_name -> google.protobuf.Timestamp
-	19, // 37: tessel.v1.Step.ended_at:type_name -> google.protobuf.Timestamp
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	22, // 10: tessel.v1.Request.stall:type_name -> google.protobuf.Duration
+	2,  // 11: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
+	19, // 12: tessel.v1.Files.container:type_name -> tessel.v1.Container
+	7,  // 13: tessel.v1.Files.snapshot:type_name -> tessel.v1.Snapshot
+	9,  // 14: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
+	21, // 15: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
+	11, // 16: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
+	13, // 17: tessel.v1.Part.devices:type_name -> tessel.v1.Device
+	14, // 18: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
+	21, // 19: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
+	21, // 20: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	12, // 21: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
+	16, // 22: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
+	21, // 23: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
+	0,  // 24: tessel.v1.Job.owner:type_name -> tessel.v1.User
+	4,  // 25: tessel.v1.Job.request:type_name -> tessel.v1.Request
+	11, // 26: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
+	21, // 27: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
+	21, // 28: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
+	21, // 29: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
+	15, // 30: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
+	6,  // 31: tessel.v1.Job.files:type_name -> tessel.v1.Files
+	23, // 32: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
+	3,  // 33: tessel.v1.Job.members:type_name -> tessel.v1.Members
+	1,  // 34: tessel.v1.Job.covers:type_name -> tessel.v1.Range
+	20, // 35: tessel.v1.Job.steps:type_name -> tessel.v1.Step
+	8,  // 36: tessel.v1.Job.parameters:type_name -> tessel.v1.Parameter
+	21, // 37: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
+	0,  // 38: tessel.v1.Event.by:type_name -> tessel.v1.User
+	21, // 39: tessel.v1.Step.started_at:type_name -> google.protobuf.Timestamp
+	21, // 40: tessel.v1.Step.ended_at:type_name -> google.protobuf.Timestamp
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_job_proto_init() }
@@ -2273,16 +2509,16 @@ func file_tessel_v1_job_proto_init() {
 		return
 	}
 	file_tessel_v1_usage_proto_init()
-	file_tessel_v1_job_proto_msgTypes[8].OneofWrappers = []any{}
 	file_tessel_v1_job_proto_msgTypes[10].OneofWrappers = []any{}
-	file_tessel_v1_job_proto_msgTypes[18].OneofWrappers = []any{}
+	file_tessel_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
+	file_tessel_v1_job_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_job_proto_rawDesc), len(file_tessel_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -825,6 +825,7 @@ type Status struct {
 	MemoryLimit   string                 `protobuf:"bytes,7,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
 	ReadyPort     uint32                 `protobuf:"varint,8,opt,name=ready_port,json=readyPort,proto3" json:"ready_port,omitempty"`
 	Delay         string                 `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
+	Port          uint32                 `protobuf:"varint,10,opt,name=port,proto3" json:"port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -920,6 +921,13 @@ func (x *Status) GetDelay() string {
 		return x.Delay
 	}
 	return ""
+}
+
+func (x *Status) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
 }
 
 type Report struct {
@@ -2293,7 +2301,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\aruntime\x18\f \x01(\tR\aruntime\"5\n" +
 	"\tAttemptID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xe1\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\xf5\x02\n" +
 	"\x06Status\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12\x1b\n" +
 	"\tgpu_uuids\x18\x02 \x03(\tR\bgpuUuids\x129\n" +
@@ -2305,7 +2313,9 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\fmemory_limit\x18\a \x01(\tR\vmemoryLimit\x12\x1d\n" +
 	"\n" +
 	"ready_port\x18\b \x01(\rR\treadyPort\x12\x14\n" +
-	"\x05delay\x18\t \x01(\tR\x05delay\"\xcc\x01\n" +
+	"\x05delay\x18\t \x01(\tR\x05delay\x12\x12\n" +
+	"\x04port\x18\n" +
+	" \x01(\rR\x04port\"\xcc\x01\n" +
 	"\x06Report\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12-\n" +
 	"\battempts\x18\x02 \x03(\v2\x11.tessel.v1.StatusR\battempts\x122\n" +

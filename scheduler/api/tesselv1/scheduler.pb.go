@@ -382,6 +382,319 @@ func (x *GetJobResponse) GetJob() *Job {
 	return nil
 }
 
+type GetSubmissionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSubmissionRequest) Reset() {
+	*x = GetSubmissionRequest{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSubmissionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSubmissionRequest) ProtoMessage() {}
+
+func (x *GetSubmissionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSubmissionRequest.ProtoReflect.Descriptor instead.
+func (*GetSubmissionRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetSubmissionRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+type GetSubmissionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its placeholders are not expanded. For a member it asks for an array of that one.
+	Submission    *SubmitRequest `protobuf:"bytes,1,opt,name=submission,proto3" json:"submission,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSubmissionResponse) Reset() {
+	*x = GetSubmissionResponse{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSubmissionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSubmissionResponse) ProtoMessage() {}
+
+func (x *GetSubmissionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSubmissionResponse.ProtoReflect.Descriptor instead.
+func (*GetSubmissionResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetSubmissionResponse) GetSubmission() *SubmitRequest {
+	if x != nil {
+		return x.Submission
+	}
+	return nil
+}
+
+type GetSummaryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSummaryRequest) Reset() {
+	*x = GetSummaryRequest{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSummaryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSummaryRequest) ProtoMessage() {}
+
+func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSummaryRequest.ProtoReflect.Descriptor instead.
+func (*GetSummaryRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetSummaryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// A Spread is over the latest attempts that succeeded. It is unset where nothing was measured.
+type Spread struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Median        float64                `protobuf:"fixed64,1,opt,name=median,proto3" json:"median,omitempty"`
+	Highest       float64                `protobuf:"fixed64,2,opt,name=highest,proto3" json:"highest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spread) Reset() {
+	*x = Spread{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spread) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spread) ProtoMessage() {}
+
+func (x *Spread) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spread.ProtoReflect.Descriptor instead.
+func (*Spread) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Spread) GetMedian() float64 {
+	if x != nil {
+		return x.Median
+	}
+	return 0
+}
+
+func (x *Spread) GetHighest() float64 {
+	if x != nil {
+		return x.Highest
+	}
+	return 0
+}
+
+type GetSummaryResponse struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	GpuSeconds      float64                `protobuf:"fixed64,1,opt,name=gpu_seconds,json=gpuSeconds,proto3" json:"gpu_seconds,omitempty"`
+	ForecastEnd     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=forecast_end,json=forecastEnd,proto3" json:"forecast_end,omitempty"`
+	RunSeconds      *Spread                `protobuf:"bytes,3,opt,name=run_seconds,json=runSeconds,proto3" json:"run_seconds,omitempty"`
+	GpuMemoryBytes  *Spread                `protobuf:"bytes,4,opt,name=gpu_memory_bytes,json=gpuMemoryBytes,proto3" json:"gpu_memory_bytes,omitempty"`
+	HostMemoryBytes *Spread                `protobuf:"bytes,5,opt,name=host_memory_bytes,json=hostMemoryBytes,proto3" json:"host_memory_bytes,omitempty"`
+	SmPercent       *Spread                `protobuf:"bytes,6,opt,name=sm_percent,json=smPercent,proto3" json:"sm_percent,omitempty"`
+	// These two are for each node.
+	Cpus     *Spread `protobuf:"bytes,7,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	GpusUsed *Spread `protobuf:"bytes,8,opt,name=gpus_used,json=gpusUsed,proto3" json:"gpus_used,omitempty"`
+	// How many succeeded, and how many of those ran long enough for all of their figures to be known.
+	Succeeded int32 `protobuf:"varint,9,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Measured  int32 `protobuf:"varint,10,opt,name=measured,proto3" json:"measured,omitempty"`
+	// The least memory of any GPU, instance or shard that they had.
+	LeastDeviceBytes int64 `protobuf:"varint,11,opt,name=least_device_bytes,json=leastDeviceBytes,proto3" json:"least_device_bytes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *GetSummaryResponse) Reset() {
+	*x = GetSummaryResponse{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSummaryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSummaryResponse) ProtoMessage() {}
+
+func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSummaryResponse.ProtoReflect.Descriptor instead.
+func (*GetSummaryResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetSummaryResponse) GetGpuSeconds() float64 {
+	if x != nil {
+		return x.GpuSeconds
+	}
+	return 0
+}
+
+func (x *GetSummaryResponse) GetForecastEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ForecastEnd
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetRunSeconds() *Spread {
+	if x != nil {
+		return x.RunSeconds
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetGpuMemoryBytes() *Spread {
+	if x != nil {
+		return x.GpuMemoryBytes
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetHostMemoryBytes() *Spread {
+	if x != nil {
+		return x.HostMemoryBytes
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetSmPercent() *Spread {
+	if x != nil {
+		return x.SmPercent
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetCpus() *Spread {
+	if x != nil {
+		return x.Cpus
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetGpusUsed() *Spread {
+	if x != nil {
+		return x.GpusUsed
+	}
+	return nil
+}
+
+func (x *GetSummaryResponse) GetSucceeded() int32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *GetSummaryResponse) GetMeasured() int32 {
+	if x != nil {
+		return x.Measured
+	}
+	return 0
+}
+
+func (x *GetSummaryResponse) GetLeastDeviceBytes() int64 {
+	if x != nil {
+		return x.LeastDeviceBytes
+	}
+	return 0
+}
+
 type Selector struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Ids   []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
@@ -406,15 +719,21 @@ type Selector struct {
 	WithFiles bool                   `protobuf:"varint,14,opt,name=with_files,json=withFiles,proto3" json:"with_files,omitempty"`
 	WithUsage bool                   `protobuf:"varint,15,opt,name=with_usage,json=withUsage,proto3" json:"with_usage,omitempty"`
 	// Leaves only a job's id, owner, name, queue, nodes, limit, members, state, reason code and present attempt.
-	Brief         bool `protobuf:"varint,16,opt,name=brief,proto3" json:"brief,omitempty"`
-	WithSteps     bool `protobuf:"varint,17,opt,name=with_steps,json=withSteps,proto3" json:"with_steps,omitempty"`
+	Brief     bool `protobuf:"varint,16,opt,name=brief,proto3" json:"brief,omitempty"`
+	WithSteps bool `protobuf:"varint,17,opt,name=with_steps,json=withSteps,proto3" json:"with_steps,omitempty"`
+	// These five are only for lists. The last two keep to the caller's own jobs.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,18,opt,name=since,proto3" json:"since,omitempty"`
+	Account       string                 `protobuf:"bytes,19,opt,name=account,proto3" json:"account,omitempty"`
+	Node          string                 `protobuf:"bytes,20,opt,name=node,proto3" json:"node,omitempty"`
+	Text          []byte                 `protobuf:"bytes,21,opt,name=text,proto3" json:"text,omitempty"`
+	Folder        []byte                 `protobuf:"bytes,22,opt,name=folder,proto3" json:"folder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Selector) Reset() {
 	*x = Selector{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[7]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +745,7 @@ func (x *Selector) String() string {
 func (*Selector) ProtoMessage() {}
 
 func (x *Selector) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[7]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +758,7 @@ func (x *Selector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selector.ProtoReflect.Descriptor instead.
 func (*Selector) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{7}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Selector) GetIds() []string {
@@ -561,6 +880,41 @@ func (x *Selector) GetWithSteps() bool {
 	return false
 }
 
+func (x *Selector) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Selector) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Selector) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Selector) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+func (x *Selector) GetFolder() []byte {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
 type ListJobsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Selector      *Selector              `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
@@ -570,7 +924,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[8]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +936,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[8]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +949,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{8}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListJobsRequest) GetSelector() *Selector {
@@ -614,7 +968,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[9]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +980,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[9]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +993,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{9}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -658,7 +1012,7 @@ type ListLinesRequest struct {
 
 func (x *ListLinesRequest) Reset() {
 	*x = ListLinesRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[10]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +1024,7 @@ func (x *ListLinesRequest) String() string {
 func (*ListLinesRequest) ProtoMessage() {}
 
 func (x *ListLinesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[10]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +1037,7 @@ func (x *ListLinesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLinesRequest.ProtoReflect.Descriptor instead.
 func (*ListLinesRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{10}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListLinesRequest) GetSelector() *Selector {
@@ -702,7 +1056,7 @@ type ListLinesResponse struct {
 
 func (x *ListLinesResponse) Reset() {
 	*x = ListLinesResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[11]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +1068,7 @@ func (x *ListLinesResponse) String() string {
 func (*ListLinesResponse) ProtoMessage() {}
 
 func (x *ListLinesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[11]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +1081,7 @@ func (x *ListLinesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLinesResponse.ProtoReflect.Descriptor instead.
 func (*ListLinesResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{11}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListLinesResponse) GetLines() []*Line {
@@ -755,13 +1109,14 @@ type Line struct {
 	ExpectedStart           *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=expected_start,json=expectedStart,proto3" json:"expected_start,omitempty"`
 	ExpectedStartIsForecast bool                   `protobuf:"varint,14,opt,name=expected_start_is_forecast,json=expectedStartIsForecast,proto3" json:"expected_start_is_forecast,omitempty"`
 	ForecastMs              int64                  `protobuf:"varint,15,opt,name=forecast_ms,json=forecastMs,proto3" json:"forecast_ms,omitempty"`
+	Parameters              string                 `protobuf:"bytes,16,opt,name=parameters,proto3" json:"parameters,omitempty"`
 	unknownFields           protoimpl.UnknownFields
 	sizeCache               protoimpl.SizeCache
 }
 
 func (x *Line) Reset() {
 	*x = Line{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[12]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +1128,7 @@ func (x *Line) String() string {
 func (*Line) ProtoMessage() {}
 
 func (x *Line) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[12]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +1141,7 @@ func (x *Line) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Line.ProtoReflect.Descriptor instead.
 func (*Line) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{12}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Line) GetId() string {
@@ -894,6 +1249,13 @@ func (x *Line) GetForecastMs() int64 {
 	return 0
 }
 
+func (x *Line) GetParameters() string {
+	if x != nil {
+		return x.Parameters
+	}
+	return ""
+}
+
 type WaitJobsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
@@ -903,7 +1265,7 @@ type WaitJobsRequest struct {
 
 func (x *WaitJobsRequest) Reset() {
 	*x = WaitJobsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[13]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1277,7 @@ func (x *WaitJobsRequest) String() string {
 func (*WaitJobsRequest) ProtoMessage() {}
 
 func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[13]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1290,7 @@ func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsRequest.ProtoReflect.Descriptor instead.
 func (*WaitJobsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{13}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WaitJobsRequest) GetIds() []string {
@@ -948,7 +1310,7 @@ type WaitJobsResponse struct {
 
 func (x *WaitJobsResponse) Reset() {
 	*x = WaitJobsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[14]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1322,7 @@ func (x *WaitJobsResponse) String() string {
 func (*WaitJobsResponse) ProtoMessage() {}
 
 func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[14]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1335,7 @@ func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsResponse.ProtoReflect.Descriptor instead.
 func (*WaitJobsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{14}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WaitJobsResponse) GetJob() *Job {
@@ -999,7 +1361,7 @@ type ControlJobsRequest struct {
 
 func (x *ControlJobsRequest) Reset() {
 	*x = ControlJobsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[15]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1373,7 @@ func (x *ControlJobsRequest) String() string {
 func (*ControlJobsRequest) ProtoMessage() {}
 
 func (x *ControlJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[15]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1386,7 @@ func (x *ControlJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlJobsRequest.ProtoReflect.Descriptor instead.
 func (*ControlJobsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{15}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ControlJobsRequest) GetSelector() *Selector {
@@ -1075,7 +1437,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[16]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1449,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[16]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1462,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{16}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Outcome) GetId() string {
@@ -1147,7 +1509,7 @@ type ControlJobsResponse struct {
 
 func (x *ControlJobsResponse) Reset() {
 	*x = ControlJobsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[17]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1159,7 +1521,7 @@ func (x *ControlJobsResponse) String() string {
 func (*ControlJobsResponse) ProtoMessage() {}
 
 func (x *ControlJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[17]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1172,7 +1534,7 @@ func (x *ControlJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlJobsResponse.ProtoReflect.Descriptor instead.
 func (*ControlJobsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{17}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ControlJobsResponse) GetOutcomes() []*Outcome {
@@ -1195,7 +1557,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1569,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1582,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{18}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ExplainRequest) GetSubject() isExplainRequest_Subject {
@@ -1276,7 +1638,7 @@ type Suggestion struct {
 
 func (x *Suggestion) Reset() {
 	*x = Suggestion{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1650,7 @@ func (x *Suggestion) String() string {
 func (*Suggestion) ProtoMessage() {}
 
 func (x *Suggestion) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1663,7 @@ func (x *Suggestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
 func (*Suggestion) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{19}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Suggestion) GetFlags() string {
@@ -1348,7 +1710,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1722,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1735,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{20}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ExplainResponse) GetState() string {
@@ -1450,7 +1812,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1824,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1837,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{21}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadOutputRequest) GetId() string {
@@ -1538,7 +1900,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1912,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1925,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{22}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -1589,7 +1951,7 @@ type TendJobRequest struct {
 
 func (x *TendJobRequest) Reset() {
 	*x = TendJobRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1963,7 @@ func (x *TendJobRequest) String() string {
 func (*TendJobRequest) ProtoMessage() {}
 
 func (x *TendJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1976,7 @@ func (x *TendJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TendJobRequest.ProtoReflect.Descriptor instead.
 func (*TendJobRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{23}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TendJobRequest) GetId() string {
@@ -1633,7 +1995,7 @@ type TendJobResponse struct {
 
 func (x *TendJobResponse) Reset() {
 	*x = TendJobResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +2007,7 @@ func (x *TendJobResponse) String() string {
 func (*TendJobResponse) ProtoMessage() {}
 
 func (x *TendJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +2020,7 @@ func (x *TendJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TendJobResponse.ProtoReflect.Descriptor instead.
 func (*TendJobResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{24}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TendJobResponse) GetJob() *Job {
@@ -1685,7 +2047,7 @@ type AttachRequest struct {
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +2059,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +2072,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{25}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AttachRequest) GetId() string {
@@ -1764,7 +2126,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +2138,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +2151,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{26}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AttachResponse) GetData() []byte {
@@ -1813,7 +2175,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +2187,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +2200,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{27}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListEventsRequest) GetAfter() int64 {
@@ -1880,7 +2242,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1892,7 +2254,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1905,7 +2267,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{28}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -1934,7 +2296,7 @@ type Tenant struct {
 
 func (x *Tenant) Reset() {
 	*x = Tenant{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1946,7 +2308,7 @@ func (x *Tenant) String() string {
 func (*Tenant) ProtoMessage() {}
 
 func (x *Tenant) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1959,7 +2321,7 @@ func (x *Tenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
 func (*Tenant) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{29}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Tenant) GetJob() string {
@@ -2001,7 +2363,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +2375,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +2388,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{30}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Drain) GetGpuUuid() string {
@@ -2058,7 +2420,7 @@ type NodeView struct {
 
 func (x *NodeView) Reset() {
 	*x = NodeView{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2432,7 @@ func (x *NodeView) String() string {
 func (*NodeView) ProtoMessage() {}
 
 func (x *NodeView) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2445,7 @@ func (x *NodeView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeView.ProtoReflect.Descriptor instead.
 func (*NodeView) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{31}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *NodeView) GetNode() *Node {
@@ -2144,7 +2506,7 @@ type SelfTestRequest struct {
 
 func (x *SelfTestRequest) Reset() {
 	*x = SelfTestRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2518,7 @@ func (x *SelfTestRequest) String() string {
 func (*SelfTestRequest) ProtoMessage() {}
 
 func (x *SelfTestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2531,7 @@ func (x *SelfTestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SelfTestRequest.ProtoReflect.Descriptor instead.
 func (*SelfTestRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{32}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SelfTestRequest) GetNode() string {
@@ -2194,7 +2556,7 @@ type SelfTestResponse struct {
 
 func (x *SelfTestResponse) Reset() {
 	*x = SelfTestResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2206,7 +2568,7 @@ func (x *SelfTestResponse) String() string {
 func (*SelfTestResponse) ProtoMessage() {}
 
 func (x *SelfTestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2219,7 +2581,7 @@ func (x *SelfTestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SelfTestResponse.ProtoReflect.Descriptor instead.
 func (*SelfTestResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{33}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SelfTestResponse) GetCheck() string {
@@ -2265,7 +2627,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2639,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2652,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{34}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{39}
 }
 
 type ListNodesResponse struct {
@@ -2302,7 +2664,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2676,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2689,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{35}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListNodesResponse) GetNodes() []*NodeView {
@@ -2345,7 +2707,7 @@ type GetOverviewRequest struct {
 
 func (x *GetOverviewRequest) Reset() {
 	*x = GetOverviewRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2357,7 +2719,7 @@ func (x *GetOverviewRequest) String() string {
 func (*GetOverviewRequest) ProtoMessage() {}
 
 func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2370,7 +2732,7 @@ func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewRequest.ProtoReflect.Descriptor instead.
 func (*GetOverviewRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{36}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{41}
 }
 
 // A waiting job's claim. It has no expected start behind a job with no time limit.
@@ -2384,7 +2746,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2396,7 +2758,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2409,7 +2771,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{37}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Reserved) GetJob() *Job {
@@ -2442,7 +2804,7 @@ type Gauge struct {
 
 func (x *Gauge) Reset() {
 	*x = Gauge{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +2816,7 @@ func (x *Gauge) String() string {
 func (*Gauge) ProtoMessage() {}
 
 func (x *Gauge) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +2829,7 @@ func (x *Gauge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gauge.ProtoReflect.Descriptor instead.
 func (*Gauge) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{38}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Gauge) GetGpuUuid() string {
@@ -2529,7 +2891,7 @@ type GetOverviewResponse struct {
 
 func (x *GetOverviewResponse) Reset() {
 	*x = GetOverviewResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2903,7 @@ func (x *GetOverviewResponse) String() string {
 func (*GetOverviewResponse) ProtoMessage() {}
 
 func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2916,7 @@ func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewResponse.ProtoReflect.Descriptor instead.
 func (*GetOverviewResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{39}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetOverviewResponse) GetCaller() *User {
@@ -2626,7 +2988,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2638,7 +3000,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2651,7 +3013,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{40}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *DrainRequest) GetTarget() string {
@@ -2685,7 +3047,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2697,7 +3059,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2710,7 +3072,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{41}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *DrainResponse) GetJobs() []string {
@@ -2729,7 +3091,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2741,7 +3103,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2754,7 +3116,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{42}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ResumeRequest) GetTarget() string {
@@ -2772,7 +3134,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2784,7 +3146,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2797,7 +3159,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{43}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{48}
 }
 
 type DeclareDeadRequest struct {
@@ -2809,7 +3171,7 @@ type DeclareDeadRequest struct {
 
 func (x *DeclareDeadRequest) Reset() {
 	*x = DeclareDeadRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2821,7 +3183,7 @@ func (x *DeclareDeadRequest) String() string {
 func (*DeclareDeadRequest) ProtoMessage() {}
 
 func (x *DeclareDeadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2834,7 +3196,7 @@ func (x *DeclareDeadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareDeadRequest.ProtoReflect.Descriptor instead.
 func (*DeclareDeadRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{44}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DeclareDeadRequest) GetNode() string {
@@ -2853,7 +3215,7 @@ type DeclareDeadResponse struct {
 
 func (x *DeclareDeadResponse) Reset() {
 	*x = DeclareDeadResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +3227,7 @@ func (x *DeclareDeadResponse) String() string {
 func (*DeclareDeadResponse) ProtoMessage() {}
 
 func (x *DeclareDeadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3240,7 @@ func (x *DeclareDeadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareDeadResponse.ProtoReflect.Descriptor instead.
 func (*DeclareDeadResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{45}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *DeclareDeadResponse) GetJobs() []string {
@@ -2899,7 +3261,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2911,7 +3273,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2924,7 +3286,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{46}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RemoveNodeRequest) GetName() string {
@@ -2949,7 +3311,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2961,7 +3323,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2974,7 +3336,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{47}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{52}
 }
 
 var File_tessel_v1_scheduler_proto protoreflect.FileDescriptor
@@ -3001,7 +3363,34 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"2\n" +
 	"\x0eGetJobResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xde\x03\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"&\n" +
+	"\x14GetSubmissionRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"Q\n" +
+	"\x15GetSubmissionResponse\x128\n" +
+	"\n" +
+	"submission\x18\x01 \x01(\v2\x18.tessel.v1.SubmitRequestR\n" +
+	"submission\"#\n" +
+	"\x11GetSummaryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\":\n" +
+	"\x06Spread\x12\x16\n" +
+	"\x06median\x18\x01 \x01(\x01R\x06median\x12\x18\n" +
+	"\ahighest\x18\x02 \x01(\x01R\ahighest\"\x95\x04\n" +
+	"\x12GetSummaryResponse\x12\x1f\n" +
+	"\vgpu_seconds\x18\x01 \x01(\x01R\n" +
+	"gpuSeconds\x12=\n" +
+	"\fforecast_end\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\vforecastEnd\x122\n" +
+	"\vrun_seconds\x18\x03 \x01(\v2\x11.tessel.v1.SpreadR\n" +
+	"runSeconds\x12;\n" +
+	"\x10gpu_memory_bytes\x18\x04 \x01(\v2\x11.tessel.v1.SpreadR\x0egpuMemoryBytes\x12=\n" +
+	"\x11host_memory_bytes\x18\x05 \x01(\v2\x11.tessel.v1.SpreadR\x0fhostMemoryBytes\x120\n" +
+	"\n" +
+	"sm_percent\x18\x06 \x01(\v2\x11.tessel.v1.SpreadR\tsmPercent\x12%\n" +
+	"\x04cpus\x18\a \x01(\v2\x11.tessel.v1.SpreadR\x04cpus\x12.\n" +
+	"\tgpus_used\x18\b \x01(\v2\x11.tessel.v1.SpreadR\bgpusUsed\x12\x1c\n" +
+	"\tsucceeded\x18\t \x01(\x05R\tsucceeded\x12\x1a\n" +
+	"\bmeasured\x18\n" +
+	" \x01(\x05R\bmeasured\x12,\n" +
+	"\x12least_device_bytes\x18\v \x01(\x03R\x10leastDeviceBytes\"\xea\x04\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3023,7 +3412,12 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"with_usage\x18\x0f \x01(\bR\twithUsage\x12\x14\n" +
 	"\x05brief\x18\x10 \x01(\bR\x05brief\x12\x1d\n" +
 	"\n" +
-	"with_steps\x18\x11 \x01(\bR\twithSteps\"B\n" +
+	"with_steps\x18\x11 \x01(\bR\twithSteps\x120\n" +
+	"\x05since\x18\x12 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
+	"\aaccount\x18\x13 \x01(\tR\aaccount\x12\x12\n" +
+	"\x04node\x18\x14 \x01(\tR\x04node\x12\x12\n" +
+	"\x04text\x18\x15 \x01(\fR\x04text\x12\x16\n" +
+	"\x06folder\x18\x16 \x01(\fR\x06folder\"B\n" +
 	"\x0fListJobsRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\"6\n" +
 	"\x10ListJobsResponse\x12\"\n" +
@@ -3031,7 +3425,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x10ListLinesRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\":\n" +
 	"\x11ListLinesResponse\x12%\n" +
-	"\x05lines\x18\x01 \x03(\v2\x0f.tessel.v1.LineR\x05lines\"\xea\x03\n" +
+	"\x05lines\x18\x01 \x03(\v2\x0f.tessel.v1.LineR\x05lines\"\x8a\x04\n" +
 	"\x04Line\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05array\x18\x02 \x01(\bR\x05array\x12\x12\n" +
@@ -3050,7 +3444,10 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x0eexpected_start\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\rexpectedStart\x12;\n" +
 	"\x1aexpected_start_is_forecast\x18\x0e \x01(\bR\x17expectedStartIsForecast\x12\x1f\n" +
 	"\vforecast_ms\x18\x0f \x01(\x03R\n" +
-	"forecastMs\"#\n" +
+	"forecastMs\x12\x1e\n" +
+	"\n" +
+	"parameters\x18\x10 \x01(\tR\n" +
+	"parameters\"#\n" +
 	"\x0fWaitJobsRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"4\n" +
 	"\x10WaitJobsResponse\x12 \n" +
@@ -3189,12 +3586,15 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x14\n" +
-	"\x12RemoveNodeResponse2\x88\x14\n" +
+	"\x12RemoveNodeResponse2\xa7\x15\n" +
 	"\x10SchedulerService\x12=\n" +
 	"\x06Submit\x12\x18.tessel.v1.SubmitRequest\x1a\x19.tessel.v1.SubmitResponse\x12I\n" +
 	"\n" +
 	"SubmitJobs\x12\x1c.tessel.v1.SubmitJobsRequest\x1a\x1d.tessel.v1.SubmitJobsResponse\x12=\n" +
-	"\x06GetJob\x12\x18.tessel.v1.GetJobRequest\x1a\x19.tessel.v1.GetJobResponse\x12E\n" +
+	"\x06GetJob\x12\x18.tessel.v1.GetJobRequest\x1a\x19.tessel.v1.GetJobResponse\x12R\n" +
+	"\rGetSubmission\x12\x1f.tessel.v1.GetSubmissionRequest\x1a .tessel.v1.GetSubmissionResponse\x12I\n" +
+	"\n" +
+	"GetSummary\x12\x1c.tessel.v1.GetSummaryRequest\x1a\x1d.tessel.v1.GetSummaryResponse\x12E\n" +
 	"\bListJobs\x12\x1a.tessel.v1.ListJobsRequest\x1a\x1b.tessel.v1.ListJobsResponse0\x01\x12H\n" +
 	"\tListLines\x12\x1b.tessel.v1.ListLinesRequest\x1a\x1c.tessel.v1.ListLinesResponse0\x01\x12E\n" +
 	"\bWaitJobs\x12\x1a.tessel.v1.WaitJobsRequest\x1a\x1b.tessel.v1.WaitJobsResponse0\x01\x12L\n" +
@@ -3246,7 +3646,7 @@ func file_tessel_v1_scheduler_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_scheduler_proto_rawDescData
 }
 
-var file_tessel_v1_scheduler_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
+var file_tessel_v1_scheduler_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
 var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*SubmitRequest)(nil),          // 0: tessel.v1.SubmitRequest
 	(*SubmitResponse)(nil),         // 1: tessel.v1.SubmitResponse
@@ -3255,210 +3655,228 @@ var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*Receipt)(nil),                // 4: tessel.v1.Receipt
 	(*GetJobRequest)(nil),          // 5: tessel.v1.GetJobRequest
 	(*GetJobResponse)(nil),         // 6: tessel.v1.GetJobResponse
-	(*Selector)(nil),               // 7: tessel.v1.Selector
-	(*ListJobsRequest)(nil),        // 8: tessel.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),       // 9: tessel.v1.ListJobsResponse
-	(*ListLinesRequest)(nil),       // 10: tessel.v1.ListLinesRequest
-	(*ListLinesResponse)(nil),      // 11: tessel.v1.ListLinesResponse
-	(*Line)(nil),                   // 12: tessel.v1.Line
-	(*WaitJobsRequest)(nil),        // 13: tessel.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),       // 14: tessel.v1.WaitJobsResponse
-	(*ControlJobsRequest)(nil),     // 15: tessel.v1.ControlJobsRequest
-	(*Outcome)(nil),                // 16: tessel.v1.Outcome
-	(*ControlJobsResponse)(nil),    // 17: tessel.v1.ControlJobsResponse
-	(*ExplainRequest)(nil),         // 18: tessel.v1.ExplainRequest
-	(*Suggestion)(nil),             // 19: tessel.v1.Suggestion
-	(*ExplainResponse)(nil),        // 20: tessel.v1.ExplainResponse
-	(*ReadOutputRequest)(nil),      // 21: tessel.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),     // 22: tessel.v1.ReadOutputResponse
-	(*TendJobRequest)(nil),         // 23: tessel.v1.TendJobRequest
-	(*TendJobResponse)(nil),        // 24: tessel.v1.TendJobResponse
-	(*AttachRequest)(nil),          // 25: tessel.v1.AttachRequest
-	(*AttachResponse)(nil),         // 26: tessel.v1.AttachResponse
-	(*ListEventsRequest)(nil),      // 27: tessel.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),     // 28: tessel.v1.ListEventsResponse
-	(*Tenant)(nil),                 // 29: tessel.v1.Tenant
-	(*Drain)(nil),                  // 30: tessel.v1.Drain
-	(*NodeView)(nil),               // 31: tessel.v1.NodeView
-	(*SelfTestRequest)(nil),        // 32: tessel.v1.SelfTestRequest
-	(*SelfTestResponse)(nil),       // 33: tessel.v1.SelfTestResponse
-	(*ListNodesRequest)(nil),       // 34: tessel.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 35: tessel.v1.ListNodesResponse
-	(*GetOverviewRequest)(nil),     // 36: tessel.v1.GetOverviewRequest
-	(*Reserved)(nil),               // 37: tessel.v1.Reserved
-	(*Gauge)(nil),                  // 38: tessel.v1.Gauge
-	(*GetOverviewResponse)(nil),    // 39: tessel.v1.GetOverviewResponse
-	(*DrainRequest)(nil),           // 40: tessel.v1.DrainRequest
-	(*DrainResponse)(nil),          // 41: tessel.v1.DrainResponse
-	(*ResumeRequest)(nil),          // 42: tessel.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 43: tessel.v1.ResumeResponse
-	(*DeclareDeadRequest)(nil),     // 44: tessel.v1.DeclareDeadRequest
-	(*DeclareDeadResponse)(nil),    // 45: tessel.v1.DeclareDeadResponse
-	(*RemoveNodeRequest)(nil),      // 46: tessel.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 47: tessel.v1.RemoveNodeResponse
-	(*Request)(nil),                // 48: tessel.v1.Request
-	(*Files)(nil),                  // 49: tessel.v1.Files
-	(*Program)(nil),                // 50: tessel.v1.Program
-	(*Job)(nil),                    // 51: tessel.v1.Job
-	(*timestamppb.Timestamp)(nil),  // 52: google.protobuf.Timestamp
-	(*Reason)(nil),                 // 53: tessel.v1.Reason
-	(*Part)(nil),                   // 54: tessel.v1.Part
-	(*Event)(nil),                  // 55: tessel.v1.Event
-	(*Node)(nil),                   // 56: tessel.v1.Node
-	(*Temperature)(nil),            // 57: tessel.v1.Temperature
-	(*User)(nil),                   // 58: tessel.v1.User
-	(*SetAside)(nil),               // 59: tessel.v1.SetAside
-	(*ListQueuesRequest)(nil),      // 60: tessel.v1.ListQueuesRequest
-	(*GetOutlineRequest)(nil),      // 61: tessel.v1.GetOutlineRequest
-	(*GetReportRequest)(nil),       // 62: tessel.v1.GetReportRequest
-	(*MakeTokenRequest)(nil),       // 63: tessel.v1.MakeTokenRequest
-	(*WithdrawTokensRequest)(nil),  // 64: tessel.v1.WithdrawTokensRequest
-	(*ListMachinesRequest)(nil),    // 65: tessel.v1.ListMachinesRequest
-	(*GreetRequest)(nil),           // 66: tessel.v1.GreetRequest
-	(*TuneRequest)(nil),            // 67: tessel.v1.TuneRequest
-	(*GetPriorityRequest)(nil),     // 68: tessel.v1.GetPriorityRequest
-	(*ListSharesRequest)(nil),      // 69: tessel.v1.ListSharesRequest
-	(*ListChangesRequest)(nil),     // 70: tessel.v1.ListChangesRequest
-	(*ListSettingsRequest)(nil),    // 71: tessel.v1.ListSettingsRequest
-	(*ReloadRequest)(nil),          // 72: tessel.v1.ReloadRequest
-	(*AddSetAsideRequest)(nil),     // 73: tessel.v1.AddSetAsideRequest
-	(*ListSetAsidesRequest)(nil),   // 74: tessel.v1.ListSetAsidesRequest
-	(*RemoveSetAsideRequest)(nil),  // 75: tessel.v1.RemoveSetAsideRequest
-	(*ListQueuesResponse)(nil),     // 76: tessel.v1.ListQueuesResponse
-	(*GetOutlineResponse)(nil),     // 77: tessel.v1.GetOutlineResponse
-	(*GetReportResponse)(nil),      // 78: tessel.v1.GetReportResponse
-	(*MakeTokenResponse)(nil),      // 79: tessel.v1.MakeTokenResponse
-	(*WithdrawTokensResponse)(nil), // 80: tessel.v1.WithdrawTokensResponse
-	(*ListMachinesResponse)(nil),   // 81: tessel.v1.ListMachinesResponse
-	(*GreetResponse)(nil),          // 82: tessel.v1.GreetResponse
-	(*TuneResponse)(nil),           // 83: tessel.v1.TuneResponse
-	(*GetPriorityResponse)(nil),    // 84: tessel.v1.GetPriorityResponse
-	(*ListSharesResponse)(nil),     // 85: tessel.v1.ListSharesResponse
-	(*ListChangesResponse)(nil),    // 86: tessel.v1.ListChangesResponse
-	(*ListSettingsResponse)(nil),   // 87: tessel.v1.ListSettingsResponse
-	(*ReloadResponse)(nil),         // 88: tessel.v1.ReloadResponse
-	(*AddSetAsideResponse)(nil),    // 89: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesResponse)(nil),  // 90: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideResponse)(nil), // 91: tessel.v1.RemoveSetAsideResponse
+	(*GetSubmissionRequest)(nil),   // 7: tessel.v1.GetSubmissionRequest
+	(*GetSubmissionResponse)(nil),  // 8: tessel.v1.GetSubmissionResponse
+	(*GetSummaryRequest)(nil),      // 9: tessel.v1.GetSummaryRequest
+	(*Spread)(nil),                 // 10: tessel.v1.Spread
+	(*GetSummaryResponse)(nil),     // 11: tessel.v1.GetSummaryResponse
+	(*Selector)(nil),               // 12: tessel.v1.Selector
+	(*ListJobsRequest)(nil),        // 13: tessel.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),       // 14: tessel.v1.ListJobsResponse
+	(*ListLinesRequest)(nil),       // 15: tessel.v1.ListLinesRequest
+	(*ListLinesResponse)(nil),      // 16: tessel.v1.ListLinesResponse
+	(*Line)(nil),                   // 17: tessel.v1.Line
+	(*WaitJobsRequest)(nil),        // 18: tessel.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),       // 19: tessel.v1.WaitJobsResponse
+	(*ControlJobsRequest)(nil),     // 20: tessel.v1.ControlJobsRequest
+	(*Outcome)(nil),                // 21: tessel.v1.Outcome
+	(*ControlJobsResponse)(nil),    // 22: tessel.v1.ControlJobsResponse
+	(*ExplainRequest)(nil),         // 23: tessel.v1.ExplainRequest
+	(*Suggestion)(nil),             // 24: tessel.v1.Suggestion
+	(*ExplainResponse)(nil),        // 25: tessel.v1.ExplainResponse
+	(*ReadOutputRequest)(nil),      // 26: tessel.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),     // 27: tessel.v1.ReadOutputResponse
+	(*TendJobRequest)(nil),         // 28: tessel.v1.TendJobRequest
+	(*TendJobResponse)(nil),        // 29: tessel.v1.TendJobResponse
+	(*AttachRequest)(nil),          // 30: tessel.v1.AttachRequest
+	(*AttachResponse)(nil),         // 31: tessel.v1.AttachResponse
+	(*ListEventsRequest)(nil),      // 32: tessel.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),     // 33: tessel.v1.ListEventsResponse
+	(*Tenant)(nil),                 // 34: tessel.v1.Tenant
+	(*Drain)(nil),                  // 35: tessel.v1.Drain
+	(*NodeView)(nil),               // 36: tessel.v1.NodeView
+	(*SelfTestRequest)(nil),        // 37: tessel.v1.SelfTestRequest
+	(*SelfTestResponse)(nil),       // 38: tessel.v1.SelfTestResponse
+	(*ListNodesRequest)(nil),       // 39: tessel.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 40: tessel.v1.ListNodesResponse
+	(*GetOverviewRequest)(nil),     // 41: tessel.v1.GetOverviewRequest
+	(*Reserved)(nil),               // 42: tessel.v1.Reserved
+	(*Gauge)(nil),                  // 43: tessel.v1.Gauge
+	(*GetOverviewResponse)(nil),    // 44: tessel.v1.GetOverviewResponse
+	(*DrainRequest)(nil),           // 45: tessel.v1.DrainRequest
+	(*DrainResponse)(nil),          // 46: tessel.v1.DrainResponse
+	(*ResumeRequest)(nil),          // 47: tessel.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 48: tessel.v1.ResumeResponse
+	(*DeclareDeadRequest)(nil),     // 49: tessel.v1.DeclareDeadRequest
+	(*DeclareDeadResponse)(nil),    // 50: tessel.v1.DeclareDeadResponse
+	(*RemoveNodeRequest)(nil),      // 51: tessel.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 52: tessel.v1.RemoveNodeResponse
+	(*Request)(nil),                // 53: tessel.v1.Request
+	(*Files)(nil),                  // 54: tessel.v1.Files
+	(*Program)(nil),                // 55: tessel.v1.Program
+	(*Job)(nil),                    // 56: tessel.v1.Job
+	(*timestamppb.Timestamp)(nil),  // 57: google.protobuf.Timestamp
+	(*Reason)(nil),                 // 58: tessel.v1.Reason
+	(*Part)(nil),                   // 59: tessel.v1.Part
+	(*Event)(nil),                  // 60: tessel.v1.Event
+	(*Node)(nil),                   // 61: tessel.v1.Node
+	(*Temperature)(nil),            // 62: tessel.v1.Temperature
+	(*User)(nil),                   // 63: tessel.v1.User
+	(*SetAside)(nil),               // 64: tessel.v1.SetAside
+	(*ListQueuesRequest)(nil),      // 65: tessel.v1.ListQueuesRequest
+	(*GetOutlineRequest)(nil),      // 66: tessel.v1.GetOutlineRequest
+	(*GetReportRequest)(nil),       // 67: tessel.v1.GetReportRequest
+	(*MakeTokenRequest)(nil),       // 68: tessel.v1.MakeTokenRequest
+	(*WithdrawTokensRequest)(nil),  // 69: tessel.v1.WithdrawTokensRequest
+	(*ListMachinesRequest)(nil),    // 70: tessel.v1.ListMachinesRequest
+	(*GreetRequest)(nil),           // 71: tessel.v1.GreetRequest
+	(*TuneRequest)(nil),            // 72: tessel.v1.TuneRequest
+	(*GetPriorityRequest)(nil),     // 73: tessel.v1.GetPriorityRequest
+	(*ListSharesRequest)(nil),      // 74: tessel.v1.ListSharesRequest
+	(*ListChangesRequest)(nil),     // 75: tessel.v1.ListChangesRequest
+	(*ListSettingsRequest)(nil),    // 76: tessel.v1.ListSettingsRequest
+	(*ReloadRequest)(nil),          // 77: tessel.v1.ReloadRequest
+	(*AddSetAsideRequest)(nil),     // 78: tessel.v1.AddSetAsideRequest
+	(*ListSetAsidesRequest)(nil),   // 79: tessel.v1.ListSetAsidesRequest
+	(*RemoveSetAsideRequest)(nil),  // 80: tessel.v1.RemoveSetAsideRequest
+	(*ListQueuesResponse)(nil),     // 81: tessel.v1.ListQueuesResponse
+	(*GetOutlineResponse)(nil),     // 82: tessel.v1.GetOutlineResponse
+	(*GetReportResponse)(nil),      // 83: tessel.v1.GetReportResponse
+	(*MakeTokenResponse)(nil),      // 84: tessel.v1.MakeTokenResponse
+	(*WithdrawTokensResponse)(nil), // 85: tessel.v1.WithdrawTokensResponse
+	(*ListMachinesResponse)(nil),   // 86: tessel.v1.ListMachinesResponse
+	(*GreetResponse)(nil),          // 87: tessel.v1.GreetResponse
+	(*TuneResponse)(nil),           // 88: tessel.v1.TuneResponse
+	(*GetPriorityResponse)(nil),    // 89: tessel.v1.GetPriorityResponse
+	(*ListSharesResponse)(nil),     // 90: tessel.v1.ListSharesResponse
+	(*ListChangesResponse)(nil),    // 91: tessel.v1.ListChangesResponse
+	(*ListSettingsResponse)(nil),   // 92: tessel.v1.ListSettingsResponse
+	(*ReloadResponse)(nil),         // 93: tessel.v1.ReloadResponse
+	(*AddSetAsideResponse)(nil),    // 94: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesResponse)(nil),  // 95: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideResponse)(nil), // 96: tessel.v1.RemoveSetAsideResponse
 }
 var file_tessel_v1_scheduler_proto_depIdxs = []int32{
-	48, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
-	49, // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
-	50, // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
+	53, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
+	54, // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
+	55, // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
 	0,  // 3: tessel.v1.SubmitJobsRequest.jobs:type_name -> tessel.v1.SubmitRequest
 	4,  // 4: tessel.v1.SubmitJobsResponse.receipts:type_name -> tessel.v1.Receipt
-	51, // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
-	52, // 6: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
-	52, // 7: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
-	7,  // 8: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
-	51, // 9: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
-	7,  // 10: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
-	12, // 11: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
-	52, // 12: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
-	52, // 13: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
-	52, // 14: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
-	51, // 15: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
-	7,  // 16: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
-	48, // 17: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
-	16, // 18: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
-	48, // 19: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
-	52, // 20: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
-	53, // 21: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
-	52, // 22: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
-	54, // 23: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
-	19, // 24: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
-	51, // 25: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
-	55, // 26: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
-	56, // 27: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
-	29, // 28: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
-	30, // 29: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
-	57, // 30: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
-	31, // 31: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	51, // 32: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	54, // 33: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	52, // 34: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	58, // 35: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	31, // 36: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	51, // 37: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	37, // 38: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	59, // 39: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	38, // 40: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	37, // 41: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
-	0,  // 42: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,  // 43: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,  // 44: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	8,  // 45: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	10, // 46: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	13, // 47: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	15, // 48: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	18, // 49: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	21, // 50: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	23, // 51: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	25, // 52: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	60, // 53: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	61, // 54: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
-	27, // 55: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	34, // 56: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	36, // 57: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	62, // 58: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	32, // 59: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	40, // 60: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	42, // 61: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	44, // 62: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	46, // 63: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	63, // 64: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	64, // 65: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	65, // 66: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	66, // 67: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	67, // 68: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	68, // 69: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	69, // 70: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	70, // 71: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	71, // 72: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	72, // 73: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	73, // 74: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	74, // 75: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	75, // 76: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,  // 77: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,  // 78: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,  // 79: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	9,  // 80: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	11, // 81: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	14, // 82: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	17, // 83: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	20, // 84: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	22, // 85: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	24, // 86: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	26, // 87: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	76, // 88: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	77, // 89: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
-	28, // 90: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	35, // 91: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	39, // 92: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	78, // 93: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	33, // 94: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	41, // 95: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	43, // 96: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	45, // 97: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	47, // 98: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	79, // 99: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	80, // 100: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	81, // 101: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	82, // 102: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	83, // 103: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	84, // 104: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	85, // 105: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	86, // 106: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	87, // 107: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	88, // 108: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	89, // 109: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	90, // 110: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	91, // 111: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	77, // [77:112] is the sub-list for method output_type
-	42, // [42:77] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	56, // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
+	0,  // 6: tessel.v1.GetSubmissionResponse.submission:type_name -> tessel.v1.SubmitRequest
+	57, // 7: tessel.v1.GetSummaryResponse.forecast_end:type_name -> google.protobuf.Timestamp
+	10, // 8: tessel.v1.GetSummaryResponse.run_seconds:type_name -> tessel.v1.Spread
+	10, // 9: tessel.v1.GetSummaryResponse.gpu_memory_bytes:type_name -> tessel.v1.Spread
+	10, // 10: tessel.v1.GetSummaryResponse.host_memory_bytes:type_name -> tessel.v1.Spread
+	10, // 11: tessel.v1.GetSummaryResponse.sm_percent:type_name -> tessel.v1.Spread
+	10, // 12: tessel.v1.GetSummaryResponse.cpus:type_name -> tessel.v1.Spread
+	10, // 13: tessel.v1.GetSummaryResponse.gpus_used:type_name -> tessel.v1.Spread
+	57, // 14: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
+	57, // 15: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
+	57, // 16: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
+	12, // 17: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
+	56, // 18: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
+	12, // 19: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
+	17, // 20: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
+	57, // 21: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
+	57, // 22: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
+	57, // 23: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
+	56, // 24: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
+	12, // 25: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
+	53, // 26: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
+	21, // 27: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
+	53, // 28: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
+	57, // 29: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
+	58, // 30: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
+	57, // 31: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
+	59, // 32: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
+	24, // 33: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
+	56, // 34: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
+	60, // 35: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
+	61, // 36: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
+	34, // 37: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
+	35, // 38: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
+	62, // 39: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
+	36, // 40: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	56, // 41: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	59, // 42: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	57, // 43: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	63, // 44: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	36, // 45: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	56, // 46: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	42, // 47: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	64, // 48: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	43, // 49: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	42, // 50: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,  // 51: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,  // 52: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,  // 53: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	7,  // 54: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
+	9,  // 55: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
+	13, // 56: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	15, // 57: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	18, // 58: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	20, // 59: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	23, // 60: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	26, // 61: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	28, // 62: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	30, // 63: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	65, // 64: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	66, // 65: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
+	32, // 66: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	39, // 67: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	41, // 68: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	67, // 69: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	37, // 70: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	45, // 71: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	47, // 72: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	49, // 73: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	51, // 74: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	68, // 75: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	69, // 76: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	70, // 77: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	71, // 78: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	72, // 79: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	73, // 80: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	74, // 81: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	75, // 82: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	76, // 83: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	77, // 84: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	78, // 85: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	79, // 86: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	80, // 87: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,  // 88: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,  // 89: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,  // 90: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	8,  // 91: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
+	11, // 92: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
+	14, // 93: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	16, // 94: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	19, // 95: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	22, // 96: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	25, // 97: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	27, // 98: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	29, // 99: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	31, // 100: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	81, // 101: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	82, // 102: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
+	33, // 103: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	40, // 104: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	44, // 105: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	83, // 106: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	38, // 107: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	46, // 108: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	48, // 109: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	50, // 110: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	52, // 111: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	84, // 112: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	85, // 113: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	86, // 114: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	87, // 115: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	88, // 116: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	89, // 117: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	90, // 118: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	91, // 119: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	92, // 120: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	93, // 121: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	94, // 122: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	95, // 123: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	96, // 124: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	88, // [88:125] is the sub-list for method output_type
+	51, // [51:88] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }
@@ -3471,20 +3889,20 @@ func file_tessel_v1_scheduler_proto_init() {
 	file_tessel_v1_node_proto_init()
 	file_tessel_v1_policy_proto_init()
 	file_tessel_v1_usage_proto_init()
-	file_tessel_v1_scheduler_proto_msgTypes[18].OneofWrappers = []any{
+	file_tessel_v1_scheduler_proto_msgTypes[23].OneofWrappers = []any{
 		(*ExplainRequest_Id)(nil),
 		(*ExplainRequest_Request)(nil),
 	}
-	file_tessel_v1_scheduler_proto_msgTypes[21].OneofWrappers = []any{}
-	file_tessel_v1_scheduler_proto_msgTypes[27].OneofWrappers = []any{}
-	file_tessel_v1_scheduler_proto_msgTypes[38].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[26].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[32].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[43].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_scheduler_proto_rawDesc), len(file_tessel_v1_scheduler_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   48,
+			NumMessages:   53,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

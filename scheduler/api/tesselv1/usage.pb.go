@@ -133,11 +133,13 @@ func (x *Measured) GetCpuNs() int64 {
 }
 
 type UsageRecord struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	GpuUuid       string                 `protobuf:"bytes,2,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
-	Measured      *Measured              `protobuf:"bytes,3,opt,name=measured,proto3" json:"measured,omitempty"`
-	History       []int32                `protobuf:"varint,4,rep,packed,name=history,proto3" json:"history,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attempt  int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	GpuUuid  string                 `protobuf:"bytes,2,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
+	Measured *Measured              `protobuf:"bytes,3,opt,name=measured,proto3" json:"measured,omitempty"`
+	History  []int32                `protobuf:"varint,4,rep,packed,name=history,proto3" json:"history,omitempty"`
+	// The latest reading, while the attempt runs.
+	Now           *CurrentUse `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +202,73 @@ func (x *UsageRecord) GetHistory() []int32 {
 	return nil
 }
 
+func (x *UsageRecord) GetNow() *CurrentUse {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+type CurrentUse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SmPercent     *int32                 `protobuf:"varint,1,opt,name=sm_percent,json=smPercent,proto3,oneof" json:"sm_percent,omitempty"`
+	MemoryBytes   *int64                 `protobuf:"varint,2,opt,name=memory_bytes,json=memoryBytes,proto3,oneof" json:"memory_bytes,omitempty"`
+	Watts         *float64               `protobuf:"fixed64,3,opt,name=watts,proto3,oneof" json:"watts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CurrentUse) Reset() {
+	*x = CurrentUse{}
+	mi := &file_tessel_v1_usage_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CurrentUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CurrentUse) ProtoMessage() {}
+
+func (x *CurrentUse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_usage_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CurrentUse.ProtoReflect.Descriptor instead.
+func (*CurrentUse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CurrentUse) GetSmPercent() int32 {
+	if x != nil && x.SmPercent != nil {
+		return *x.SmPercent
+	}
+	return 0
+}
+
+func (x *CurrentUse) GetMemoryBytes() int64 {
+	if x != nil && x.MemoryBytes != nil {
+		return *x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *CurrentUse) GetWatts() float64 {
+	if x != nil && x.Watts != nil {
+		return *x.Watts
+	}
+	return 0
+}
+
 type GetReportRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
@@ -218,7 +287,7 @@ type GetReportRequest struct {
 
 func (x *GetReportRequest) Reset() {
 	*x = GetReportRequest{}
-	mi := &file_tessel_v1_usage_proto_msgTypes[2]
+	mi := &file_tessel_v1_usage_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +299,7 @@ func (x *GetReportRequest) String() string {
 func (*GetReportRequest) ProtoMessage() {}
 
 func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_usage_proto_msgTypes[2]
+	mi := &file_tessel_v1_usage_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +312,7 @@ func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReportRequest.ProtoReflect.Descriptor instead.
 func (*GetReportRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{2}
+	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GetReportRequest) GetFrom() *timestamppb.Timestamp {
@@ -338,7 +407,7 @@ type ReportRow struct {
 
 func (x *ReportRow) Reset() {
 	*x = ReportRow{}
-	mi := &file_tessel_v1_usage_proto_msgTypes[3]
+	mi := &file_tessel_v1_usage_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +419,7 @@ func (x *ReportRow) String() string {
 func (*ReportRow) ProtoMessage() {}
 
 func (x *ReportRow) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_usage_proto_msgTypes[3]
+	mi := &file_tessel_v1_usage_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +432,7 @@ func (x *ReportRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRow.ProtoReflect.Descriptor instead.
 func (*ReportRow) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{3}
+	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReportRow) GetKeys() []string {
@@ -470,7 +539,7 @@ type Waste struct {
 
 func (x *Waste) Reset() {
 	*x = Waste{}
-	mi := &file_tessel_v1_usage_proto_msgTypes[4]
+	mi := &file_tessel_v1_usage_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +551,7 @@ func (x *Waste) String() string {
 func (*Waste) ProtoMessage() {}
 
 func (x *Waste) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_usage_proto_msgTypes[4]
+	mi := &file_tessel_v1_usage_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +564,7 @@ func (x *Waste) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waste.ProtoReflect.Descriptor instead.
 func (*Waste) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{4}
+	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Waste) GetJob() string {
@@ -546,7 +615,7 @@ type GetReportResponse struct {
 
 func (x *GetReportResponse) Reset() {
 	*x = GetReportResponse{}
-	mi := &file_tessel_v1_usage_proto_msgTypes[5]
+	mi := &file_tessel_v1_usage_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +627,7 @@ func (x *GetReportResponse) String() string {
 func (*GetReportResponse) ProtoMessage() {}
 
 func (x *GetReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_usage_proto_msgTypes[5]
+	mi := &file_tessel_v1_usage_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +640,7 @@ func (x *GetReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReportResponse.ProtoReflect.Descriptor instead.
 func (*GetReportResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{5}
+	return file_tessel_v1_usage_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetReportResponse) GetFrom() *timestamppb.Timestamp {
@@ -628,12 +697,22 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	"\x06cpu_ns\x18\t \x01(\x03H\x02R\x05cpuNs\x88\x01\x01B\r\n" +
 	"\v_peak_bytesB\v\n" +
 	"\t_energy_jB\t\n" +
-	"\a_cpu_ns\"\x8d\x01\n" +
+	"\a_cpu_ns\"\xb6\x01\n" +
 	"\vUsageRecord\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x19\n" +
 	"\bgpu_uuid\x18\x02 \x01(\tR\agpuUuid\x12/\n" +
 	"\bmeasured\x18\x03 \x01(\v2\x13.tessel.v1.MeasuredR\bmeasured\x12\x18\n" +
-	"\ahistory\x18\x04 \x03(\x05R\ahistory\"\x96\x02\n" +
+	"\ahistory\x18\x04 \x03(\x05R\ahistory\x12'\n" +
+	"\x03now\x18\x05 \x01(\v2\x15.tessel.v1.CurrentUseR\x03now\"\x9d\x01\n" +
+	"\n" +
+	"CurrentUse\x12\"\n" +
+	"\n" +
+	"sm_percent\x18\x01 \x01(\x05H\x00R\tsmPercent\x88\x01\x01\x12&\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x03H\x01R\vmemoryBytes\x88\x01\x01\x12\x19\n" +
+	"\x05watts\x18\x03 \x01(\x01H\x02R\x05watts\x88\x01\x01B\r\n" +
+	"\v_sm_percentB\x0f\n" +
+	"\r_memory_bytesB\b\n" +
+	"\x06_watts\"\x96\x02\n" +
 	"\x10GetReportRequest\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x12\n" +
@@ -687,35 +766,37 @@ func file_tessel_v1_usage_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_usage_proto_rawDescData
 }
 
-var file_tessel_v1_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_tessel_v1_usage_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_tessel_v1_usage_proto_goTypes = []any{
 	(*Measured)(nil),              // 0: tessel.v1.Measured
 	(*UsageRecord)(nil),           // 1: tessel.v1.UsageRecord
-	(*GetReportRequest)(nil),      // 2: tessel.v1.GetReportRequest
-	(*ReportRow)(nil),             // 3: tessel.v1.ReportRow
-	(*Waste)(nil),                 // 4: tessel.v1.Waste
-	(*GetReportResponse)(nil),     // 5: tessel.v1.GetReportResponse
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*CurrentUse)(nil),            // 2: tessel.v1.CurrentUse
+	(*GetReportRequest)(nil),      // 3: tessel.v1.GetReportRequest
+	(*ReportRow)(nil),             // 4: tessel.v1.ReportRow
+	(*Waste)(nil),                 // 5: tessel.v1.Waste
+	(*GetReportResponse)(nil),     // 6: tessel.v1.GetReportResponse
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_tessel_v1_usage_proto_depIdxs = []int32{
-	6,  // 0: tessel.v1.Measured.sm_busy:type_name -> google.protobuf.Duration
-	6,  // 1: tessel.v1.Measured.sm_known:type_name -> google.protobuf.Duration
-	6,  // 2: tessel.v1.Measured.memory_busy:type_name -> google.protobuf.Duration
-	6,  // 3: tessel.v1.Measured.memory_known:type_name -> google.protobuf.Duration
+	7,  // 0: tessel.v1.Measured.sm_busy:type_name -> google.protobuf.Duration
+	7,  // 1: tessel.v1.Measured.sm_known:type_name -> google.protobuf.Duration
+	7,  // 2: tessel.v1.Measured.memory_busy:type_name -> google.protobuf.Duration
+	7,  // 3: tessel.v1.Measured.memory_known:type_name -> google.protobuf.Duration
 	0,  // 4: tessel.v1.UsageRecord.measured:type_name -> tessel.v1.Measured
-	7,  // 5: tessel.v1.GetReportRequest.from:type_name -> google.protobuf.Timestamp
-	7,  // 6: tessel.v1.GetReportRequest.to:type_name -> google.protobuf.Timestamp
-	7,  // 7: tessel.v1.GetReportResponse.from:type_name -> google.protobuf.Timestamp
-	7,  // 8: tessel.v1.GetReportResponse.to:type_name -> google.protobuf.Timestamp
-	3,  // 9: tessel.v1.GetReportResponse.rows:type_name -> tessel.v1.ReportRow
-	4,  // 10: tessel.v1.GetReportResponse.jobs:type_name -> tessel.v1.Waste
-	4,  // 11: tessel.v1.GetReportResponse.owners:type_name -> tessel.v1.Waste
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	2,  // 5: tessel.v1.UsageRecord.now:type_name -> tessel.v1.CurrentUse
+	8,  // 6: tessel.v1.GetReportRequest.from:type_name -> google.protobuf.Timestamp
+	8,  // 7: tessel.v1.GetReportRequest.to:type_name -> google.protobuf.Timestamp
+	8,  // 8: tessel.v1.GetReportResponse.from:type_name -> google.protobuf.Timestamp
+	8,  // 9: tessel.v1.GetReportResponse.to:type_name -> google.protobuf.Timestamp
+	4,  // 10: tessel.v1.GetReportResponse.rows:type_name -> tessel.v1.ReportRow
+	5,  // 11: tessel.v1.GetReportResponse.jobs:type_name -> tessel.v1.Waste
+	5,  // 12: tessel.v1.GetReportResponse.owners:type_name -> tessel.v1.Waste
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_usage_proto_init() }
@@ -724,14 +805,15 @@ func file_tessel_v1_usage_proto_init() {
 		return
 	}
 	file_tessel_v1_usage_proto_msgTypes[0].OneofWrappers = []any{}
-	file_tessel_v1_usage_proto_msgTypes[3].OneofWrappers = []any{}
+	file_tessel_v1_usage_proto_msgTypes[2].OneofWrappers = []any{}
+	file_tessel_v1_usage_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_usage_proto_rawDesc), len(file_tessel_v1_usage_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -106,6 +106,7 @@ func fromRequestInto(spent *v1.Request, r *job.Request) *v1.Request {
 		Qos: r.QOS, Preemptible: string(r.Preemptible), Retries: int32(r.Retries), After: Each(r.After, fromDependency),
 		Array: Each(r.Array.Ranges, fromRange), Chunk: int32(r.Array.Chunk), Throttle: int32(r.Array.Throttle),
 		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
+		TimeoutRequeues: int32(r.TimeoutRequeues), Stall: fromDuration(r.Stall),
 		Comment: r.Comment, NeedsRuntime: r.NeedsRuntime, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
 	return message
@@ -127,6 +128,7 @@ func ToRequest(r *v1.Request) job.Request {
 		QOS:     r.GetQos(), Preemptible: job.Preemptible(r.GetPreemptible()), Retries: int(r.GetRetries()), After: Each(r.GetAfter(), toDependency),
 		Array:     job.Array{Ranges: Each(r.GetArray(), toRange), Chunk: int(r.GetChunk()), Throttle: int(r.GetThrottle())},
 		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), NoRerun: r.GetNoRerun(),
+		TimeoutRequeues: int(r.GetTimeoutRequeues()), Stall: r.GetStall().AsDuration(),
 		Comment: r.GetComment(), NeedsRuntime: r.GetNeedsRuntime(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
 	}
 	if request.Nodes == 0 {
@@ -144,7 +146,10 @@ func FromFiles(f job.Files) *v1.Files {
 		return nil
 	}
 	files := &v1.Files{Folder: []byte(f.Folder), Stdout: []byte(f.Stdout), Stderr: []byte(f.Stderr), Stdin: []byte(f.Stdin), Append: f.Append, Preface: f.Preface}
-	files.Container = fromContainer(f.Container)
+	files.Container, files.GitCommit, files.GitTreeState = fromContainer(f.Container), f.Git.Commit, string(f.Git.Tree)
+	if s := f.Snapshot; s != (job.Snapshot{}) {
+		files.Snapshot = &v1.Snapshot{Root: []byte(s.Root), Store: []byte(s.Store), Id: s.ID[:]}
+	}
 	if f.Source != "" {
 		files.Source, files.SourceHash = []byte(f.Source), f.SourceHash[:]
 	}
@@ -156,7 +161,10 @@ func ToFiles(f *v1.Files) job.Files {
 	files := job.Files{
 		Folder: job.Raw(f.GetFolder()), Stdout: job.Raw(f.GetStdout()), Stderr: job.Raw(f.GetStderr()), Append: f.GetAppend(),
 		Stdin: job.Raw(f.GetStdin()), Preface: f.GetPreface(), Source: job.Raw(f.GetSource()), Container: toContainer(f.GetContainer()),
+		Git:      job.Git{Commit: f.GetGitCommit(), Tree: job.TreeState(f.GetGitTreeState())},
+		Snapshot: job.Snapshot{Root: job.Raw(f.GetSnapshot().GetRoot()), Store: job.Raw(f.GetSnapshot().GetStore())},
 	}
+	copy(files.Snapshot.ID[:], f.GetSnapshot().GetId())
 	copy(files.SourceHash[:], f.GetSourceHash())
 	return files
 }
@@ -165,14 +173,15 @@ func ToFiles(f *v1.Files) job.Files {
 func FromProgram(p *job.Program) *v1.Program {
 	return &v1.Program{
 		Args: job.Texts[[]byte](p.Args), Script: p.Script, Env: job.Texts[[]byte](p.Env), Umask: &p.Umask,
+		Expands: job.Texts[[]byte](p.Expands), Sweep: p.Sweep, LinesAreCommands: p.LinesAreCommands,
 		Limits: Each(p.Limits, func(l job.Limit) *v1.Limit { return &v1.Limit{Resource: int32(l.Resource), Soft: l.Soft} }),
 	}
 }
 
 // ToProgram fills in what a client left out.
 func ToProgram(p *v1.Program) job.Program {
-	program := job.Program{Script: p.GetScript(), Env: job.Texts[job.Raw](p.GetEnv()), Command: job.Command{
-		Args: job.Texts[job.Raw](p.GetArgs()), Umask: p.GetUmask(),
+	program := job.Program{Script: p.GetScript(), Sweep: p.GetSweep(), Env: job.Texts[job.Raw](p.GetEnv()), Command: job.Command{
+		Args: job.Texts[job.Raw](p.GetArgs()), Umask: p.GetUmask(), Expands: job.Texts[job.Raw](p.GetExpands()), LinesAreCommands: p.GetLinesAreCommands(),
 		Limits: Each(p.GetLimits(), func(l *v1.Limit) job.Limit {
 			return job.Limit{Resource: job.Resource(l.GetResource()), Soft: l.GetSoft()}
 		}),
@@ -247,11 +256,12 @@ func FromViewInto(spent *v1.Job, j *job.View) *v1.Job {
 		Reason: fromReason(j.Reason), SubmittedAt: fromTime(j.SubmittedAt), EndedAt: fromTime(j.EndedAt),
 		ExpectedStart: fromTime(j.ExpectedStart), Files: FromFiles(j.Files), Args: job.Texts[[]byte](j.Args), Usage: Each(j.Usage, fromRecord),
 		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried), Alias: int64(j.Alias),
+		Continued: int32(j.Continued), Parameters: Each(j.Parameters, func(p job.Parameter) *v1.Parameter { return &v1.Parameter{Name: p.Name, Value: []byte(p.Value)} }),
 		Steps: Each(j.Steps, fromStep), Routed: j.Request.Routed, ExpectedStartIsForecast: j.StartIsForecast, ForecastMs: j.Forecast.Milliseconds(), ForecastBasis: j.ForecastBasis,
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
 				Number: int32(a.Number), Parts: Each(a.Parts, fromPart), AssignedAt: fromTime(a.AssignedAt),
-				StartedAt: fromTime(a.StartedAt), Exit: fromExit(a.Exit), Notes: a.Notes,
+				StartedAt: fromTime(a.StartedAt), Exit: fromExit(a.Exit), Notes: a.Notes, Port: uint32(a.Port),
 				Ends: Each(a.Ends, func(end job.PartEnd) *v1.PartEnd { return &v1.PartEnd{Node: string(end.Node), At: fromTime(end.At)} }),
 			}
 		}),
@@ -285,14 +295,17 @@ func SetView(view *job.View, j *v1.Job) {
 		Attempts: Each(j.GetAttempts(), func(a *v1.Attempt) job.Attempt {
 			return job.Attempt{
 				Number: job.AttemptNumber(a.GetNumber()), Parts: Each(a.GetParts(), toPart), AssignedAt: toTime(a.GetAssignedAt()),
-				StartedAt: toTime(a.GetStartedAt()), Exit: toExit(a.GetExit()), Notes: a.GetNotes(),
+				StartedAt: toTime(a.GetStartedAt()), Exit: toExit(a.GetExit()), Notes: a.GetNotes(), Port: job.Port(a.GetPort()),
 				Ends: Each(a.GetEnds(), func(end *v1.PartEnd) job.PartEnd {
 					return job.PartEnd{Node: inventory.NodeName(end.GetNode()), Exit: job.Exit{At: toTime(end.GetAt())}}
 				}),
 			}
 		}),
 	}}
-	view.Steps = Each(j.GetSteps(), toStep)
+	view.Steps, view.Continued = Each(j.GetSteps(), toStep), int(j.GetContinued())
+	view.Parameters = Each(j.GetParameters(), func(p *v1.Parameter) job.Parameter {
+		return job.Parameter{Name: p.GetName(), Value: string(p.GetValue())}
+	})
 	view.ExpectedStart, view.StartIsForecast = toTime(j.GetExpectedStart()), j.GetExpectedStartIsForecast()
 	view.Forecast, view.ForecastBasis = time.Duration(j.GetForecastMs())*time.Millisecond, j.GetForecastBasis()
 }

@@ -12,6 +12,7 @@ func FromSelector(s *job.Selector) *v1.Selector {
 		Ids: Each(s.IDs, FromID), User: s.User, Mine: s.Mine, Name: s.Name,
 		States: job.Texts[string](s.States), Queue: string(s.Queue), Ended: s.Ended, Members: s.Members, Recorded: s.Recorded, LatestEnded: int32(s.LatestEnded),
 		Records: s.Records, From: fromTime(s.Period.From), To: fromTime(s.Period.To), WithFiles: s.Detail.Files, WithUsage: s.Detail.Usage, WithSteps: s.Detail.Steps, Brief: s.Detail.Brief,
+		Since: fromTime(s.Search.Since), Account: job.Printable(s.Search.Account), Node: string(s.Search.Node), Text: []byte(s.Search.Text), Folder: []byte(s.Search.Folder),
 	}
 }
 
@@ -26,6 +27,7 @@ func ToSelector(s *v1.Selector) (*job.Selector, error) {
 		States: job.Texts[job.State](s.GetStates()), Queue: job.QueueName(s.GetQueue()), Ended: s.GetEnded(), Members: s.GetMembers(), Recorded: s.GetRecorded(), LatestEnded: int(s.GetLatestEnded()),
 		Records: s.GetRecords(), Period: job.Period{From: toTime(s.GetFrom()), To: toTime(s.GetTo())},
 		Detail: job.Detail{Files: s.GetWithFiles(), Usage: s.GetWithUsage(), Steps: s.GetWithSteps(), Brief: s.GetBrief()},
+		Search: job.Search{Since: toTime(s.GetSince()), Account: s.GetAccount(), Node: inventory.NodeName(s.GetNode()), Text: job.Raw(s.GetText()), Folder: job.Raw(s.GetFolder())},
 	}
 	return selector, selector.Check()
 }

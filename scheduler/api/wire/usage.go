@@ -29,11 +29,19 @@ func toMeasured(m *v1.Measured) usage.Measured {
 }
 
 func fromRecord(r usage.Record) *v1.UsageRecord {
-	return &v1.UsageRecord{Attempt: r.Attempt, GpuUuid: string(r.GPU), Measured: fromMeasured(&r.Measured), History: r.History}
+	record := &v1.UsageRecord{Attempt: r.Attempt, GpuUuid: string(r.GPU), Measured: fromMeasured(&r.Measured), History: r.History}
+	if now := r.Now; now != nil {
+		record.Now = &v1.CurrentUse{SmPercent: now.SMPercent, MemoryBytes: (*int64)(now.Memory), Watts: now.Watts}
+	}
+	return record
 }
 
 func toRecord(r *v1.UsageRecord) usage.Record {
-	return usage.Record{Attempt: r.GetAttempt(), GPU: inventory.UUID(r.GetGpuUuid()), Measured: toMeasured(r.GetMeasured()), History: r.GetHistory()}
+	record := usage.Record{Attempt: r.GetAttempt(), GPU: inventory.UUID(r.GetGpuUuid()), Measured: toMeasured(r.GetMeasured()), History: r.GetHistory()}
+	if now := r.GetNow(); now != nil {
+		record.Now = &usage.Current{SMPercent: now.SmPercent, Memory: (*inventory.Bytes)(now.MemoryBytes), Watts: now.Watts}
+	}
+	return record
 }
 
 func fromUsageSample(r link.UsageSample) *v1.Reading {

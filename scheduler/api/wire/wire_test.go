@@ -24,6 +24,7 @@ var notSent = map[string]string{
 	"job.Submission.Key":      controllerOnly,
 	"job.Submission.Digest":   controllerOnly,
 	"job.Submission.Program":  controllerOnly,
+	"job.Submission.Sweep":    "a client gets each member's own values",
 	"job.Job.HeldBy":          controllerOnly,
 	"job.Job.HeldAt":          controllerOnly,
 	"job.Job.Place":           "a client gets the priority that comes of it",

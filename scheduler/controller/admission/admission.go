@@ -21,7 +21,7 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 	}
 	admitted, err := rules.Admit(localise(request, nodes, rules), who, plan.Cluster{Nodes: nodes, Rules: rules})
 	if admitted.NoRerun { // A rule may have given it retries.
-		admitted.Retries, admitted.RerunIfLost = 0, false
+		admitted.Retries, admitted.RerunIfLost, admitted.TimeoutRequeues = 0, false, 0
 	}
 	if err == nil {
 		err = plan.Check(&admitted, nodes, rules)

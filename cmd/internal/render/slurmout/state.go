@@ -84,7 +84,7 @@ var (
 	reasonsToEnd = map[job.ReasonCode]string{
 		job.ReasonTimeout: "TimeLimit", job.ReasonOutOfMemory: "OutOfMemory", job.ReasonGPUQuota: "OutOfMemory", job.ReasonLaunchFailed: "JobLaunchFailure",
 		job.ReasonNodeLost: "NodeDown", job.ReasonSupervisorLost: "NodeDown", job.ReasonGPUFault: "NodeDown", job.ReasonPreempted: "Preempted",
-		job.ReasonDependency: "DependencyNeverSatisfied", job.ReasonIdle: "InactiveLimit",
+		job.ReasonDependency: "DependencyNeverSatisfied", job.ReasonIdle: "InactiveLimit", job.ReasonStalled: "InactiveLimit",
 	}
 )
 

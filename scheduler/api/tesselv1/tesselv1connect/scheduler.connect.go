@@ -42,6 +42,12 @@ const (
 	SchedulerServiceSubmitJobsProcedure = "/tessel.v1.SchedulerService/SubmitJobs"
 	// SchedulerServiceGetJobProcedure is the fully-qualified name of the SchedulerService's GetJob RPC.
 	SchedulerServiceGetJobProcedure = "/tessel.v1.SchedulerService/GetJob"
+	// SchedulerServiceGetSubmissionProcedure is the fully-qualified name of the SchedulerService's
+	// GetSubmission RPC.
+	SchedulerServiceGetSubmissionProcedure = "/tessel.v1.SchedulerService/GetSubmission"
+	// SchedulerServiceGetSummaryProcedure is the fully-qualified name of the SchedulerService's
+	// GetSummary RPC.
+	SchedulerServiceGetSummaryProcedure = "/tessel.v1.SchedulerService/GetSummary"
 	// SchedulerServiceListJobsProcedure is the fully-qualified name of the SchedulerService's ListJobs
 	// RPC.
 	SchedulerServiceListJobsProcedure = "/tessel.v1.SchedulerService/ListJobs"
@@ -142,6 +148,10 @@ type SchedulerServiceClient interface {
 	// stored, so give each a key.
 	SubmitJobs(context.Context, *tesselv1.SubmitJobsRequest) (*tesselv1.SubmitJobsResponse, error)
 	GetJob(context.Context, *tesselv1.GetJobRequest) (*tesselv1.GetJobResponse, error)
+	// GetSubmission gives what a job was submitted with, and its present request, to its owner alone.
+	GetSubmission(context.Context, *tesselv1.GetSubmissionRequest) (*tesselv1.GetSubmissionResponse, error)
+	// GetSummary sums up what a job or an array's members have used.
+	GetSummary(context.Context, *tesselv1.GetSummaryRequest) (*tesselv1.GetSummaryResponse, error)
 	// ListJobs gives ended jobs, then placed ones, then waiting ones in the order of their priority.
 	ListJobs(context.Context, *tesselv1.ListJobsRequest) (*connect.ServerStreamForClient[tesselv1.ListJobsResponse], error)
 	// ListLines gives the same jobs as the rows of a table, at a fraction of the cost.
@@ -218,6 +228,18 @@ func NewSchedulerServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			httpClient,
 			baseURL+SchedulerServiceGetJobProcedure,
 			connect.WithSchema(schedulerServiceMethods.ByName("GetJob")),
+			connect.WithClientOptions(opts...),
+		),
+		getSubmission: connect.NewClient[tesselv1.GetSubmissionRequest, tesselv1.GetSubmissionResponse](
+			httpClient,
+			baseURL+SchedulerServiceGetSubmissionProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("GetSubmission")),
+			connect.WithClientOptions(opts...),
+		),
+		getSummary: connect.NewClient[tesselv1.GetSummaryRequest, tesselv1.GetSummaryResponse](
+			httpClient,
+			baseURL+SchedulerServiceGetSummaryProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("GetSummary")),
 			connect.WithClientOptions(opts...),
 		),
 		listJobs: connect.NewClient[tesselv1.ListJobsRequest, tesselv1.ListJobsResponse](
@@ -420,6 +442,8 @@ type schedulerServiceClient struct {
 	submit         *connect.Client[tesselv1.SubmitRequest, tesselv1.SubmitResponse]
 	submitJobs     *connect.Client[tesselv1.SubmitJobsRequest, tesselv1.SubmitJobsResponse]
 	getJob         *connect.Client[tesselv1.GetJobRequest, tesselv1.GetJobResponse]
+	getSubmission  *connect.Client[tesselv1.GetSubmissionRequest, tesselv1.GetSubmissionResponse]
+	getSummary     *connect.Client[tesselv1.GetSummaryRequest, tesselv1.GetSummaryResponse]
 	listJobs       *connect.Client[tesselv1.ListJobsRequest, tesselv1.ListJobsResponse]
 	listLines      *connect.Client[tesselv1.ListLinesRequest, tesselv1.ListLinesResponse]
 	waitJobs       *connect.Client[tesselv1.WaitJobsRequest, tesselv1.WaitJobsResponse]
@@ -475,6 +499,24 @@ func (c *schedulerServiceClient) SubmitJobs(ctx context.Context, req *tesselv1.S
 // GetJob calls tessel.v1.SchedulerService.GetJob.
 func (c *schedulerServiceClient) GetJob(ctx context.Context, req *tesselv1.GetJobRequest) (*tesselv1.GetJobResponse, error) {
 	response, err := c.getJob.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetSubmission calls tessel.v1.SchedulerService.GetSubmission.
+func (c *schedulerServiceClient) GetSubmission(ctx context.Context, req *tesselv1.GetSubmissionRequest) (*tesselv1.GetSubmissionResponse, error) {
+	response, err := c.getSubmission.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetSummary calls tessel.v1.SchedulerService.GetSummary.
+func (c *schedulerServiceClient) GetSummary(ctx context.Context, req *tesselv1.GetSummaryRequest) (*tesselv1.GetSummaryResponse, error) {
+	response, err := c.getSummary.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -745,6 +787,10 @@ type SchedulerServiceHandler interface {
 	// stored, so give each a key.
 	SubmitJobs(context.Context, *tesselv1.SubmitJobsRequest) (*tesselv1.SubmitJobsResponse, error)
 	GetJob(context.Context, *tesselv1.GetJobRequest) (*tesselv1.GetJobResponse, error)
+	// GetSubmission gives what a job was submitted with, and its present request, to its owner alone.
+	GetSubmission(context.Context, *tesselv1.GetSubmissionRequest) (*tesselv1.GetSubmissionResponse, error)
+	// GetSummary sums up what a job or an array's members have used.
+	GetSummary(context.Context, *tesselv1.GetSummaryRequest) (*tesselv1.GetSummaryResponse, error)
 	// ListJobs gives ended jobs, then placed ones, then waiting ones in the order of their priority.
 	ListJobs(context.Context, *tesselv1.ListJobsRequest, *connect.ServerStream[tesselv1.ListJobsResponse]) error
 	// ListLines gives the same jobs as the rows of a table, at a fraction of the cost.
@@ -817,6 +863,18 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 		SchedulerServiceGetJobProcedure,
 		svc.GetJob,
 		connect.WithSchema(schedulerServiceMethods.ByName("GetJob")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceGetSubmissionHandler := connect.NewUnaryHandlerSimple(
+		SchedulerServiceGetSubmissionProcedure,
+		svc.GetSubmission,
+		connect.WithSchema(schedulerServiceMethods.ByName("GetSubmission")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceGetSummaryHandler := connect.NewUnaryHandlerSimple(
+		SchedulerServiceGetSummaryProcedure,
+		svc.GetSummary,
+		connect.WithSchema(schedulerServiceMethods.ByName("GetSummary")),
 		connect.WithHandlerOptions(opts...),
 	)
 	schedulerServiceListJobsHandler := connect.NewServerStreamHandlerSimple(
@@ -1019,6 +1077,10 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 			schedulerServiceSubmitJobsHandler.ServeHTTP(w, r)
 		case SchedulerServiceGetJobProcedure:
 			schedulerServiceGetJobHandler.ServeHTTP(w, r)
+		case SchedulerServiceGetSubmissionProcedure:
+			schedulerServiceGetSubmissionHandler.ServeHTTP(w, r)
+		case SchedulerServiceGetSummaryProcedure:
+			schedulerServiceGetSummaryHandler.ServeHTTP(w, r)
 		case SchedulerServiceListJobsProcedure:
 			schedulerServiceListJobsHandler.ServeHTTP(w, r)
 		case SchedulerServiceListLinesProcedure:
@@ -1102,6 +1164,14 @@ func (UnimplementedSchedulerServiceHandler) SubmitJobs(context.Context, *tesselv
 
 func (UnimplementedSchedulerServiceHandler) GetJob(context.Context, *tesselv1.GetJobRequest) (*tesselv1.GetJobResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.GetJob is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) GetSubmission(context.Context, *tesselv1.GetSubmissionRequest) (*tesselv1.GetSubmissionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.GetSubmission is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) GetSummary(context.Context, *tesselv1.GetSummaryRequest) (*tesselv1.GetSummaryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.GetSummary is not implemented"))
 }
 
 func (UnimplementedSchedulerServiceHandler) ListJobs(context.Context, *tesselv1.ListJobsRequest, *connect.ServerStream[tesselv1.ListJobsResponse]) error {

@@ -1,0 +1,44 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDiagnosisGivesACommandThatWorks(t *testing.T) {
+	needRoot(t)
+	c := start(t, "small=1xT4", "large=1xA100-80")
+	owner := c.as(nobody)
+	const needs20G = `[ $TESSEL_GPU_MEM_BYTES -gt 20000000000 ] || { echo "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB" >&2; exit 1; }`
+	for flags, script := range map[string]string{
+		"-g 1 --model t4": needs20G, "--gpu-mem 12G --array 1-2": needs20G, "--mem 100M": "python3 -c 'x = b\"x\" * 150_000_000'",
+	} {
+		id := owner.submit(flags+" --env PATH=/usr/bin:/bin", script)
+		owner.run("wait", id)
+		equal(t, c.as(stranger).show(id).Diagnosis, nil)
+		d := c.show(id).Diagnosis
+		if d == nil {
+			t.Fatalf("%s: %s", flags, c.ok("show", id))
+		}
+		contains(t, d.Cause, "out_of_memory")
+		owner.shell(d.Command + " --wait")
+	}
+	missing := c.submit("", "python3 -c 'import no_such_module'")
+	contains(t, c.reach(missing, "failed").Diagnosis.Text, "no module named no_such_module")
+	equal(t, c.reach(c.submit("", "python3 -c 'import no_such_module'; python3 -c '1 / 0'"), "failed").Diagnosis, nil)
+}
+
+func TestAdviceAndCurrentUse(t *testing.T) {
+	c := start(t, "n=4xT4")
+	light, heavy := c.submit("-g 1 -t 8h -c 8", "exec tessel sim burn --mem 2G --util 20 --for 6s"), c.submit("-g 1", "exec tessel sim burn --mem 2G --util 95 --for 6s")
+	watched := c.submit("-g 1", "exec tessel sim burn --mem 3G --util 40 --for 1h")
+	until(t, "its current use is shown", func() bool { return strings.Contains(c.ok("show", watched), "now SM 40%, 3G of memory") })
+	advice := c.reach(light, "succeeded").Advice
+	if advice == nil {
+		t.Fatal(c.ok("show", light))
+	}
+	equal(t, advice.Command, "tessel resubmit "+light+" --gpu-mem 3G --cpus 1 --time 10m")
+	contains(t, c.ok("show", light), "memory bandwidth")
+	equal(t, c.reach(heavy, "succeeded").Advice, nil)
+	equal(t, c.reach(strings.TrimSpace(c.shell(advice.Command)), "succeeded").Attempts[0].Devices[0].Kind, "shard")
+}
