@@ -51,6 +51,11 @@ test-containers:
 	test -x $(APPTAINER)/bin/apptainer || micromamba create -y -q -p $(APPTAINER) --override-channels -c conda-forge apptainer
 	cd testsuite/e2e && TESSEL_TEST_APPTAINER=$(APPTAINER)/bin go test -parallel 4 -run TestContainer
 
+# It needs Debian's blender.
+.PHONY: test-blender
+test-blender:
+	cd testsuite/e2e && TESSEL_TEST_BLENDER=1 go test -v -run TestBlender
+
 # As root. It needs iproute2, socat, libopenmpi-dev, libmpich-dev and libpmi2-0-dev.
 test-cluster:
 	cd testsuite/e2e && TESSEL_TEST_CLUSTER=1 go test -parallel 6 -run TestNetwork

@@ -52,7 +52,7 @@ func (r *Run) settle() (notes []string) {
 	s.settleFolder(r.Mirrored())
 	s.recordMoves()
 	if len(s.keptApart) > 0 {
-		notes = append(notes, "the work tree's own files had changed too, so the job's are beside them: "+job.List(s.keptApart))
+		notes = append(notes, "you or another job had changed the same files meanwhile, so this job's are beside them: "+job.List(s.keptApart))
 	}
 	if err := cmp.Or(s.failure, os.Remove(r.path("tree"))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return append(notes, r.leftBehind(err))

@@ -61,7 +61,7 @@ func (s *supervisor) obeyStop(reason job.Reason, atOnce bool) {
 	switch {
 	case atOnce:
 		s.stop(reason, 0)
-	case slices.Contains([]job.ReasonCode{job.ReasonPreempted, job.ReasonEvicted, job.ReasonRequeued, job.ReasonIdle}, reason.Code):
+	case slices.Contains([]job.ReasonCode{job.ReasonPreempted, job.ReasonResized, job.ReasonEvicted, job.ReasonRequeued, job.ReasonIdle}, reason.Code):
 		s.interrupt(reason, request.WarningAhead())
 	case reason.Code == job.ReasonExit && !s.spec.Runs(): // The script has ended, so what runs here is left over.
 		s.stop(reason, s.graceOfLeftovers())

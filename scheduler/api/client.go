@@ -173,6 +173,7 @@ func (c *Client) Control(ctx context.Context, selector *job.Selector, action job
 func (c *Client) Edit(ctx context.Context, selector *job.Selector, action job.Action, edit *job.Edit) ([]job.Outcome, error) {
 	response, err := c.rpc.ControlJobs(ctx, &v1.ControlJobsRequest{
 		Selector: wire.FromSelector(selector), Action: string(action), Fields: job.Texts[string](edit.Fields), Values: wire.FromRequest(&edit.Values),
+		Frames: wire.FromRanges(edit.Frames),
 	})
 	return wire.Each(response.GetOutcomes(), wire.ToOutcome), plain(err)
 }

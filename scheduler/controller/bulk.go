@@ -51,7 +51,7 @@ func (a *Act) check() error {
 	case len(a.Selector.IDs) == 0 && !a.Selector.Filtered():
 		return errors.New("name the jobs by id, or with a filter such as --mine")
 	default:
-		return nil
+		return job.CheckFrames(a.Edit.Frames)
 	}
 }
 

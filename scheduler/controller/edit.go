@@ -99,7 +99,7 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 	if err != nil {
 		return nil, err
 	}
-	own := change{j, request, revisions, deps}
+	own := change{job: j, request: request, revisions: revisions, deps: deps}
 	var first []*job.Job
 	for _, member := range c.LiveMembers(j) {
 		if len(first) < c.JobsPerStep || hasOwnRequest(member) || !member.State.Waiting() {
@@ -125,7 +125,7 @@ func (c *Core) editMembers(ctx context.Context, ids []job.ID, notice job.Notice,
 		if member == nil || array == nil {
 			continue
 		}
-		whole := change{array, array.Request, array.Revisions, dependencyStatus{awaits: array.Awaits}}
+		whole := change{job: array, request: array.Request, revisions: array.Revisions, deps: dependencyStatus{awaits: array.Awaits}}
 		changes, err := c.changesOfMembers(ctx, whole, []*job.Job{member}, act)
 		if err != nil {
 			return err
@@ -141,6 +141,8 @@ type change struct {
 	request   job.Request
 	revisions job.Revisions
 	deps      dependencyStatus
+	// redo is for a requeue.
+	redo job.Redo
 }
 
 func editEvent(id job.ID, notice job.Notice, edit *job.Edit) *job.Event {
@@ -156,7 +158,7 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 		now := j.Request
 		now.Name, now.Comment, now.Retries, now.NoRerun = one.request.Name, one.request.Comment, one.request.Retries, one.request.NoRerun
 		event.Request, event.Awaits = &now, nil
-		if !reflect.DeepEqual(now, one.request) {
+		if !reflect.DeepEqual(now.Preferred(), one.request) {
 			event.Next = &one.request
 		}
 	}

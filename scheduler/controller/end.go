@@ -81,7 +81,7 @@ func endOf(j *job.Job, name inventory.NodeName, exit *job.Exit) *job.Event {
 	switch {
 	case !blameless && !continues && !mayRetry(j, exit):
 		if event.Reason.Code == job.ReasonTimeout && j.Request.TimeoutRequeues > 0 {
-			event.Reason.Text += fmt.Sprintf("; it has gone on after %s, which is all that it asked for", job.Count(j.Continued, "earlier limit"))
+			event.Reason.Text += fmt.Sprintf("; it has used up --requeue-on-timeout=%d", j.Request.TimeoutRequeues)
 		}
 		if event.Reason.Code == job.ReasonGPUFault {
 			event.Reason.Text += fmt.Sprintf("; GPU faults have now ended it %d times, so only `tessel requeue` runs it again", countEnds(j, job.ReasonGPUFault)+1)

@@ -45,7 +45,7 @@ func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*jo
 	for i, member := range members {
 		fresh := fromArray(member, &array)
 		request, err := c.requestOfMember(member, &array, act.Caller)
-		one := change{member, request, array.Revisions, dependencyStatus{awaits: member.Awaits}}
+		one := change{job: member, request: request, revisions: array.Revisions, deps: dependencyStatus{awaits: member.Awaits}}
 		sameAsArray := slices.Equal(one.request.After, fresh.Request.After)
 		switch {
 		case err != nil:

@@ -69,7 +69,7 @@ func startOrder(j *job.Job, name inventory.NodeName, program job.Program) *link.
 	rank := j.Last().Rank(name)
 	start := &link.Start{
 		Attempt: j.AttemptID(), Owner: j.Owner, Request: j.Request, Files: j.OutputOn(rank),
-		Program: program.ExpandedFor(j), Parts: j.Last().Parts, Rank: rank, Covers: j.Covers, Alias: j.Alias, Rerun: j.HasRun(),
+		Program: program.ExpandedFor(j), Parts: j.Last().Parts, Rank: rank, Covers: j.Frames(), Alias: j.Alias, Rerun: j.HasRun(),
 	}
 	if snapshot := j.Files.Snapshot; snapshot.Root != "" { // The output stays in the work tree itself.
 		start.Files.Folder = snapshot.InWorkingCopy(start.Attempt, j.Files.Folder)

@@ -46,7 +46,7 @@ func (c *Core) endPart(now time.Time, j *job.Job, name inventory.NodeName, exit 
 
 // arisenOn names the node in a reason that is its own, and not one that it was given or that holds for all.
 func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason {
-	ofWholeJob := []job.ReasonCode{job.ReasonCancelled, job.ReasonTimeout, job.ReasonEvicted, job.ReasonPreempted, job.ReasonRequeued, job.ReasonIdle, job.ReasonStalled}
+	ofWholeJob := []job.ReasonCode{job.ReasonCancelled, job.ReasonTimeout, job.ReasonEvicted, job.ReasonPreempted, job.ReasonResized, job.ReasonRequeued, job.ReasonIdle, job.ReasonStalled}
 	if reason.Node != "" || slices.Contains(ofWholeJob, reason.Code) || reason.Code == job.ReasonExit && !j.Request.EachNode {
 		return reason
 	}

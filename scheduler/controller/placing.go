@@ -76,7 +76,7 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 			c.markAdvisory(&parts[i])
 		}
 		notice.Text = job.List(places)
-		event := &job.Event{Notice: notice, Parts: parts, Lease: c.leaseFor(start.Job)}
+		event := &job.Event{Notice: notice, Parts: parts, Size: start.Size, Standing: start.Standing, Lease: c.leaseFor(start.Job)}
 		if start.Job.NeedsAlias() {
 			c.LastNumber++
 			event.Alias = c.LastNumber
@@ -95,6 +95,9 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 	}
 	for _, eviction := range made.Evictions {
 		c.preempt(now, eviction)
+	}
+	for _, opening := range made.Openings {
+		c.growIfDue(now, opening)
 	}
 	for _, j := range made.Refused {
 		if c.Live(j.ID) == j {
@@ -130,6 +133,14 @@ func (c *Core) preempt(now time.Time, eviction plan.Eviction) {
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventPreempting, Job: by, Text: "in place of " + job.List(ids)}})
 	for _, id := range ids {
 		c.stop(job.Notice{At: now, Job: id}, job.Reason{Code: job.ReasonPreempted, Text: fmt.Sprint("preempted by job ", by), BlockedBy: []job.ID{by}})
+	}
+}
+
+// growIfDue stops a flexible job, which then starts again on the room that the plan has found for it.
+func (c *Core) growIfDue(now time.Time, opening plan.Opening) {
+	j := c.Live(opening.Attempt.Job)
+	if opening.Due && j != nil && j.AttemptID() == opening.Attempt && j.State == job.Running && plan.MayGrow(j, c.Rules) {
+		c.stop(job.Notice{At: now, Job: j.ID}, job.Reason{Code: job.ReasonResized, Text: "restarted to run on " + opening.Size.Describe()})
 	}
 }
 

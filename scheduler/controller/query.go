@@ -116,7 +116,7 @@ func (c *Controller) Submitted(ctx context.Context, caller Caller, id job.ID) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	submission := &job.Submission{Request: *j.Upcoming(), Files: j.Files}
+	submission := &job.Submission{Request: j.Upcoming().Preferred(), Files: j.Files}
 	if j.ID.Member {
 		submission.Request.Array.Ranges = []job.Range{j.Covers}
 		if j.Covers.Last > j.Covers.First {

@@ -12,6 +12,9 @@ import (
 // requeue has a job run again under its id. It goes to the back, or a user could keep an early place for good.
 // Of a large array it leaves some members that have ended for requeueEndedMembers, and gives those.
 func (c *Core) requeue(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
+	if len(act.Edit.Frames) > 0 {
+		return nil, c.requeueFrames(ctx, j, notice, act)
+	}
 	own, err := c.changeForRequeue(ctx, j, act)
 	switch {
 	case err != nil:
@@ -21,6 +24,28 @@ func (c *Core) requeue(ctx context.Context, j *job.Job, notice job.Notice, act A
 	default:
 		return nil, c.requeueOne(ctx, own, notice)
 	}
+}
+
+// requeueFrames has a member run only some of its frames.
+func (c *Core) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice, act Act) error {
+	redo, found := j.RedoFor(act.Edit.Frames)
+	switch {
+	case !found:
+		return Invalid(fmt.Errorf("job %s is no member with any of those frames", j.ID))
+	case j.State.Waiting() && redo != j.Redo:
+		event := editEvent(j.ID, notice, &job.Edit{Fields: []job.Field{"frames"}})
+		event.Request, event.Awaits, event.Redo = &j.Request, j.Awaits, &redo
+		c.apply(event)
+		return nil
+	case j.State.Placed() && redo != (job.Redo{}):
+		return fmt.Errorf("job %s is running %s; wait for it to end, or requeue all of it by its id", j.ID, j.Frames())
+	}
+	own, err := c.changeForRequeue(ctx, j, act)
+	if err != nil {
+		return err
+	}
+	own.redo = redo
+	return c.requeueOne(ctx, own, notice)
 }
 
 func checkRequeueable(j *job.Job, act Act) error {
@@ -61,7 +86,7 @@ func (c *Core) changeForRequeue(ctx context.Context, j *job.Job, act Act) (chang
 	if deps.never.Code != "" && deps.unsatisfiable == nil {
 		return change{}, fmt.Errorf("job %s %s; requeue that one first", j.ID, deps.never.Text)
 	}
-	return change{j, request, revisions, deps}, nil
+	return change{job: j, request: request, revisions: revisions, deps: deps}, nil
 }
 
 func (c *Core) requeueOne(ctx context.Context, own change, notice job.Notice) error {
@@ -135,7 +160,10 @@ func (c *Core) rerun(one change, notice job.Notice) {
 	j := one.job
 	notice.Job = j.ID
 	event := &job.Event{Notice: notice, Revisions: one.revisions, Place: c.backOfQueue(j, notice.At, one.request.Begin)}
-	if j.Next != nil || !reflect.DeepEqual(one.request, j.Request) {
+	if one.redo != j.Redo {
+		event.Redo = &one.redo
+	}
+	if j.Next != nil || !reflect.DeepEqual(one.request, j.Request.Preferred()) {
 		event.Request = &one.request
 	}
 	if j.State.Ended() {

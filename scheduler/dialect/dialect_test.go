@@ -60,6 +60,12 @@ func describe(r *job.Request) string {
 	add(&s, "features", list(r.Origin.Features))
 	add(&s, "cpus", r.CPUs)
 	add(&s, "mem", r.Memory)
+	var sizes []string
+	for _, size := range r.Sizes {
+		sizes = append(sizes, strings.ReplaceAll(size.Describe(), " ", ""))
+	}
+	add(&s, "sizes", strings.Join(sizes, ","))
+	add(&s, "licenses", r.LicenseList())
 	add(&s, "time", r.Time)
 	add(&s, "array", r.Array.Text())
 	add(&s, "chunk", r.Array.Chunk)

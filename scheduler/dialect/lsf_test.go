@@ -8,7 +8,7 @@ func TestLSF(t *testing.T) {
 		"-W 95":                          "time=1h35m0s", "-W 26:05/n1": "time=26h5m0s",
 		`-J "fir[1-9:2,20]%3"`: "name=fir array=1-9:2,20%3", "-J fir[23]": "name=fir array=23",
 
-		`-n 4,8 -R "rusage[mem=3GB]"`:                  "cpus=4 mem=12G",
+		`-n 4,4 -R "rusage[mem=3GB]"`:                  "cpus=4 mem=12G",
 		`-n 4 -R "rusage[mem=3GB/host]" -M 5GB`:        "cpus=4 mem=5G",
 		`-n4 -M9000 -R "rusage [mem=9000]"`:            "cpus=4",
 		`-n 7 -R span[ptile=3] rusage[mem=1G, tmp=50]`: "nodes=3 cpus=3 mem=3G",

@@ -71,7 +71,7 @@ func TestWorkflowToolsHeaders(t *testing.T) {
 func TestPBSRefusals(t *testing.T) {
 	checkRefusals(t, "#PBS", map[string]string{
 		"-l ngpu=1": `nearest is "ngpus"`, "-l waltime=1:00:00": `nearest is "walltime"`, "-l selct=1:ncpus=2": `nearest is "select"`,
-		"-l fpgas=2": "no resource", "-l elapsed=1:00:00": "no resource", "-l select=1:cardmem=4gb": "no resource",
+		"-l fpga_mem=2": "no resource", "-l elapsed=1:00:00": "no resource", "-l select=1:cardmem=4gb": "no resource",
 		"-l walltime=1.5:00:00": "not a time", "-l walltime=99999999999999999999": "not a time", "-l mem=-1gb": "not a size", "-l mem=4 gb": "not an option",
 		"-l select=0": "1 or more", "-l ngpus=$G": "not expanded", "-l ngpus=1.5": "neither whole", "-l place=near": "not a placement",
 		"-l ngpus=2,mig=1g.5gb": "one MIG instance", "-l shards=2,mig=1g.5gb": "ask for one of them", "-l select=2:shards=1,place=pack": "cannot be packed",

@@ -24,7 +24,7 @@ func TestSlurm(t *testing.T) {
 		"-N 1 -n 6 --ntasks-per-node=2":            "cpus=6",
 		"-N 1 -n 1 --ntasks-per-node=6":            "cpus=1",
 		"-N 3 -n 1":                                "cpus=1",
-		"-N 2,4":                                   "nodes=2",
+		"-N 2,4":                                   "nodes=4 sizes=4nodes,2nodes",
 		"-w n[08-09],m -x k[1,3]":                  "nodes=3 on=n08 n09 m not=k1 k3",
 		"-N 2 -G 6":                                "nodes=2 gpus=3",
 		"-G 6 --gpus-per-node=2":                   "nodes=3 gpus=2",

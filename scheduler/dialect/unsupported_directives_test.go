@@ -17,16 +17,16 @@ func TestEachDialectCanForbidARerun(t *testing.T) {
 }
 
 func TestWhatAJobCannotDoWithoutIsRefused(t *testing.T) {
-	const host, licence = "would run on the host", "counts no licences"
+	const host = "would run on the host"
 	checkRefusals(t, "#SBATCH", map[string]string{
 		"--container=/bundle": host, "--image=ubuntu": host, "--uenv=pytorch": host,
-		"--licenses=matlab:1": licence, "-L ansys": licence, "--bbf=stage.txt": "copy the files",
+		"--bbf=stage.txt": "copy the files",
 	})
 	checkRefusals(t, "#PBS", map[string]string{
-		"-l container_image=centos": host, "-l select=1:abaqus_lic=5": licence, "-l matlab=1": licence, "-l prologue=setup.sh": "from the script",
+		"-l container_image=centos": host, "-l prologue=setup.sh": "from the script",
 	})
-	checkRefusals(t, "#BSUB", map[string]string{"-a docker(x)": host, "-app singularity": host, "-R rusage[matlab_lic=1]": licence, "-data in.txt": "copy the files"})
-	checkRefusals(t, "#$", map[string]string{"-l docker,docker_images=*centos*": host, "-l matlab=1": licence})
+	checkRefusals(t, "#BSUB", map[string]string{"-a docker(x)": host, "-app singularity": host, "-data in.txt": "copy the files"})
+	checkRefusals(t, "#$", map[string]string{"-l docker,docker_images=*centos*": host})
 }
 
 func TestOnlyWhatMayMatterGetsAWarning(t *testing.T) {

@@ -40,6 +40,8 @@ type Match struct {
 	// own is nil for a user with no runs, and site for a history with none.
 	own, site    *table
 	limit, shape groupKey
+	// slowdown is that of a flexible job at its present size. The history has its runs as if they had its first size.
+	slowdown float64
 	// ofShape is the group ByShape, which nearly every question needs.
 	ofShape *indexEntry
 }
@@ -60,7 +62,11 @@ func (h *History) MatchAll(jobs []*job.Job, matches []Match) {
 	for i, j := range jobs {
 		m, r := &matches[i], &j.Request
 		m.job, m.own, m.site, m.limit = j, h.users[j.Owner.Name], h.site, limitKey(r.Time)
-		m.shape = shapeKey(m.limit, r.Nodes, &r.GPUNeed, r.CPUs, r.Memory, r.Models)
+		m.slowdown = 1
+		if r.Flexible() {
+			m.slowdown = r.Slowdown(r.Size())
+		}
+		m.shape = shapeKeyOf(m.limit, r)
 	}
 	for i := range jobs {
 		matches[i].ofShape = matches[i].own.find(matches[i].shape)
@@ -75,8 +81,7 @@ func (m *Match) group(basis Basis) *indexEntry {
 	case ByUser:
 		return m.own.find(m.limit)
 	case ByShapeAtAnyLimit:
-		r := &m.job.Request
-		return m.own.find(shapeKey(limitKey(anyLimit), r.Nodes, &r.GPUNeed, r.CPUs, r.Memory, r.Models))
+		return m.own.find(shapeKeyOf(limitKey(anyLimit), &m.job.Request))
 	case BySiteShape:
 		return m.site.find(m.shape)
 	case BySite:
@@ -116,10 +121,10 @@ func (m *Match) from(narrowest Basis, ran time.Duration, onlyTrusted bool) Forec
 		}
 		length, count := g.length, int(g.count)
 		if ran > 0 {
-			length, count = g.group.meanBeyond(ran)
+			length, count = g.group.meanBeyond(scaled(ran, 1/m.slowdown))
 		}
 		if count > 0 && (!basis.isSiteWide() || count >= leastSiteRuns) {
-			return Forecast{m.withinLimit(length), count, basis, !g.trusted}
+			return Forecast{m.withinLimit(scaled(length, m.slowdown)), count, basis, !g.trusted}
 		}
 		outlasted = outlasted || g.trusted && ran > 0
 	}
@@ -127,6 +132,13 @@ func (m *Match) from(narrowest Basis, ran time.Duration, onlyTrusted bool) Forec
 		return Forecast{Length: m.withinLimit(2 * ran)}
 	}
 	return Forecast{}
+}
+
+func scaled(length time.Duration, factor float64) time.Duration {
+	if factor == 1 {
+		return length
+	}
+	return time.Duration(min(float64(length)*factor, float64(job.MaxDuration)))
 }
 
 func (m *Match) withinLimit(length time.Duration) time.Duration {
@@ -140,7 +152,7 @@ func (m *Match) withinLimit(length time.Duration) time.Duration {
 func (m *Match) Longest() time.Duration {
 	for basis := range BySiteShape {
 		if g := m.group(basis); g != nil && g.trusted {
-			return max(g.group.longest, time.Millisecond)
+			return max(scaled(g.group.longest, m.slowdown), time.Millisecond)
 		}
 	}
 	return 0

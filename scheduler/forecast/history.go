@@ -79,7 +79,8 @@ func (h *History) Learn(j *job.Job) (*History, []Record) {
 	return &next, changed
 }
 
-// runOf reports false for an attempt that the cluster cut short, and for one that may have resumed from a checkpoint.
+// runOf reports false for an attempt that the cluster cut short, for one that may have resumed from a checkpoint,
+// and for one of only a few of its frames.
 func runOf(j *job.Job) (Run, bool) {
 	last := j.Last()
 	cutShort := func(a job.Attempt) bool {
@@ -89,7 +90,8 @@ func runOf(j *job.Job) (Run, bool) {
 	if code := last.Exit.Reason.Code; last.StartedAt.IsZero() || code.Requeues() || code == job.ReasonLaunchFailed || slices.ContainsFunc(j.Attempts, cutShort) {
 		return Run{}, false
 	}
-	return Run{EndedAt: last.Exit.At, Length: max(last.Exit.At.Sub(last.StartedAt), 0), Waited: j.Waited()}, true
+	length := scaled(max(last.Exit.At.Sub(last.StartedAt), 0), 1/j.Request.Slowdown(j.Request.Size()))
+	return Run{EndedAt: last.Exit.At, Length: length, Waited: j.Waited()}, j.Redo == job.Redo{}
 }
 
 // add changes the site's table and that of the kind's user, which no other history may share.

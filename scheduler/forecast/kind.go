@@ -23,7 +23,7 @@ type Kind struct {
 }
 
 func kindOf(j *job.Job) Kind {
-	r := &j.Request
+	r := j.Request.Preferred()
 	return Kind{j.Owner.Name, r.Name, arrayOf(j), r.Nodes, r.GPUNeed, r.CPUs, r.Memory, r.Models, r.Time}
 }
 
@@ -80,6 +80,14 @@ func (k groupKey) withText(text string) groupKey {
 const anyLimit = -time.Hour
 
 func limitKey(limit time.Duration) groupKey { return groupKey(0).with(int64(limit)) }
+
+func shapeKeyOf(limit groupKey, r *job.Request) groupKey {
+	if r.Flexible() {
+		first := r.Preferred()
+		return shapeKey(limit, first.Nodes, &first.GPUNeed, first.CPUs, first.Memory, first.Models)
+	}
+	return shapeKey(limit, r.Nodes, &r.GPUNeed, r.CPUs, r.Memory, r.Models)
+}
 
 func shapeKey(limit groupKey, nodes int, gpus *job.GPUNeed, cpus inventory.MilliCPU, memory inventory.Bytes, models []string) groupKey {
 	key := limit.with(int64(nodes)).with(int64(gpus.GPUs)).with(int64(gpus.Shards)).with(int64(gpus.GPUMemory)).

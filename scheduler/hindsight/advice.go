@@ -16,6 +16,8 @@ type Change struct {
 	Text string
 	// Flags are submit's, and make the change. They are empty if no request would help.
 	Flags []string
+	// Continues means that the job is to be requeued, which keeps what it wrote, and not submitted afresh from its snapshot.
+	Continues bool
 }
 
 // headroom is added to what was seen, since a peak can fall between two readings.
@@ -57,7 +59,7 @@ func Advise(j *job.Job, s *Summary) *Change {
 	if j.Members != nil {
 		subject = "At the most, a member "
 	}
-	return &Change{subject + strings.Join(facts, ", and ") + ".", flags}
+	return &Change{Text: subject + strings.Join(facts, ", and ") + ".", Flags: flags}
 }
 
 func adviseOnGPUs(r *job.Request, s *Summary, add func(fact string, flags ...string)) {
@@ -70,7 +72,7 @@ func adviseOnGPUs(r *job.Request, s *Summary, add func(fact string, flags ...str
 	case light:
 		fact := fmt.Sprintf("peaked at %s of %s of GPU memory, with the GPU %.0f%% busy", s.GPUMemory.Highest, s.LeastDevice, s.SMPercent.Highest)
 		add(fact, "--gpu-mem", memory.String())
-	case used < r.Devices():
+	case used < r.Devices() && !r.Flexible():
 		add(fmt.Sprintf("used %d of its %d GPUs", used, r.Devices()), "--gpus", fmt.Sprint(used))
 	}
 }

@@ -1,6 +1,7 @@
 package hindsight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -41,8 +42,12 @@ func Diagnose(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis {
 	case job.ReasonGPUQuota:
 		return &Diagnosis{Cause: CUDAOutOfMemory, Change: moreGPUMemory(j, gpuSizes)}
 	case job.ReasonTimeout:
-		text := "It ran out of time. A job that saves its work and resumes can take --requeue-on-timeout."
-		return &Diagnosis{Cause: TimeLimit, Change: Change{text, []string{"--time", job.FormatDuration(2 * j.Request.Time)}}}
+		change := Change{Text: "It ran out of time.", Flags: []string{"--time", job.FormatDuration(2 * j.Request.Time)}}
+		if j.Request.TimeoutRequeues == 0 {
+			change.Text += " A job that saves its work and resumes can take --requeue-on-timeout."
+		}
+		change.Continues = j.Files.Snapshot.Root != "" && !j.Request.NoRerun
+		return &Diagnosis{Cause: TimeLimit, Change: change}
 	case job.ReasonExit:
 		return diagnoseLog(j, log, gpuSizes)
 	}
@@ -85,11 +90,11 @@ func peakOf(j *job.View, ofGPUs bool) (peak inventory.Bytes) {
 }
 
 func moreHostMemory(j *job.View) Change {
-	had := max(j.Request.Memory, j.Last().Parts[0].Memory, peakOf(j, false))
+	had := cmp.Or(j.Request.Memory, max(j.Last().Parts[0].Memory, peakOf(j, false)))
 	if had == 0 {
 		return Change{Text: "It ran out of host memory. Ask for what it needs with --mem."}
 	}
-	return Change{fmt.Sprintf("It ran out of host memory, of which it had %s.", had), []string{"--mem", (2 * had).String()}}
+	return Change{Text: fmt.Sprintf("It ran out of host memory, of which it had %s.", had), Flags: []string{"--mem", (2 * had).String()}}
 }
 
 func moreGPUMemory(j *job.View, gpuSizes []inventory.Bytes) Change {
@@ -107,7 +112,7 @@ func moreGPUMemory(j *job.View, gpuSizes []inventory.Bytes) Change {
 		change.Text += " No GPU here has more, so use a smaller batch, or share the model among several GPUs."
 		return change
 	}
-	change.Flags = []string{"--gpu-mem", min(2*had, slices.Max(larger)).String()}
+	change.Flags = []string{"--gpu-mem", min(max(2*had, withHeadroom(peakOf(j, true))), slices.Max(larger)).String()}
 	if devices[0].Kind == job.KindGPU {
 		change.Flags = []string{"--gpus", fmt.Sprint(len(devices)), "--gpu-mem", slices.Min(larger).String()}
 		if len(j.Request.Models) > 0 {

@@ -33,7 +33,8 @@ type Summary struct {
 	GPUTime usage.GPUSeconds
 	// ForecastEnd is zero unless some members run, and there is a forecast of their time.
 	ForecastEnd time.Time
-	RunSeconds  *Spread[float64]
+	// FrameSeconds is a run's time over the number of indices that it covered.
+	RunSeconds, FrameSeconds *Spread[float64]
 	// GPUMemory is the peak on a run's fullest GPU, and SMPercent the mean on its busiest.
 	GPUMemory, HostMemory *Spread[inventory.Bytes]
 	SMPercent             *Spread[float64]
@@ -51,11 +52,11 @@ const leastReading = 3 * time.Second
 
 // Tally makes a Summary.
 type Tally struct {
-	now                   time.Time
-	summary               Summary
-	seconds, sm, cpus     []float64
-	gpuMemory, hostMemory []inventory.Bytes
-	gpusUsed              []int
+	now                             time.Time
+	summary                         Summary
+	seconds, frameSeconds, sm, cpus []float64
+	gpuMemory, hostMemory           []inventory.Bytes
+	gpusUsed                        []int
 	// ran has how long each job that runs has done so.
 	ran []time.Duration
 }
@@ -77,6 +78,9 @@ func (t *Tally) Add(j *job.Job, totals []usage.Record) {
 		t.ran = append(t.ran, j.Ran(t.now))
 	} else if j.State == job.Succeeded && j.Last() != nil {
 		t.addSuccess(j.Last(), totals)
+		if j.ID.Member {
+			t.frameSeconds = append(t.frameSeconds, t.seconds[len(t.seconds)-1]/float64(j.Frames().Count()))
+		}
 	}
 }
 
@@ -131,6 +135,7 @@ func (t *Tally) addSuccess(run *job.Attempt, totals []usage.Record) {
 func (t *Tally) Summary(waiting int, forecast time.Duration) *Summary {
 	s := t.summary
 	s.RunSeconds, s.SMPercent, s.CPUs = spreadOf(t.seconds), spreadOf(t.sm), spreadOf(t.cpus)
+	s.FrameSeconds = spreadOf(t.frameSeconds)
 	s.GPUMemory, s.HostMemory, s.GPUsUsed = spreadOf(t.gpuMemory), spreadOf(t.hostMemory), spreadOf(t.gpusUsed)
 	if slots := len(t.ran); slots > 0 && forecast > 0 {
 		// Those that wait take the slots in turn, as each comes free.

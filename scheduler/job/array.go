@@ -24,7 +24,8 @@ type Range struct {
 	Step  Index `json:"step"`
 }
 
-func (r Range) count() int { return (int(r.Last)-int(r.First))/int(r.Step) + 1 }
+// Count is the number of indices.
+func (r Range) Count() int { return (int(r.Last)-int(r.First))/int(r.Step) + 1 }
 
 func (r Range) String() string {
 	switch {
@@ -41,6 +42,8 @@ func (r Range) String() string {
 type Array struct {
 	// Ranges rise, and do not overlap.
 	Ranges []Range `json:"ranges,omitempty"`
+	// Order has the positions of the Ranges in the order in which they start. It is empty if that is their own order.
+	Order []int32 `json:"order,omitempty"`
 	// Chunk is how many indices of one range a member covers, where 0 means 1.
 	Chunk int `json:"chunk,omitempty"`
 	// Throttle is how many members may run at once, or 0 for any number.
@@ -57,7 +60,17 @@ var (
 )
 
 // ParseArray reads a list such as 1-100:2,150%10. An index that is named twice counts once.
-func ParseArray(text string) (array Array, err error) {
+func ParseArray(text string) (Array, error) {
+	array, err := parseRanges(text)
+	if err != nil {
+		return array, err
+	}
+	array.Ranges = tidyRanges(array.Ranges)
+	return array, array.check()
+}
+
+// parseRanges leaves the ranges as they were given.
+func parseRanges(text string) (array Array, err error) {
 	list, throttle, throttled := strings.Cut(spacedMark().ReplaceAllString(strings.Trim(text, " []"), "$1"), "%")
 	array.Throttle, err = strconv.Atoi(cmp.Or(throttle, "0"))
 	if err != nil || throttled && (array.Throttle < 1 || array.Throttle > MaxMembers) {
@@ -70,11 +83,7 @@ func ParseArray(text string) (array Array, err error) {
 		}
 		array.Ranges = append(array.Ranges, next)
 	}
-	if err := array.checkSize(); err != nil {
-		return array, err
-	}
-	array.Ranges = tidyRanges(array.Ranges)
-	return array, array.check()
+	return array, array.checkSize()
 }
 
 func parseRange(text string) (Range, error) {
@@ -106,12 +115,11 @@ func parseRange(text string) (Range, error) {
 
 // tidyRanges invents no step, since a chunk's program may take all from its index to its end.
 func tidyRanges(ranges []Range) (tidy []Range) {
-	byFirst := func(a, b Range) int { return cmp.Compare(a.First, b.First) }
 	slices.SortFunc(ranges, byFirst)
 	if !rising(ranges) {
 		var indices []Index
 		for _, r := range ranges {
-			for i := range r.count() {
+			for i := range r.Count() {
 				indices = append(indices, r.First+Index(i)*r.Step)
 			}
 		}
@@ -153,7 +161,7 @@ func (a *Array) check() error {
 	}):
 		return errors.New("the array's ranges must rise and not overlap, and each must end on a step")
 	}
-	return a.checkSize()
+	return cmp.Or(a.checkOrder(), a.checkSize())
 }
 
 func (a *Array) checkSize() error {
@@ -163,7 +171,7 @@ func (a *Array) checkSize() error {
 	return nil
 }
 
-func (a *Array) membersOf(r Range) int { return (r.count()-1)/max(a.Chunk, 1) + 1 }
+func (a *Array) membersOf(r Range) int { return (r.Count()-1)/max(a.Chunk, 1) + 1 }
 
 // Count is the number of members, and 0 for a plain job.
 func (a *Array) Count() (count int) {
@@ -178,7 +186,7 @@ func (a *Array) At(member Ordinal) Range {
 	rest, chunk := int(member), max(a.Chunk, 1)
 	for _, r := range a.Ranges {
 		if rest < a.membersOf(r) {
-			return Range{r.First + Index(rest*chunk)*r.Step, r.First + Index(min((rest+1)*chunk, r.count())-1)*r.Step, r.Step}
+			return Range{r.First + Index(rest*chunk)*r.Step, r.First + Index(min((rest+1)*chunk, r.Count())-1)*r.Step, r.Step}
 		}
 		rest -= a.membersOf(r)
 	}
@@ -220,7 +228,7 @@ func (a *Array) SameMembers(other *Array) bool {
 	for len(mine) > 0 && len(theirs) > 0 && mine[0].First == theirs[0].First {
 		alike := 1
 		if mine[0].Step == theirs[0].Step {
-			alike = min(mine[0].count(), theirs[0].count())
+			alike = min(mine[0].Count(), theirs[0].Count())
 		}
 		mine, theirs = skip(mine, alike), skip(theirs, alike)
 	}
@@ -229,18 +237,18 @@ func (a *Array) SameMembers(other *Array) bool {
 
 // skip takes some indices off the first range.
 func skip(ranges []Range, count int) []Range {
-	if count == ranges[0].count() {
+	if count == ranges[0].Count() {
 		return ranges[1:]
 	}
 	ranges[0].First += Index(count) * ranges[0].Step
 	return ranges
 }
 
-// Text is what ParseArray reads. It leaves out the chunk.
+// Text is what ParseOrderedArray reads. It leaves out the chunk.
 func (a *Array) Text() string {
 	items := make([]string, len(a.Ranges))
-	for i, r := range a.Ranges {
-		items[i] = r.String()
+	for i := range a.Ranges {
+		items[i] = a.Ranges[a.positionAt(i)].String()
 	}
 	if a.Throttle > 0 {
 		return fmt.Sprint(strings.Join(items, ","), "%", a.Throttle)

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,11 @@ func (r *Request) Flags() string {
 	}
 	// What the job holds comes first. A field that is not named here comes last.
 	show(FieldGPUs, FieldShards, FieldMIG, FieldGPUMemory, "isolation", FieldNodes, FieldModel, "cpus", FieldMemory, FieldTime, "on", "not-on", "grace", FieldSignal)
+	if counts := r.NodeCounts(); counts != nil {
+		flags = append(flags, fmt.Sprintf("(or down to %s)", Count(slices.Min(counts), "node")))
+	} else if counts := r.CPUCounts(); counts != nil {
+		flags = append(flags, fmt.Sprintf("(or down to %s)", Count(slices.Min(counts), "CPU")))
+	}
 	if len(r.Array.Ranges) > 0 {
 		flags = append(flags, "--array "+r.Array.Text())
 	}

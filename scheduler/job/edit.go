@@ -10,6 +10,8 @@ import (
 type Edit struct {
 	Fields []Field
 	Values Request
+	// Frames narrow the members that are requeued to those frames.
+	Frames []Range
 }
 
 // Sets reports whether the edit names a field.
@@ -23,6 +25,9 @@ func (e *Edit) SetsDependencies() bool {
 // On gives the request as edited.
 func (e *Edit) On(r Request) (Request, error) {
 	to := &e.Values
+	if e.resizes() {
+		r.Fix(e.Fields...)
+	}
 	// These are ways to ask for the same thing, so a new one replaces the old.
 	if e.Sets(FieldGPUs) || e.Sets(FieldShards) || e.Sets(FieldMIG) {
 		r.GPUs, r.Shards, r.MIG = to.GPUs, to.Shards, to.MIG
@@ -37,7 +42,15 @@ func (e *Edit) On(r Request) (Request, error) {
 		}
 		fieldsByName[field].copy(&r, to)
 	}
+	if to.Flexible() && !to.Sizes[0].equals(to.Sizes[0].without(e.Fields)) {
+		r.SetSizes(to.Sizes)
+		r.Origin.Range = to.Origin.Range
+	}
 	return r, nil
+}
+
+func (e *Edit) resizes() bool {
+	return slices.ContainsFunc([]Field{FieldNodes, FieldGPUs, FieldShards, FieldMIG, FieldCPUs, FieldMemory}, e.Sets)
 }
 
 // Revisions counts the edits of each field of an array. A member has the counts that it has caught up with, so one

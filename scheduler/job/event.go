@@ -109,6 +109,11 @@ type Event struct {
 	Continues bool `json:"continues,omitempty"`
 	// Port is that of an attempt that has started.
 	Port Port `json:"port,omitempty"`
+	// Size is that at which a flexible job is assigned.
+	Size     Size     `json:"size,omitzero"`
+	Standing Standing `json:"standing,omitzero"`
+	// Redo replaces the frames that a member is to run.
+	Redo *Redo `json:"redo,omitempty"`
 }
 
 // keptAttempts bounds a job's record, since it can be preempted any number of times. The ledger keeps them all.
@@ -141,12 +146,12 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.State, after.HeldBy, after.HeldAt, after.Reason, after.Place = Queued, 0, time.Time{}, Reason{}, before.placeOnRelease(event.At)
 	case event.Kind == EventAssigned && state == Queued && len(event.Parts) > 0 && before.Members == nil:
 		after.State, after.Reason, after.Claims = Starting, Reason{}, false
-		after.Alias = cmp.Or(before.Alias, event.Alias)
+		after.Alias, after.Request = cmp.Or(before.Alias, event.Alias), before.Request.At(event.Size)
 		// Of the attempts that nodes gave back only the latest is kept, since there can be any number.
 		if n := len(after.Attempts); n > 1 && after.Attempts[n-1].declined() && after.Attempts[n-2].declined() {
 			after.Attempts = slices.Delete(after.Attempts, n-2, n-1)
 		}
-		after.Attempts = append(after.Attempts[max(len(after.Attempts)+1-keptAttempts, 0):], Attempt{Number: before.AttemptID().Number + 1, Parts: event.Parts, AssignedAt: event.At, Lease: event.Lease})
+		after.Attempts = append(after.Attempts[max(len(after.Attempts)+1-keptAttempts, 0):], Attempt{Number: before.AttemptID().Number + 1, Parts: event.Parts, AssignedAt: event.At, Lease: event.Lease, Standing: event.Standing})
 	case event.Kind == EventStarted && state.Placed() && before.Last().StartedAt.IsZero():
 		after.Last().StartedAt, after.Last().Port = event.At, event.Port
 		after.Last().grant(event.Grant)
@@ -212,11 +217,20 @@ func Apply(before *Job, event *Event) (*Job, error) {
 	case event.Kind == EventEnded && !state.Ended():
 		after.State, after.Reason, after.EndedAt = outcome(event), event.Reason, event.At
 		after.Awaits, after.Claims = nil, false
+		if after.State == Succeeded && before.Redo.RestUndone {
+			after.State, after.Reason.Text = Failed, before.describeUndone()
+		}
 		if state.Placed() {
 			after.Last().Exit = &Exit{event.At, event.Code, event.Reason}
 		}
 	default:
 		return nil, fmt.Errorf("job %s is %s, and the event %q cannot follow", before.ID, state, event.Kind)
+	}
+	if after.State.Waiting() && after.Request.Flexible() {
+		after.Request = after.Request.Preferred()
+	}
+	if event.Redo != nil {
+		after.Redo = *event.Redo
 	}
 	if event.Place != nil {
 		after.Place = *event.Place

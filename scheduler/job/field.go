@@ -1,9 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tessel-scheduler/tessel/inventory"
 )
 
 // Field names a part of a request by the flag of submit that sets it.
@@ -32,6 +35,7 @@ const (
 	FieldSignal           Field = "signal"
 	FieldBegin            Field = "begin"
 	FieldComment          Field = "comment"
+	FieldLicense          Field = "license"
 )
 
 // FieldSpec says how one field is typed, edited and shown.
@@ -109,6 +113,26 @@ func listField[T ~string](name Field, in func(*Request) *[]T, parse func(string)
 		},
 		copy:   func(to, from *Request) { *in(to) = *in(from) },
 		format: func(r *Request) string { return strings.Join(Texts[string](*in(r)), ",") },
+	}
+}
+
+func gpusField() *FieldSpec {
+	spec := valueField(FieldGPUs, func(r *Request) *inventory.Share { return &r.GPUs }, nil, inventory.Share.String)
+	single := spec.format
+	spec.Set = (*Request).SetGPUs
+	spec.format = func(r *Request) string { return cmp.Or(joinCounts(r.GPUCounts()), single(r)) }
+	return spec
+}
+
+func licenseField() *FieldSpec {
+	return &FieldSpec{
+		Name: FieldLicense, IsList: true,
+		Set: func(r *Request, text string) (err error) {
+			r.Licenses, err = AppendList(r.Licenses, text, ParseLicense)
+			return err
+		},
+		copy:   func(to, from *Request) { to.Licenses, to.Origin.Resources = from.Licenses, from.Origin.Resources },
+		format: (*Request).LicenseList,
 	}
 }
 

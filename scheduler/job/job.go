@@ -49,6 +49,7 @@ const (
 	ReasonBegin       ReasonCode = "begin"
 	ReasonUnavailable ReasonCode = "unavailable"
 	ReasonLimit       ReasonCode = "limit"
+	ReasonLicense     ReasonCode = "license"
 	// ReasonLaunching is of a job that is placed, and whose node is slow to start it.
 	ReasonLaunching ReasonCode = "launching"
 	// ReasonDependency is also how a job ends whose dependency can never be met.
@@ -74,13 +75,15 @@ const (
 	ReasonRequeued  ReasonCode = "requeued"
 	ReasonStalled   ReasonCode = "stalled"
 	ReasonProlog    ReasonCode = "prolog_failed"
+	// ReasonResized means that a flexible job was stopped to start again at a larger size.
+	ReasonResized ReasonCode = "resized"
 	// ReasonIdle is also the warning that a running job has before it is stopped.
 	ReasonIdle ReasonCode = "idle"
 )
 
 // Requeues reports whether an attempt that ends so is no fault of its job, which then waits again.
 func (c ReasonCode) Requeues() bool {
-	return slices.Contains([]ReasonCode{ReasonDeclined, ReasonGPUFault, ReasonEvicted, ReasonPreempted, ReasonRequeued, ReasonProlog}, c)
+	return slices.Contains([]ReasonCode{ReasonDeclined, ReasonGPUFault, ReasonEvicted, ReasonPreempted, ReasonResized, ReasonRequeued, ReasonProlog}, c)
 }
 
 // Reason is why a job waits or how it ended.
@@ -181,9 +184,16 @@ type Attempt struct {
 	Rendezvous Rendezvous `json:"rendezvous,omitzero"`
 	Ends       []PartEnd  `json:"ends,omitempty"`
 	// Extended means that its time limit was raised after it was placed.
-	Extended bool `json:"extended,omitempty"`
+	Extended bool     `json:"extended,omitempty"`
+	Standing Standing `json:"standing,omitzero"`
 	// Notes are what its owner should know, such as an error that its GPU reported.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// Standing is how an attempt stands towards preemption, by what held when it was placed.
+type Standing struct {
+	// OnTurn means that it has one of its queue's turns.
+	OnTurn bool `json:"on_turn,omitempty"`
 }
 
 // maxNotes bounds a job's record.
@@ -250,6 +260,8 @@ type Job struct {
 	// Members is set for an array, and Covers for a member.
 	Members *Members `json:"members,omitempty"`
 	Covers  Range    `json:"covers,omitzero"`
+	// Redo is set for a member that was requeued for only some of its frames.
+	Redo Redo `json:"redo,omitzero"`
 	// Parameters are a member's values. They are not stored with it, so only Expanded sets them.
 	Parameters Parameters `json:"-"`
 	// Alias is a number of its own, for a member whose dialect needs one. It has it from its first start, and no job has the same.

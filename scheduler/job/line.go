@@ -1,7 +1,9 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -32,7 +34,7 @@ type Line struct {
 func (v *View) Line() Line {
 	line := Line{
 		ID: v.ID, Array: v.Members != nil, Name: v.Request.Name, User: v.Owner.Name, Queue: v.Request.Queue, State: v.State,
-		GPUs: v.Request.Brief(), Limit: v.Request.Time, Parameters: v.Parameters.String(), EndedAt: v.EndedAt,
+		GPUs: v.BriefGPUs(), Limit: v.Request.Time, Parameters: v.Parameters.String(), EndedAt: v.EndedAt,
 	}
 	if last := v.Last(); last != nil && !last.StartedAt.IsZero() {
 		line.StartedAt = last.StartedAt
@@ -58,6 +60,27 @@ func (v *View) Line() Line {
 	return line
 }
 
+// BriefGPUs is Request.Brief, but for a flexible job that has yet to get a size it lists the counts.
+func (j *Job) BriefGPUs() string {
+	r := &j.Request
+	if !r.Flexible() || j.Members == nil && j.Last() != nil && !j.State.Waiting() || r.Devices() == 0 {
+		return r.Brief()
+	}
+	span := func(counts []int) string {
+		if len(counts) > 3 {
+			return fmt.Sprint(slices.Min(counts), "-", slices.Max(counts))
+		}
+		return joinCounts(counts)
+	}
+	one := *r
+	one.Nodes = 1
+	text := cmp.Or(span(r.GPUCounts()), one.Brief())
+	if r.Nodes > 1 {
+		text = cmp.Or(span(r.NodeCounts()), fmt.Sprint(r.Nodes)) + "x" + text
+	}
+	return text
+}
+
 // WasPreempted holds while a job waits after it gave way.
 func (j *Job) WasPreempted() bool {
 	return j.State.Waiting() && j.Last() != nil && j.Last().Exit.Reason.Code == ReasonPreempted
@@ -66,6 +89,9 @@ func (j *Job) WasPreempted() bool {
 func (j *Job) progress() string {
 	m := j.Members
 	text := fmt.Sprintf("%d/%d done", m.Succeeded+m.Failed+m.Cancelled, j.Request.Array.Count())
+	if all := &j.Request.Array; all.Chunked() {
+		text = fmt.Sprintf("%d/%d frames done", j.FramesDone(), all.Frames())
+	}
 	if m.Failed > 0 {
 		text += fmt.Sprintf(", %d failed", m.Failed)
 	}

@@ -52,6 +52,8 @@ type Members struct {
 	DropReason Reason    `json:"drop_reason,omitzero"`
 	DroppedAt  time.Time `json:"dropped_at,omitzero"`
 	StartedAt  time.Time `json:"started_at,omitzero"`
+	// FramesShort is how many frames the members that have succeeded lack, from each having a full chunk.
+	FramesShort int `json:"frames_short,omitempty"`
 	// AssignedAt is when a member was last placed.
 	AssignedAt time.Time `json:"assigned_at,omitzero"`
 }
@@ -128,6 +130,13 @@ func (j *Job) Count(before, after *Job) *Job {
 	*members.of(before.State)--
 	*members.of(after.State)++
 	member, _ := j.Request.Array.Find(after.ID.Index)
+	if short := j.Request.Array.Chunk - j.Request.Array.At(member).Count(); short > 0 && after.State != before.State {
+		if after.State == Succeeded {
+			members.FramesShort += short
+		} else if before.State == Succeeded {
+			members.FramesShort = max(members.FramesShort-short, 0)
+		}
+	}
 	if members.Unstarted.Has(member) || members.Dropped.Has(member) {
 		members.Unstarted, members.Dropped = members.Unstarted.Minus(Only(member)), members.Dropped.Minus(Only(member))
 	}

@@ -34,6 +34,9 @@ func (p *Program) DefaultName() string {
 		}
 	}
 	base := filepath.Base(word)
+	if strings.Contains(base, "{") { // A member's values would be put in.
+		return "command"
+	}
 	return base[:min(len(base), MaxNameBytes/4)]
 }
 

@@ -45,6 +45,10 @@ type Origin struct {
 	Spreads []Field `json:"-"`
 	// AllGPUs asks for as many GPUs as a node can give.
 	AllGPUs bool `json:"-"`
+	// Range means that its sizes come from a range, so those that this cluster cannot give are dropped.
+	Range bool `json:"-"`
+	// Resources are amounts under a site's own names. Each counts if it names a license.
+	Resources []License `json:"-"`
 	// AfterNames are dependencies on the owner's jobs that have not ended.
 	AfterNames []NamedDependency `json:"-"`
 }
@@ -64,7 +68,7 @@ func (o *Origin) check() error {
 	case o.Slots < 0 || o.Slots > MaxSlots:
 		return errors.New("a job may have at most 4096 tasks on a node")
 	case len(o.Dialects) > len(known) || slices.ContainsFunc(o.Dialects, func(d Dialect) bool { return !slices.Contains(known, d) }),
-		len(o.Queue) > MaxNameBytes, len(o.Features)+len(o.AfterNames) > maxChoices,
+		len(o.Queue) > MaxNameBytes, len(o.Features)+len(o.AfterNames)+len(o.Resources) > maxChoices,
 		slices.ContainsFunc(o.AfterNames, func(d NamedDependency) bool { return !slices.Contains(Conditions(), d.On) }):
 		return errors.New("the request's dialect, queue, features or named dependencies are not valid")
 	}

@@ -64,7 +64,8 @@ func (j *Job) Placeholders() Placeholders {
 		}
 	}
 	if j.ID.Member {
-		values["index"], values["end"], values["step"] = fmt.Sprint(j.Covers.First), fmt.Sprint(j.Covers.Last), fmt.Sprint(j.Covers.Step)
+		frames := j.Frames()
+		values["index"], values["end"], values["step"] = fmt.Sprint(frames.First), fmt.Sprint(frames.Last), fmt.Sprint(frames.Step)
 	}
 	for _, parameter := range j.Parameters {
 		values[parameter.Name] = parameter.Value

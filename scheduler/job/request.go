@@ -70,6 +70,11 @@ type Request struct {
 	Comment string    `json:"comment,omitempty"`
 	Nodes   int       `json:"nodes"`
 	GPUNeed
+	// Sizes are those of a flexible job, in the order that it prefers. While it waits, the request has the amounts of the
+	// first. Otherwise it has those of its latest attempt.
+	Sizes    []Size    `json:"sizes,omitempty"`
+	Licenses []License `json:"licenses,omitempty"`
+
 	CPUs   inventory.MilliCPU   `json:"cpus,omitempty"`
 	Memory inventory.Bytes      `json:"memory,omitempty"`
 	Time   time.Duration        `json:"time,omitempty"`
@@ -108,8 +113,7 @@ type Request struct {
 // requestFields has each part of a Request that a flag of both submit and edit sets, in the order of their help.
 // The flags, the edits and the text of `tessel show` all come from here.
 var requestFields = []*FieldSpec{
-	valueField(FieldGPUs, func(r *Request) *inventory.Share { return &r.GPUs }, inventory.ParseGPUs, inventory.Share.String).
-		help("`N` whole GPUs, or a share of one such as 0.25").short("g"),
+	gpusField().help("`N` whole GPUs, a share of one such as 0.25, or the first of 8,4,2 that can start").short("g"),
 	valueField(FieldGPUMemory, func(r *Request) *inventory.Bytes { return &r.GPUMemory }, inventory.ParseBytes, inventory.Bytes.String).
 		help("the smallest shard, instance or GPU with this `size`"),
 	valueField(FieldShards, func(r *Request) *int { return &r.Shards }, AtLeast(1), strconv.Itoa).
@@ -136,6 +140,7 @@ var requestFields = []*FieldSpec{
 		help("not these `nodes`"),
 	switchField(FieldExclusive, func(r *Request) *bool { return &r.Exclusive }).
 		help("keep other jobs off its nodes"),
+	licenseField().help("a license that it needs, as `NAME[:N]`"),
 	valueField("account", func(r *Request) *string { return &r.Account }, parseText, nil).
 		help("the `account` that it is charged to"),
 	valueField("qos", func(r *Request) *string { return &r.QOS }, parseText, textOf).
@@ -171,7 +176,7 @@ var requestFields = []*FieldSpec{
 // Packed puts the amounts of all its nodes on fewer. It reports false for shards and instances, of which a node gives one.
 func (r Request) Packed(nodes int) (Request, bool) {
 	each := (r.Nodes + nodes - 1) / nodes
-	if r.Devices() > 0 && !r.Whole() || each > maxNodes {
+	if r.Devices() > 0 && !r.Whole() || r.Flexible() || each > maxNodes {
 		return r, false
 	}
 	r.GPUs = inventory.GPUs(min(r.GPUs.Devices()*each, maxNodes))

@@ -55,7 +55,7 @@ func (r *Request) Check() error {
 	case !r.Begin.IsZero() && (r.Begin.Year() < 1970 || r.Begin.Year() > 2200):
 		return errors.New("--begin must be between the years 1970 and 2200")
 	}
-	return cmp.Or(r.checkGPUs(), r.checkChoices(), r.Array.check(), r.checkDependencies(), r.Origin.check())
+	return cmp.Or(r.checkGPUs(), r.checkChoices(), r.Array.check(), r.checkDependencies(), r.Origin.check(), checkLicenses(r.Licenses), r.checkSizes())
 }
 
 func (r *Request) checkChoices() error {

@@ -35,10 +35,14 @@ func (s Set) Count() (count int) {
 }
 
 // All gives the members in order.
-func (s Set) All() iter.Seq[Ordinal] {
+func (s Set) All() iter.Seq[Ordinal] { return s.between(0, math.MaxInt32) }
+
+// between gives the members from one up to another, in order.
+func (s Set) between(from, to Ordinal) iter.Seq[Ordinal] {
 	return func(yield func(Ordinal) bool) {
-		for i := 0; i < len(s); i += 2 {
-			for member := s[i]; member < s[i+1]; member++ {
+		first := sort.Search(len(s), func(i int) bool { return s[i] > from })
+		for i := first - first%2; i < len(s) && s[i] < to; i += 2 {
+			for member := max(s[i], from); member < min(s[i+1], to); member++ {
 				if !yield(member) {
 					return
 				}

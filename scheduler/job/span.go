@@ -32,6 +32,21 @@ func ParseSpan(text string) (span *Span, err error) {
 	return span, err
 }
 
+// ParseFrames reads an id or a span as an array and some of its indices. It gives the zero ID for a text that is neither.
+func ParseFrames(text string) (array ID, indices []Range) {
+	if span, err := ParseSpan(text); span != nil && err == nil {
+		return span.Array, span.indices.Ranges
+	}
+	id, err := ParseID(text)
+	if err != nil {
+		return ID{}, nil
+	}
+	if id.Member {
+		indices = []Range{{id.Index, id.Index, 1}}
+	}
+	return id.Array(), indices
+}
+
 // Members gives those whose own index is in the span. A range that begins inside a chunk is refused:
 // to take that member would touch indices that were not named, and to leave it would miss some that were.
 func (s *Span) Members(array *Job) (ids []ID, err error) {
@@ -43,7 +58,7 @@ func (s *Span) Members(array *Job) (ids []ID, err error) {
 		if err := array.CheckNotInsideChunk(r.First); err != nil {
 			return nil, err
 		}
-		for i := range r.count() {
+		for i := range r.Count() {
 			index := r.First + Index(i)*r.Step
 			if _, found := all.Find(index); found {
 				ids = append(ids, ID{array.ID.Number, index, true})

@@ -68,6 +68,7 @@ func (p *pass) startRetryElsewhere(next queueEntry) bool {
 			failedOn = append(failedOn, attempt.Blamed())
 		}
 	}
-	next.resourceDemand = p.demands.shapeOf(p.demands.excludeNodes(p.requestOf(next.job, next.class), failedOn, next.class), next.class, next.maxShareEach).resourceDemand
+	request := p.requestOf(next.job, next.class).At(next.chosenSize())
+	next.resourceDemand = p.demands.shapeOf(p.demands.excludeNodes(&request, failedOn, next.class), next.class, next.maxShareEach).resourceDemand
 	return p.start(next)
 }

@@ -29,6 +29,25 @@ func varied(chance *rand.Rand) job.Request {
 	return r
 }
 
+// forStudio makes one request in so many flexible or licensed.
+func forStudio(r job.Request, chance *rand.Rand, oneIn int) job.Request {
+	switch chance.IntN(4 * oneIn) {
+	case 0, 1:
+		must(0, r.SetGPUs("8,4,2"))
+	case 2:
+		r.Licenses = []job.License{{Name: "seat", Count: 1}}
+	case 3:
+		r.Licenses = []job.License{{Name: "host", Count: 1}}
+	}
+	return r
+}
+
+// addStudioLicenses adds too few for the jobs that forStudio makes.
+func (w *world) addStudioLicenses(nodes int) {
+	w.addLicense("seat", policy.Seats(max(nodes/10, 2)), policy.PerJob)
+	w.addLicense("host", policy.Seats(max(nodes/50, 4)), policy.PerNode)
+}
+
 // setting is a cluster to measure a pass on. A busy one has just had a hundredth of its jobs end, and an
 // empty one starts all that it can hold.
 type setting struct {
@@ -37,6 +56,8 @@ type setting struct {
 	busy, limit bool
 	// history rounds the time limits as people do, and has 20 jobs for each node end first.
 	history bool
+	// studio makes a tenth of the jobs flexible or licensed.
+	studio bool
 	// preempt fills the cluster with preemptible jobs, and then runs that many passes with no victim gone yet.
 	preempt *int
 }
@@ -55,6 +76,9 @@ func (s setting) build(nodes int) *world {
 	if s.limit {
 		w.rules.Limits.GPUsPerUser = new(policy.GPUs(inventory.GPUs(nodes) / 25))
 	}
+	if s.studio {
+		w.addStudioLicenses(nodes)
+	}
 	fill := func(waiting int, yield job.Preemptible) {
 		for _, j := range w.Jobs {
 			if j.State == job.Queued {
@@ -63,6 +87,9 @@ func (s setting) build(nodes int) *world {
 		}
 		for range waiting {
 			r := varied(chance)
+			if s.studio {
+				r = forStudio(r, chance, 10)
+			}
 			r.Preemptible = yield
 			if s.history {
 				r.Time = r.Time.Truncate(4 * time.Hour)
@@ -117,6 +144,8 @@ func cpuTime(b *testing.B) time.Duration {
 func BenchmarkPass(b *testing.B) {
 	for _, s := range []setting{
 		{name: "busy", busy: true}, {name: "empty"}, {name: "users", busy: true, users: 200}, {name: "limits", busy: true, users: 200, limit: true},
+		{name: "busy-studio", busy: true, studio: true}, {name: "empty-studio", studio: true},
+		{name: "forecasts-studio", busy: true, users: 200, history: true, studio: true}, {name: "preempting-studio", users: 200, preempt: new(0), studio: true},
 		{name: "forecasts", busy: true, users: 200, history: true}, {name: "preempting", users: 200, preempt: new(0)}, {name: "claiming", users: 200, preempt: new(20)},
 	} {
 		for _, nodes := range []int{100, 1000} {

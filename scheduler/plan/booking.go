@@ -23,6 +23,8 @@ type booking struct {
 	stopping    bool
 	// startsByForecast marks a reservation whose start rests on a forecast, and closed one that is not lent by forecast.
 	startsByForecast, closed bool
+	// holdsLicenses marks an open reservation that keeps long jobs off its licenses from now on.
+	holdsLicenses bool
 }
 
 // blocker is another job's booking that stands in the way.
@@ -65,7 +67,7 @@ const overrun = timeline.Instant(time.Second / time.Millisecond)
 // latestEndOf is when a placed job must have ended. It is not above zero for one that is overdue.
 func (c clock) latestEndOf(j *job.Job) timeline.Instant {
 	switch attempt := j.Last(); {
-	case j.State == job.Stopping && j.Reason.Code == job.ReasonPreempted:
+	case j.State == job.Stopping && (j.Reason.Code == job.ReasonPreempted || j.Reason.Code == job.ReasonResized):
 		return c.instantOf(attempt.StoppingAt.Add(j.Request.Notice()))
 	case j.State == job.Stopping:
 		return c.instantOf(attempt.StoppingAt.Add(j.Request.Grace))
@@ -91,6 +93,10 @@ func (p *pass) bookPlaced(j *job.Job) {
 		}
 	}
 	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!class.preemptible || class.minRun() == 0) && !class.onTurn
+	if j.Request.Flexible() && MayGrow(j, p.rules) {
+		p.growable, settled = append(p.growable, j), false
+	}
+	settled = settled && len(j.Request.Licenses) == 0
 	if end <= 0 {
 		end = overrun
 	}
@@ -113,6 +119,7 @@ func (p *pass) bookPlaced(j *job.Job) {
 			n.hasPreemptible = n.hasPreemptible || class.preemptible
 			n.hasStopping = n.hasStopping || b.stopping
 			n.book(b)
+			p.nodes.licenses.noteLatest(n)
 		}
 	}
 }

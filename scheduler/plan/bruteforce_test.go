@@ -9,6 +9,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 // The model judges plans by brute force. It shares no code with the planner: it keeps a list of
@@ -121,6 +122,48 @@ func (m *model) violation(node *plan.Node, claims []claim) string {
 	return ""
 }
 
+// licenseViolation counts the users of each license at each claim's start.
+func (m *model) licenseViolation(claims []claim) string {
+	for _, license := range m.rules.Licenses {
+		for _, starting := range claims {
+			at, users := max(starting.from, 0), map[string]int{}
+			for _, c := range claims {
+				switch count := c.job.Request.LicenseCount(license.Name); {
+				case count == 0 || at < c.from || at >= c.to:
+				case license.Per == policy.PerNode:
+					users[string(c.part.Node)] = 1
+				default:
+					users[c.job.ID.String()] = count
+				}
+			}
+			used := 0
+			for _, count := range users {
+				used += count
+			}
+			if used > int(*license.Count) {
+				return fmt.Sprintf("%d of the license %s are in use at %v", used, license.Name, at)
+			}
+		}
+	}
+	return ""
+}
+
+// sized gives a job as if it had only one of its sizes.
+func sized(j *job.Job, size job.Size) *job.Job {
+	fixed := *j
+	fixed.Request = j.Request.At(size)
+	fixed.Request.Sizes = nil
+	return &fixed
+}
+
+// sizesOf gives the zero size for a job that is not flexible.
+func sizesOf(j *job.Job) []job.Size {
+	if !j.Request.Flexible() {
+		return []job.Size{{}}
+	}
+	return j.Request.Sizes
+}
+
 // intrudes reports whether a job is too long to fill an open reservation, and would take from one.
 func (m *model) intrudes(j *job.Job, part job.Part, from time.Duration) bool {
 	if j.Request.Time > 0 && j.Request.Time <= time.Duration(m.rules.OpenBackfill) {
@@ -168,12 +211,12 @@ func (m *model) fits(j *job.Job, at time.Duration, inTurn bool) bool {
 	for n := range m.Nodes {
 		node := &m.Nodes[n]
 		wanted := slices.ContainsFunc(m.Jobs, func(other *job.Job) bool {
-			return other.State == job.Queued && other.Request.GPUs > 0 && mayUse(&other.Request, node)
+			return other.State == job.Queued && other.Request.GPUs > 0 && mayUse(&sized(other, other.Request.SmallestSize()).Request, node)
 		})
 		for gpus := uint(0); gpus < 1<<len(node.GPUs) && mayUse(r, node); gpus++ {
 			part := m.partOn(node, r, gpus)
 			if bits.OnesCount(gpus) == r.GPUs.Devices() && (r.GPUs > 0 || inTurn || !wanted || !m.oversized(node, part)) &&
-				!m.intrudes(j, part, at) &&
+				!m.intrudes(j, part, at) && m.licenseViolation(append(slices.Clip(m.claims), claim{j, part, at, endOf(j, at)})) == "" &&
 				m.violation(node, append(slices.Clip(m.claims), claim{j, part, at, endOf(j, at)})) == "" {
 				nodes++
 				break

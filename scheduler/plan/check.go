@@ -14,6 +14,13 @@ import (
 // Check refuses a request that the nodes could not meet even if all were empty and in service. The
 // error gives the cause and the largest request that would fit.
 func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
+	for _, size := range request.Sizes {
+		fixed := request.At(size)
+		fixed.Sizes = nil
+		if err := Check(&fixed, nodes, rules); err != nil {
+			return sizeError(request, size, err, nodes, rules)
+		}
+	}
 	models := newModelMatcher(rules, request.Models)
 	// If enough nodes fit, the models must exist. The names in --on and --not-on still have to be checked.
 	namesNodes := len(request.On)+len(request.NotOn) > 0
@@ -48,6 +55,17 @@ func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
 			request.Nodes, fitting, describeRequest(request))
 	}
 	return tooLarge(request, nodes, models, rules)
+}
+
+// sizeError names the size only if that is the cause.
+func sizeError(request *job.Request, size job.Size, cause error, nodes []Node, rules *policy.Policy) error {
+	smallest := request.At(request.SmallestSize())
+	smallest.Sizes = nil
+	if err := Check(&smallest, nodes, rules); err != nil {
+		return err
+	}
+	facts, _, _ := strings.Cut(cause.Error(), "; ")
+	return fmt.Errorf("%s; take %s out of its sizes", facts, size.Describe())
 }
 
 func idealOptions(n *Node, need *job.GPUNeed, models modelMatcher, rules *policy.Policy) []deviceOption {

@@ -20,8 +20,9 @@ func (p *pass) claim(next queueEntry, placements []placement, victims []blocker)
 	}
 	parts := partsOf(next.job, placements)
 	p.chargeLimits(next, placements, claim.start)
-	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Start: p.timeOf(claim.start)})
+	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Size: next.chosenSize(), Start: p.timeOf(claim.start)})
 	p.decided = append(p.decided, claim)
+	p.noteSize(next)
 	return parts
 }
 
@@ -46,7 +47,7 @@ func (p *pass) honourClaims() {
 	for _, try := range []struct {
 		honour func(queueEntry) bool
 		then   turn
-	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.placeClaimant, turnTaken}} {
+	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.placeAtAnySize, turnTaken}} {
 		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
 			p.promises.withdraw(claimant.job.ID)
 			next := *claimant
@@ -60,13 +61,8 @@ func (p *pass) honourClaims() {
 	}
 }
 
-func (p *pass) placeClaimant(next queueEntry) bool {
-	next, allowed := p.withinLimits(next)
-	return allowed && p.place(next)
-}
-
 func (p *pass) startOnClaim(next queueEntry) bool {
-	next, allowed := p.withinLimits(next)
+	next, allowed := p.withinLimits(p.atPromisedSize(next))
 	placements := p.promises.claimedPlacements(next)
 	if !allowed || placements == nil || !p.nodes.fitUntil(next.length, next, placements, viewActual) {
 		return false
@@ -78,7 +74,7 @@ func (p *pass) startOnClaim(next queueEntry) bool {
 
 func (p *pass) renewClaim(next queueEntry) bool {
 	var victims []blocker
-	next, allowed := p.withinLimits(next)
+	next, allowed := p.withinLimits(p.atPromisedSize(next))
 	if !allowed && !p.limits.isThrottled(next.job) {
 		victims = p.limitVictims(next, false)
 	}
@@ -89,6 +85,7 @@ func (p *pass) renewClaim(next queueEntry) bool {
 	for i := range placements {
 		victims = append(victims, placements[i].stoppingBlockers()...)
 	}
+	victims = append(victims, holdersOf(p.nodes.licenses.scarcePools(next.shape), func(b *booking) bool { return b.stopping })...)
 	if victims == nil || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutStopping) {
 		return false
 	}

@@ -16,18 +16,23 @@ type eligibleNodes struct {
 	nodes  nodeSet
 	// gpus has, for each node, the GPUs in service whose model will do.
 	gpus []timeline.GPUSet
+	// licenses are what the request needs besides. Requests that differ in those share no work.
+	licenses []licenseNeed
 }
 
 func (t *demandTable) eligibleFor(request *job.Request, queue *policy.Queue) *eligibleNodes {
 	if t.allNodes == nil {
 		t.demandCache = demandCache{t.findEligible(&job.Request{}), map[string]*eligibleNodes{}, map[gpuDemandKey]*gpuDemand{}}
 	}
-	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes) == 0 && !request.NeedsRuntime {
+	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes)+len(request.Licenses) == 0 && !request.NeedsRuntime {
 		return t.allNodes
 	}
 	var buffer [128]byte
 	key := appendNames(appendNames(appendNames(buffer[:0], request.Models), request.On), request.NotOn)
 	key = strconv.AppendBool(appendNames(key, queue.Nodes), request.NeedsRuntime)
+	for _, license := range request.Licenses {
+		key = strconv.AppendInt(append(append(append(key, 0), license.Name...), 0), int64(license.Count), 10)
+	}
 	eligible := t.eligibleByKey[string(key)]
 	if eligible == nil {
 		eligible = t.findEligible(request)
@@ -46,6 +51,10 @@ func appendNames[T ~string](key []byte, names []T) []byte {
 func (t *demandTable) findEligible(request *job.Request) *eligibleNodes {
 	eligible := &eligibleNodes{nodes: newNodeSet(len(t.nodes.all)), gpus: make([]timeline.GPUSet, len(t.nodes.all))}
 	models := newModelMatcher(t.rules, request.Models)
+	var known bool
+	if eligible.licenses, known = needsOf(request, t.rules); !known {
+		return eligible
+	}
 	for i := range t.nodes.all {
 		if n := &t.nodes.all[i]; n.Unavailable == "" && allows(request, n.Node, t.rules) {
 			eligible.nodes.put(i, true)

@@ -27,6 +27,13 @@ func (p *pass) evict(next queueEntry) bool {
 		return false
 	}
 	next.shape = next.byLimit()
+	if next.licensed() {
+		claimed := p.evictWithLicenses(next, nil)
+		if !claimed {
+			next.noteFailure(&next.failedEvictions)
+		}
+		return claimed
+	}
 	placements, victims := p.findVictims(next)
 	// The job starts only when the victims on all its nodes have stopped, so it must fit until that much later.
 	if len(victims) == 0 || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {

@@ -46,7 +46,7 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 		explanation.Details = []string{"It starts as soon as that has stopped. What is preempted waits again."}
 		return explanation
 	}
-	explanation.Details = slices.Concat(e.describeNeeds(next, d), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own), e.describeForecast(j))
+	explanation.Details = slices.Concat(e.describeSizes(next), e.describeNeeds(next, d), d.license.describe(), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own), e.describeForecast(j))
 	if !e.pass.limits.isThrottled(j) {
 		explanation.Suggestions = e.suggest(subject, d, admit)
 	}
@@ -54,7 +54,7 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 }
 
 func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
-	request := &next.job.Request
+	request := next.request()
 	if next.nodeCount > 1 {
 		lines = append(lines, fmt.Sprintf("It needs %s on each of %d nodes at once, and %d have that free.",
 			describeRequest(request), next.nodeCount, len(e.nodesWithRoom(next.shape))))
@@ -97,7 +97,6 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker) (lines []string) {
 	const shown = 8
 	for _, b := range blockers[:min(len(blockers), shown)] {
-		who := fmt.Sprintf("Job %s (%s, %s)", b.job.ID, b.job.Owner.Name, b.job.Request.Name)
 		gpus := job.GPUNeed{GPUs: b.Share * inventory.Share(b.GPUs.Count())}.Describe()
 		if b.Positions != 0 {
 			gpus = "an instance of " + gpus
@@ -107,21 +106,11 @@ func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker)
 		case b.setAside != nil:
 			lines = append(lines, fmt.Sprintf("Reservation %d has %s %s.", b.setAside.ID, what, b.describeSetAside()))
 		case class.awaitsMinRun(&b.booking):
-			lines = append(lines, fmt.Sprintf("%s holds %s, and cannot be preempted for %s more.", who, what, formatLength(b.protectedUntil)))
-		case b.From >= timeline.Horizon:
-			lines = append(lines, fmt.Sprintf("%s has reserved %s, behind a job with no time limit.", who, what))
-		case b.Reserved() && b.startsByForecast:
-			lines = append(lines, fmt.Sprintf("%s has reserved %s, and is forecast to start in about %s.", who, what, job.FormatForecast(b.From.Duration())))
-		case b.Reserved():
-			lines = append(lines, fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.From)))
-		case b.endsByForecast() && e.hasOutlastedForecasts(b.job):
-			lines = append(lines, fmt.Sprintf("%s holds %s, and has run longer than any job like it.", who, what))
-		case b.endsByForecast():
-			lines = append(lines, fmt.Sprintf("%s holds %s, with about %s left by forecast.", who, what, job.FormatForecast(b.To.Duration())))
-		case b.To >= timeline.Horizon:
-			lines = append(lines, fmt.Sprintf("%s holds %s, with no time limit.", who, what))
+			lines = append(lines, fmt.Sprintf("%s holds %s, and cannot be preempted for %s more.", nameHolder(b), what, formatLength(b.protectedUntil)))
+		case !b.Reserved() && b.endsByForecast() && e.hasOutlastedForecasts(b.job):
+			lines = append(lines, fmt.Sprintf("%s holds %s, and has run longer than any job like it.", nameHolder(b), what))
 		default:
-			lines = append(lines, fmt.Sprintf("%s holds %s, for up to %s more.", who, what, formatLength(b.To)))
+			lines = append(lines, describeHolding(b, what))
 		}
 	}
 	if len(blockers) > shown {
@@ -134,6 +123,28 @@ func (e *explainer) describeBlockers(class *preemptionClass, blockers []blocker)
 		lines = append(lines, e.describeOpenBackfill())
 	}
 	return lines
+}
+
+func nameHolder(b blocker) string {
+	return fmt.Sprintf("Job %s (%s, %s)", b.job.ID, b.job.Owner.Name, b.job.Request.Name)
+}
+
+// describeHolding says for how long a job holds something, or from when.
+func describeHolding(b blocker, what string) string {
+	switch who := nameHolder(b); {
+	case b.From >= timeline.Horizon:
+		return fmt.Sprintf("%s has reserved %s, behind a job with no time limit.", who, what)
+	case b.Reserved() && b.startsByForecast:
+		return fmt.Sprintf("%s has reserved %s, and is forecast to start in about %s.", who, what, job.FormatForecast(b.From.Duration()))
+	case b.Reserved():
+		return fmt.Sprintf("%s has reserved %s, to start in %s.", who, what, formatLength(b.From))
+	case b.endsByForecast():
+		return fmt.Sprintf("%s holds %s, with about %s left by forecast.", who, what, job.FormatForecast(b.To.Duration()))
+	case b.To >= timeline.Horizon:
+		return fmt.Sprintf("%s holds %s, with no time limit.", who, what)
+	default:
+		return fmt.Sprintf("%s holds %s, for up to %s more.", who, what, formatLength(b.To))
+	}
 }
 
 func (e *explainer) hasOutlastedForecasts(j *job.Job) bool {
@@ -154,6 +165,8 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 		return nil
 	case next.job.Request.Now:
 		return []string{"With --now it would be refused."}
+	case own == nil && d.license != nil:
+		return []string{"Only the first job that waits for a license reserves it. This job starts as soon as it fits around that."}
 	case own == nil && e.upcomingIncludes(next.job) && e.pass.runs != nil:
 		return []string{"Nothing is kept idle for this job yet. It starts as soon as it fits, and reserves GPUs once it is first and has waited long enough for that to be worth it."}
 	case own == nil:
@@ -175,6 +188,9 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 		return []string{reserved + ". Its start moves up if the jobs there end early."}
 	}
 	lines := []string{reserved + ". Its start is not sure, because a job ahead of it has no time limit."}
+	if d.license != nil {
+		return append(lines, "Its GPUs are not kept idle while it waits for the license.")
+	}
 	reservation := e.pass.plan.Reservations[slices.IndexFunc(e.pass.plan.Reservations, func(r Reservation) bool { return r.Job == next.job.ID })]
 	switch until, limited := e.pass.holdEnds(&reservation); {
 	case limited && !until.After(e.pass.now):

@@ -18,6 +18,8 @@ type diagnosis struct {
 	blockers   []blocker
 	// prospect is set if the expected start is from one.
 	prospect *Prospect
+	// license is set if one is what the job waits for.
+	license *licenseShortage
 }
 
 func (e *explainer) diagnose(next queueEntry) diagnosis {
@@ -45,19 +47,22 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	if e.pass.lines.hasWaiting(next.line) && e.fitsOnlyByForecast(next) {
 		next.shape = next.byLimit()
 	}
-	switch withRoom := e.nodesWithRoom(next.shape); {
+	withRoom := e.nodesWithRoom(next.shape)
+	switch license := e.licenseShortageOf(next, withRoom); {
 	case own != nil && own.victims != nil:
 		d.blockers = own.victims
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: "preempts " + nameJobs(jobsOf(d.blockers)), BlockedBy: jobsOf(d.blockers)}
 	case begin > 0:
 		d.ExpectedStart = e.pass.timeOf(at)
-		d.IsForecast = at > begin && at < timeline.Horizon && anyInTheWay(d.placements, at, (*booking).endsByForecast)
+		d.IsForecast = at > begin && e.pass.restsOnForecast(next, d.placements, at)
 		d.Reason = job.Reason{Code: job.ReasonBegin, Text: "asked not to start for another " + formatLength(begin)}
 		if at > begin {
 			d.blockers = findHolders(next, d.placements, at)
 		}
 	case d.placements == nil:
 		d.Reason = e.noNodeReason(next)
+	case license != nil:
+		d.Reason, d.license = license.reason, license
 	case len(withRoom) >= next.nodeCount:
 		d.blockers = e.reservationsAgainst(next, withRoom)
 		d.Reason = job.Reason{Code: job.ReasonReservation, BlockedBy: jobsOf(d.blockers)}
@@ -75,6 +80,7 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 			d.blockers = findHolders(next, d.placements, timeline.Horizon)
 		}
 		d.Reason = job.Reason{Code: job.ReasonResources, Text: describeShortage(&next.gpu, d.placements), BlockedBy: jobsOf(d.blockers)}
+		d.Reason = e.withSizes(next, d.Reason)
 	}
 	return d
 }
@@ -115,7 +121,10 @@ func singletonReason(other *job.Job) job.Reason {
 
 // noNodeReason explains a job that too few nodes could take, even when empty.
 func (e *explainer) noNodeReason(next queueEntry) job.Reason {
-	request := &next.job.Request
+	if reason, missing := e.missingLicenseReason(next); missing {
+		return reason
+	}
+	request := next.request()
 	models := newModelMatcher(e.pass.rules, request.Models)
 	for i := range e.pass.nodes.all {
 		n := &e.pass.nodes.all[i]
@@ -134,7 +143,7 @@ func (e *explainer) noNodeReason(next queueEntry) job.Reason {
 			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but until its turn comes, %s gives CPU-only jobs at most %s while a GPU job waits",
 				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept), "nothing"))}
 			if first := slices.IndexFunc(e.pass.waiting, func(other *job.Job) bool {
-				return other.Request.Devices() > 0 && e.pass.entryOf(other).usable.has(i)
+				return other.Request.Devices() > 0 && e.pass.queueEntryOf(other).usable.has(i)
 			}); first >= 0 {
 				reason.BlockedBy = []job.ID{e.pass.waiting[first].ID}
 			}

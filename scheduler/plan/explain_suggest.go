@@ -103,6 +103,7 @@ func (e *explainer) adjustments(j *job.Job, d diagnosis) []adjustment {
 			return "with --time " + job.FormatDuration(r.Time)
 		}},
 		{multiplesBelow(request.GPUs, gpuStep), func(r *job.Request, gpus int64) string {
+			r.Fix(job.FieldGPUs)
 			r.GPUs = inventory.Share(gpus)
 			return fmt.Sprint("with --gpus ", r.GPUs)
 		}},
@@ -115,14 +116,17 @@ func (e *explainer) adjustments(j *job.Job, d diagnosis) []adjustment {
 			return fmt.Sprintf("with --gpu-mem %dG", r.GPUMemory/inventory.GiB)
 		}},
 		{multiplesBelow(request.Nodes, 1), func(r *job.Request, nodes int64) string {
+			r.Fix(job.FieldNodes)
 			r.Nodes = int(nodes)
 			return fmt.Sprint("with --nodes ", nodes)
 		}},
 		{multiplesBelow(booked.CPUs(), inventory.OneCPU), func(r *job.Request, cpus int64) string {
+			r.Fix(job.FieldCPUs)
 			r.CPUs = inventory.MilliCPU(cpus)
 			return fmt.Sprint("with --cpus ", r.CPUs)
 		}},
 		{multiplesBelow(booked.Memory(), inventory.GiB), func(r *job.Request, memory int64) string {
+			r.Fix(job.FieldMemory)
 			r.Memory = inventory.Bytes(memory)
 			return fmt.Sprintf("with --mem %dG", r.Memory/inventory.GiB)
 		}},

@@ -49,13 +49,14 @@ func (e *explainer) wait(j *job.Job, bounded bool) Wait {
 
 func (e *explainer) waitOf(next queueEntry, bounded bool) Wait {
 	j := next.job
-	if _, allowed := e.pass.withinLimits(next); !allowed || e.reservationOf(j) != nil || e.prospectOf(j) != nil || j.Request.Begin.After(e.pass.now) {
+	if _, allowed := e.pass.withinLimits(next); !allowed || e.reservationOf(j) != nil || e.prospectOf(j) != nil || j.Request.Begin.After(e.pass.now) ||
+		next.flexible && e.upcomingIncludes(j) {
 		return e.diagnose(next).Wait
 	}
 	wait, known := e.waits[next.shape]
 	if !known {
 		if bounded && len(e.waits) >= maxListedShapes {
-			return Wait{Reason: job.Reason{Code: job.ReasonResources, Text: "needs " + describeRequest(&j.Request)}}
+			return Wait{Reason: job.Reason{Code: job.ReasonResources, Text: "needs " + describeRequest(next.request())}}
 		}
 		if e.waits == nil {
 			e.waits = map[shape]Wait{}

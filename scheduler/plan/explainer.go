@@ -32,8 +32,8 @@ func (e *explainer) reservationOf(j *job.Job) *decision {
 // nextMember gives the next member of an array that has one ready, and otherwise the job itself.
 func nextMember(j *job.Job) *job.Job {
 	if j.Members != nil {
-		if ready := j.Ready(); len(ready) > 0 {
-			return j.Member(ready[0])
+		for next := range j.Request.Array.InStartOrder(j.Ready()) {
+			return j.Member(next)
 		}
 	}
 	return j

@@ -32,6 +32,7 @@ func (p *pass) bookForecasts(runs *forecast.History, anyForecast bool) {
 		return
 	}
 	p.nodes.hasForecasts = true
+	p.nodes.licenses.invalidate()
 	for i := range p.nodes.all {
 		n := &p.nodes.all[i]
 		for k := range n.bookings {

@@ -88,6 +88,12 @@ func anyInTheWay(placements []placement, at timeline.Instant, test func(*booking
 	})
 }
 
+// restsOnForecast reports whether a start at an instant would move if some job ran longer than it is forecast to.
+func (p *pass) restsOnForecast(next queueEntry, placements []placement, at timeline.Instant) bool {
+	inTheWay := func(b *booking) bool { return b.To <= at && b.endsByForecast() }
+	return at < timeline.Horizon && (anyInTheWay(placements, at, inTheWay) || len(holdersOf(p.nodes.licenses.scarcePools(next.shape), inTheWay)) > 0)
+}
+
 // isClosed reports whether a reservation has outlasted the jobs that were in its way when it was first made.
 func (p *pass) isClosed(r *Reservation, placements []placement, at timeline.Instant) bool {
 	began := r.Since.Add(startSlack)

@@ -67,24 +67,26 @@ func (p *pass) evictForLimits(next queueEntry) bool {
 		return false
 	}
 	// With those marked as stopping, the search for GPUs takes theirs first.
-	for _, v := range forLimits {
-		p.nodes.markStopping(v.job)
+	p.nodes.markAllStopping(forLimits)
+	claimed := next.licensed() && p.evictWithLicenses(next, forLimits) || !next.licensed() && p.evictBeside(next, forLimits)
+	if !claimed {
+		p.nodes.unmarkStopping(forLimits)
 	}
+	return claimed
+}
+
+// evictBeside claims a place for a job, with any more victims that it needs beside some that are marked already.
+func (p *pass) evictBeside(next queueEntry, chosen []blocker) bool {
 	placements, forGPUs := slices.Clone(p.placer.fitNow(next)), []blocker(nil)
 	if placements == nil {
 		placements, forGPUs = p.findVictims(next)
 	}
-	victims := slices.Concat(forLimits, forGPUs)
-	if placements != nil && p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
-		p.preempt(next, placements, victims)
-		return true
+	victims := slices.Concat(chosen, forGPUs)
+	if placements == nil || !p.nodes.fitUntil(lastStopAt(victims).After(next.length), next, placements, viewWithoutVictims) {
+		return false
 	}
-	for _, v := range forLimits {
-		if !v.stopping {
-			p.nodes.changeBookings(v.job, func(b *booking) { b.To, b.latestEnd, b.stopping = v.To, v.latestEnd, false })
-		}
-	}
-	return false
+	p.preempt(next, placements, victims)
+	return true
 }
 
 // placedBookingOf gives a job's booking on the first of its nodes. Its node is nil if the job was not placed before the pass.

@@ -193,7 +193,7 @@ const longestWait = 30 * job.Day
 func TestEveryJobStartsUnderEndlessArrivals(t *testing.T) {
 	mig, _ := simulate(t, "m=2xA100-40,mig=dynamic")
 	rapid.Check(t, func(t *rapid.T) {
-		w := drawWorld(t, workload{unlimited: true, tightHosts: true})
+		w := drawWorld(t, workload{unlimited: true, tightHosts: true, licensed: true})
 		if rapid.Bool().Draw(t, "MIG") {
 			w.Nodes = append(w.Nodes, mig)
 		}
@@ -221,12 +221,12 @@ func TestEveryJobStartsUnderEndlessArrivals(t *testing.T) {
 func drawRunnable(t *rapid.T, w *world, queues ...string) string {
 	return rapid.Custom(func(t *rapid.T) string {
 		one := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) + " " }
-		flags := one("gpus", "-g 1", "-g 2", "-g 4", "-g 1 --model t4", "-g 0.25", "-g 0.5", "--mig 1g.5gb", "--mig 3g.20gb", "--mig 7g.40gb", "-c 2", "-c 7") +
+		flags := one("gpus", "-g 1", "-g 2", "-g 4", "-g 4,2,1", "-g 2,1", "-g 1 --model t4", "-g 0.25", "-g 0.5", "--mig 1g.5gb", "--mig 3g.20gb", "--mig 7g.40gb", "-c 2", "-c 7") +
 			one("more", "", "", "", "--nodes 2", "--on n0", "--mem 20G", "-c 6") + one("time", "", "", "-t 1h", "-t 1d") +
-			one("user", "-u ann", "-u bob", "-u cat") + one("queue", queues...)
+			one("user", "-u ann", "-u bob", "-u cat") + one("queue", queues...) + one("licenses", "", "", "", "--license seat", "--license seat:2", "--license host")
 		r := request(flags)
 		most := map[bool]int{true: 2, false: 4}[r.Queue == "capped"]
-		if r.Devices()*r.Nodes > most || plan.Check(&r, w.Nodes, &w.rules) != nil {
+		if r.Devices()*r.Nodes > most || r.LicenseCount("host")*r.Nodes > int(*w.rules.Licenses[1].Count) || plan.Check(&r, w.Nodes, &w.rules) != nil {
 			t.Skip("it could never run")
 		}
 		return flags

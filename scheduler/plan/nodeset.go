@@ -3,6 +3,7 @@ package plan
 import (
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // nodeSet has a bit for each node, by its position in the snapshot.
@@ -34,3 +35,22 @@ func (s nodeSet) common(other nodeSet) iter.Seq[int] {
 }
 
 func (s nodeSet) all() iter.Seq[int] { return s.common(s) }
+
+// allows takes nil for the set of all nodes.
+func (s nodeSet) allows(node int) bool { return s == nil || s.has(node) }
+
+// within gives a new set of the nodes that another allows.
+func (s nodeSet) within(other nodeSet) nodeSet {
+	both := slices.Clone(s)
+	for word := range other {
+		both[word] &= other[word]
+	}
+	return both
+}
+
+func (s nodeSet) count() (count int) {
+	for _, word := range s {
+		count += bits.OnesCount64(word)
+	}
+	return count
+}

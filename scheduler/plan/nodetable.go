@@ -12,9 +12,10 @@ import (
 
 // nodeTable has the nodes of one pass, in the order of the snapshot.
 type nodeTable struct {
-	all    []node
-	byName map[inventory.NodeName]*node
-	index  nodeIndex
+	all      []node
+	byName   map[inventory.NodeName]*node
+	index    nodeIndex
+	licenses licenseTable
 	// hasForecasts means that the placed jobs are booked to their forecast ends.
 	hasForecasts bool
 	// anyBarsForecasts means that a job's limit can matter on some node although its forecast fits.
@@ -23,6 +24,7 @@ type nodeTable struct {
 
 func (t *nodeTable) layOut(all []Node, rules *policy.Policy) {
 	t.all, t.byName = make([]node, len(all)), make(map[inventory.NodeName]*node, len(all))
+	t.licenses = newLicenseTable(rules, len(all))
 	gpus := 0
 	for i := range all {
 		gpus += len(all[i].GPUs)
@@ -80,6 +82,7 @@ func (n *node) signature(rules *policy.Policy) nodeSignature {
 func (t *nodeTable) book(place *placement, b booking) {
 	place.node = t.realNode(place)
 	place.node.book(b)
+	t.licenses.noteLatest(place.node)
 	t.anyBarsForecasts = t.anyBarsForecasts || b.closed
 	t.index.update(place.node)
 }
@@ -91,8 +94,24 @@ func (t *nodeTable) markStopping(j *job.Job) {
 	})
 }
 
+func (t *nodeTable) markAllStopping(victims []blocker) {
+	for _, v := range victims {
+		t.markStopping(v.job)
+	}
+}
+
+// unmarkStopping takes jobs as they were before they were marked.
+func (t *nodeTable) unmarkStopping(victims []blocker) {
+	for _, v := range victims {
+		if !v.stopping {
+			t.changeBookings(v.job, func(b *booking) { b.To, b.latestEnd, b.stopping = v.To, v.latestEnd, false })
+		}
+	}
+}
+
 // changeBookings changes the ends of a placed job.
 func (t *nodeTable) changeBookings(j *job.Job, change func(*booking)) {
+	t.licenses.invalidate()
 	for _, part := range j.Last().Holding() {
 		if n := t.byName[part.Node]; n != nil {
 			b := n.bookingFor(j)
@@ -129,7 +148,7 @@ func (t *nodeTable) onRealNodes(placements []placement) []placement {
 
 // fitUntil reports whether placements have room from now until an end, in a job's view of their nodes.
 func (t *nodeTable) fitUntil(end timeline.Instant, next queueEntry, placements []placement, mode viewMode) bool {
-	return !slices.ContainsFunc(placements, func(place placement) bool {
+	return t.licenses.allow(licenseQuery{shape: next.shape, mode: mode, until: end}, placements) && !slices.ContainsFunc(placements, func(place placement) bool {
 		return !t.realNode(&place).view(next.class, mode).hasRoom(&place.need, next.length, end)
 	})
 }

@@ -47,6 +47,10 @@ type pass struct {
 	decided []decision
 	// upcoming has the jobs that are counted in considered, in order.
 	upcoming []*job.Job
+	// awaitedSizes has the size that each flexible job which had its turn waits for.
+	awaitedSizes map[job.ID]job.Size
+	// growable has the placed jobs that could be restarted larger.
+	growable []*job.Job
 	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
 	nextBegin time.Time
 	// prefetchSum only keeps the compiler from dropping the calls of prefetch.
@@ -60,7 +64,7 @@ func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 	if rules.UsesForecasts() && snapshot.Runs.Informed() {
 		p.runs = snapshot.Runs
 	}
-	p.classes = classTable{rules: rules, setAsides: snapshot.SetAsides, now: now, runs: p.runs}
+	p.classes = classTable{rules: rules, setAsides: snapshot.SetAsides, now: now, runs: p.runs, turnsEnd: snapshot.TurnsEnd}
 	p.singletons = singletons{jobs: snapshot.Jobs}
 	p.promises = promises{nodes: &p.nodes}
 	p.packer = packer{rules: rules, jobs: snapshot.Jobs, nodes: &p.nodes, demands: &p.demands}
@@ -109,6 +113,8 @@ func (p *pass) decide() *pass {
 		}
 	}
 	p.backfill(rest)
+	p.findOpenings()
+	p.noteTurns()
 	p.releaseQueue()
 	return p
 }
@@ -187,6 +193,14 @@ func (p *pass) refuse(next queueEntry) {
 
 // place starts a job, or else has it preempt others.
 func (p *pass) place(next queueEntry) bool {
+	placed := p.tryToPlace(next)
+	if !placed {
+		p.lines.noteWaiting(next.line)
+	}
+	return placed
+}
+
+func (p *pass) tryToPlace(next queueEntry) bool {
 	// This pass may preempt no more, so jobs that outrank this one may be left waiting. If this job started, the
 	// next pass might preempt it at once.
 	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
@@ -195,11 +209,7 @@ func (p *pass) place(next queueEntry) bool {
 	if p.lines.hasWaiting(next.line) { // A forecast must not take it past an earlier job of its user and shape.
 		next.shape = next.byLimit()
 	}
-	placed := p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
-	if !placed {
-		p.lines.noteWaiting(next.line)
-	}
-	return placed
+	return p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
 }
 
 // start starts a job if it fits now.
@@ -216,7 +226,7 @@ func (p *pass) launch(next queueEntry, placements []placement) {
 	for i := range placements {
 		p.nodes.book(&placements[i], placements[i].booking(next, 0))
 	}
-	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements)})
+	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements), next.chosenSize(), job.Standing{OnTurn: next.class.onTurn}})
 }
 
 func (p *pass) wakeAt(when time.Time) {

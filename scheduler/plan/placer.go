@@ -11,6 +11,8 @@ type placer struct {
 	// placements are those found for the current job. chosen and ranked are scratch memory for best.
 	placements, chosen []placement
 	ranked             []*placement
+	// among, unless nil, has the only nodes that the current job may have. licensed has those that hold its licenses already.
+	among, licensed nodeSet
 	// withRoom counts the nodes that would have room for the current job but for their reservations.
 	withRoom int
 }

@@ -10,9 +10,16 @@ import (
 // fitLater finds the first instant, from a given one, at which enough nodes have room together, and picks the best
 // of them. The placements are valid until the next call.
 func (pl *placer) fitLater(next queueEntry, from timeline.Instant) (timeline.Instant, []placement) {
+	if next.licensed() {
+		return pl.fitLaterLicensed(next, from)
+	}
+	return pl.searchLater(next, from)
+}
+
+func (pl *placer) searchLater(next queueEntry, from timeline.Instant) (timeline.Instant, []placement) {
 	pl.placements = slices.Grow(pl.placements[:0], len(pl.nodes.all))
 	for i := range next.usable.all() {
-		if len(pl.demands.needsOn(next.resourceDemand, &pl.nodes.all[i])) > 0 {
+		if pl.among.allows(i) && len(pl.demands.needsOn(next.resourceDemand, &pl.nodes.all[i])) > 0 {
 			pl.placements = append(pl.placements, placement{node: pl.nodes.all[i].view(next.class, viewWithoutVictims)})
 		}
 	}
@@ -115,6 +122,7 @@ func (pl *placer) placementLater(place placement, length, at timeline.Instant, b
 	place.gpus = gpus
 	place.score = score{
 		conflicts:         sum[perGPUConflicts] + oneIf(moved),
+		newLicense:        oneIf(pl.takesLicense(n)),
 		devicePrice:       int64(place.device.price),
 		idleGPUsTaken:     sum[perGPUIdle],
 		gapLength:         sum[perGPUGapBefore],
@@ -138,6 +146,11 @@ func (pl *placer) fitOn(next queueEntry, placements []placement) timeline.Instan
 			at, agreed = ready, 0
 		}
 		agreed++
+		if licenses := &pl.nodes.licenses; agreed == len(placements) && at != timeline.Forever {
+			if q := licenses.queryAt(next.shape, viewWithoutVictims, at); !licenses.allow(q, placements) {
+				at, agreed = licenses.nextChange(q), 0
+			}
+		}
 	}
 	return at
 }

@@ -15,6 +15,23 @@ func (pl *placer) fitNow(next queueEntry) []placement {
 	if pl.demands.knownToFail(next.shape, next.failedStarts) {
 		return nil
 	}
+	if next.licensed() {
+		return pl.fitNowLicensed(next)
+	}
+	placements := pl.search(next)
+	if placements == nil {
+		failed := next.shape
+		if pl.withRoom < next.nodeCount { // No job with this demand fits, however short it is.
+			failed.length, failed.limit = 0, 0
+		} else if !pl.nodes.anyBarsForecasts {
+			failed.limit = 0
+		}
+		failed.noteFailure(&next.failedStarts)
+	}
+	return placements
+}
+
+func (pl *placer) search(next queueEntry) []placement {
 	if next.candidates == nil {
 		next.candidates = slices.Clone(next.usable)
 	}
@@ -31,13 +48,6 @@ func (pl *placer) fitNow(next queueEntry) []placement {
 		found += pl.collect(next.shape, pl.nodes.index.byIdle[idle], false)
 	}
 	if len(pl.placements) < next.nodeCount {
-		failed := next.shape
-		if pl.withRoom < next.nodeCount { // No job with this demand fits, however short it is.
-			failed.length, failed.limit = 0, 0
-		} else if !pl.nodes.anyBarsForecasts {
-			failed.limit = 0
-		}
-		failed.noteFailure(&next.failedStarts)
 		return nil
 	}
 	if pl.packer.appliesTo(next.shape) {
@@ -52,7 +62,7 @@ func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
 	before := len(pl.placements)
 	for i := range group.common(s.candidates) {
 		n := &pl.nodes.all[i]
-		if n.reserved != reserved || s.dropIfFull(n) || s.devices > 0 && !s.gpu.Whole() && pl.hasPlacementOn(n, before) {
+		if !pl.among.allows(i) || n.reserved != reserved || s.dropIfFull(n) || s.devices > 0 && !s.gpu.Whole() && pl.hasPlacementOn(n, before) {
 			continue
 		}
 		best, hasRoom := pl.bestNow(s, n)
@@ -62,7 +72,7 @@ func (pl *placer) collect(s shape, group nodeSet, reserved bool) (found int) {
 			continue
 		}
 		pl.placements = append(pl.placements, best)
-		found += int(oneIf(best.score[conflicts] == 0 && best.device.price == s.minPrice))
+		found += int(oneIf(best.score[conflicts]+best.score[newLicense] == 0 && best.device.price == s.minPrice))
 		// One empty node is as good as another.
 		if !reserved && found >= s.nodeCount+extraPlacements*int(oneIf(len(n.bookings) > 0)) {
 			break
@@ -144,6 +154,7 @@ func (pl *placer) placementNow(n *node, want *need, candidates timeline.GPUSet, 
 	takesKept := want.Count == 0 && !want.MustLeaveKept
 	place := placement{node: n, need: *want, gpus: gpus, score: score{
 		conflicts:         sum[perGPUConflicts] + oneIf(takesKept),
+		newLicense:        oneIf(pl.takesLicense(n)),
 		devicePrice:       int64(want.device.price),
 		gapLength:         sum[perGPUGapAfter],
 		gpuFreeShare:      sum[perGPUFreeShare],
@@ -175,7 +186,7 @@ func (pl *placer) pack(s shape) []placement {
 		pl.placements[i], _ = pl.bestNow(s, pl.nodes.realNode(&pl.placements[i]))
 	}
 	for _, n := range pl.packer.leastWasteful(s) {
-		if n == nil {
+		if n == nil || !pl.among.allows(n.position) {
 			continue
 		}
 		if place, _ := pl.bestNow(s, n); place.node != nil {

@@ -10,6 +10,8 @@
 // Once the history has something to go on, jobs are booked for their forecast run times, and only a few reserve
 // anything. lending.go says which, and what keeps wrong forecasts from starving them.
 //
+// A flexible job is tried at each of its sizes, in sizes.go, and restarted larger in grow.go. licenses.go counts licenses.
+//
 // Start reading at pass.go, and at walk.go, which walks the queue. The placer finds nodes and GPUs for a job, and ranks
 // them by the criteria in score.go. The victimFinder chooses the jobs to preempt. The explainer says
 // afterwards why a job waits. Package timeline does the arithmetic of what is free when.
@@ -42,26 +44,40 @@ type Snapshot struct {
 	Jobs []*job.Job
 	// Reservations are those of the previous pass.
 	Reservations []Reservation
-	SetAsides    []job.SetAside
-	Avoided      []Avoidance
-	Uses         rank.Uses
-	Runs         *forecast.History
+	// Memory is that of the previous pass too.
+	Memory
+	SetAsides []job.SetAside
+	Avoided   []Avoidance
+	Uses      rank.Uses
+	Runs      *forecast.History
 }
 
 func (s *Snapshot) past() rank.Past {
 	return rank.Past{Uses: s.Uses, Runs: s.Runs}
 }
 
+// Memory is what one pass tells the next, beside its reservations. To lose it, as in a restart, only shifts some timers.
+type Memory struct {
+	Openings []Opening
+	// TurnsEnd has, for each queue that has lately had all the turns that it may have at once, when that ends or ended.
+	TurnsEnd map[job.QueueName]time.Time
+}
+
 // Start is a job to start now.
 type Start struct {
 	Job   *job.Job
 	Parts []job.Part
+	// Size is set for a flexible job.
+	Size     job.Size
+	Standing job.Standing
 }
 
 // Reservation is a waiting job's claim on named devices.
 type Reservation struct {
 	Job   job.ID
 	Parts []job.Part
+	// Size is set for a flexible job.
+	Size job.Size
 	// Start is zero for an open reservation: one behind a job with no time limit.
 	Start time.Time
 	// IdleSince is when an open reservation first kept something idle, or zero.
@@ -81,6 +97,7 @@ type Plan struct {
 	Starts       []Start
 	Reservations []Reservation
 	Evictions    []Eviction
+	Memory
 	// Refused are the jobs that asked to start at once, and cannot.
 	Refused []*job.Job
 	// Wake is when time alone will next change the plan, or zero.

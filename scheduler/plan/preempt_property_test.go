@@ -24,7 +24,7 @@ type simulation struct {
 
 func (s *simulation) arrive() {
 	one := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(s.t, label) + " " }
-	r := drawRequest(s.t, workload{unlimited: true})
+	r := drawRequest(s.t, workload{unlimited: true, flexible: true, licensed: len(s.rules.Licenses) > 0})
 	more := request(one("queue", "", "", "-q urgent", "-q high", "-q low", "-q spot", "-q capped") + one("user", "-u ann", "-u bob") +
 		one("flags", "", "", "--yield now", "--yield now --grace 10m", "--array 1-3%2", "--array 1-4 --yield between", "--array 1-3 --yield now"))
 	r.Queue, r.Name, r.Preemptible, r.Grace, r.Array = more.Queue, more.Name, more.Preemptible, more.Grace, more.Array
@@ -36,6 +36,7 @@ func (s *simulation) arrive() {
 func (s *simulation) settle() {
 	for passes := 0; ; passes++ {
 		made := s.plan()
+		s.t.Log(planned{s.world, made})
 		for _, eviction := range made.Evictions {
 			if s.preemptors[eviction.Job.ID] {
 				s.t.Fatalf("job %s preempts again before it has started", eviction.Job.ID)
@@ -73,11 +74,13 @@ func (s *simulation) checkCapacity() {
 			s.t.Fatalf("%s is at %d of %d", what, taken[what], most)
 		}
 	}
+	var claims []claim
 	for _, j := range s.Jobs {
 		if !j.State.Placed() {
 			continue
 		}
 		for _, part := range j.Last().Parts {
+			claims = append(claims, claim{j, part, 0, 1})
 			node := s.Nodes[part.Node[1]-'0']
 			take(string(part.Node)+" CPUs", int64(part.CPUs), int64(node.CPUs))
 			take(string(part.Node)+" memory", int64(part.Memory), int64(node.Memory))
@@ -95,6 +98,9 @@ func (s *simulation) checkCapacity() {
 			take(fmt.Sprint("array ", j.ID.Number), 1, int64(throttle))
 		}
 	}
+	if violation := (&model{world: s.world}).licenseViolation(claims); violation != "" {
+		s.t.Fatal(violation)
+	}
 }
 
 // move has one job end or one victim go, if any is placed.
@@ -105,7 +111,7 @@ func (s *simulation) move() {
 	}
 	s.now = s.now.Add(time.Duration(rapid.IntRange(0, 15).Draw(s.t, "pause")) * time.Minute)
 	if j := placed[rapid.IntRange(0, len(placed)-1).Draw(s.t, "who")]; j.State == job.Stopping {
-		s.applyTo(j.ID, event(job.EventRequeued, job.ReasonPreempted))
+		s.applyTo(j.ID, event(job.EventRequeued, j.Reason.Code))
 	} else {
 		s.finish(j.ID)
 	}
@@ -113,7 +119,7 @@ func (s *simulation) move() {
 
 func TestPreemptionNeverOverbooksAndEveryJobEnds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := simulation{drawWorld(t, workload{tightHosts: rapid.Bool().Draw(t, "tight")}), t, map[job.ID]bool{}}
+		s := simulation{drawWorld(t, workload{tightHosts: rapid.Bool().Draw(t, "tight"), licensed: rapid.Bool().Draw(t, "licensed")}), t, map[job.ID]bool{}}
 		s.rules.Queues, s.rules.Limits.GPUsPerUser, s.learns = someQueues(), gpus(6), rapid.Bool().Draw(t, "learns")
 		for range 20 {
 			s.arrive()

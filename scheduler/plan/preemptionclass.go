@@ -38,8 +38,8 @@ type preemptionClass struct {
 type preemptionClassKey struct {
 	queueName job.QueueName
 	asked     job.Preemptible
-	// longNotice means that the notice is longer than maxBackfillNotice. resumed means that the job was preempted in
-	// its last attempt.
+	// longNotice means that the notice is longer than maxBackfillNotice. resumed means that the job was preempted or
+	// resized in its last attempt.
 	longNotice, resumed bool
 	// admitted are the set-asides that the job may use, and outOfReach those that it is unlikely to run into.
 	admitted, outOfReach setAsideSet
@@ -64,6 +64,7 @@ type classTable struct {
 	rules     *policy.Policy
 	setAsides []job.SetAside
 	now       time.Time
+	turnsEnd  map[job.QueueName]time.Time
 	// runs is nil if forecasts are off.
 	runs *forecast.History
 	// nextChange is when time alone next changes some job's class, or zero.
@@ -78,7 +79,7 @@ type classTable struct {
 func (t *classTable) classOf(j *job.Job) *preemptionClass {
 	key := preemptionClassKey{queueName: j.Request.Queue, asked: j.Request.Preemptible, longNotice: j.Request.Notice() > maxBackfillNotice}
 	if last := j.Last(); last != nil && last.Exit != nil {
-		key.resumed = last.Exit.Reason.Code == job.ReasonPreempted
+		key.resumed = last.Exit.Reason.Code == job.ReasonPreempted || last.Exit.Reason.Code == job.ReasonResized
 	}
 	if len(t.setAsides) > 0 {
 		key.admitted, key.outOfReach = t.setAsidesOf(j)
@@ -109,31 +110,6 @@ func (t *classTable) noteChange(at time.Time) {
 	if at.After(t.now) && (t.nextChange.IsZero() || at.Before(t.nextChange)) {
 		t.nextChange = at
 	}
-}
-
-// isOnTurn reports whether a job has waited for its turn, and has yet to use it up. A job that an operator has raised
-// need not wait for its first.
-func (t *classTable) isOnTurn(j *job.Job, turn time.Duration) bool {
-	earlier := j.Attempts
-	if j.State.Placed() {
-		earlier = earlier[:len(earlier)-1]
-	}
-	due := j.QueuePosition().Since.Add(turn)
-	if len(earlier) == 0 && j.Place.Given > 0 {
-		due = time.Time{}
-	} else if len(earlier) > 0 && earlier[len(earlier)-1].Exit.At.Add(turn).After(due) {
-		due = earlier[len(earlier)-1].Exit.At.Add(turn)
-	}
-	if !j.State.Placed() {
-		t.noteChange(due)
-		return !due.After(t.now)
-	}
-	began := j.Last().AssignedAt
-	if due.After(began) {
-		return false
-	}
-	t.noteChange(began.Add(turn))
-	return began.Add(turn).After(t.now)
 }
 
 func (class *preemptionClass) listsQueueOf(other *preemptionClass) bool {

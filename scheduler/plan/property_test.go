@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,7 +30,7 @@ func TestMain(m *testing.M) {
 }
 
 // workload says what a random workload may hold.
-type workload struct{ unlimited, tightHosts bool }
+type workload struct{ unlimited, tightHosts, flexible, licensed bool }
 
 func drawWorld(t *rapid.T, load workload) *world {
 	w := newWorld()
@@ -40,6 +41,10 @@ func drawWorld(t *rapid.T, load workload) *world {
 			node.CPUs, node.Memory = rapid.SampledFrom([]inventory.MilliCPU{8000, 16000}).Draw(t, "cpus"), 32*inventory.GiB
 		}
 		w.Nodes = append(w.Nodes, node)
+	}
+	if load.licensed {
+		w.addLicense("seat", policy.Seats(rapid.IntRange(2, 3).Draw(t, "seats")), policy.PerJob)
+		w.addLicense("host", policy.Seats(rapid.IntRange(1, 2).Draw(t, "hosts")), policy.PerNode)
 	}
 	w.rules.Order = rapid.SampledFrom([]policy.Order{policy.ByPriority, policy.FIFO}).Draw(t, "order")
 	w.rules.Reservations = rapid.SampledFrom([]policy.Depth{1, 3, 16}).Draw(t, "reservations")
@@ -54,6 +59,16 @@ func drawRequest(t *rapid.T, load workload) job.Request {
 	r := request(flags)
 	if r.GPUs > 0 && rapid.IntRange(0, 4).Draw(t, "picky") == 0 {
 		r.Models = []string{"T4"}
+	}
+	if load.flexible && r.GPUs > inventory.WholeGPU && rapid.Bool().Draw(t, "flexible") {
+		must(0, r.SetGPUs(strings.TrimSpace(one("sizes", "4,2,1", "2,1", "4,1", "2,4,1"))))
+	}
+	if load.licensed {
+		choices := []string{"", "--license seat", "--license seat:2", "--license host", "--license host", "--license host,seat"}
+		if r.Nodes > 1 { // Some clusters have only one of the other license.
+			choices = choices[:3]
+		}
+		r.Licenses = request(one("licenses", choices...)).Licenses
 	}
 	if !load.unlimited || rapid.Bool().Draw(t, "limited") {
 		r.Time = 10 * time.Minute * time.Duration(rapid.IntRange(1, 12).Draw(t, "time"))
@@ -88,22 +103,28 @@ func runHistory(t *rapid.T, load workload, check func(w *world, made *plan.Plan)
 func forEach(t *testing.T, loads []workload, check func(t *rapid.T, w *world, made *plan.Plan)) {
 	for _, load := range loads {
 		t.Run(fmt.Sprintf("%+v", load), rapid.MakeCheck(func(t *rapid.T) {
-			runHistory(t, load, func(w *world, made *plan.Plan) { check(t, w, made) })
+			runHistory(t, load, func(w *world, made *plan.Plan) {
+				t.Log(planned{w, made})
+				check(t, w, made)
+			})
 		}))
 	}
 }
 
 var (
-	allWorkloads = []workload{{false, true}, {true, false}, {true, true}}
-	// The model has no opinion on how many CPUs an open reservation should hold.
-	exactWorkloads = allWorkloads[:2]
+	// The model has no opinion on how many CPUs or licenses an open reservation should hold.
+	exactWorkloads = []workload{
+		{tightHosts: true}, {unlimited: true}, {licensed: true}, {flexible: true}, {unlimited: true, flexible: true}, {tightHosts: true, flexible: true, licensed: true},
+	}
+	hardWorkloads = []workload{{unlimited: true, tightHosts: true}, {unlimited: true, tightHosts: true, flexible: true, licensed: true}}
+	allWorkloads  = slices.Concat(exactWorkloads, hardWorkloads)
 )
 
 func TestNothingIsOverbooked(t *testing.T) {
 	forEach(t, allWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		m := w.model()
 		for _, start := range made.Starts {
-			if r := &start.Job.Request; len(start.Parts) != r.Nodes || len(start.Parts[0].Devices) != r.GPUs.Devices() ||
+			if r := start.Job.Request.At(start.Size); !slices.Contains(sizesOf(start.Job), start.Size) || len(start.Parts) != r.Nodes || len(start.Parts[0].Devices) != r.GPUs.Devices() ||
 				r.Nodes == 2 && start.Parts[0].Node == start.Parts[1].Node {
 				t.Fatalf("job %s asked for %+v and got %+v", start.Job.ID, r, start.Parts)
 			}
@@ -116,6 +137,9 @@ func TestNothingIsOverbooked(t *testing.T) {
 			if violation := m.violation(&w.Nodes[i], m.claims); violation != "" {
 				t.Fatal(violation)
 			}
+		}
+		if violation := m.licenseViolation(m.claims); violation != "" {
+			t.Fatal(violation)
 		}
 	})
 }
@@ -131,7 +155,7 @@ func TestReservationsAreEarliestAndBackfillRespectsThem(t *testing.T) {
 				if r := made.Reservations[i]; !r.Start.IsZero() {
 					got = r.Start.Sub(w.now)
 				}
-				if want := m.earliest(j); got != want {
+				if want := m.earliest(sized(j, made.Reservations[i].Size)); got > want {
 					t.Fatalf("job %s is reserved in %v, and could start in %v", j.ID, got, want)
 				}
 				m.reserve(made.Reservations[i])
@@ -155,7 +179,7 @@ func TestBackfillDelaysNoReservationInTheNextPass(t *testing.T) {
 		next := after.plan()
 		// A job ahead that moves up, or one that is new to the list, may rightly push others back.
 		for i, promised := range made.Reservations {
-			if i >= len(next.Reservations) || next.Reservations[i].Job != promised.Job || promised.Start.IsZero() {
+			if i >= len(next.Reservations) || next.Reservations[i].Job != promised.Job || next.Reservations[i].Size != promised.Size || promised.Start.IsZero() {
 				return
 			}
 			if start := next.Reservations[i].Start; start.IsZero() || start.After(promised.Start) {
@@ -171,16 +195,49 @@ func TestBackfillDelaysNoReservationInTheNextPass(t *testing.T) {
 
 func TestNoJobThatCouldStartIsLeftWaiting(t *testing.T) {
 	forEach(t, exactWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
-		m := w.model()
 		for _, j := range w.Jobs {
 			if j.State != job.Queued || len(made.Starts) > 0 {
 				continue
 			}
-			if m.fits(j, 0, false) {
-				t.Fatalf("job %s (%+v) could start", j.ID, j.Request)
-			}
-			if i := slices.IndexFunc(made.Reservations, func(r plan.Reservation) bool { return r.Job == j.ID }); i >= 0 {
+			own := slices.IndexFunc(made.Reservations, func(r plan.Reservation) bool { return r.Job == j.ID })
+			m := w.model()
+			for i := 0; i < len(made.Reservations) && i != own; i++ { // A job with none must fit around them all.
 				m.reserve(made.Reservations[i])
+			}
+			for _, size := range sizesOf(j) {
+				if m.fits(sized(j, size), 0, false) && (own < 0 || !endsSoonerByWaiting(w, j, size, made.Reservations[own])) {
+					t.Fatalf("job %s (%+v) could start at %+v", j.ID, j.Request, size)
+				}
+			}
+		}
+	})
+}
+
+// endsSoonerByWaiting takes a job's time limit to be its run time at its smallest size.
+func endsSoonerByWaiting(w *world, j *job.Job, size job.Size, own plan.Reservation) bool {
+	runTime := func(size job.Size) time.Duration {
+		return j.Request.Time * time.Duration(j.Request.SmallestSize().GPUs.Devices()) / time.Duration(max(size.GPUs.Devices(), 1))
+	}
+	return !own.Start.IsZero() && own.Start.Add(runTime(own.Size)).Before(w.now.Add(runTime(size)))
+}
+
+func TestFlexibleJobTakesTheFirstSizeThatFits(t *testing.T) {
+	forEach(t, []workload{{flexible: true}, {flexible: true, licensed: true}}, func(t *rapid.T, w *world, made *plan.Plan) {
+		for _, start := range made.Starts {
+			m := w.model()
+			for _, other := range made.Starts {
+				if other.Job != start.Job {
+					m.add(other.Job, other.Parts, 0)
+				}
+			}
+			for _, r := range made.Reservations {
+				m.reserve(r)
+			}
+			sizes := sizesOf(start.Job)
+			for _, earlier := range sizes[:slices.Index(sizes, start.Size)] {
+				if m.fits(sized(start.Job, earlier), 0, false) {
+					t.Fatalf("job %s got %+v, and could have had %+v", start.Job.ID, start.Size, earlier)
+				}
 			}
 		}
 	})
@@ -199,7 +256,7 @@ func TestEveryWaitingJobIsToldWhoBlocksIt(t *testing.T) {
 }
 
 func TestTheSameInputGivesTheSamePlan(t *testing.T) {
-	forEach(t, allWorkloads[2:], func(t *rapid.T, w *world, made *plan.Plan) {
+	forEach(t, hardWorkloads, func(t *rapid.T, w *world, made *plan.Plan) {
 		if diff := cmp.Diff(made, w.plan(), cmpopts.IgnoreUnexported(plan.Plan{}), cmp.Comparer(func(a, b *job.Job) bool { return a == b })); diff != "" {
 			t.Fatal(diff)
 		}

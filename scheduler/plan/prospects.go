@@ -24,6 +24,7 @@ func (plan *Plan) Prospects() []Prospect {
 // scratch gives a pass on which the jobs that hold resources after this one are booked, but for some, and nothing is reserved.
 func (p *pass) scratch(leaveOut func(*job.Job) bool) *pass {
 	s := newPass(p.snapshot, p.rules, p.now)
+	s.awaitedSizes = p.awaitedSizes
 	s.demands.demandCache, s.classes.anyWide = p.demands.demandCache, p.classes.anyWide
 	s.nodes.layOut(p.snapshot.Nodes, p.rules)
 	for _, j := range p.placed {
@@ -36,7 +37,7 @@ func (p *pass) scratch(leaveOut func(*job.Job) bool) *pass {
 	s.nodes.index.build(s.nodes.all)
 	s.bookForecasts(p.snapshot.Runs, true)
 	for _, start := range p.plan.Starts {
-		next := s.scratchEntry(start.Job)
+		next := s.scratchEntryAt(start.Job, start.Size)
 		s.bookScratch(next, s.nodes.placementsOn(next, start.Parts), 0)
 	}
 	return s
@@ -44,9 +45,13 @@ func (p *pass) scratch(leaveOut func(*job.Job) bool) *pass {
 
 // scratchEntry goes by any forecast, since nothing is decided on a scratch pass.
 func (p *pass) scratchEntry(j *job.Job) queueEntry {
-	next, match := p.inTurn(p.entryOf(j)), p.snapshot.Runs.Match(j)
+	return p.scratchEntryAt(j, new(p.entryOf(j)).chosenSize())
+}
+
+func (p *pass) scratchEntryAt(j *job.Job, size job.Size) queueEntry {
+	next, match := p.inTurn(p.atSize(p.queueEntryOf(j), size)), p.snapshot.Runs.Match(j)
 	if expected := match.Best(0); expected.Known() {
-		next.length = min(timeline.Length(expected.Length), next.limit)
+		next.length = min(slowed(timeline.Length(expected.Length), &j.Request, size), next.limit)
 	}
 	return next
 }

@@ -18,14 +18,17 @@ type queueEntry struct {
 	shape
 	// limits is nil if no limit on GPUs applies.
 	limits *limitSet
-	// nextOrdinal is the first of an array's members that the pass has yet to place.
-	nextOrdinal job.Ordinal
+	// membersPlaced counts those of an array's members that have had their turns.
+	membersPlaced int32
 	// line numbers the jobs of one user and shape, where their forecasts may differ. It is 0 elsewhere.
 	line      int32
 	immediate bool
 	array     bool
 	claims    bool
 	turn      turn
+	// size is the position among a flexible job's sizes. holdsOut means that the job passes over smaller ones to wait for it.
+	flexible, holdsOut bool
+	size               uint8
 }
 
 // turn is when a job is placed.
@@ -39,7 +42,10 @@ const (
 	turnTaken
 )
 
-func (p *pass) entryOf(j *job.Job) queueEntry {
+// entryOf gives a flexible job at the size that it waits for.
+func (p *pass) entryOf(j *job.Job) queueEntry { return p.atAwaitedSize(p.queueEntryOf(j)) }
+
+func (p *pass) queueEntryOf(j *job.Job) queueEntry {
 	e, _ := p.entryAndForecastOf(j, new(p.runs.Match(j)))
 	return e
 }
@@ -50,6 +56,9 @@ func (p *pass) entryAndForecastOf(j *job.Job, match *forecast.Match) (queueEntry
 	e := queueEntry{
 		job: j, shape: p.demands.shapeOf(p.requestOf(j, class), class, 0), limits: p.limits.limitSetOf(j), array: j.Members != nil, claims: j.Claims,
 		immediate: j.Request.Now && (j.Last() == nil || j.Last().StartedAt.IsZero()),
+	}
+	if e.flexible = j.Request.Flexible(); e.flexible {
+		e.resourceDemand = p.demands.resized(e.resourceDemand, j.Request.SmallestSize())
 	}
 	if p.runs == nil {
 		return e, 0
@@ -146,7 +155,7 @@ func (p *pass) readJobsForRetry(first *pass) {
 	for i := range p.queue {
 		e := &p.queue[i]
 		if e.inRetry == nil {
-			e.inRetry = p.entryOf(e.job).resourceDemand
+			e.inRetry = p.queueEntryOf(e.job).resourceDemand
 		}
 		if e.limits != nil {
 			if e.limits.inRetry == nil {
@@ -154,7 +163,7 @@ func (p *pass) readJobsForRetry(first *pass) {
 			}
 			e.limits = e.limits.inRetry
 		}
-		e.resourceDemand, e.nextOrdinal, e.turn = e.inRetry, 0, turnInOrder
+		e.resourceDemand, e.membersPlaced, e.turn = e.inRetry, 0, turnInOrder
 		e.class.unordered++
 	}
 }
@@ -179,7 +188,7 @@ const prefetchBatch = 32
 func prefetch(jobs []*job.Job) (sum int) {
 	for _, j := range jobs {
 		r := &j.Request
-		sum += int(j.ID.Number) + len(j.Owner.Name) + len(r.Queue) + r.Nodes + int(r.Time) + len(r.NotOn) + int(r.Grace) + len(r.Preemptible) +
+		sum += int(j.ID.Number) + len(j.Owner.Name) + len(r.Queue) + r.Nodes + int(r.Time) + len(r.NotOn) + len(r.Sizes) + int(r.Grace) + len(r.Preemptible) +
 			len(j.State) + j.SubmittedAt.Nanosecond() + len(j.Attempts) + int(j.Place.Own) + len(j.Awaits) + int(oneIf(j.Members != nil)) +
 			int(oneIf(r.Exclusive)) + int(oneIf(r.Origin.Singleton))
 	}

@@ -13,7 +13,7 @@ func (p *pass) reserve(next queueEntry) bool {
 		return false
 	}
 	p.bookForecasts(p.runs, false)
-	reservation := Reservation{Job: next.job.ID, Since: p.now}
+	reservation := Reservation{Job: next.job.ID, Size: next.chosenSize(), Since: p.now}
 	if before := p.promises.previous[next.job.ID]; before != nil && !before.Since.IsZero() {
 		reservation.Since, reservation.Closed, reservation.KeepUntil = before.Since, before.Closed, before.KeepUntil
 	}
@@ -28,12 +28,12 @@ func (p *pass) reserve(next queueEntry) bool {
 		next.impossible = true
 		return false
 	}
-	if !p.isWorthReserving(next, placements, at) {
+	if !next.holdsOut && !p.isWorthReserving(next, placements, at) {
 		return true
 	}
 	reservation.Parts, reservation.Start = partsOf(next.job, placements), p.timeOf(at)
 	if p.runs != nil {
-		reservation.IsForecast = at < timeline.Horizon && anyInTheWay(placements, at, (*booking).endsByForecast)
+		reservation.IsForecast = p.restsOnForecast(next, placements, at)
 		reservation.Closed = reservation.Closed || p.isClosed(&reservation, placements, at)
 		p.reserved.add(next.gpuDemand, len(p.nodes.all))
 	}
@@ -54,11 +54,13 @@ func (p *pass) reserve(next queueEntry) bool {
 			}
 		}
 	}
+	// No GPU is kept idle for a job that has yet to get its licenses, with no end to that in sight.
+	hasLicenses := p.nodes.licenses.allow(p.nodes.licenses.queryAt(next.shape, viewActual, 0), placements)
 	for i := range placements {
 		b := placements[i].booking(next, at)
-		b.startsByForecast, b.closed = reservation.IsForecast, reservation.Closed
+		b.startsByForecast, b.closed, b.holdsLicenses = reservation.IsForecast, reservation.Closed, holding
 		p.nodes.book(&placements[i], b)
-		if holding {
+		if holding && hasLicenses {
 			placements[i].node.hold(b)
 		}
 	}

@@ -12,6 +12,8 @@ type criterion int
 const (
 	// conflicts counts what the placement takes that was meant for another job, or gives up that was meant for this one.
 	conflicts criterion = iota
+	// newLicense prefers a node that holds the licenses which are counted by node.
+	newLicense
 	// devicePrice prefers the smallest device that has the GPU memory which was asked for.
 	devicePrice
 	// idleGPUsTaken has a reservation for part of a GPU prefer a GPU that is in use then anyway.

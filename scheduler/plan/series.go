@@ -49,6 +49,7 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 func (p *pass) continueFrom(last *pass) {
 	p.nodes = last.nodes
 	p.nodes.anyBarsForecasts, p.nodes.hasForecasts = false, false
+	p.nodes.licenses = newLicenseTable(p.rules, len(p.nodes.all))
 	p.classes.all = last.classes.all
 	p.demands.demandCache = last.demands.demandCache
 	p.packer.lastMix = cmp.Or(last.packer.mix, last.packer.lastMix)

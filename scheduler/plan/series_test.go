@@ -37,12 +37,13 @@ func TestASeriesPlansAsMakeDoes(t *testing.T) {
 		if seed%3 == 0 {
 			w.rules.Limits.GPUsPerUser = new(policy.GPUs(inventory.GPUs(32)))
 		}
+		w.addStudioLicenses(12)
 		series := plan.NewSeries(w.Nodes, w.rules)
 		for range 80 {
 			for range chance.IntN(3) {
 				r := varied(chance)
 				r.Name, r.Preemptible = []string{"ann", "bob"}[chance.IntN(2)], []job.Preemptible{"", job.PreemptNow}[chance.IntN(2)]
-				w.add(r)
+				w.add(forStudio(r, chance, 3))
 			}
 			w.adopt(samePlan(t, w, series))
 			w.now = w.now.Add(time.Duration(chance.IntN(1_200_000_000)) * time.Microsecond)

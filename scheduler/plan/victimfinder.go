@@ -83,6 +83,9 @@ type candidateNode struct {
 func (f *victimFinder) options(s shape) (options []preemptionOption) {
 	f.candidates = f.candidates[:0]
 	for i := range s.usable.all() {
+		if !f.placer.among.allows(i) {
+			continue
+		}
 		lowest := f.costBoundOn(s.resourceDemand, &f.nodes.all[i])
 		// Waiting for jobs that are stopping anyway is always cheapest. Return at once, since a pass may get here
 		// thousands of times.

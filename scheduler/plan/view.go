@@ -38,13 +38,14 @@ func (n *node) view(class *preemptionClass, mode viewMode) *node {
 	i := slices.IndexFunc(n.views, func(v view) bool { return v.class == class && v.mode == mode })
 	if i < 0 {
 		i = len(n.views)
-		n.views = append(n.views, view{class, mode, n.makeView(class, mode)})
+		n.views = append(n.views, view{class, mode, n.makeView(class, mode, nil)})
 	}
 	n.views[i].node.promised = n.promised
 	return n.views[i].node
 }
 
-func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
+// makeView also leaves out one job, unless that is nil.
+func (n *node) makeView(class *preemptionClass, mode viewMode, without *job.Job) *node {
 	v := &node{
 		Node: n.Node, position: n.position, nodeTraits: n.nodeTraits, healthy: n.healthy, wantedByGPUJob: n.wantedByGPUJob,
 		forecastsBarredFrom: timeline.Forever, bookings: make([]booking, 0, len(n.bookings)),
@@ -62,7 +63,7 @@ func (n *node) makeView(class *preemptionClass, mode viewMode) *node {
 			}
 		case b.setAside != nil && class.outOfReach.has(b.setAside.position):
 			until = 0
-		case mode == viewWithoutPreemptors && class.mayBorrow(&b), mode == viewWithoutStopping && b.stopping, v.overridesReservation(&b):
+		case mode == viewWithoutPreemptors && class.mayBorrow(&b), mode == viewWithoutStopping && b.stopping, v.overridesReservation(&b), b.job == without:
 			until = 0
 		case mode == viewWithoutVictims && !b.Reserved() && class.preempts(b.class):
 			until = min(b.To, b.protectedUntil)

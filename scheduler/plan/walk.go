@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"slices"
+
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -43,17 +44,23 @@ func (p *pass) isCrowdedOut(demand *gpuDemand, depth int) bool {
 // startOrReserve is one job's turn. It reports whether the next member of an array should have a turn too.
 func (p *pass) startOrReserve(next queueEntry) bool {
 	p.promises.withdraw(next.job.ID)
-	next, allowed := p.withinLimits(next)
-	if !allowed {
-		p.refuse(next)
-		return p.awaitLimit(next)
+	starts, placed := len(p.plan.Starts), false
+	if next.flexible {
+		next, placed = p.chooseSize(next)
 	}
-	mayReserve := p.mayReserve(next)
-	if next.devices == 0 && mayReserve {
-		next = p.inTurn(next)
+	mayReserve := next.holdsOut || p.mayReserve(next)
+	if !placed {
+		var allowed bool
+		if next, allowed = p.withinLimits(next); !allowed {
+			p.refuse(next)
+			return p.awaitLimit(next)
+		}
+		if next.devices == 0 && mayReserve {
+			next = p.inTurn(next)
+		}
+		placed = p.place(next)
 	}
-	starts := len(p.plan.Starts)
-	if placed := p.place(next); placed {
+	if placed {
 		if len(p.plan.Starts) > starts && len(p.promises.previous) > 0 { // Only a second pass compares the starts.
 			p.decided = append(p.decided, decision{job: next.job})
 		}
@@ -63,9 +70,19 @@ func (p *pass) startOrReserve(next queueEntry) bool {
 		p.refuse(next)
 		return false
 	}
+	// Only the first job that lacks a license reserves anything. The others would keep GPUs from jobs that can use them.
+	scarce := p.nodes.licenses.scarcePools(next.shape)
+	isBehindOthers := len(scarce) > 0 && !slices.ContainsFunc(scarce, func(pool *licensePool) bool { return !pool.awaited })
+	if isBehindOthers && !next.holdsOut || !p.nodes.licenses.couldServe(next.shape) {
+		return false
+	}
 	if mayReserve && !p.reserve(next) || !mayReserve && !p.demands.hasNodesFor(p.inTurn(next).resourceDemand) {
 		return false
 	}
+	for _, pool := range scarce {
+		pool.awaited = true
+	}
+	p.noteSize(next)
 	p.considered.add(next.gpuDemand, len(p.nodes.all))
 	p.upcoming = append(p.upcoming, next.job)
 	return true
@@ -83,8 +100,7 @@ func (p *pass) inTurn(next queueEntry) queueEntry {
 // backfill starts whatever fits around the reservations, however far down the queue it is.
 func (p *pass) backfill(rest []queueEntry) {
 	try := func(next queueEntry) bool {
-		next, allowed := p.withinLimits(next)
-		placed := allowed && p.place(next)
+		placed := p.placeAtAnySize(next)
 		if !placed {
 			p.refuse(next)
 		}
@@ -124,17 +140,20 @@ func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
 	switch {
 	case e.turn == turnTaken:
 	case e.turn == turnHoldsClaim:
-		p.startOutsideClaim(*e)
+		p.startOutsideClaim(p.atAwaitedSize(*e))
 	case !e.array:
 		try(*e)
 	default:
-		member := *e
-		for ordinal := range e.job.Ready().Minus(job.Run(0, e.nextOrdinal)).All() {
+		member, passed := *e, int32(0)
+		for ordinal := range e.job.Request.Array.InStartOrder(e.job.Ready()) {
+			if passed++; passed <= e.membersPlaced {
+				continue
+			}
 			member.job = e.job.Member(ordinal)
 			if !try(member) {
 				return
 			}
-			e.nextOrdinal = ordinal + 1
+			e.membersPlaced++
 		}
 	}
 }

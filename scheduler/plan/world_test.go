@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -75,7 +76,9 @@ func request(flags string) job.Request {
 		}
 		switch flag, value := words[0], words[1]; flag {
 		case "-g":
-			r.GPUs = must(inventory.ParseGPUs(value))
+			must(0, r.SetGPUs(value))
+		case "--license":
+			r.Licenses = must(job.AppendList(nil, value, job.ParseLicense))
 		case "--shards":
 			r.Shards = must(strconv.Atoi(value))
 		case "--mig":
@@ -109,7 +112,7 @@ func request(flags string) job.Request {
 		case "--yield":
 			r.Preemptible = job.Preemptible(value)
 		case "--array":
-			r.Array = must(job.ParseArray(value))
+			r.Array = must(job.ParseOrderedArray(value))
 		case "--begin":
 			r.Begin = noon.Add(must(job.ParseDuration(value)))
 		default:
@@ -118,6 +121,10 @@ func request(flags string) job.Request {
 		words = words[1:]
 	}
 	return r
+}
+
+func (w *world) addLicense(name job.LicenseName, count policy.Seats, per policy.LicenseUnit) {
+	w.rules.Licenses = append(w.rules.Licenses, policy.License{Name: name, Count: &count, Per: per})
 }
 
 func (w *world) add(r job.Request) job.ID {
@@ -198,7 +205,7 @@ func (w *world) teach(runs int, length time.Duration, flags string) {
 // leave has victims go, and wait again.
 func (w *world) leave(numbers ...job.Number) {
 	for _, number := range numbers {
-		w.apply(number, event(job.EventRequeued, job.ReasonPreempted))
+		w.apply(number, event(job.EventRequeued, cmp.Or(w.job(number).Reason.Code, job.ReasonPreempted)))
 	}
 }
 
@@ -214,7 +221,7 @@ func (w *world) plan() *plan.Plan {
 
 func (w *world) adopt(made *plan.Plan) {
 	for _, start := range made.Starts {
-		w.applyTo(start.Job.ID, job.Event{Notice: job.Notice{Kind: job.EventAssigned}, Parts: start.Parts})
+		w.applyTo(start.Job.ID, job.Event{Notice: job.Notice{Kind: job.EventAssigned}, Parts: start.Parts, Size: start.Size, Standing: start.Standing})
 		w.applyTo(start.Job.ID, job.Event{Notice: job.Notice{Kind: job.EventStarted}})
 	}
 	for _, eviction := range made.Evictions {
@@ -226,7 +233,12 @@ func (w *world) adopt(made *plan.Plan) {
 	for _, refused := range made.Refused {
 		w.end(refused.ID.Number)
 	}
-	w.Reservations = made.Reservations
+	for _, opening := range made.Openings {
+		if opening.Due {
+			w.applyTo(opening.Attempt.Job, event(job.EventStopping, job.ReasonResized))
+		}
+	}
+	w.Reservations, w.Memory = made.Reservations, made.Memory
 }
 
 // settle plans until nothing more starts, as the controller does.
@@ -283,4 +295,39 @@ func (w *world) expect(t *testing.T, outcomes map[job.Number]string) {
 // admit refuses what the controller would, at a site with no rules.
 func (w *world) admit(request job.Request) (job.Request, error) {
 	return request, errors.Join(request.Check(), plan.Check(&request, w.Nodes, &w.rules))
+}
+
+// planned describes a pass, for the log of a property that has failed.
+type planned struct {
+	*world
+	made *plan.Plan
+}
+
+func (p planned) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "pass at %s, by %s with %d reservations:", p.now.Sub(noon), p.rules.Order, p.rules.Reservations)
+	for _, node := range p.Nodes {
+		fmt.Fprintf(&text, " %s=%dx%s,cpus=%s", node.Name, len(node.GPUs), node.GPUs[0].Model, node.CPUs)
+	}
+	for _, license := range p.rules.Licenses {
+		fmt.Fprintf(&text, " %s=%d", license.Name, *license.Count)
+	}
+	for _, j := range p.Jobs {
+		fmt.Fprintf(&text, "\n%s %s -q %s %s: %s", j.ID, j.Owner.Name, j.Request.Queue, j.Request.Flags(), j.State)
+		if j.State.Placed() {
+			fmt.Fprintf(&text, " on %s for %s", places(j.Last().Parts), j.Ran(p.now))
+		}
+	}
+	for _, start := range p.made.Starts {
+		fmt.Fprintf(&text, "\nstarts %s on %s", start.Job.ID, places(start.Parts))
+	}
+	for _, r := range p.made.Reservations {
+		fmt.Fprintf(&text, "\nreserves %s for %s in %s", places(r.Parts), r.Job, max(r.Start.Sub(p.now), -1))
+	}
+	for _, eviction := range p.made.Evictions {
+		for _, victim := range eviction.Victims {
+			fmt.Fprintf(&text, "\npreempts %s for %s", victim.ID, eviction.Job.ID)
+		}
+	}
+	return text.String()
 }

@@ -28,6 +28,7 @@ type Cluster interface {
 
 // Admit gives a request as the rules and its queue's defaults leave it, or says why it is refused.
 func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, error) {
+	r = r.Preferred()
 	r.Routed = r.Queue == ""
 	if s.HasQueue(job.QueueName(r.QOS)) {
 		r.Queue = job.QueueName(r.QOS)
@@ -44,7 +45,8 @@ func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, 
 	}
 	q := s.Queue(r.Queue)
 	r.Time = cmp.Or(r.Time, time.Duration(q.DefaultTime), time.Duration(q.MaxTime))
-	return r, cmp.Or(s.checkAccount(&r, who), q.check(&r, who), r.Check(), s.checkCeilings(&r, who, cluster))
+	smallest := r.At(r.SmallestSize()) // The planner passes over the sizes that a limit rules out.
+	return r, cmp.Or(s.checkAccount(&r, who), q.check(&r, who), r.Check(), s.checkCeilings(&smallest, who, cluster), s.checkLicenses(&smallest))
 }
 
 func (s *Site) checkAccount(r *job.Request, who *Person) error {

@@ -35,6 +35,7 @@ func (s *Site) Check() *Fault {
 		{"queue", len(s.Queues), s.checkQueue},
 		{"user", len(s.Users), func(i int) (string, error) { return checkName(s.Users, i, func(p Party) string { return p.Name }) }},
 		{"account", len(s.Accounts), func(i int) (string, error) { return checkName(s.Accounts, i, func(a Account) string { return a.Name }) }},
+		{"license", len(s.Licenses), s.checkLicenseTable},
 		{"rule", len(s.Rules), func(i int) (string, error) { return s.checkRule(&s.Rules[i]) }},
 	} {
 		for i := range table.count {

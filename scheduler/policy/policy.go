@@ -107,6 +107,8 @@ type Policy struct {
 	OpenBackfill Duration `toml:"open_backfill"`
 	// MaxHold is how long such GPUs are kept idle. Nil means for good.
 	MaxHold *Duration `toml:"max_hold"`
+	// GrowAfter is how long more room must have been free before a flexible job is restarted on it.
+	GrowAfter Duration `toml:"grow_after"`
 	// Forecasts lets run times that were learnt from history steer the plan. See UsesForecasts.
 	Forecasts bool `toml:"forecasts"`
 	// JobLease is how long a job with --rerun-if-lost runs on while its node has no word from the controller.
@@ -121,7 +123,8 @@ type Policy struct {
 func Default() Policy {
 	return Policy{
 		Order: ByPriority, Reservations: 16, Forecasts: true, ShardsPerGPU: 8, OpenBackfill: Duration(time.Hour), JobLease: Lease(5 * time.Minute),
-		Site: Site{Priority: Weights{Age: 6000, FairShare: 10_000, RunTime: 12_000, HalfLife: Duration(7 * job.Day)}},
+		GrowAfter: Duration(time.Minute),
+		Site:      Site{Priority: Weights{Age: 6000, FairShare: 10_000, RunTime: 12_000, HalfLife: Duration(7 * job.Day)}},
 	}
 }
 

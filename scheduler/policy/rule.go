@@ -41,6 +41,12 @@ type Setting struct {
 func (s *Setting) empty() bool { return reflect.ValueOf(s).Elem().IsZero() }
 
 func (s *Setting) applyTo(r *job.Request) {
+	if s.CPUs != 0 {
+		r.Fix(job.FieldCPUs)
+	}
+	if s.Memory != 0 {
+		r.Fix(job.FieldMemory)
+	}
 	r.Queue, r.Account = cmp.Or(s.Queue, r.Queue), cmp.Or(s.Account, r.Account)
 	r.Time, r.CPUs, r.Memory = cmp.Or(time.Duration(s.Time), r.Time), cmp.Or(s.CPUs, r.CPUs), cmp.Or(s.Memory, r.Memory)
 	r.Preemptible, r.Retries = *cmp.Or(s.Preemptible, &r.Preemptible), *cmp.Or(s.Retries, &r.Retries)

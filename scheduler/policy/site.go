@@ -21,6 +21,7 @@ type Site struct {
 	Users    []Party   `toml:"user"`
 	Accounts []Account `toml:"account"`
 	Rules    []Rule    `toml:"rule"`
+	Licenses []License `toml:"license"`
 }
 
 // Weights scale the terms of a priority.

@@ -67,7 +67,7 @@ func (r *row) unique(column, label string, seen map[string]int) {
 // readJobs reads jobs.csv.
 func (w *Workload) readJobs(source textfile.Source) error {
 	t, err := readTable(source,
-		[]string{"id", "submit", "runtime", "time", "nodes", "gpus", "model", "cpus", "mem", "user", "now", "name"}, []string{"runtime", "time"})
+		[]string{"id", "submit", "runtime", "time", "nodes", "gpus", "model", "cpus", "mem", "user", "now", "name", "queue", "licenses", "checkpoint"}, []string{"runtime", "time"})
 	if err != nil {
 		return err
 	}
@@ -77,10 +77,16 @@ func (w *Workload) readJobs(source textfile.Source) error {
 		next := Job{Label: cmp.Or(r.text("id"), strconv.Itoa(len(w.Jobs)+1)), User: r.text("user"), Submit: cell(r, "submit", 0, parseSeconds)}
 		r.unique("id", next.Label, seen)
 		next.Request = job.Request{
-			Nodes: cell(r, "nodes", 1, countUpTo(1, 1e9)), GPUNeed: job.GPUNeed{GPUs: cell(r, "gpus", 0, inventory.ParseGPUs)},
+			Nodes: cell(r, "nodes", 1, countUpTo(1, 1e9)), Queue: job.QueueName(job.Printable(r.text("queue"))), Licenses: cell(r, "licenses", nil, parseLicenses),
 			CPUs: cell(r, "cpus", 0, inventory.ParseCPUs), Memory: cell(r, "mem", 0, inventory.ParseBytes),
 			Time: cell(r, "time", 0, parseSeconds), Now: cell(r, "now", false, parseTruth), Name: job.Printable(r.text("name")),
 		}
+		if sizes := r.text("gpus"); !strings.Contains(sizes, "|") { // A comma may be a decimal one.
+			next.Request.GPUs = cell(r, "gpus", 0, inventory.ParseGPUs)
+		} else if err := next.Request.SetGPUs(strings.ReplaceAll(sizes, "|", ",")); err != nil {
+			r.fail("gpus", errors.New(strings.ReplaceAll(err.Error(), "8,4,2", "8|4|2")))
+		}
+		next.Checkpoint = cell(r, "checkpoint", 0, parseSeconds)
 		next.Runtime = cell(r, "runtime", next.Request.Time, parseSeconds)
 		if r.text("runtime")+r.text("time") == "" {
 			r.fail("runtime", errors.New("it is empty, and there is no time limit to take it from"))
@@ -93,4 +99,8 @@ func (w *Workload) readJobs(source textfile.Source) error {
 		}
 		w.Jobs = append(w.Jobs, next)
 	})
+}
+
+func parseLicenses(text string) ([]job.License, error) {
+	return job.AppendList(nil, strings.ReplaceAll(text, "|", ","), job.ParseLicense)
 }

@@ -50,7 +50,7 @@ func (w *Workload) UseHistory(jobs []*job.View, from, to time.Time) *Schedule {
 			origin = j.SubmittedAt
 		}
 		since := func(t time.Time) time.Duration { return max(t.Sub(origin), 0).Round(time.Millisecond) }
-		request := j.Request
+		request := j.Request.Preferred()
 		request.After = nil // Its start no longer hangs on theirs.
 		if request.Routed {
 			request.Queue = "" // The rules that are replayed route it afresh.
@@ -59,7 +59,8 @@ func (w *Workload) UseHistory(jobs []*job.View, from, to time.Time) *Schedule {
 			request.Begin = Origin.Add(since(request.Begin))
 		}
 		start, end := since(last.StartedAt), since(last.Exit.At)
-		w.Jobs = append(w.Jobs, Job{Label: j.ID.String(), User: j.Owner.Name, Request: request, Submit: since(j.SubmittedAt), Runtime: end - start})
+		runtime := time.Duration(float64(end-start) / j.Request.Slowdown(j.Request.Size()))
+		w.Jobs = append(w.Jobs, Job{Label: j.ID.String(), User: j.Owner.Name, Request: request, Submit: since(j.SubmittedAt), Runtime: runtime})
 		recorded.Runs = append(recorded.Runs, Run{Job: &w.Jobs[len(w.Jobs)-1], Start: start, End: end, Parts: last.Parts})
 	}
 	if skipped > 0 {
@@ -68,14 +69,23 @@ func (w *Workload) UseHistory(jobs []*job.View, from, to time.Time) *Schedule {
 	return &recorded
 }
 
-// UseDefaultQueue takes the jobs out of the queues that a policy lacks, so that they are replayed all the same.
-func (w *Workload) UseDefaultQueue(rules *policy.Policy) {
-	moved := 0
+// FitTo takes from the jobs the queues and licenses that a policy lacks, so that they are replayed all the same.
+func (w *Workload) FitTo(rules *policy.Policy) {
+	moved, uncounted := 0, 0
 	for i := range w.Jobs {
-		if request := &w.Jobs[i].Request; request.Queue != "" && !rules.HasQueue(request.Queue) {
+		request := &w.Jobs[i].Request
+		known := slices.DeleteFunc(slices.Clone(request.Licenses), func(l job.License) bool { return rules.LicenseIndex(l.Name) < 0 })
+		if len(known) < len(request.Licenses) {
+			request.Licenses = known
+			uncounted++
+		}
+		if request.Queue != "" && !rules.HasQueue(request.Queue) {
 			request.Queue = ""
 			moved++
 		}
+	}
+	if uncounted > 0 {
+		w.Notes = append(w.Notes, job.Count(uncounted, "job")+" named a license that this configuration lacks, and ran without it; --config FILE gives the site's own")
 	}
 	if moved > 0 {
 		w.Notes = append(w.Notes, fmt.Sprintf("%s named a queue that this configuration lacks, and took the default one; --config FILE gives the site's own",

@@ -25,8 +25,11 @@ type Job struct {
 	User    string
 	Request job.Request
 	Submit  time.Duration
-	// Runtime is hidden from the planner. A job is ended at its time limit if that comes first.
+	// Runtime is hidden from the planner. A job is ended at its time limit if that comes first. A flexible job takes this
+	// long at its first size, and longer in proportion at a smaller one.
 	Runtime time.Duration
+	// Checkpoint is how often it saves its work, or 0 if it begins again after it is stopped.
+	Checkpoint time.Duration
 }
 
 // owner is never empty, since a limit for no user is one for everybody together.
@@ -59,7 +62,7 @@ type Unfit struct {
 type Schedule struct {
 	// Runs are in the order of their starts.
 	Runs []Run
-	// Preempted are the runs that were cut short. Their jobs began again.
+	// Preempted are the runs that were cut short, to give way or to grow.
 	Preempted []Run
 	Unfit     []Unfit
 	// Dropped counts the jobs that had to start at once, and could not.
@@ -78,6 +81,8 @@ type replayer struct {
 	// endings are the running jobs, the last to end first.
 	endings []ending
 	wake    time.Time
+	// saved has the part of each job's Runtime that its checkpoints have kept.
+	saved map[*Job]time.Duration
 }
 
 type ending struct {
@@ -87,7 +92,7 @@ type ending struct {
 
 // Replay gives the same schedule for the same input. progress is told how many jobs are dealt with.
 func Replay(ctx context.Context, workload *Workload, rules policy.Policy, progress func(done int)) (*Schedule, error) {
-	r := &replayer{rules: rules, planner: plan.NewSeries(workload.Nodes, rules), snapshot: plan.Snapshot{Nodes: workload.Nodes, Uses: rank.Uses{}}}
+	r := &replayer{rules: rules, saved: map[*Job]time.Duration{}, planner: plan.NewSeries(workload.Nodes, rules), snapshot: plan.Snapshot{Nodes: workload.Nodes, Uses: rank.Uses{}}}
 	for i := range workload.Jobs {
 		r.arrivals = append(r.arrivals, &workload.Jobs[i])
 	}
@@ -112,7 +117,7 @@ func (r *replayer) nextEvent() (time.Duration, bool) {
 	if len(r.endings) > 0 {
 		times = append(times, r.endings[len(r.endings)-1].at)
 	}
-	if !r.wake.IsZero() && r.waiting > 0 {
+	if !r.wake.IsZero() && r.needsPlanning() {
 		times = append(times, r.wake.Sub(Origin))
 	}
 	if len(times) == 0 {
@@ -141,14 +146,20 @@ func (r *replayer) step(now time.Duration) (err error) {
 		})
 	}
 	// A start is an event too, so the controller plans again after one.
-	for changed := true; changed && r.waiting > 0 && err == nil; {
+	for changed := true; changed && r.needsPlanning() && err == nil; {
 		made := r.planner.Make(r.snapshot, Origin.Add(now))
-		changed, err = len(made.Starts)+len(made.Refused)+len(made.Evictions) > 0, r.adopt(made, now)
+		changed, err = len(made.Starts)+len(made.Refused)+len(made.Evictions) > 0 || slices.ContainsFunc(made.Openings, isDue), r.adopt(made, now)
 	}
 	if r.waiting == 0 {
 		r.snapshot.Reservations = nil
 	}
 	return err
+}
+
+func isDue(opening plan.Opening) bool { return opening.Due }
+
+func (r *replayer) needsPlanning() bool {
+	return r.waiting > 0 || slices.ContainsFunc(r.snapshot.Jobs, func(j *job.Job) bool { return plan.MayGrow(j, &r.rules) })
 }
 
 // admit knows nobody's groups, so it passes over who may use a queue or an account.
@@ -178,42 +189,60 @@ func (r *replayer) checkWaiting(user string, request *job.Request) error {
 	return nil
 }
 
-// preempt takes a victim to go at once, and to keep nothing of its work.
-func (r *replayer) preempt(eviction plan.Eviction, now time.Duration) error {
-	err := r.apply(&job.Event{Notice: notice(job.EventPreempting, eviction.Job.ID, now)})
-	for _, victim := range eviction.Victims {
-		i := len(r.Runs) - 1
-		for r.Runs[i].Job != r.arrivals[victim.ID.Number-1] {
-			i--
-		}
-		r.Runs[i].End = now
-		r.Preempted, r.Runs = append(r.Preempted, r.Runs[i]), slices.Delete(r.Runs, i, i+1)
-		r.endings = slices.DeleteFunc(r.endings, func(e ending) bool { return e.id == victim.ID })
-		r.waiting++
-		err = errors.Join(err, r.apply(&job.Event{Notice: notice(job.EventRequeued, victim.ID, now), Reason: job.Reason{Code: job.ReasonPreempted}}))
+// stop takes a job to go at once, and to keep only what it had saved.
+func (r *replayer) stop(id job.ID, reason job.ReasonCode, now time.Duration) error {
+	i := len(r.Runs) - 1
+	for r.Runs[i].Job != r.arrivals[id.Number-1] {
+		i--
 	}
-	return err
+	run := r.Runs[i]
+	if position, _ := job.Find(r.snapshot.Jobs, id); run.Checkpoint > 0 {
+		request := &r.snapshot.Jobs[position].Request
+		r.saved[run.Job] += time.Duration(float64((now - run.Start).Truncate(run.Checkpoint)) / request.Slowdown(request.Size()))
+	}
+	run.End = now
+	r.Preempted, r.Runs = append(r.Preempted, run), slices.Delete(r.Runs, i, i+1)
+	r.endings = slices.DeleteFunc(r.endings, func(e ending) bool { return e.id == id })
+	r.waiting++
+	return r.apply(&job.Event{Notice: notice(job.EventRequeued, id, now), Reason: job.Reason{Code: reason}})
+}
+
+// lengthOf is how long a job will run from a start.
+func (r *replayer) lengthOf(arrival *Job, start plan.Start) time.Duration {
+	request, left := &start.Job.Request, arrival.Runtime-r.saved[arrival]
+	if request.Flexible() {
+		left = time.Duration(min(float64(left)*request.Slowdown(start.Size), float64(longestReplay/4))).Round(time.Millisecond)
+	}
+	return min(left, cmp.Or(request.Time, left))
 }
 
 func (r *replayer) adopt(made *plan.Plan, now time.Duration) (err error) {
-	r.snapshot.Reservations, r.wake = made.Reservations, made.Wake
+	r.snapshot.Reservations, r.snapshot.Memory, r.wake = made.Reservations, made.Memory, made.Wake
 	r.waiting -= len(made.Starts) + len(made.Refused)
 	r.Dropped += len(made.Refused)
 	for _, refused := range made.Refused {
 		err = errors.Join(err, r.apply(&job.Event{Notice: notice(job.EventEnded, refused.ID, now)}))
 	}
 	for _, eviction := range made.Evictions {
-		err = errors.Join(err, r.preempt(eviction, now))
+		err = errors.Join(err, r.apply(&job.Event{Notice: notice(job.EventPreempting, eviction.Job.ID, now)}))
+		for _, victim := range eviction.Victims {
+			err = errors.Join(err, r.stop(victim.ID, job.ReasonPreempted, now))
+		}
+	}
+	for _, opening := range made.Openings {
+		if opening.Due {
+			err = errors.Join(err, r.stop(opening.Attempt.Job, job.ReasonResized, now))
+		}
 	}
 	for _, start := range made.Starts {
 		id := start.Job.ID
 		run := Run{Job: r.arrivals[id.Number-1], Start: now, Parts: start.Parts, Forecast: r.snapshot.Runs.Of(start.Job, Origin.Add(now)).Length}
-		run.End = now + min(run.Runtime, cmp.Or(start.Job.Request.Time, run.Runtime))
+		run.End = now + r.lengthOf(run.Job, start)
 		r.Runs = append(r.Runs, run)
 		i, _ := slices.BinarySearchFunc(r.endings, run.End, func(e ending, at time.Duration) int { return cmp.Compare(at, e.at) })
 		r.endings = slices.Insert(r.endings, i, ending{run.End, id})
 		err = errors.Join(err,
-			r.apply(&job.Event{Notice: notice(job.EventAssigned, id, now), Parts: start.Parts}),
+			r.apply(&job.Event{Notice: notice(job.EventAssigned, id, now), Parts: start.Parts, Size: start.Size, Standing: start.Standing}),
 			r.apply(&job.Event{Notice: notice(job.EventStarted, id, now)}))
 		if run.End > longestReplay {
 			return errors.New("the schedule runs on for more than 200 years; check the run times")

@@ -91,7 +91,7 @@ func TestSlurmsScheduleStandsBesideTheReplay(t *testing.T) {
 		t.Fatal(err)
 	}
 	rules := policy.Default()
-	workload.UseDefaultQueue(&rules)
+	workload.FitTo(&rules)
 	replayed := must(replay.Replay(t.Context(), workload, rules, func(int) {}))
 	recorded.KeepJobsOf(replayed)
 	ours, slurms := replayed.Summarize(workload), recorded.Summarize(workload)

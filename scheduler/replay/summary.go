@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
 // shortestRun keeps jobs that end at once from swamping a ratio.
@@ -21,7 +23,7 @@ type Summary struct {
 	Slowdown float64
 	// Span runs from the first submission to the last end.
 	Span time.Duration
-	// Allocation is the part of all GPU time in the span that jobs held, from 0 to 1. It is NaN if there is none.
+	// Allocation is the part of all GPU time in the span that jobs held and did not lose, from 0 to 1. It is NaN if there is none.
 	Allocation float64
 }
 
@@ -34,28 +36,32 @@ func (s *Schedule) Summarize(workload *Workload) *Summary {
 	var waited, gpuSeconds, gpus float64
 	waits := make([]time.Duration, len(s.Runs))
 	first, last := s.Runs[0].Submit, s.Runs[0].End
+	kept := map[*Job]time.Duration{}
+	for _, run := range s.Preempted {
+		if run.Checkpoint > 0 {
+			saved := (run.End - run.Start).Truncate(run.Checkpoint)
+			kept[run.Job] += saved
+			gpuSeconds += rank.Held(run.Parts).Float() * saved.Seconds()
+		}
+	}
 	for i, run := range s.Runs {
 		eligible := run.Submit
 		if !run.Request.Begin.IsZero() {
 			eligible = max(eligible, run.Request.Begin.Sub(Origin))
 		}
-		waits[i] = run.Start - eligible
+		waits[i] = run.Start - eligible - kept[run.Job]
 		waited += waits[i].Seconds()
-		summary.Slowdown += max(1, (run.End-eligible).Seconds()/max(run.End-run.Start, shortestRun).Seconds())
-		for _, part := range run.Parts {
-			for _, device := range part.Devices {
-				gpuSeconds += device.Share.Float() * (run.End - run.Start).Seconds()
-			}
-		}
+		summary.Slowdown += max(1, (run.End-eligible).Seconds()/max(run.End-run.Start+kept[run.Job], shortestRun).Seconds())
+		gpuSeconds += rank.Held(run.Parts).Float() * (run.End - run.Start).Seconds()
 		first, last = min(first, run.Submit), max(last, run.End)
 	}
 	for _, node := range workload.Nodes {
 		gpus += float64(len(node.GPUs))
 	}
 	slices.Sort(waits)
-	rank := func(fraction float64) time.Duration { return waits[int(math.Ceil(fraction*float64(len(waits))))-1] }
+	percentile := func(fraction float64) time.Duration { return waits[int(math.Ceil(fraction*float64(len(waits))))-1] }
 	summary.MeanWait = time.Duration(waited / float64(len(waits)) * float64(time.Second)).Round(time.Millisecond)
-	summary.MedianWait, summary.Wait95, summary.LongestWait = rank(0.5), rank(0.95), rank(1)
+	summary.MedianWait, summary.Wait95, summary.LongestWait = percentile(0.5), percentile(0.95), percentile(1)
 	summary.Slowdown /= float64(len(waits))
 	summary.Span = last - first
 	summary.Allocation = gpuSeconds / (gpus * summary.Span.Seconds())

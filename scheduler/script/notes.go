@@ -95,14 +95,13 @@ const (
 // Why options are unmet.
 const (
 	NoContainers = "Tessel does not know this way to ask for a container, so the script would run on the host; use #TESSEL --image FILE in its place"
-	NoLicences   = "Tessel counts no licences, so more jobs could start than there are; to run without that count, put another # before the line"
+	AsLicense    = "it counts only if it names a license"
 	NoStaging    = "Tessel stages no files; copy the files in the script"
 	noPrologue   = "Tessel runs no prologue or epilogue of a job's own; run that from the script"
 )
 
 var (
 	aboutContainers = Regexp(`container|docker|singularity|apptainer|shifter|enroot|podman`)
-	aboutLicences   = Regexp(`^lic($|[_e])|_lic($|[_e])|licen[cs]e|^(matlab|abaqus|ansys)$`)
 )
 
 // Refused is the setter of an option that keeps the job from being submitted.
@@ -120,8 +119,6 @@ func (r *Reader) NoteIfUnmet(name string) bool {
 	switch {
 	case aboutContainers().MatchString(name):
 		why = NoContainers
-	case aboutLicences().MatchString(name):
-		why = NoLicences
 	case IsOneOf(name, "prologue epilogue"):
 		why = noPrologue
 	default:

@@ -82,7 +82,7 @@ func (r *Directives) SetArray(array job.Array) {
 		}
 		r.InFolder = member.InFolder
 	}
-	own.Ranges, own.Throttle = array.Ranges, cmp.Or(array.Throttle, own.Throttle)
+	own.Ranges, own.Order, own.Throttle = array.Ranges, array.Order, cmp.Or(array.Throttle, own.Throttle)
 }
 
 // AddVariables sets more, beneath any that qsub's flags gave.

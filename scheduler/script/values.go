@@ -50,6 +50,15 @@ func ParseLowerEnd(text, separator string) (int, error) {
 	return ParsePositive(first)
 }
 
+// CountsDown gives the counts of a range, the highest first. Of a wide one it gives the lowest that a job may have as sizes.
+func CountsDown(lowest, highest, step int) (counts []int) {
+	for count := lowest; count <= highest && len(counts) < job.MaxSizes; count += step {
+		counts = append(counts, count)
+	}
+	slices.Reverse(counts)
+	return counts
+}
+
 // VariableHint gives advice to add to the error about a value, if the value holds a shell variable.
 func VariableHint(text string) string {
 	if strings.Contains(text, "$") {

@@ -153,7 +153,7 @@ func (s *service) ControlJobs(ctx context.Context, request *v1.ControlJobsReques
 		}
 		outcomes, err := s.controller.Control(ctx, controller.Act{
 			Caller: caller, Selector: selector, Action: job.Action(request.GetAction()), Signal: job.Signal(request.GetSignal()),
-			Edit: &job.Edit{Fields: job.Texts[job.Field](request.GetFields()), Values: values},
+			Edit: &job.Edit{Fields: job.Texts[job.Field](request.GetFields()), Values: values, Frames: wire.ToRanges(request.GetFrames())},
 		})
 		response.Outcomes = wire.Each(outcomes, wire.FromOutcome)
 		return err

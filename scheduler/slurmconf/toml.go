@@ -24,9 +24,15 @@ type file struct {
 		Size      *job.Points `toml:"size"`
 		HalfLife  string      `toml:"half_life,omitempty"`
 	} `toml:"priority,omitempty"`
-	Nodes  []nodeTable  `toml:"node"`
-	Queues []queueTable `toml:"queue"`
-	Rules  []ruleTable  `toml:"rule"`
+	Nodes    []nodeTable    `toml:"node"`
+	Queues   []queueTable   `toml:"queue"`
+	Rules    []ruleTable    `toml:"rule"`
+	Licenses []licenseTable `toml:"license"`
+}
+
+type licenseTable struct {
+	Name  job.LicenseName `toml:"name"`
+	Count int             `toml:"count"`
 }
 
 type nodeTable struct {

@@ -38,10 +38,25 @@ func (c *Cluster) Translate() (*Translation, error) {
 	t.translatePartitions()
 	t.translatePriority()
 	t.translateShards()
+	t.translateLicenses()
 	t.file.Scheduler.KeepCPUsPerGPU = t.number(c.general.take("DefCpuPerGPU"))
 	t.file.Scheduler.KeepMemoryPerGPU = mebibytes(t.number(c.general.take("DefMemPerGPU")))
 	t.listTheRest()
 	return &t.Translation, t.err
+}
+
+func (t *translator) translateLicenses() {
+	s := t.general.take("Licenses")
+	if s == nil || s.value == "" {
+		return
+	}
+	licenses, err := job.AppendList(nil, strings.ReplaceAll(s.value, "*", ":"), job.ParseLicense)
+	if err != nil {
+		t.err = cmp.Or(t.err, s.errorf(err))
+	}
+	for _, license := range licenses {
+		t.file.Licenses = append(t.file.Licenses, licenseTable(license))
+	}
 }
 
 // number gives 0 for a key that is not set.

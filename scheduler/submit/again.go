@@ -23,6 +23,7 @@ func Again(s *api.Submission, flags *Flags, caller *Caller) (wantsSnapshot bool,
 	s.Request.After, s.Request.Begin, s.Request.Now = nil, time.Time{}, false
 	// Here one way to ask for a GPU takes the place of any other, and a list can be emptied.
 	if flags.Given("gpu-mem") && !flags.Given("gpus") || flags.Given("gpus") && !flags.Given("gpu-mem") {
+		s.Request.Fix(job.FieldGPUs)
 		s.Request.GPUNeed = job.GPUNeed{Hard: s.Request.Hard}
 	}
 	if slices.Equal(flags.request.Models, []string{"none"}) {

@@ -44,9 +44,10 @@ func NewFlags() *Flags {
 		f.BeginAsTyped = text
 		return parsed.Set(text)
 	}}
+	flags.VarP(flags.Lookup("license").Value, "licenses", "L", "the same as --`license`")
 	flags.Func("gres", "as in sbatch, such as `gpu:a100:2` or shard:2", into(&f.gres, slurm.ParseGres))
-	flags.FuncP("array", "a", "a member for each of these `indices`, as 1-100:2,150%10", into(&request.Array, func(text string) (job.Array, error) {
-		array, err := job.ParseArray(text)
+	flags.FuncP("array", "a", "a member for each of these `indices`, as 1-100:2,150%10; they start in that order", into(&request.Array, func(text string) (job.Array, error) {
+		array, err := job.ParseOrderedArray(text)
 		array.Chunk, array.Throttle = request.Array.Chunk, cmp.Or(array.Throttle, request.Array.Throttle)
 		return array, err
 	}))
@@ -151,7 +152,7 @@ func (f *Flags) check() error {
 func (f *Flags) edit(outranked []job.Field) (*job.Edit, error) {
 	edit := &job.Edit{Values: f.request}
 	f.Set.VisitAll(func(flag *pflag.Flag) {
-		if field := job.Field(strings.Replace(flag.Name, "partition", "queue", 1)); flag.Changed && field.Editable() {
+		if field := job.Field(strings.NewReplacer("partition", "queue", "licenses", "license").Replace(flag.Name)); flag.Changed && field.Editable() {
 			edit.Fields = append(edit.Fields, field)
 		}
 	})

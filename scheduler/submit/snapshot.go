@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,10 +26,20 @@ func UseSnapshot(s *api.Submission, snapshot job.Snapshot, has func(path string)
 		return job.SnapshotPlaceholder + path[len(root):]
 	}
 	s.Files.Snapshot = snapshot
+	// An argument may be a whole line for a shell.
+	inLine := regexp.MustCompile(`(^|[\s='"(])(` + regexp.QuoteMeta(strings.ToValidUTF8(root, "")) + `[^\s;&|'")]*)`)
 	for i, arg := range program.Args {
 		flag, value, _ := strings.Cut(string(arg), "=")
-		if program.Args[i] = job.Raw(inCopy(string(arg))); value != "" {
+		switch {
+		case inCopy(string(arg)) != string(arg):
+			program.Args[i] = job.Raw(inCopy(string(arg)))
+		case value != "" && inCopy(value) != value:
 			program.Args[i] = job.Raw(flag + "=" + inCopy(value))
+		default:
+			program.Args[i] = job.Raw(inLine.ReplaceAllStringFunc(string(arg), func(match string) string {
+				parts := inLine.FindStringSubmatch(match)
+				return parts[1] + inCopy(parts[2])
+			}))
 		}
 	}
 	env := job.Environment(program.Env)

@@ -46,6 +46,8 @@ func valuesOf(item string, most int) (values []string, err error) {
 	switch {
 	case item == "":
 		return nil, errors.New("one of its values is empty; put one comma between each two")
+	case strings.Count(item, "[")+strings.Count(item, "(") != strings.Count(item, "]")+strings.Count(item, ")"):
+		return nil, fmt.Errorf("commas part its values, which leaves %.40q with an open bracket; for values with commas, use --each-line", item)
 	case parts == nil:
 		return []string{item}, nil
 	}

@@ -26,6 +26,9 @@ func (d *Draft) Warnings() (lines []string) {
 	if warning := d.ownPathWarning(); warning != "" {
 		lines = append(lines, warning)
 	}
+	if r := &d.Request; len(r.UsableSizes()) < len(r.Sizes) {
+		lines = append(lines, "a job takes the first count of --gpus that can start, so it never gets one that follows a smaller one; list the largest first")
+	}
 	return append(lines, d.sweepWarnings()...)
 }
 

@@ -17,7 +17,7 @@ func TestJobGoesOnAfterItsTimeLimitOnlyIfItAsked(t *testing.T) {
 	equal(t, j.RetriesUsed, 0)
 	j = c.reach(spent, "failed")
 	equal(t, j.history(), "timeout timeout timeout")
-	contains(t, j.Reason.Text, "all that it asked for")
+	contains(t, j.Reason.Text, "used up --requeue-on-timeout=")
 	c.fails(2, words("submit --no-rerun --requeue-on-timeout true"), "conflicts")
 }
 

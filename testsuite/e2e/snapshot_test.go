@@ -52,7 +52,7 @@ func TestJobWithASnapshotResumesFromWhatItWrote(t *testing.T) {
 	c.up()
 	c.ok("wait", id)
 	equal(t, c.read("count")+c.read("notes")+c.read("notes.job1")+c.read("up.2"), "2\nedited\nmine\njob\n\n")
-	contains(t, c.ok("logs", id), "the job's are beside them: notes.job1")
+	contains(t, c.ok("logs", id), "job's are beside them: notes.job1")
 	c.noWorkingCopyIsLeft()
 }
 

@@ -92,3 +92,11 @@ func TestOnlyTheOwnerGetsWhatWasSubmitted(t *testing.T) {
 		c.fails(2, words(line), "for its owner alone")
 	}
 }
+
+func TestValuesInTheCommandOrTheOutputPath(t *testing.T) {
+	c := start(t, "n=1xT4")
+	id := strings.TrimSpace(c.shell("tessel submit --wait --grid p=echo --grid lr=1,2 -o 'out/{lr}.log' -- {p} {lr}"))
+	equal(t, c.ok("logs", id), "1_1: 1\n1_2: 2\n")
+	equal(t, c.as(nobody).show(id+"_1").Name, "command")
+	c.fails(2, words("submit --grid h=[64,64] -- echo {h}"), "open bracket")
+}

@@ -92,7 +92,7 @@ func (h *controllerHost) Commit(ctx context.Context, batch *controller.Batch) er
 func (h *controllerHost) start() {
 	w, rules := h.w, policy.Default()
 	w.note("the controller starts")
-	rules.JobLease = policy.Lease(jobLease)
+	rules.JobLease, rules.GrowAfter, rules.Licenses = policy.Lease(jobLease), policy.Duration(time.Second), licenses
 	d := &daemon{process: process{eventQueue: &w.eventQueue}, w: w}
 	d.core = must(controller.NewCore(context.Background(), controller.Options{
 		Store: h, Transport: d, Policy: rules, Allowance: controller.DefaultAllowance(), Log: zap.NewNop(), JobsPerStep: jobsPerStep,

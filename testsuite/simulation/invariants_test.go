@@ -13,6 +13,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 type invariant string
@@ -152,6 +153,34 @@ func (w *world) checkController(core *controller.Core) {
 	}
 	for _, h := range w.hosts {
 		w.checkFit(h, "in the controller's books", booked[h.node.Name])
+	}
+	w.checkLicenses()
+}
+
+var licenses = []policy.License{{Name: "seat", Count: new(policy.Seats(2))}, {Name: "host", Count: new(policy.Seats(2)), Per: policy.PerNode}}
+
+// checkLicenses also holds each attempt to the size that its job has.
+func (w *world) checkLicenses() {
+	seats, hosts := 0, map[inventory.NodeName]bool{}
+	for _, j := range w.live {
+		if !j.State.Placed() {
+			continue
+		}
+		if got := len(j.Last().Parts[0].Devices); got != j.Request.Devices() {
+			w.fail(notOverbooked, "job %s has %d GPUs, and is told of %d", j.ID, got, j.Request.Devices())
+		}
+		if j.Reason.Code == job.ReasonResized {
+			w.seen["job resized"]++
+		}
+		seats += j.Request.LicenseCount("seat")
+		for _, part := range j.Last().Holding() {
+			if j.Request.LicenseCount("host") > 0 {
+				hosts[part.Node] = true
+			}
+		}
+	}
+	if seats > int(*licenses[0].Count) || len(hosts) > int(*licenses[1].Count) {
+		w.fail(notOverbooked, "%d seats and %d hosts have licenses", seats, len(hosts))
 	}
 }
 

@@ -62,7 +62,7 @@ func trySeed(t *testing.T, s seed, trace io.Writer) *world {
 // checkCoverage keeps the seeds from passing because they no longer get anywhere.
 func checkCoverage(t *testing.T, seen map[string]int) {
 	wanted := []string{
-		"gpu", "mig", "shard", "array", "ready", "node_dead", "lease lapsed", "child", "edited", "member requeued", "key used again", "node_avoided",
+		"gpu", "mig", "shard", "array", "job resized", "ready", "node_dead", "lease lapsed", "child", "edited", "member requeued", "key used again", "node_avoided",
 		"rerun after preempted", "rerun after node_lost", "rerun after gpu_fault", "rerun after declined", "rerun after evicted",
 	}
 	for _, kind := range faults() {

@@ -98,7 +98,7 @@ func (w *world) checkEdits(j *job.Job) {
 }
 
 func (w *world) checkRequeue(j *job.Job, event *job.Event) {
-	notItsFault := []job.ReasonCode{job.ReasonDeclined, job.ReasonGPUFault, job.ReasonEvicted, job.ReasonPreempted}
+	notItsFault := []job.ReasonCode{job.ReasonDeclined, job.ReasonGPUFault, job.ReasonEvicted, job.ReasonPreempted, job.ReasonResized}
 	switch code := event.Reason.Code; {
 	case event.By != job.User{}:
 		delete(w.retries, j.ID)

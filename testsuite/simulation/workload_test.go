@@ -68,8 +68,14 @@ func (w *world) someRequest() job.Request {
 	default:
 		request.GPUs = inventory.GPUs(pick(w, 1, 1, 2))
 	}
+	if request.GPUs == inventory.GPUs(2) && w.oneIn(2) {
+		must(0, request.SetGPUs("2,1"))
+	}
+	if w.oneIn(5) {
+		request.Licenses = []job.License{pick(w, job.License{Name: "seat", Count: 1}, job.License{Name: "seat", Count: 2}, job.License{Name: "host", Count: 1})}
+	}
 	if w.oneIn(4) {
-		request.Array = must(job.ParseArray(pick(w, "1-3", "1-3", "1-5%2", "1-12")))
+		request.Array = must(job.ParseOrderedArray(pick(w, "1-3", "3,1-2", "1-5%2", "1-12")))
 	}
 	if w.oneIn(3) {
 		request.Preemptible = job.PreemptNow

@@ -97,7 +97,7 @@ func (s *Screen) viewList(frame pane.Frame) []theme.Line {
 	for _, j := range s.rows[from:to] {
 		row := []theme.Line{
 			s.idOf(j), theme.Text(theme.Plain, j.Request.Name).Cut(40), theme.Text(s.env.Owners.Of(j.Owner.Name), j.Owner.Name), stateOf(j),
-			theme.Text(theme.Plain, j.Request.Brief()), timeOf(j, frame.Now), priorityOf(j), whereOrWhy(j, frame.Now),
+			theme.Text(theme.Plain, j.BriefGPUs()), timeOf(j, frame.Now), priorityOf(j), whereOrWhy(j, frame.Now),
 		}
 		if withQueue {
 			row = slices.Insert(row, queueColumn, theme.Text(theme.Faint, string(j.Request.Queue)))

@@ -24,6 +24,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/script"
 	"github.com/tessel-scheduler/tessel/scheduler/submit"
 )
 
@@ -89,6 +90,9 @@ func findCommand(name string, statErr error) error {
 	}
 	if statErr != nil && !errors.Is(statErr, fs.ErrNotExist) {
 		return fmt.Errorf("cannot read the script: %w", statErr)
+	}
+	if script.IsNumber(name) {
+		return fmt.Errorf("there is no script or command named %q; if it is a flag's value, join the two with =, as in --requeue-on-timeout=%[1]s", name)
 	}
 	if err := checkNoAssignment(name); err != nil && !strings.Contains(name, " ") {
 		return err

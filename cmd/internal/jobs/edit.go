@@ -108,18 +108,23 @@ func editCommand(a *cli.App) *cobra.Command {
 func requeueCommand(a *cli.App) *cobra.Command {
 	e := newEditor(a)
 	var onlyFailed bool
+	var frames job.Array
 	command := a.WithAction(&cobra.Command{
 		Use: "requeue [ID...] [flags]", Short: "Run jobs again under their ids, from the back of the queue",
 		Long: "Run jobs again under their ids, from the back of the queue. One that runs is\nstopped first. " +
 			"Output is appended. Submit's flags change what they ask for." + filterHelp + editHelp,
-		Example: "  tessel requeue 12\n  tessel requeue --failed 12 --mem 64G   # only the array's failed members\n  tessel requeue --failed --name 'sweep-*'",
+		Example: "  tessel requeue 12\n  tessel requeue --failed 12 --mem 64G   # only the array's failed members\n  tessel requeue --failed --name 'sweep-*'\n" +
+			"  tessel requeue 12 --frames 103,140-145   # only those frames of their chunks",
 	}, func(ctx context.Context, args []string) error {
-		if err := e.gather(ctx, args); err != nil {
-			return err
-		}
 		action := job.Requeue
 		if onlyFailed {
 			action = job.RequeueFailed
+		}
+		if byFrame, err := e.requeueFrames(ctx, action, args, frames.Ranges); byFrame || err != nil {
+			return err
+		}
+		if err := e.gather(ctx, args); err != nil {
+			return err
 		}
 		switch {
 		case onlyFailed && len(e.selector.IDs) > len(args): // The controller would refuse each member of a span that has not failed.
@@ -143,6 +148,7 @@ func requeueCommand(a *cli.App) *cobra.Command {
 		}
 		return e.act(ctx, action)
 	})
+	command.Flags().Var(cli.FlagValue(&frames, job.ParseArray), "frames", "only these `frames` of an array that has chunks")
 	command.Flags().BoolVar(&onlyFailed, "failed", false, "only what failed, or was cancelled by a failed dependency")
 	return e.addFlags(command)
 }

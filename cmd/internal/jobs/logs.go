@@ -91,20 +91,31 @@ func copyFromMembers(ctx context.Context, client *api.Client, array *job.View, q
 	if len(members) == 0 {
 		return fmt.Errorf("job %s has no output, since no member has run; `tessel show %[1]s` says why", array.ID)
 	}
-	path := array.Files.Stdout
-	if query.Stderr {
-		path = array.Files.Stderr
+	type file struct {
+		node inventory.NodeName
+		path job.Raw
 	}
-	shared, seen := !strings.Contains(string(path), "%a"), map[inventory.NodeName]bool{}
+	fileOf := func(member *job.View) file {
+		own := member.Job
+		own.Files = array.Files
+		if query.Stderr {
+			return file{member.Last().Parts[0].Node, own.Output().Stderr}
+		}
+		return file{member.Last().Parts[0].Node, own.Output().Stdout}
+	}
+	writers, seen := map[file]int{}, map[file]bool{}
+	for _, member := range members {
+		writers[fileOf(member)]++
+	}
 	var failures []error
 	for _, member := range members {
-		node, lines := member.Last().Parts[0].Node, &attach.LineWriter{To: out, Writing: &sync.Mutex{}}
-		if !shared {
+		own, lines := fileOf(member), &attach.LineWriter{To: out, Writing: &sync.Mutex{}}
+		if writers[own] == 1 {
 			lines.Label = member.ID.Word() + ": "
-		} else if seen[node] {
+		} else if seen[own] {
 			continue
 		}
-		seen[node], query.Job = true, member.ID
+		seen[own], query.Job = true, member.ID
 		err := errors.Join(copyFromNodes(ctx, client, member, query, lines), lines.Flush())
 		if errors.Is(err, api.ErrRefused) || errors.Is(err, api.ErrUnreachable) {
 			return err

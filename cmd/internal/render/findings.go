@@ -26,7 +26,11 @@ func rerunCommand(id job.ID, change *hindsight.Change) string {
 	if len(change.Flags) == 0 {
 		return ""
 	}
-	return fmt.Sprint("tessel resubmit ", id.Word(), " ", strings.Join(change.Flags, " "))
+	verb := "resubmit"
+	if change.Continues {
+		verb = "requeue"
+	}
+	return fmt.Sprint("tessel ", verb, " ", id.Word(), " ", strings.Join(change.Flags, " "))
 }
 
 func (s *Screen) diagnosisAndAdvice(j *job.View, f *Findings) {
@@ -62,11 +66,17 @@ func formatSeconds(seconds float64) string {
 // summary prints how far an array has come, and what its members that succeeded have used.
 func (s *Screen) summary(j *job.View, summary *hindsight.Summary) {
 	const barWidth = 20
-	m, count := j.Members, j.Request.Array.Count()
-	if done := m.Succeeded + m.Failed + m.Cancelled; !j.State.Ended() {
+	m, all := j.Members, &j.Request.Array
+	done, count, unit := m.Succeeded+m.Failed+m.Cancelled, all.Count(), ""
+	if all.Chunked() {
+		done, count, unit = j.FramesDone(), all.Frames(), " frames"
+	}
+	if !j.State.Ended() || all.Chunked() {
 		filled := barWidth * done / count
 		bar := s.paint(busy, strings.Repeat("█", filled)) + s.paint(faint, strings.Repeat("░", barWidth-filled))
-		s.field("Progress", fmt.Sprintf("%s %d%%, %d of %d", bar, 100*done/count, done, count))
+		s.field("Progress", fmt.Sprintf("%s %d%%, %d of %d%s", bar, 100*done/count, done, count, unit))
+	}
+	if !j.State.Ended() {
 		s.field("Members", m.Describe())
 	}
 	if !summary.ForecastEnd.IsZero() {
@@ -76,6 +86,9 @@ func (s *Screen) summary(j *job.View, summary *hindsight.Summary) {
 		s.field("GPU time", fmt.Sprintf("%.1f h in all", hours))
 	} else if hours > 0 {
 		s.field("GPU time", formatSeconds(float64(summary.GPUTime))+" in all")
+	}
+	if all.Chunked() {
+		s.field("Each frame", describeSpread(summary.FrameSeconds, formatSeconds))
 	}
 	s.field("Run time", describeSpread(summary.RunSeconds, formatSeconds))
 	s.field("GPU memory", describeSpread(summary.GPUMemory, inventory.Bytes.String))
@@ -101,12 +114,15 @@ func changeOf(id job.ID, change *hindsight.Change) changeJSON {
 }
 
 type arraySummaryJSON struct {
-	GPUSeconds  float64     `json:"gpu_s"`
-	ForecastEnd stamp       `json:"forecast_end"`
-	RunSeconds  *spreadJSON `json:"run_s"`
-	GPUMemory   *spreadJSON `json:"peak_memory_bytes"`
-	HostMemory  *spreadJSON `json:"peak_host_memory_bytes"`
-	SMPercent   *spreadJSON `json:"sm_util_pct"`
+	GPUSeconds   float64     `json:"gpu_s"`
+	ForecastEnd  stamp       `json:"forecast_end"`
+	RunSeconds   *spreadJSON `json:"run_s"`
+	Frames       int         `json:"frames"`
+	FramesDone   int         `json:"frames_done"`
+	FrameSeconds *spreadJSON `json:"frame_s"`
+	GPUMemory    *spreadJSON `json:"peak_memory_bytes"`
+	HostMemory   *spreadJSON `json:"peak_host_memory_bytes"`
+	SMPercent    *spreadJSON `json:"sm_util_pct"`
 }
 
 type spreadJSON struct {
@@ -133,7 +149,10 @@ func (s *Screen) ShownJSON(j *job.View, f *Findings) JobJSON {
 		out.Advice = new(changeOf(j.ID, f.Advice))
 	}
 	if u := f.Summary; j.Members != nil {
-		out.Summary = &arraySummaryJSON{thousandths(u.GPUTime), stamp(u.ForecastEnd), spreadOf(u.RunSeconds), spreadOf(u.GPUMemory), spreadOf(u.HostMemory), spreadOf(u.SMPercent)}
+		out.Summary = &arraySummaryJSON{
+			thousandths(u.GPUTime), stamp(u.ForecastEnd), spreadOf(u.RunSeconds), j.Request.Array.Frames(), j.FramesDone(), spreadOf(u.FrameSeconds),
+			spreadOf(u.GPUMemory), spreadOf(u.HostMemory), spreadOf(u.SMPercent),
+		}
 	}
 	return out
 }

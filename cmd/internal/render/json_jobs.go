@@ -6,6 +6,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/rank"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
@@ -103,6 +104,8 @@ type requestJSON struct {
 	RerunIfLost     bool             `json:"rerun_if_lost"`
 	NoRerun         bool             `json:"no_rerun"`
 	Interactive     bool             `json:"interactive"`
+	Sizes           []sizeJSON       `json:"sizes"`
+	Licenses        []job.License    `json:"licenses"`
 	TimeoutRequeues int              `json:"requeue_on_timeout"`
 	StallSeconds    *float64         `json:"stall_s"`
 	NeedsRuntime    bool             `json:"needs_container_runtime"`
@@ -112,6 +115,7 @@ type requestJSON struct {
 }
 
 type attemptJSON struct {
+	GPUs       float64           `json:"gpus_per_node"`
 	Number     job.AttemptNumber `json:"number"`
 	StartedAt  stamp             `json:"started_at"`
 	EndedAt    stamp             `json:"ended_at"`
@@ -172,7 +176,7 @@ func (s *Screen) JobJSON(j *job.View) JobJSON {
 		Command:  job.Texts[string](j.Args),
 		Folder:   known(string(j.Files.Folder)), Stdout: known(string(j.Files.Stdout)), Stderr: known(string(j.Files.Stderr)),
 		Image: known(string(j.Files.Container.Image)), Mounts: known(string(j.Files.Container.Mounts)),
-		Request:  requestOf(r),
+		Request:  requestOf(new(r.Preferred())),
 		Priority: j.Priority, RetriesUsed: j.Retried, Forecast: known(j.Forecast.Seconds()), IsForecast: j.StartIsForecast,
 		Snapshot: known(j.Files.Snapshot.ID), Port: known(portOf(j)),
 	}
@@ -200,6 +204,13 @@ func (s *Screen) JobJSON(j *job.View) JobJSON {
 	return out
 }
 
+type sizeJSON struct {
+	Nodes  int              `json:"nodes"`
+	GPUs   int              `json:"gpus_per_node"`
+	CPUs   *float64         `json:"cpus_per_node"`
+	Memory *inventory.Bytes `json:"mem_bytes_per_node"`
+}
+
 func requestOf(r *job.Request) requestJSON {
 	out := requestJSON{
 		Name: known(r.Name), Queue: known(r.Queue), Account: known(r.Account), Exclusive: r.Exclusive, EachNode: r.EachNode, Interactive: r.Interactive, Nodes: r.Nodes, GPUs: known(r.GPUs.Float()), Model: known(strings.Join(r.Models, ",")),
@@ -211,6 +222,10 @@ func requestOf(r *job.Request) requestJSON {
 		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS), Comment: known(r.Comment),
 		TimeoutRequeues: r.TimeoutRequeues, StallSeconds: known(r.Stall.Seconds()), NeedsRuntime: r.NeedsRuntime, GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
 	}
+	out.Licenses, out.Sizes = append([]job.License{}, r.Licenses...), list(r.Sizes, func(size job.Size) sizeJSON {
+		at := r.At(size)
+		return sizeJSON{at.Nodes, at.Devices(), known(at.CPUs.Float()), known(at.Memory)}
+	})
 	if r.Warning.Signal != 0 {
 		out.Signal = new(r.Warning.Signal.String())
 	}
@@ -229,6 +244,7 @@ func reasonOf(reason job.Reason) *reasonJSON {
 
 func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
 	out := attemptJSON{Number: a.Number, StartedAt: stamp(a.StartedAt), Nodes: nodesOf(a.Parts), Devices: devicesOf(a.Parts), Notes: texts(a.Notes), Steps: stepsJSON(j, a)}
+	out.GPUs = rank.Held(a.Parts[:1]).Float()
 	if a.Exit != nil {
 		out.EndedAt, out.ExitCode, out.Reason = stamp(a.Exit.At), a.Exit.Code, reasonOf(a.Exit.Reason)
 	}

@@ -86,7 +86,8 @@ const (
 // The stored form is also what two submissions with one key are compared by. Those that it lacks are in digestOf.
 func TestEveryRequestFieldIsStoredAndComparedForKeys(t *testing.T) {
 	checkFields(t, "give it a json tag", map[string]string{
-		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,
+		"Origin.Resources": settledAtSubmission,
+		"Origin.Features":  settledAtSubmission, "Origin.Packs": settledAtSubmission, "Origin.Range": settledAtSubmission,
 		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		var loaded job.Request
@@ -103,9 +104,9 @@ func TestEveryRequestFieldCanBeEdited(t *testing.T) {
 	const makesMembers = "it decides which members there are"
 	checkFields(t, "add it to requestFields", map[string]string{
 		"NeedsRuntime": "it follows from the image", "Routed": "the site's rules set it", "Now": "it is about the moment of submission", "Interactive": "it needs a client that waits",
-		"Array.Ranges": makesMembers, "Array.Chunk": makesMembers,
+		"Array.Ranges": makesMembers, "Array.Chunk": makesMembers, "Array.Order": makesMembers, "Sizes": "they come with the amounts in which they differ",
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
-		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,
+		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission, "Origin.Range": settledAtSubmission,
 		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		edited, err := (&job.Edit{Fields: all, Values: request}).On(job.Request{})
@@ -116,8 +117,9 @@ func TestEveryRequestFieldCanBeEdited(t *testing.T) {
 func TestEveryRequestFieldIsInJSON(t *testing.T) {
 	checkFields(t, "add it to both requestJSON and requestOf", map[string]string{
 		"Routed": "the queue is shown, however it was chosen", "Now": "it is about the moment of submission",
+		"Origin.Resources": settledAtSubmission, "Array.Order": "it shows in the order of the ranges",
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
-		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission,
+		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission, "Origin.Range": settledAtSubmission,
 		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		return !reflect.DeepEqual(requestOf(&request), requestOf(&job.Request{}))

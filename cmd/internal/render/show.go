@@ -33,12 +33,15 @@ func (s *Screen) Job(j *job.View, findings *Findings) {
 	s.diagnosisAndAdvice(j, findings)
 	field("Values", j.Parameters.String())
 	if j.Covers.Last > j.Covers.First {
-		field("Indices", j.Covers.String())
+		field("Frames", j.Covers.String())
+	}
+	if j.Frames() != j.Covers {
+		field("", fmt.Sprint("It was requeued for ", j.Frames(), " alone."))
 	}
 	field("User", job.Printable(j.Owner.Name))
 	field("Queue", fmt.Sprintf("%s, with priority %d", job.Printable(j.Request.Queue), j.Priority))
 	field("Account", job.Printable(j.Request.Account))
-	field("Asks for", j.Request.Flags())
+	field("Asks for", new(j.Request.Preferred()).Flags())
 	field("Command", commandLine(j.Args))
 	field("Folder", job.Printable(j.Files.Folder))
 	field("Code", describeCode(&j.Files))

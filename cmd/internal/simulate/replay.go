@@ -102,7 +102,7 @@ func (r *replayer) run(ctx context.Context, _ []string) (err error) {
 		}
 	}
 	if recorded != nil {
-		workload.UseDefaultQueue(&config.Scheduler)
+		workload.FitTo(&config.Scheduler)
 	}
 	// Opened first, so that a wrong path costs no wait; and emptied only when there is a schedule.
 	var out *os.File

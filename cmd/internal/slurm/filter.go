@@ -14,6 +14,7 @@ import (
 	"github.com/tessel-scheduler/tessel/cmd/internal/render/slurmout"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
+	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
 	"github.com/tessel-scheduler/tessel/scheduler/dialect/slurm"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
@@ -23,9 +24,9 @@ const recentEnds = 5 * time.Minute
 
 // filter is the options by which squeue, scancel and sacct pick jobs. An empty list admits all.
 type filter struct {
-	ids                                       []job.ID
-	users, names, partitions, accounts, qoses []string
-	nodes                                     []inventory.NodeName
+	ids                                                 []job.ID
+	users, names, partitions, accounts, qoses, licenses []string
+	nodes                                               []inventory.NodeName
 	// states is nil for any.
 	states []slurmout.State
 	// steps, if any, are the only ones to be listed.
@@ -34,7 +35,7 @@ type filter struct {
 
 // newFilter reads the options that have the same names in all three.
 func (c *call) newFilter(ctx context.Context, ids []string) (f *filter, err error) {
-	f = &filter{names: c.List("name"), partitions: c.List("partition"), accounts: c.List("account"), qoses: c.List("qos")}
+	f = &filter{names: c.List("name"), partitions: c.List("partition"), accounts: c.List("account"), qoses: c.List("qos"), licenses: c.List("licenses")}
 	for _, name := range c.List("user") {
 		f.users = append(f.users, cli.UserOrUID(name))
 	}
@@ -97,7 +98,7 @@ func (c *call) parseIDs(ctx context.Context, lists []string) ([]job.ID, error) {
 
 // selector leaves to the controller what it can narrow down.
 func (f *filter) selector(detail job.Detail) *job.Selector {
-	detail.Brief = detail.Brief && len(f.accounts)+len(f.qoses) == 0
+	detail.Brief = detail.Brief && len(f.accounts)+len(f.qoses)+len(f.licenses) == 0
 	selector := &job.Selector{IDs: f.ids, Records: true, Detail: detail}
 	if len(f.users) == 1 {
 		selector.User = f.users[0]
@@ -118,6 +119,7 @@ func (f *filter) admits(j *slurmout.Job) bool {
 	r := &j.Request
 	return (len(f.users) == 0 || admits(f.users, fmt.Sprint(j.Owner.UID), j.Owner.Name)) && admits(f.names, r.Name) &&
 		admits(f.partitions, string(r.Queue), string(r.Origin.Queue)) && admits(f.accounts, r.Account) && admits(f.qoses, cmp.Or(r.QOS, "normal")) &&
+		admits(f.licenses, wire.Each(r.Licenses, func(l job.License) string { return string(l.Name) })...) &&
 		(len(f.nodes) == 0 || slices.ContainsFunc(j.Nodes(), func(node inventory.NodeName) bool { return slices.Contains(f.nodes, node) }))
 }
 

@@ -19,9 +19,8 @@ import (
 func squeueOptions() *getopt.Table {
 	return newOptions(`account|accounts|A= all|a array|r array-unique format|o= Format|O= helpformat|helpFormat hide iterate|i= jobs|job|j= long|l me
 		name|n= noconvert nodelist|nodes|w= noheader|h only-job-state partition|partitions|p= priority|P qos|q= sibling sort|S= start
-		states|t= steps|s? user|users|u=`).
-		Refusing("reservation|R=", "pick jobs by their nodes, with -w").
-		Refusing("licenses|L=", "Tessel counts no licences")
+		licenses|L= states|t= steps|s? user|users|u=`).
+		Refusing("reservation|R=", "pick jobs by their nodes, with -w")
 }
 
 func squeueCommand(a *cli.App) *cobra.Command {

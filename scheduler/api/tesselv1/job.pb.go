@@ -208,10 +208,12 @@ type Members struct {
 	StartedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	// The members with no record that wait, and those that were cancelled. Each list has the positions among the
 	// members, from 0, at which runs of them begin and end by turns.
-	Unstarted     []int32                `protobuf:"varint,7,rep,packed,name=unstarted,proto3" json:"unstarted,omitempty"`
-	Dropped       []int32                `protobuf:"varint,8,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
-	DropReason    *Reason                `protobuf:"bytes,9,opt,name=drop_reason,json=dropReason,proto3" json:"drop_reason,omitempty"`
-	DroppedAt     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=dropped_at,json=droppedAt,proto3" json:"dropped_at,omitempty"`
+	Unstarted  []int32                `protobuf:"varint,7,rep,packed,name=unstarted,proto3" json:"unstarted,omitempty"`
+	Dropped    []int32                `protobuf:"varint,8,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	DropReason *Reason                `protobuf:"bytes,9,opt,name=drop_reason,json=dropReason,proto3" json:"drop_reason,omitempty"`
+	DroppedAt  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=dropped_at,json=droppedAt,proto3" json:"dropped_at,omitempty"`
+	// How many frames the members that have succeeded lack, from each having a full chunk.
+	FramesShort   int32 `protobuf:"varint,11,opt,name=frames_short,json=framesShort,proto3" json:"frames_short,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +318,13 @@ func (x *Members) GetDroppedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Members) GetFramesShort() int32 {
+	if x != nil {
+		return x.FramesShort
+	}
+	return 0
+}
+
 // Each amount is per node, and zero means that it was not asked for.
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -362,8 +371,13 @@ type Request struct {
 	// How often it waits again after its time limit.
 	TimeoutRequeues int32                `protobuf:"varint,36,opt,name=timeout_requeues,json=timeoutRequeues,proto3" json:"timeout_requeues,omitempty"`
 	Stall           *durationpb.Duration `protobuf:"bytes,37,opt,name=stall,proto3" json:"stall,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The sizes of a flexible job, the preferred one first. The amounts above are those of its latest attempt, or of the first.
+	Sizes    []*Size    `protobuf:"bytes,38,rep,name=sizes,proto3" json:"sizes,omitempty"`
+	Licenses []*License `protobuf:"bytes,39,rep,name=licenses,proto3" json:"licenses,omitempty"`
+	// The positions of the array's ranges in the order in which they start, or empty for their own order.
+	ArrayOrder    []int32 `protobuf:"varint,40,rep,packed,name=array_order,json=arrayOrder,proto3" json:"array_order,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Request) Reset() {
@@ -655,6 +669,156 @@ func (x *Request) GetStall() *durationpb.Duration {
 	return nil
 }
 
+func (x *Request) GetSizes() []*Size {
+	if x != nil {
+		return x.Sizes
+	}
+	return nil
+}
+
+func (x *Request) GetLicenses() []*License {
+	if x != nil {
+		return x.Licenses
+	}
+	return nil
+}
+
+func (x *Request) GetArrayOrder() []int32 {
+	if x != nil {
+		return x.ArrayOrder
+	}
+	return nil
+}
+
+// It has only the amounts in which a job's sizes differ. Each is per node.
+type Size struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         int32                  `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	Gpus          float64                `protobuf:"fixed64,2,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	MilliCpus     int64                  `protobuf:"varint,3,opt,name=milli_cpus,json=milliCpus,proto3" json:"milli_cpus,omitempty"`
+	MemoryBytes   int64                  `protobuf:"varint,4,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	Slots         int32                  `protobuf:"varint,5,opt,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Size) Reset() {
+	*x = Size{}
+	mi := &file_tessel_v1_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Size) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Size) ProtoMessage() {}
+
+func (x *Size) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Size.ProtoReflect.Descriptor instead.
+func (*Size) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Size) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *Size) GetGpus() float64 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
+func (x *Size) GetMilliCpus() int64 {
+	if x != nil {
+		return x.MilliCpus
+	}
+	return 0
+}
+
+func (x *Size) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
+func (x *Size) GetSlots() int32 {
+	if x != nil {
+		return x.Slots
+	}
+	return 0
+}
+
+type License struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Count         int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *License) Reset() {
+	*x = License{}
+	mi := &file_tessel_v1_job_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *License) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*License) ProtoMessage() {}
+
+func (x *License) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_job_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use License.ProtoReflect.Descriptor instead.
+func (*License) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *License) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *License) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // What a request brings from a script that was written for another cluster. Package job describes the fields.
 type Origin struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -667,13 +831,15 @@ type Origin struct {
 	AfterNames    []*Dependency `protobuf:"bytes,6,rep,name=after_names,json=afterNames,proto3" json:"after_names,omitempty"`
 	AllGpus       bool          `protobuf:"varint,7,opt,name=all_gpus,json=allGpus,proto3" json:"all_gpus,omitempty"`
 	Spreads       []string      `protobuf:"bytes,8,rep,name=spreads,proto3" json:"spreads,omitempty"`
+	Range         bool          `protobuf:"varint,9,opt,name=range,proto3" json:"range,omitempty"`
+	Resources     []*License    `protobuf:"bytes,10,rep,name=resources,proto3" json:"resources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Origin) Reset() {
 	*x = Origin{}
-	mi := &file_tessel_v1_job_proto_msgTypes[5]
+	mi := &file_tessel_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +851,7 @@ func (x *Origin) String() string {
 func (*Origin) ProtoMessage() {}
 
 func (x *Origin) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[5]
+	mi := &file_tessel_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +864,7 @@ func (x *Origin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Origin.ProtoReflect.Descriptor instead.
 func (*Origin) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Origin) GetDialects() []string {
@@ -757,6 +923,20 @@ func (x *Origin) GetSpreads() []string {
 	return nil
 }
 
+func (x *Origin) GetRange() bool {
+	if x != nil {
+		return x.Range
+	}
+	return false
+}
+
+func (x *Origin) GetResources() []*License {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 type Files struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Folder []byte                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
@@ -781,7 +961,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_tessel_v1_job_proto_msgTypes[6]
+	mi := &file_tessel_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +973,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[6]
+	mi := &file_tessel_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +986,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Files) GetFolder() []byte {
@@ -905,7 +1085,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_tessel_v1_job_proto_msgTypes[7]
+	mi := &file_tessel_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1097,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[7]
+	mi := &file_tessel_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1110,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Snapshot) GetRoot() []byte {
@@ -964,7 +1144,7 @@ type Parameter struct {
 
 func (x *Parameter) Reset() {
 	*x = Parameter{}
-	mi := &file_tessel_v1_job_proto_msgTypes[8]
+	mi := &file_tessel_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1156,7 @@ func (x *Parameter) String() string {
 func (*Parameter) ProtoMessage() {}
 
 func (x *Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[8]
+	mi := &file_tessel_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1169,7 @@ func (x *Parameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
 func (*Parameter) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Parameter) GetName() string {
@@ -1016,7 +1196,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_tessel_v1_job_proto_msgTypes[9]
+	mi := &file_tessel_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1208,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[9]
+	mi := &file_tessel_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1221,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Limit) GetResource() int32 {
@@ -1080,7 +1260,7 @@ type Program struct {
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_tessel_v1_job_proto_msgTypes[10]
+	mi := &file_tessel_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1272,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[10]
+	mi := &file_tessel_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1285,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Program) GetArgs() [][]byte {
@@ -1177,7 +1357,7 @@ type Reason struct {
 
 func (x *Reason) Reset() {
 	*x = Reason{}
-	mi := &file_tessel_v1_job_proto_msgTypes[11]
+	mi := &file_tessel_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1369,7 @@ func (x *Reason) String() string {
 func (*Reason) ProtoMessage() {}
 
 func (x *Reason) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[11]
+	mi := &file_tessel_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1382,7 @@ func (x *Reason) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reason.ProtoReflect.Descriptor instead.
 func (*Reason) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Reason) GetCode() string {
@@ -1244,7 +1424,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_tessel_v1_job_proto_msgTypes[12]
+	mi := &file_tessel_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1436,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[12]
+	mi := &file_tessel_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1449,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Exit) GetAt() *timestamppb.Timestamp {
@@ -1311,7 +1491,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_tessel_v1_job_proto_msgTypes[13]
+	mi := &file_tessel_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1503,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[13]
+	mi := &file_tessel_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1516,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Device) GetKind() string {
@@ -1421,7 +1601,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_tessel_v1_job_proto_msgTypes[14]
+	mi := &file_tessel_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1613,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[14]
+	mi := &file_tessel_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1626,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Part) GetNode() string {
@@ -1494,7 +1674,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_tessel_v1_job_proto_msgTypes[15]
+	mi := &file_tessel_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1686,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[15]
+	mi := &file_tessel_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1699,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1589,7 +1769,7 @@ type PartEnd struct {
 
 func (x *PartEnd) Reset() {
 	*x = PartEnd{}
-	mi := &file_tessel_v1_job_proto_msgTypes[16]
+	mi := &file_tessel_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1601,7 +1781,7 @@ func (x *PartEnd) String() string {
 func (*PartEnd) ProtoMessage() {}
 
 func (x *PartEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[16]
+	mi := &file_tessel_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1614,7 +1794,7 @@ func (x *PartEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartEnd.ProtoReflect.Descriptor instead.
 func (*PartEnd) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PartEnd) GetNode() string {
@@ -1665,14 +1845,16 @@ type Job struct {
 	// A member's values, for the owner and operators.
 	Parameters []*Parameter `protobuf:"bytes,23,rep,name=parameters,proto3" json:"parameters,omitempty"`
 	// How often it has waited again after its time limit.
-	Continued     int32 `protobuf:"varint,24,opt,name=continued,proto3" json:"continued,omitempty"`
+	Continued int32 `protobuf:"varint,24,opt,name=continued,proto3" json:"continued,omitempty"`
+	// Set for a member that was requeued for only some of its frames.
+	Redo          *Range `protobuf:"bytes,25,opt,name=redo,proto3" json:"redo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_tessel_v1_job_proto_msgTypes[17]
+	mi := &file_tessel_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1866,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[17]
+	mi := &file_tessel_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1879,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Job) GetId() string {
@@ -1868,6 +2050,13 @@ func (x *Job) GetContinued() int32 {
 	return 0
 }
 
+func (x *Job) GetRedo() *Range {
+	if x != nil {
+		return x.Redo
+	}
+	return nil
+}
+
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sequence      int64                  `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
@@ -1883,7 +2072,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_tessel_v1_job_proto_msgTypes[18]
+	mi := &file_tessel_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +2084,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[18]
+	mi := &file_tessel_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2097,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Event) GetSequence() int64 {
@@ -1974,7 +2163,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_tessel_v1_job_proto_msgTypes[19]
+	mi := &file_tessel_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2175,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[19]
+	mi := &file_tessel_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2188,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{19}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Container) GetImage() []byte {
@@ -2062,7 +2251,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_tessel_v1_job_proto_msgTypes[20]
+	mi := &file_tessel_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2074,7 +2263,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_job_proto_msgTypes[20]
+	mi := &file_tessel_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2087,7 +2276,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_job_proto_rawDescGZIP(), []int{20}
+	return file_tessel_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Step) GetAttempt() int32 {
@@ -2204,7 +2393,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"Dependency\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x0e\n" +
-	"\x02on\x18\x02 \x01(\tR\x02on\"\xf3\x02\n" +
+	"\x02on\x18\x02 \x01(\tR\x02on\"\x96\x03\n" +
 	"\aMembers\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x05R\awaiting\x12\x18\n" +
 	"\arunning\x18\x02 \x01(\x05R\arunning\x12\x1c\n" +
@@ -2219,7 +2408,9 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"dropReason\x129\n" +
 	"\n" +
 	"dropped_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\"\xc6\t\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\x12!\n" +
+	"\fframes_short\x18\v \x01(\x05R\vframesShort\"\xbe\n" +
+	"\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
@@ -2260,7 +2451,21 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\acomment\x18\" \x01(\tR\acomment\x12#\n" +
 	"\rneeds_runtime\x18# \x01(\bR\fneedsRuntime\x12)\n" +
 	"\x10timeout_requeues\x18$ \x01(\x05R\x0ftimeoutRequeues\x12/\n" +
-	"\x05stall\x18% \x01(\v2\x19.google.protobuf.DurationR\x05stall\"\xef\x01\n" +
+	"\x05stall\x18% \x01(\v2\x19.google.protobuf.DurationR\x05stall\x12%\n" +
+	"\x05sizes\x18& \x03(\v2\x0f.tessel.v1.SizeR\x05sizes\x12.\n" +
+	"\blicenses\x18' \x03(\v2\x12.tessel.v1.LicenseR\blicenses\x12\x1f\n" +
+	"\varray_order\x18( \x03(\x05R\n" +
+	"arrayOrder\"\x88\x01\n" +
+	"\x04Size\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x12\n" +
+	"\x04gpus\x18\x02 \x01(\x01R\x04gpus\x12\x1d\n" +
+	"\n" +
+	"milli_cpus\x18\x03 \x01(\x03R\tmilliCpus\x12!\n" +
+	"\fmemory_bytes\x18\x04 \x01(\x03R\vmemoryBytes\x12\x14\n" +
+	"\x05slots\x18\x05 \x01(\x05R\x05slots\"3\n" +
+	"\aLicense\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"\xb7\x02\n" +
 	"\x06Origin\x12\x1a\n" +
 	"\bdialects\x18\x01 \x03(\tR\bdialects\x12\x14\n" +
 	"\x05slots\x18\x02 \x01(\x05R\x05slots\x12\x14\n" +
@@ -2270,7 +2475,10 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\vafter_names\x18\x06 \x03(\v2\x15.tessel.v1.DependencyR\n" +
 	"afterNames\x12\x19\n" +
 	"\ball_gpus\x18\a \x01(\bR\aallGpus\x12\x18\n" +
-	"\aspreads\x18\b \x03(\tR\aspreads\"\xfa\x02\n" +
+	"\aspreads\x18\b \x03(\tR\aspreads\x12\x14\n" +
+	"\x05range\x18\t \x01(\bR\x05range\x120\n" +
+	"\tresources\x18\n" +
+	" \x03(\v2\x12.tessel.v1.LicenseR\tresources\"\xfa\x02\n" +
 	"\x05Files\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\fR\x06folder\x12\x16\n" +
 	"\x06stdout\x18\x02 \x01(\fR\x06stdout\x12\x16\n" +
@@ -2349,7 +2557,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x04port\x18\b \x01(\rR\x04port\"I\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xba\a\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xe0\a\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +
@@ -2378,7 +2586,8 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"parameters\x18\x17 \x03(\v2\x14.tessel.v1.ParameterR\n" +
 	"parameters\x12\x1c\n" +
-	"\tcontinued\x18\x18 \x01(\x05R\tcontinued\"\xbe\x01\n" +
+	"\tcontinued\x18\x18 \x01(\x05R\tcontinued\x12$\n" +
+	"\x04redo\x18\x19 \x01(\v2\x10.tessel.v1.RangeR\x04redo\"\xbe\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x12\n" +
@@ -2427,80 +2636,86 @@ func file_tessel_v1_job_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_job_proto_rawDescData
 }
 
-var file_tessel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_tessel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_tessel_v1_job_proto_goTypes = []any{
 	(*User)(nil),                  // 0: tessel.v1.User
 	(*Range)(nil),                 // 1: tessel.v1.Range
 	(*Dependency)(nil),            // 2: tessel.v1.Dependency
 	(*Members)(nil),               // 3: tessel.v1.Members
 	(*Request)(nil),               // 4: tessel.v1.Request
-	(*Origin)(nil),                // 5: tessel.v1.Origin
-	(*Files)(nil),                 // 6: tessel.v1.Files
-	(*Snapshot)(nil),              // 7: tessel.v1.Snapshot
-	(*Parameter)(nil),             // 8: tessel.v1.Parameter
-	(*Limit)(nil),                 // 9: tessel.v1.Limit
-	(*Program)(nil),               // 10: tessel.v1.Program
-	(*Reason)(nil),                // 11: tessel.v1.Reason
-	(*Exit)(nil),                  // 12: tessel.v1.Exit
-	(*Device)(nil),                // 13: tessel.v1.Device
-	(*Part)(nil),                  // 14: tessel.v1.Part
-	(*Attempt)(nil),               // 15: tessel.v1.Attempt
-	(*PartEnd)(nil),               // 16: tessel.v1.PartEnd
-	(*Job)(nil),                   // 17: tessel.v1.Job
-	(*Event)(nil),                 // 18: tessel.v1.Event
-	(*Container)(nil),             // 19: tessel.v1.Container
-	(*Step)(nil),                  // 20: tessel.v1.Step
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*UsageRecord)(nil),           // 23: tessel.v1.UsageRecord
+	(*Size)(nil),                  // 5: tessel.v1.Size
+	(*License)(nil),               // 6: tessel.v1.License
+	(*Origin)(nil),                // 7: tessel.v1.Origin
+	(*Files)(nil),                 // 8: tessel.v1.Files
+	(*Snapshot)(nil),              // 9: tessel.v1.Snapshot
+	(*Parameter)(nil),             // 10: tessel.v1.Parameter
+	(*Limit)(nil),                 // 11: tessel.v1.Limit
+	(*Program)(nil),               // 12: tessel.v1.Program
+	(*Reason)(nil),                // 13: tessel.v1.Reason
+	(*Exit)(nil),                  // 14: tessel.v1.Exit
+	(*Device)(nil),                // 15: tessel.v1.Device
+	(*Part)(nil),                  // 16: tessel.v1.Part
+	(*Attempt)(nil),               // 17: tessel.v1.Attempt
+	(*PartEnd)(nil),               // 18: tessel.v1.PartEnd
+	(*Job)(nil),                   // 19: tessel.v1.Job
+	(*Event)(nil),                 // 20: tessel.v1.Event
+	(*Container)(nil),             // 21: tessel.v1.Container
+	(*Step)(nil),                  // 22: tessel.v1.Step
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*UsageRecord)(nil),           // 25: tessel.v1.UsageRecord
 }
 var file_tessel_v1_job_proto_depIdxs = []int32{
-	21, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
-	11, // 1: tessel.v1.Members.drop_reason:type_name -> tessel.v1.Reason
-	21, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
-	22, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
-	21, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
-	22, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
-	22, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
+	23, // 0: tessel.v1.Members.started_at:type_name -> google.protobuf.Timestamp
+	13, // 1: tessel.v1.Members.drop_reason:type_name -> tessel.v1.Reason
+	23, // 2: tessel.v1.Members.dropped_at:type_name -> google.protobuf.Timestamp
+	24, // 3: tessel.v1.Request.time:type_name -> google.protobuf.Duration
+	23, // 4: tessel.v1.Request.begin:type_name -> google.protobuf.Timestamp
+	24, // 5: tessel.v1.Request.grace:type_name -> google.protobuf.Duration
+	24, // 6: tessel.v1.Request.warning_before:type_name -> google.protobuf.Duration
 	1,  // 7: tessel.v1.Request.array:type_name -> tessel.v1.Range
 	2,  // 8: tessel.v1.Request.after:type_name -> tessel.v1.Dependency
-	5,  // 9: tessel.v1.Request.origin:type_name -> tessel.v1.Origin
-	22, // 10: tessel.v1.Request.stall:type_name -> google.protobuf.Duration
-	2,  // 11: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
-	19, // 12: tessel.v1.Files.container:type_name -> tessel.v1.Container
-	7,  // 13: tessel.v1.Files.snapshot:type_name -> tessel.v1.Snapshot
-	9,  // 14: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
-	21, // 15: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
-	11, // 16: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
-	13, // 17: tessel.v1.Part.devices:type_name -> tessel.v1.Device
-	14, // 18: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
-	21, // 19: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
-	21, // 20: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	12, // 21: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
-	16, // 22: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
-	21, // 23: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
-	0,  // 24: tessel.v1.Job.owner:type_name -> tessel.v1.User
-	4,  // 25: tessel.v1.Job.request:type_name -> tessel.v1.Request
-	11, // 26: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
-	21, // 27: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
-	21, // 28: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
-	21, // 29: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
-	15, // 30: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
-	6,  // 31: tessel.v1.Job.files:type_name -> tessel.v1.Files
-	23, // 32: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
-	3,  // 33: tessel.v1.Job.members:type_name -> tessel.v1.Members
-	1,  // 34: tessel.v1.Job.covers:type_name -> tessel.v1.Range
-	20, // 35: tessel.v1.Job.steps:type_name -> tessel.v1.Step
-	8,  // 36: tessel.v1.Job.parameters:type_name -> tessel.v1.Parameter
-	21, // 37: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
-	0,  // 38: tessel.v1.Event.by:type_name -> tessel.v1.User
-	21, // 39: tessel.v1.Step.started_at:type_name -> google.protobuf.Timestamp
-	21, // 40: tessel.v1.Step.ended_at:type_name -> google.protobuf.Timestamp
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	7,  // 9: tessel.v1.Request.origin:type_name -> tessel.v1.Origin
+	24, // 10: tessel.v1.Request.stall:type_name -> google.protobuf.Duration
+	5,  // 11: tessel.v1.Request.sizes:type_name -> tessel.v1.Size
+	6,  // 12: tessel.v1.Request.licenses:type_name -> tessel.v1.License
+	2,  // 13: tessel.v1.Origin.after_names:type_name -> tessel.v1.Dependency
+	6,  // 14: tessel.v1.Origin.resources:type_name -> tessel.v1.License
+	21, // 15: tessel.v1.Files.container:type_name -> tessel.v1.Container
+	9,  // 16: tessel.v1.Files.snapshot:type_name -> tessel.v1.Snapshot
+	11, // 17: tessel.v1.Program.limits:type_name -> tessel.v1.Limit
+	23, // 18: tessel.v1.Exit.at:type_name -> google.protobuf.Timestamp
+	13, // 19: tessel.v1.Exit.reason:type_name -> tessel.v1.Reason
+	15, // 20: tessel.v1.Part.devices:type_name -> tessel.v1.Device
+	16, // 21: tessel.v1.Attempt.parts:type_name -> tessel.v1.Part
+	23, // 22: tessel.v1.Attempt.assigned_at:type_name -> google.protobuf.Timestamp
+	23, // 23: tessel.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	14, // 24: tessel.v1.Attempt.exit:type_name -> tessel.v1.Exit
+	18, // 25: tessel.v1.Attempt.ends:type_name -> tessel.v1.PartEnd
+	23, // 26: tessel.v1.PartEnd.at:type_name -> google.protobuf.Timestamp
+	0,  // 27: tessel.v1.Job.owner:type_name -> tessel.v1.User
+	4,  // 28: tessel.v1.Job.request:type_name -> tessel.v1.Request
+	13, // 29: tessel.v1.Job.reason:type_name -> tessel.v1.Reason
+	23, // 30: tessel.v1.Job.submitted_at:type_name -> google.protobuf.Timestamp
+	23, // 31: tessel.v1.Job.ended_at:type_name -> google.protobuf.Timestamp
+	23, // 32: tessel.v1.Job.expected_start:type_name -> google.protobuf.Timestamp
+	17, // 33: tessel.v1.Job.attempts:type_name -> tessel.v1.Attempt
+	8,  // 34: tessel.v1.Job.files:type_name -> tessel.v1.Files
+	25, // 35: tessel.v1.Job.usage:type_name -> tessel.v1.UsageRecord
+	3,  // 36: tessel.v1.Job.members:type_name -> tessel.v1.Members
+	1,  // 37: tessel.v1.Job.covers:type_name -> tessel.v1.Range
+	22, // 38: tessel.v1.Job.steps:type_name -> tessel.v1.Step
+	10, // 39: tessel.v1.Job.parameters:type_name -> tessel.v1.Parameter
+	1,  // 40: tessel.v1.Job.redo:type_name -> tessel.v1.Range
+	23, // 41: tessel.v1.Event.at:type_name -> google.protobuf.Timestamp
+	0,  // 42: tessel.v1.Event.by:type_name -> tessel.v1.User
+	23, // 43: tessel.v1.Step.started_at:type_name -> google.protobuf.Timestamp
+	23, // 44: tessel.v1.Step.ended_at:type_name -> google.protobuf.Timestamp
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_job_proto_init() }
@@ -2509,16 +2724,16 @@ func file_tessel_v1_job_proto_init() {
 		return
 	}
 	file_tessel_v1_usage_proto_init()
-	file_tessel_v1_job_proto_msgTypes[10].OneofWrappers = []any{}
 	file_tessel_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
-	file_tessel_v1_job_proto_msgTypes[20].OneofWrappers = []any{}
+	file_tessel_v1_job_proto_msgTypes[14].OneofWrappers = []any{}
+	file_tessel_v1_job_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_job_proto_rawDesc), len(file_tessel_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -583,7 +583,8 @@ type GetSummaryResponse struct {
 	Succeeded int32 `protobuf:"varint,9,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
 	Measured  int32 `protobuf:"varint,10,opt,name=measured,proto3" json:"measured,omitempty"`
 	// The least memory of any GPU, instance or shard that they had.
-	LeastDeviceBytes int64 `protobuf:"varint,11,opt,name=least_device_bytes,json=leastDeviceBytes,proto3" json:"least_device_bytes,omitempty"`
+	LeastDeviceBytes int64   `protobuf:"varint,11,opt,name=least_device_bytes,json=leastDeviceBytes,proto3" json:"least_device_bytes,omitempty"`
+	FrameSeconds     *Spread `protobuf:"bytes,12,opt,name=frame_seconds,json=frameSeconds,proto3" json:"frame_seconds,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -693,6 +694,13 @@ func (x *GetSummaryResponse) GetLeastDeviceBytes() int64 {
 		return x.LeastDeviceBytes
 	}
 	return 0
+}
+
+func (x *GetSummaryResponse) GetFrameSeconds() *Spread {
+	if x != nil {
+		return x.FrameSeconds
+	}
+	return nil
 }
 
 type Selector struct {
@@ -1353,8 +1361,10 @@ type ControlJobsRequest struct {
 	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
 	Signal int32  `protobuf:"varint,3,opt,name=signal,proto3" json:"signal,omitempty"`
 	// For the last three: the fields to change, by the names of submit's flags, and their new values.
-	Fields        []string `protobuf:"bytes,4,rep,name=fields,proto3" json:"fields,omitempty"`
-	Values        *Request `protobuf:"bytes,5,opt,name=values,proto3" json:"values,omitempty"`
+	Fields []string `protobuf:"bytes,4,rep,name=fields,proto3" json:"fields,omitempty"`
+	Values *Request `protobuf:"bytes,5,opt,name=values,proto3" json:"values,omitempty"`
+	// For a requeue of members: only these of their frames.
+	Frames        []*Range `protobuf:"bytes,6,rep,name=frames,proto3" json:"frames,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1420,6 +1430,13 @@ func (x *ControlJobsRequest) GetFields() []string {
 func (x *ControlJobsRequest) GetValues() *Request {
 	if x != nil {
 		return x.Values
+	}
+	return nil
+}
+
+func (x *ControlJobsRequest) GetFrames() []*Range {
+	if x != nil {
+		return x.Frames
 	}
 	return nil
 }
@@ -3374,7 +3391,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\":\n" +
 	"\x06Spread\x12\x16\n" +
 	"\x06median\x18\x01 \x01(\x01R\x06median\x12\x18\n" +
-	"\ahighest\x18\x02 \x01(\x01R\ahighest\"\x95\x04\n" +
+	"\ahighest\x18\x02 \x01(\x01R\ahighest\"\xcd\x04\n" +
 	"\x12GetSummaryResponse\x12\x1f\n" +
 	"\vgpu_seconds\x18\x01 \x01(\x01R\n" +
 	"gpuSeconds\x12=\n" +
@@ -3390,7 +3407,8 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\tsucceeded\x18\t \x01(\x05R\tsucceeded\x12\x1a\n" +
 	"\bmeasured\x18\n" +
 	" \x01(\x05R\bmeasured\x12,\n" +
-	"\x12least_device_bytes\x18\v \x01(\x03R\x10leastDeviceBytes\"\xea\x04\n" +
+	"\x12least_device_bytes\x18\v \x01(\x03R\x10leastDeviceBytes\x126\n" +
+	"\rframe_seconds\x18\f \x01(\v2\x11.tessel.v1.SpreadR\fframeSeconds\"\xea\x04\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3451,13 +3469,14 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x0fWaitJobsRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"4\n" +
 	"\x10WaitJobsResponse\x12 \n" +
-	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xb9\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x0e.tessel.v1.JobR\x03job\"\xe3\x01\n" +
 	"\x12ControlJobsRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x12\x16\n" +
 	"\x06signal\x18\x03 \x01(\x05R\x06signal\x12\x16\n" +
 	"\x06fields\x18\x04 \x03(\tR\x06fields\x12*\n" +
-	"\x06values\x18\x05 \x01(\v2\x12.tessel.v1.RequestR\x06values\"{\n" +
+	"\x06values\x18\x05 \x01(\v2\x12.tessel.v1.RequestR\x06values\x12(\n" +
+	"\x06frames\x18\x06 \x03(\v2\x10.tessel.v1.RangeR\x06frames\"{\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x18\n" +
@@ -3706,45 +3725,46 @@ var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*Program)(nil),                // 55: tessel.v1.Program
 	(*Job)(nil),                    // 56: tessel.v1.Job
 	(*timestamppb.Timestamp)(nil),  // 57: google.protobuf.Timestamp
-	(*Reason)(nil),                 // 58: tessel.v1.Reason
-	(*Part)(nil),                   // 59: tessel.v1.Part
-	(*Event)(nil),                  // 60: tessel.v1.Event
-	(*Node)(nil),                   // 61: tessel.v1.Node
-	(*Temperature)(nil),            // 62: tessel.v1.Temperature
-	(*User)(nil),                   // 63: tessel.v1.User
-	(*SetAside)(nil),               // 64: tessel.v1.SetAside
-	(*ListQueuesRequest)(nil),      // 65: tessel.v1.ListQueuesRequest
-	(*GetOutlineRequest)(nil),      // 66: tessel.v1.GetOutlineRequest
-	(*GetReportRequest)(nil),       // 67: tessel.v1.GetReportRequest
-	(*MakeTokenRequest)(nil),       // 68: tessel.v1.MakeTokenRequest
-	(*WithdrawTokensRequest)(nil),  // 69: tessel.v1.WithdrawTokensRequest
-	(*ListMachinesRequest)(nil),    // 70: tessel.v1.ListMachinesRequest
-	(*GreetRequest)(nil),           // 71: tessel.v1.GreetRequest
-	(*TuneRequest)(nil),            // 72: tessel.v1.TuneRequest
-	(*GetPriorityRequest)(nil),     // 73: tessel.v1.GetPriorityRequest
-	(*ListSharesRequest)(nil),      // 74: tessel.v1.ListSharesRequest
-	(*ListChangesRequest)(nil),     // 75: tessel.v1.ListChangesRequest
-	(*ListSettingsRequest)(nil),    // 76: tessel.v1.ListSettingsRequest
-	(*ReloadRequest)(nil),          // 77: tessel.v1.ReloadRequest
-	(*AddSetAsideRequest)(nil),     // 78: tessel.v1.AddSetAsideRequest
-	(*ListSetAsidesRequest)(nil),   // 79: tessel.v1.ListSetAsidesRequest
-	(*RemoveSetAsideRequest)(nil),  // 80: tessel.v1.RemoveSetAsideRequest
-	(*ListQueuesResponse)(nil),     // 81: tessel.v1.ListQueuesResponse
-	(*GetOutlineResponse)(nil),     // 82: tessel.v1.GetOutlineResponse
-	(*GetReportResponse)(nil),      // 83: tessel.v1.GetReportResponse
-	(*MakeTokenResponse)(nil),      // 84: tessel.v1.MakeTokenResponse
-	(*WithdrawTokensResponse)(nil), // 85: tessel.v1.WithdrawTokensResponse
-	(*ListMachinesResponse)(nil),   // 86: tessel.v1.ListMachinesResponse
-	(*GreetResponse)(nil),          // 87: tessel.v1.GreetResponse
-	(*TuneResponse)(nil),           // 88: tessel.v1.TuneResponse
-	(*GetPriorityResponse)(nil),    // 89: tessel.v1.GetPriorityResponse
-	(*ListSharesResponse)(nil),     // 90: tessel.v1.ListSharesResponse
-	(*ListChangesResponse)(nil),    // 91: tessel.v1.ListChangesResponse
-	(*ListSettingsResponse)(nil),   // 92: tessel.v1.ListSettingsResponse
-	(*ReloadResponse)(nil),         // 93: tessel.v1.ReloadResponse
-	(*AddSetAsideResponse)(nil),    // 94: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesResponse)(nil),  // 95: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideResponse)(nil), // 96: tessel.v1.RemoveSetAsideResponse
+	(*Range)(nil),                  // 58: tessel.v1.Range
+	(*Reason)(nil),                 // 59: tessel.v1.Reason
+	(*Part)(nil),                   // 60: tessel.v1.Part
+	(*Event)(nil),                  // 61: tessel.v1.Event
+	(*Node)(nil),                   // 62: tessel.v1.Node
+	(*Temperature)(nil),            // 63: tessel.v1.Temperature
+	(*User)(nil),                   // 64: tessel.v1.User
+	(*SetAside)(nil),               // 65: tessel.v1.SetAside
+	(*ListQueuesRequest)(nil),      // 66: tessel.v1.ListQueuesRequest
+	(*GetOutlineRequest)(nil),      // 67: tessel.v1.GetOutlineRequest
+	(*GetReportRequest)(nil),       // 68: tessel.v1.GetReportRequest
+	(*MakeTokenRequest)(nil),       // 69: tessel.v1.MakeTokenRequest
+	(*WithdrawTokensRequest)(nil),  // 70: tessel.v1.WithdrawTokensRequest
+	(*ListMachinesRequest)(nil),    // 71: tessel.v1.ListMachinesRequest
+	(*GreetRequest)(nil),           // 72: tessel.v1.GreetRequest
+	(*TuneRequest)(nil),            // 73: tessel.v1.TuneRequest
+	(*GetPriorityRequest)(nil),     // 74: tessel.v1.GetPriorityRequest
+	(*ListSharesRequest)(nil),      // 75: tessel.v1.ListSharesRequest
+	(*ListChangesRequest)(nil),     // 76: tessel.v1.ListChangesRequest
+	(*ListSettingsRequest)(nil),    // 77: tessel.v1.ListSettingsRequest
+	(*ReloadRequest)(nil),          // 78: tessel.v1.ReloadRequest
+	(*AddSetAsideRequest)(nil),     // 79: tessel.v1.AddSetAsideRequest
+	(*ListSetAsidesRequest)(nil),   // 80: tessel.v1.ListSetAsidesRequest
+	(*RemoveSetAsideRequest)(nil),  // 81: tessel.v1.RemoveSetAsideRequest
+	(*ListQueuesResponse)(nil),     // 82: tessel.v1.ListQueuesResponse
+	(*GetOutlineResponse)(nil),     // 83: tessel.v1.GetOutlineResponse
+	(*GetReportResponse)(nil),      // 84: tessel.v1.GetReportResponse
+	(*MakeTokenResponse)(nil),      // 85: tessel.v1.MakeTokenResponse
+	(*WithdrawTokensResponse)(nil), // 86: tessel.v1.WithdrawTokensResponse
+	(*ListMachinesResponse)(nil),   // 87: tessel.v1.ListMachinesResponse
+	(*GreetResponse)(nil),          // 88: tessel.v1.GreetResponse
+	(*TuneResponse)(nil),           // 89: tessel.v1.TuneResponse
+	(*GetPriorityResponse)(nil),    // 90: tessel.v1.GetPriorityResponse
+	(*ListSharesResponse)(nil),     // 91: tessel.v1.ListSharesResponse
+	(*ListChangesResponse)(nil),    // 92: tessel.v1.ListChangesResponse
+	(*ListSettingsResponse)(nil),   // 93: tessel.v1.ListSettingsResponse
+	(*ReloadResponse)(nil),         // 94: tessel.v1.ReloadResponse
+	(*AddSetAsideResponse)(nil),    // 95: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesResponse)(nil),  // 96: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideResponse)(nil), // 97: tessel.v1.RemoveSetAsideResponse
 }
 var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	53, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
@@ -3761,122 +3781,124 @@ var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	10, // 11: tessel.v1.GetSummaryResponse.sm_percent:type_name -> tessel.v1.Spread
 	10, // 12: tessel.v1.GetSummaryResponse.cpus:type_name -> tessel.v1.Spread
 	10, // 13: tessel.v1.GetSummaryResponse.gpus_used:type_name -> tessel.v1.Spread
-	57, // 14: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
-	57, // 15: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
-	57, // 16: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
-	12, // 17: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
-	56, // 18: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
-	12, // 19: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
-	17, // 20: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
-	57, // 21: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
-	57, // 22: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
-	57, // 23: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
-	56, // 24: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
-	12, // 25: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
-	53, // 26: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
-	21, // 27: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
-	53, // 28: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
-	57, // 29: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
-	58, // 30: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
-	57, // 31: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
-	59, // 32: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
-	24, // 33: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
-	56, // 34: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
-	60, // 35: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
-	61, // 36: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
-	34, // 37: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
-	35, // 38: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
-	62, // 39: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
-	36, // 40: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	56, // 41: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	59, // 42: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	57, // 43: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	63, // 44: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	36, // 45: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	56, // 46: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	42, // 47: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	64, // 48: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	43, // 49: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	42, // 50: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
-	0,  // 51: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,  // 52: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,  // 53: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	7,  // 54: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
-	9,  // 55: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
-	13, // 56: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	15, // 57: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	18, // 58: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	20, // 59: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	23, // 60: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	26, // 61: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	28, // 62: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	30, // 63: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	65, // 64: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	66, // 65: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
-	32, // 66: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	39, // 67: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	41, // 68: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	67, // 69: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	37, // 70: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	45, // 71: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	47, // 72: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	49, // 73: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	51, // 74: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	68, // 75: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	69, // 76: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	70, // 77: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	71, // 78: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	72, // 79: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	73, // 80: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	74, // 81: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	75, // 82: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	76, // 83: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	77, // 84: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	78, // 85: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	79, // 86: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	80, // 87: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,  // 88: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,  // 89: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,  // 90: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	8,  // 91: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
-	11, // 92: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
-	14, // 93: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	16, // 94: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	19, // 95: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	22, // 96: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	25, // 97: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	27, // 98: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	29, // 99: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	31, // 100: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	81, // 101: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	82, // 102: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
-	33, // 103: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	40, // 104: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	44, // 105: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	83, // 106: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	38, // 107: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	46, // 108: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	48, // 109: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	50, // 110: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	52, // 111: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	84, // 112: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	85, // 113: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	86, // 114: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	87, // 115: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	88, // 116: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	89, // 117: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	90, // 118: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	91, // 119: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	92, // 120: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	93, // 121: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	94, // 122: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	95, // 123: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	96, // 124: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	88, // [88:125] is the sub-list for method output_type
-	51, // [51:88] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	10, // 14: tessel.v1.GetSummaryResponse.frame_seconds:type_name -> tessel.v1.Spread
+	57, // 15: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
+	57, // 16: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
+	57, // 17: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
+	12, // 18: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
+	56, // 19: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
+	12, // 20: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
+	17, // 21: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
+	57, // 22: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
+	57, // 23: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
+	57, // 24: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
+	56, // 25: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
+	12, // 26: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
+	53, // 27: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
+	58, // 28: tessel.v1.ControlJobsRequest.frames:type_name -> tessel.v1.Range
+	21, // 29: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
+	53, // 30: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
+	57, // 31: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
+	59, // 32: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
+	57, // 33: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
+	60, // 34: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
+	24, // 35: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
+	56, // 36: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
+	61, // 37: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
+	62, // 38: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
+	34, // 39: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
+	35, // 40: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
+	63, // 41: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
+	36, // 42: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	56, // 43: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	60, // 44: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	57, // 45: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	64, // 46: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	36, // 47: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	56, // 48: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	42, // 49: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	65, // 50: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	43, // 51: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	42, // 52: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,  // 53: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,  // 54: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,  // 55: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	7,  // 56: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
+	9,  // 57: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
+	13, // 58: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	15, // 59: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	18, // 60: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	20, // 61: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	23, // 62: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	26, // 63: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	28, // 64: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	30, // 65: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	66, // 66: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	67, // 67: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
+	32, // 68: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	39, // 69: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	41, // 70: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	68, // 71: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	37, // 72: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	45, // 73: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	47, // 74: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	49, // 75: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	51, // 76: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	69, // 77: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	70, // 78: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	71, // 79: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	72, // 80: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	73, // 81: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	74, // 82: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	75, // 83: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	76, // 84: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	77, // 85: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	78, // 86: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	79, // 87: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	80, // 88: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	81, // 89: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,  // 90: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,  // 91: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,  // 92: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	8,  // 93: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
+	11, // 94: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
+	14, // 95: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	16, // 96: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	19, // 97: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	22, // 98: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	25, // 99: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	27, // 100: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	29, // 101: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	31, // 102: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	82, // 103: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	83, // 104: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
+	33, // 105: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	40, // 106: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	44, // 107: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	84, // 108: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	38, // 109: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	46, // 110: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	48, // 111: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	50, // 112: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	52, // 113: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	85, // 114: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	86, // 115: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	87, // 116: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	88, // 117: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	89, // 118: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	90, // 119: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	91, // 120: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	92, // 121: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	93, // 122: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	94, // 123: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	95, // 124: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	96, // 125: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	97, // 126: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	90, // [90:127] is the sub-list for method output_type
+	53, // [53:90] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }

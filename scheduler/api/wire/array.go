@@ -35,7 +35,7 @@ func fromMembers(m *job.Members) *v1.Members {
 	return &v1.Members{
 		Waiting: int32(m.Waiting), Running: int32(m.Running), Succeeded: int32(m.Succeeded), Failed: int32(m.Failed), Cancelled: int32(m.Cancelled),
 		StartedAt: fromTime(m.StartedAt), Unstarted: fromSet(m.Unstarted), Dropped: fromSet(m.Dropped),
-		DropReason: fromReason(m.DropReason), DroppedAt: fromTime(m.DroppedAt),
+		DropReason: fromReason(m.DropReason), DroppedAt: fromTime(m.DroppedAt), FramesShort: int32(m.FramesShort),
 	}
 }
 
@@ -45,7 +45,7 @@ func toMembers(m *v1.Members) *job.Members {
 	}
 	return &job.Members{
 		StartedAt: toTime(m.GetStartedAt()), Unstarted: toSet(m.GetUnstarted()), Dropped: toSet(m.GetDropped()),
-		DropReason: toReason(m.GetDropReason()), DroppedAt: toTime(m.GetDroppedAt()),
+		DropReason: toReason(m.GetDropReason()), DroppedAt: toTime(m.GetDroppedAt()), FramesShort: int(m.GetFramesShort()),
 		Tally: job.Tally{
 			Waiting: int(m.GetWaiting()), Running: int(m.GetRunning()), Succeeded: int(m.GetSucceeded()), Failed: int(m.GetFailed()), Cancelled: int(m.GetCancelled()),
 		},

@@ -106,6 +106,7 @@ func fromRequestInto(spent *v1.Request, r *job.Request) *v1.Request {
 		Qos: r.QOS, Preemptible: string(r.Preemptible), Retries: int32(r.Retries), After: Each(r.After, fromDependency),
 		Array: Each(r.Array.Ranges, fromRange), Chunk: int32(r.Array.Chunk), Throttle: int32(r.Array.Throttle),
 		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
+		Sizes: Each(r.Sizes, fromSize), Licenses: Each(r.Licenses, fromLicense), ArrayOrder: r.Array.Order,
 		TimeoutRequeues: int32(r.TimeoutRequeues), Stall: fromDuration(r.Stall),
 		Comment: r.Comment, NeedsRuntime: r.NeedsRuntime, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
@@ -126,8 +127,9 @@ func ToRequest(r *v1.Request) job.Request {
 		Grace:   r.GetGrace().AsDuration(),
 		Warning: job.Warning{Signal: job.Signal(r.GetWarningSignal()), Before: r.GetWarningBefore().AsDuration()},
 		QOS:     r.GetQos(), Preemptible: job.Preemptible(r.GetPreemptible()), Retries: int(r.GetRetries()), After: Each(r.GetAfter(), toDependency),
-		Array:     job.Array{Ranges: Each(r.GetArray(), toRange), Chunk: int(r.GetChunk()), Throttle: int(r.GetThrottle())},
+		Array:     job.Array{Ranges: Each(r.GetArray(), toRange), Order: r.GetArrayOrder(), Chunk: int(r.GetChunk()), Throttle: int(r.GetThrottle())},
 		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), NoRerun: r.GetNoRerun(),
+		Sizes: Each(r.GetSizes(), toSize), Licenses: Each(r.GetLicenses(), toLicense),
 		TimeoutRequeues: int(r.GetTimeoutRequeues()), Stall: r.GetStall().AsDuration(),
 		Comment: r.GetComment(), NeedsRuntime: r.GetNeedsRuntime(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
 	}
@@ -139,6 +141,31 @@ func ToRequest(r *v1.Request) job.Request {
 	}
 	return request
 }
+
+func fromSize(s job.Size) *v1.Size {
+	return &v1.Size{Nodes: int32(s.Nodes), Gpus: s.GPUs.Float(), MilliCpus: int64(s.CPUs), MemoryBytes: int64(s.Memory), Slots: int32(s.Slots)}
+}
+
+func toSize(s *v1.Size) job.Size {
+	return job.Size{
+		Nodes: int(s.GetNodes()), GPUs: toShare(s.GetGpus()), CPUs: inventory.MilliCPU(s.GetMilliCpus()),
+		Memory: inventory.Bytes(s.GetMemoryBytes()), Slots: int(s.GetSlots()),
+	}
+}
+
+func fromLicense(l job.License) *v1.License {
+	return &v1.License{Name: string(l.Name), Count: int32(l.Count)}
+}
+
+func toLicense(l *v1.License) job.License {
+	return job.License{Name: job.LicenseName(l.GetName()), Count: int(l.GetCount())}
+}
+
+// FromRanges converts some frames.
+func FromRanges(ranges []job.Range) []*v1.Range { return Each(ranges, fromRange) }
+
+// ToRanges converts some frames.
+func ToRanges(ranges []*v1.Range) []job.Range { return Each(ranges, toRange) }
 
 // FromFiles gives nil for files that are withheld.
 func FromFiles(f job.Files) *v1.Files {
@@ -256,7 +283,7 @@ func FromViewInto(spent *v1.Job, j *job.View) *v1.Job {
 		Reason: fromReason(j.Reason), SubmittedAt: fromTime(j.SubmittedAt), EndedAt: fromTime(j.EndedAt),
 		ExpectedStart: fromTime(j.ExpectedStart), Files: FromFiles(j.Files), Args: job.Texts[[]byte](j.Args), Usage: Each(j.Usage, fromRecord),
 		Priority: int64(j.Priority), Members: fromMembers(j.Members), Covers: fromRange(j.Covers), Retried: int32(j.Retried), Alias: int64(j.Alias),
-		Continued: int32(j.Continued), Parameters: Each(j.Parameters, func(p job.Parameter) *v1.Parameter { return &v1.Parameter{Name: p.Name, Value: []byte(p.Value)} }),
+		Redo: fromRange(j.Redo.Frames), Continued: int32(j.Continued), Parameters: Each(j.Parameters, func(p job.Parameter) *v1.Parameter { return &v1.Parameter{Name: p.Name, Value: []byte(p.Value)} }),
 		Steps: Each(j.Steps, fromStep), Routed: j.Request.Routed, ExpectedStartIsForecast: j.StartIsForecast, ForecastMs: j.Forecast.Milliseconds(), ForecastBasis: j.ForecastBasis,
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
@@ -303,6 +330,7 @@ func SetView(view *job.View, j *v1.Job) {
 		}),
 	}}
 	view.Steps, view.Continued = Each(j.GetSteps(), toStep), int(j.GetContinued())
+	view.Redo.Frames = toRange(j.GetRedo())
 	view.Parameters = Each(j.GetParameters(), func(p *v1.Parameter) job.Parameter {
 		return job.Parameter{Name: p.GetName(), Value: string(p.GetValue())}
 	})

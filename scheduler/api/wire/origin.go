@@ -10,7 +10,7 @@ func fromOrigin(o *job.Origin) *v1.Origin {
 		return nil
 	}
 	return &v1.Origin{
-		Dialects: job.Texts[string](o.Dialects), Slots: int32(o.Slots), Queue: string(o.Queue), Features: o.Features, Packs: o.Packs, AllGpus: o.AllGPUs, Spreads: job.Texts[string](o.Spreads),
+		Dialects: job.Texts[string](o.Dialects), Slots: int32(o.Slots), Queue: string(o.Queue), Features: o.Features, Packs: o.Packs, AllGpus: o.AllGPUs, Range: o.Range, Resources: Each(o.Resources, fromLicense), Spreads: job.Texts[string](o.Spreads),
 		AfterNames: Each(o.AfterNames, func(d job.NamedDependency) *v1.Dependency {
 			return &v1.Dependency{Job: job.Printable(d.Name), On: string(d.On)}
 		}),
@@ -20,7 +20,7 @@ func fromOrigin(o *job.Origin) *v1.Origin {
 func toOrigin(o *v1.Origin) job.Origin {
 	return job.Origin{
 		Dialects: job.Texts[job.Dialect](o.GetDialects()), Slots: int(o.GetSlots()), Queue: job.QueueName(o.GetQueue()), Features: o.GetFeatures(), Packs: o.GetPacks(),
-		AllGPUs: o.GetAllGpus(), Spreads: job.Texts[job.Field](o.GetSpreads()),
+		AllGPUs: o.GetAllGpus(), Range: o.GetRange(), Resources: Each(o.GetResources(), toLicense), Spreads: job.Texts[job.Field](o.GetSpreads()),
 		AfterNames: Each(o.GetAfterNames(), func(d *v1.Dependency) job.NamedDependency {
 			return job.NamedDependency{Name: d.GetJob(), On: job.Condition(d.GetOn())}
 		}),

@@ -25,6 +25,7 @@ var notSent = map[string]string{
 	"job.Submission.Digest":   controllerOnly,
 	"job.Submission.Program":  controllerOnly,
 	"job.Submission.Sweep":    "a client gets each member's own values",
+	"job.Redo.RestUndone":     controllerOnly,
 	"job.Job.HeldBy":          controllerOnly,
 	"job.Job.HeldAt":          controllerOnly,
 	"job.Job.Place":           "a client gets the priority that comes of it",
@@ -38,6 +39,7 @@ var notSent = map[string]string{
 	"job.Job.Claims":          controllerOnly,
 
 	"job.Attempt.StoppingAt":  controllerOnly,
+	"job.Attempt.Standing":    controllerOnly,
 	"job.Attempt.Lease":       controllerOnly,
 	"job.Attempt.Rendezvous":  "nodes get it in an order of its own",
 	"job.Attempt.Extended":    controllerOnly,

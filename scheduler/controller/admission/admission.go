@@ -4,8 +4,10 @@ package admission
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
@@ -19,7 +21,7 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 	if request.Origin.AllGPUs {
 		return admitWithAllGPUs(request, who, nodes, rules)
 	}
-	admitted, err := rules.Admit(localise(request, nodes, rules), who, plan.Cluster{Nodes: nodes, Rules: rules})
+	admitted, err := rules.Admit(localise(request.Preferred(), nodes, rules), who, plan.Cluster{Nodes: nodes, Rules: rules})
 	if admitted.NoRerun { // A rule may have given it retries.
 		admitted.Retries, admitted.RerunIfLost, admitted.TimeoutRequeues = 0, false, 0
 	}
@@ -33,6 +35,10 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Request {
 	origin := r.Origin
 	r.Origin.Features, r.Origin.Packs, r.Origin.Spreads = nil, false, nil
+	r.Origin.Range, r.Origin.Resources, r.Licenses = false, nil, licensesOf(&r, rules)
+	if origin.Range {
+		r.SetSizes(sizesThatFit(&r, nodes, rules))
+	}
 	if origin.Queue != "" && origin.Queue == r.Queue {
 		choices := job.Texts[job.QueueName](strings.Split(string(r.Queue), ","))
 		if i := slices.IndexFunc(choices, rules.HasQueue); i >= 0 {
@@ -63,6 +69,44 @@ func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Reques
 		}
 	}
 	return spreadIfTooLarge(r, origin.Spreads, nodes, rules)
+}
+
+// licensesOf gives a request's licenses by the site's own names, with those of its other resources that are licenses here.
+func licensesOf(r *job.Request, rules *policy.Policy) (licenses []job.License) {
+	for i, asked := range slices.Concat(r.Licenses, r.Origin.Resources) {
+		if len(r.Origin.Dialects) > 0 && rules.LicenseIndex(asked.Name) < 0 {
+			if plain := job.LicenseName(licenseAffix().ReplaceAllString(string(asked.Name), "")); rules.LicenseIndex(plain) >= 0 {
+				asked.Name = plain
+			}
+		}
+		named := slices.ContainsFunc(licenses, func(other job.License) bool { return other.Name == asked.Name })
+		if !named && (i < len(r.Licenses) || rules.LicenseIndex(asked.Name) >= 0) {
+			licenses = append(licenses, asked)
+		}
+	}
+	return licenses
+}
+
+// licenseAffix matches what other sites add to a program's name, as in abaqus_lic and nastran@slurmdb.
+var licenseAffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^lic(en[cs]es?)?_|_lic(en[cs]es?)?$|@.*`) })
+
+// sizesThatFit keeps a few of a range's sizes, evenly spread over those that the cluster can give. If it can give none, the
+// smallest is left to say why.
+func sizesThatFit(r *job.Request, nodes []plan.Node, rules *policy.Policy) (kept []job.Size) {
+	const most = 16
+	first := slices.IndexFunc(r.Sizes, func(size job.Size) bool {
+		fixed := r.At(size)
+		fixed.Sizes = nil
+		return plan.Check(&fixed, nodes, rules) == nil
+	})
+	if first < 0 {
+		return []job.Size{r.SmallestSize()}
+	}
+	fitting := r.Sizes[first:]
+	for i := range most {
+		kept = append(kept, fitting[i*(len(fitting)-1)/(most-1)])
+	}
+	return kept
 }
 
 // spreadIfTooLarge takes as few nodes as will hold a request.

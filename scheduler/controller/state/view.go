@@ -146,7 +146,8 @@ func (v *View) listPlanNodes() []plan.Node {
 // Snapshot gives the planner's input.
 func (v *View) Snapshot() plan.Snapshot {
 	return plan.Snapshot{
-		Nodes: v.PlanNodes(), Jobs: v.Jobs(), Reservations: v.Plan.Reservations, SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses, Runs: v.Runs,
+		Nodes: v.PlanNodes(), Jobs: v.Jobs(), Reservations: v.Plan.Reservations, Memory: v.Plan.Memory,
+		SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses, Runs: v.Runs,
 	}
 }
 

@@ -37,6 +37,9 @@ type parser struct {
 	seen    map[string]bool
 
 	slots, slotsPerNode, nodes, coresPerSlot, gpus int
+	// mostSlots is the upper end of a range. gpuChoices are the counts of alternatives, if there are any.
+	mostSlots  int
+	gpuChoices []int
 	// gpuFlag means that -gpu was given, which outranks the older form.
 	gpusPerSlot, gpuFlag bool
 	gpusAt               script.Position
@@ -56,7 +59,7 @@ func newParser(r *script.Reader) *parser {
 	}))
 	o.Add("P", script.Into(&request.Account))
 	o.Add("W", script.Parsed(&request.Time, parseTime))
-	o.Add("n", script.Parsed(&p.slots, func(text string) (int, error) { return script.ParseLowerEnd(text, ",") }))
+	o.Add("n", script.Valued(p.setSlots))
 	o.Add("nnodes", script.Parsed(&p.nodes, script.ParsePositive))
 	o.Add("M", script.Valued(func(value string) error { return p.setMemory(&p.memoryLimit, strings.TrimSuffix(value, "!")) }))
 	o.Add("R", script.Valued(p.addRequirements))
@@ -202,27 +205,56 @@ func (p *parser) setDependencies(expression string) error {
 	return nil
 }
 
-func (p *parser) Finish() error {
-	request, nodes := &p.Request, max(p.nodes, 1)
+// setSlots reads a count, or the least and the most.
+func (p *parser) setSlots(text string) (err error) {
+	if p.slots, err = script.ParseLowerEnd(text, ","); err == nil {
+		p.mostSlots, err = script.ParsePositive(cmp.Or(strings.TrimSpace(text[strings.LastIndex(text, ",")+1:]), "1"))
+	}
+	return err
+}
+
+// sizeFor gives the amounts on each node for some slots in all, and for a count of GPUs as the script gives it.
+func (p *parser) sizeFor(allSlots, gpus int) job.Size {
+	nodes, memory := max(p.nodes, 1), p.memory
 	if p.slotsPerNode > 0 && p.nodes == 0 {
-		nodes = script.DivideUp(max(p.slots, 1), p.slotsPerNode)
+		nodes = script.DivideUp(max(allSlots, 1), p.slotsPerNode)
 	}
-	slots := script.DivideUp(p.slots, nodes)
+	slots := script.DivideUp(allSlots, nodes)
 	if p.slotsPerNode > 0 {
-		slots = min(p.slots, max(p.slotsPerNode, slots))
+		slots = min(allSlots, max(p.slotsPerNode, slots))
 	}
-	request.Nodes, request.Origin.Slots = nodes, min(slots, job.MaxSlots)
-	request.CPUs = script.CPUs(cmp.Or(max(slots, 1)*p.coresPerSlot, slots))
 	// Sites differ on whether it is for each slot. That reading never gives a job too little.
 	if !slices.Contains([]string{"host", "job"}, p.memoryPer) {
-		p.memory = script.Multiply(p.memory, max(slots, 1))
-		p.MemoryByCPU = p.memory >= p.memoryLimit
+		memory = script.Multiply(memory, max(slots, 1))
+		p.MemoryByCPU = memory >= p.memoryLimit
 	}
-	request.Memory = max(p.memory, p.memoryLimit)
 	if p.gpusPerSlot {
-		p.gpus *= max(slots, 1)
+		gpus *= max(slots, 1)
 	}
-	request.GPUs = script.GPUs(p.gpus)
+	return job.Size{
+		Nodes: nodes, Slots: min(slots, job.MaxSlots), CPUs: script.CPUs(cmp.Or(max(slots, 1)*p.coresPerSlot, slots)),
+		Memory: max(memory, p.memoryLimit), GPUs: script.GPUs(gpus),
+	}
+}
+
+func (p *parser) Finish() error {
+	request := &p.Request
+	var sizes []job.Size
+	switch {
+	case request.MIG != "":
+	case len(p.gpuChoices) > 1 && !p.gpuFlag:
+		for _, gpus := range p.gpuChoices {
+			sizes = append(sizes, p.sizeFor(p.slots, gpus))
+		}
+	case p.mostSlots > p.slots:
+		for _, slots := range script.CountsDown(p.slots, p.mostSlots, 1) {
+			sizes = append(sizes, p.sizeFor(slots, p.gpus))
+		}
+	}
+	if request.Origin.Range = sizes != nil; sizes == nil {
+		sizes = []job.Size{p.sizeFor(p.slots, p.gpus)}
+	}
+	request.SetSizes(sizes)
 	if request.Warning.Signal == 0 {
 		request.Warning.Before = 0
 	}

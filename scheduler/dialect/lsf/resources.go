@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/script"
 )
 
@@ -75,8 +77,8 @@ func (p *parser) addRequirements(spec string) error {
 		case "select":
 			err = p.addSelection(section[0], section[2])
 		case "span", "rusage":
-			// Of alternatives, the first.
 			body, _, _ := strings.Cut(section[2], "||")
+			p.addAlternatives(section[0], section[2])
 			for item := range strings.FieldsFuncSeq(body, func(c rune) bool { return c == ',' || c == ':' }) {
 				name, value, _ := strings.Cut(strings.ReplaceAll(item, " ", ""), "=")
 				err = cmp.Or(err, p.setAmount(section[1], name, value))
@@ -99,6 +101,25 @@ func (p *parser) addRequirements(spec string) error {
 		}
 	}
 	return nil
+}
+
+var gpusAlone = script.Regexp(`^\s*(?:ngpus\w*|gpu)\s*=\s*([1-9]\d{0,3})\s*$`)
+
+// addAlternatives takes those that are only counts of GPUs as sizes. Of any others, the first counts.
+func (p *parser) addAlternatives(whole, body string) {
+	var counts []int
+	alternatives := strings.Split(body, "||")
+	for _, alternative := range alternatives {
+		if match := gpusAlone().FindStringSubmatch(alternative); match != nil && len(counts) < job.MaxSizes {
+			count, _ := strconv.Atoi(match[1]) // The pattern has only digits.
+			counts = append(counts, count)
+		}
+	}
+	if len(counts) == len(alternatives) {
+		p.gpuChoices = counts
+	} else if len(alternatives) > 1 {
+		p.IgnoreText(whole, "only its first alternative counts")
+	}
 }
 
 func (p *parser) addSelection(whole, body string) (err error) {
@@ -145,8 +166,12 @@ func (p *parser) setAmount(section, name, value string) (err error) {
 		if near := script.NearestName(name, []string{"hosts", "ptile", "ngpus_excl_p", "ngpus_physical"}); near != "" || script.AboutGPUs().MatchString(name) && script.IsNumber(amount) {
 			return fmt.Errorf("there is no %.40q in %s; mend it, %s", name, section, script.OrSkip)
 		}
-		if !p.NoteIfUnmet(name) {
-			p.Warn(section+"["+name+"="+value+"]", script.NotKept)
+		switch text := section + "[" + name + "=" + value + "]"; {
+		case p.NoteIfUnmet(name), p.AddIfLicense(name, amount):
+		case section == "span" || script.IsOneOf(name, "duration decay tmp swp swap scratch"):
+			p.Warn(text, script.NotKept)
+		default:
+			p.AddOtherResource(text, name, amount, script.NotKept)
 		}
 	}
 	return err

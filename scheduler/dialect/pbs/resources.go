@@ -255,7 +255,7 @@ func (p *parser) setResource(name, value string, into *amounts) error {
 		return err
 	}
 	switch {
-	case p.NoteIfUnmet(name):
+	case p.NoteIfUnmet(name), p.AddIfLicense(name, value):
 		return nil
 	case script.IsOneOf(name, harmlessResources):
 		p.IgnoreText(strings.TrimSuffix(item, "="), script.NotKept)
@@ -271,14 +271,18 @@ func (p *parser) setResource(name, value string, into *amounts) error {
 		return fmt.Errorf("there is no resource %.40q; the nearest is %q", name, near)
 	}
 	// A 1 is how sites write a switch of their own.
-	if isAmount && strings.Trim(value, "0") != "" && (script.IsNumber(value) && value != "1" || isTime || script.AboutGPUs().MatchString(name) || strings.Contains(name, "mem")) {
+	isHardware := isTime || script.AboutGPUs().MatchString(name) || strings.Contains(name, "mem")
+	if isAmount && strings.Trim(value, "0") != "" && (script.IsNumber(value) && value != "1" || isHardware) {
+		if !isHardware && p.RequireLicense(name, value) {
+			return nil
+		}
 		return fmt.Errorf("there is no resource %.40q; there are ncpus, mem, ngpus, shards, mig, gpu_mem, gpu_model and walltime, among others; mend it, %s", name, script.OrSkip)
 	}
 	if name == "feature" || name == "model" || script.AboutGPUs().MatchString(name) {
 		p.AddFeatures(value)
 		p.Warn(item, script.AsFeature)
 	} else {
-		p.Warn(strings.TrimSuffix(item, "="), "it is a resource of another site's")
+		p.AddOtherResource(strings.TrimSuffix(item, "="), name, value, "it is a resource of another site's")
 	}
 	return nil
 }

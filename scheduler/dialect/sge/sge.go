@@ -170,12 +170,12 @@ func (p *parser) setResource(item string) (err error) {
 		request.Exclusive, err = script.ParseYesNo(cmp.Or(value, "true"))
 	case script.IsOneOf(name, "hrt h_tr h-rt rt walltime"):
 		err = fmt.Errorf("%.40q is not understood; write h_rt=H:M:S", item)
-	case p.NoteIfUnmet(name):
+	case p.NoteIfUnmet(name), p.AddIfLicense(name, value):
 	case value == "" || script.AboutGPUs().MatchString(name):
 		p.AddFeatures(cmp.Or(value, name))
 		p.Warn(item, script.AsFeature)
 	default:
-		p.Warn(item, script.NotKept)
+		p.AddOtherResource(item, name, value, script.NotKept)
 	}
 	return err
 }

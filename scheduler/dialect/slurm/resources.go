@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -52,14 +53,37 @@ func (p *parser) addResources() {
 }
 
 // setNodes reads a count, a range or a list of counts.
-func (p *parser) setNodes(value string) (err error) {
-	first, _, _ := strings.Cut(value, ",")
-	first, _, _ = strings.Cut(script.PlainDashes(first), ":")
-	if p.nodes, err = script.ParseLowerEnd(first, "-"); err == nil {
-		p.mostNodes, err = script.ParsePositive(first[strings.LastIndex(first, "-")+1:])
+func (p *parser) setNodes(value string) error {
+	p.nodesAt, p.nodeCounts = p.Position(), nil
+	for item := range strings.SplitSeq(script.PlainDashes(value), ",") {
+		span, stepText, _ := strings.Cut(item, ":")
+		lowest, lowErr := script.ParseLowerEnd(span, "-")
+		highest, highErr := script.ParsePositive(span[strings.LastIndex(span, "-")+1:])
+		step, stepErr := script.ParsePositive(cmp.Or(stepText, "1"))
+		if err := cmp.Or(lowErr, highErr, stepErr); err != nil {
+			return err
+		}
+		counts := slices.Concat(p.nodeCounts, script.CountsDown(lowest, max(lowest, highest), step))
+		slices.Sort(counts)
+		counts = slices.Compact(counts)
+		p.nodeCounts = counts[:min(len(counts), job.MaxSizes)]
+		p.nodes, p.mostNodes = counts[0], max(highest, counts[len(counts)-1])
 	}
-	p.nodesAt = p.Position()
-	return err
+	slices.Reverse(p.nodeCounts)
+	return nil
+}
+
+// setSizes makes a job with a range of nodes flexible. More nodes would do nothing for one whose tasks or GPUs are given in all.
+func (p *parser) setSizes() {
+	if p.tasks+p.gpusPerJob.Count > 0 || len(p.nodeCounts) < 2 {
+		return
+	}
+	sizes := make([]job.Size, len(p.nodeCounts))
+	for i, count := range p.nodeCounts {
+		sizes[i].Nodes = count
+	}
+	p.Request.SetSizes(sizes)
+	p.Request.Origin.Range = true
 }
 
 func (p *parser) setList(list string) (err error) {
@@ -143,6 +167,7 @@ func (p *parser) Finish() error {
 	request.Origin.Spreads = p.amountsOfWholeJob()
 	p.MoveTo(p.gpusAt)
 	err := setGres(p.Reader, &wanted)
+	p.setSizes()
 	p.Derive = p.sizeVariables(*request, cmp.Or(p.tasks, tasks*nodes))
 	return err
 }

@@ -42,6 +42,8 @@ type parser struct {
 	gres, gpusPerNode, gpusPerJob, gpusPerTask, gpusPerSocket Gres
 	gpusAt, nodesAt                                           script.Position
 	stdout, stderr                                            string
+	// nodeCounts are those of a range or a list, the highest first.
+	nodeCounts []int
 	// wholeNodes means that it is to have all that its nodes have.
 	wholeNodes bool
 	// declinesGPUs means that it asked for none in so many words.
@@ -59,7 +61,7 @@ func newParser(r *script.Reader) *parser {
 	maps.Copy(p.options, ContainerOptions(&r.Files.Container))
 	p.options.Add("gpu-bind tres-bind", forSteps(p, &p.gpuBinding, ParseGPUBinding))
 	p.options.Add("m distribution", forSteps(p, &p.distribution, ParseDistribution))
-	p.options.Add("L licenses", script.Valued(r.Refused(script.NoLicences)))
+	p.options.Add("L licenses", script.Valued(r.SetLicenses))
 	p.options.Add("bb bbf", script.Valued(r.Refused(script.NoStaging)))
 	p.options.Add("i input", r.Input(outputPattern))
 	p.options.Add("wrap", script.Valued(script.Unsupported("put the command in the script")))

@@ -21,6 +21,9 @@ func (p *parser) sizeVariables(asked job.Request, allTasks int) func(*job.Reques
 		tasks, cpus, gpus := max(final.Origin.Slots, 1), script.WholeCPUs(final), final.Devices()
 		newCPUs, newGPUs := final.CPUs != asked.CPUs, gpus != asked.Devices()
 		newNodes := final.Nodes != asked.Nodes
+		if final.GPUCounts() != nil { // Only an attempt has a count.
+			gpus, newGPUs = 0, true
+		}
 		// Memory that has grown with the CPUs or GPUs is still the same for each.
 		newMemory := final.Memory != asked.Memory && !p.MemoryByCPU && !p.MemoryByGPU
 		var v script.Variables
@@ -89,6 +92,9 @@ func atLaunch(v *script.Variables, l *script.Launch) {
 	}
 	script.Set(v, "SLURM_JOB_CPUS_PER_NODE", fmt.Sprint(l.Cpus, repeated))
 	script.Set(v, "SLURM_TASKS_PER_NODE", fmt.Sprint(l.Slots, repeated))
+	if request.NodeCounts() != nil && request.Origin.Slots > 0 {
+		script.Set(v, "SLURM_NPROCS SLURM_NTASKS", l.Slots*len(l.Nodes))
+	}
 	var indices []string
 	for _, device := range l.Part().Devices {
 		indices = append(indices, fmt.Sprint(device.Index))

@@ -87,6 +87,7 @@ func QueueFields() fields.Table[*Job] {
 		{Names: "pendingtime", Title: "PENDING_TIME", Value: number(func(j *Job) int { return int(max(j.waited(), 0).Seconds()) })},
 		{Letter: 'a', Names: "account", Title: "ACCOUNT", Value: func(j *Job) string { return orNull(j.Request.Account) }},
 		{Letter: 'q', Names: "qos", Title: "QOS", Value: (*Job).qos},
+		{Letter: 'W', Names: "licenses", Title: "LICENSES", Value: (*Job).licenses},
 		{Letter: 'k', Names: "comment", Title: "COMMENT", Value: func(j *Job) string { return orNull(j.Request.Comment) }},
 		{Letter: 'Q', Names: "prioritylong", Title: "PRIORITY", Value: number((*Job).priority)},
 		{Letter: 'p', Names: "priority", Title: "PRIORITY", Value: func(j *Job) string { return fmt.Sprintf("%.14f", float64(j.priority())/math.MaxUint32) }, Key: func(j *Job) int64 { return int64(j.priority()) }},
@@ -132,7 +133,7 @@ func (j *Job) waitStatus() int {
 // queueConstants are the fields for what Tessel does not have, each with the value of a job that did not ask for it.
 const queueConstants = `d mintmpdisk MIN_TMP_DISK 0; f feature FEATURES (null); v reservation RESERVATION (null); w wckey WCKEY (null);
 	y nice NICE 0; z sct S:C:T *:*:*; H sockets SOCKETS_PER_NODE *; I cores CORES_PER_SOCKET *; J threads THREADS_PER_CORE *;
-	O contiguous CONTIGUOUS 0; W licenses LICENSES (null); X corespec CORE_SPEC N/A; Y schednodes SCHEDNODES (null);
+	O contiguous CONTIGUOUS 0; X corespec CORE_SPEC N/A; Y schednodes SCHEDNODES (null);
 	- cluster CLUSTER tessel; - deadline DEADLINE N/A; - mintime TIME_MIN 0:00; - preempttime PREEMPT_TIME N/A;
 	- admin_comment ADMIN_COMMENT (null); - system_comment SYSTEM_COMMENT (null); - derivedec DERIVED_EC 0; - network NETWORK (null);
 	- tres-per-job TRES_PER_JOB N/A; - tres-per-task TRES_PER_TASK N/A; - tres-per-socket TRES_PER_SOCKET N/A;
@@ -150,3 +151,5 @@ func constantFields[T any](items string) (table fields.Table[T]) {
 	}
 	return table
 }
+
+func (j *Job) licenses() string { return cmp.Or(j.Request.LicenseList(), "(null)") }

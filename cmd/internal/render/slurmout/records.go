@@ -60,7 +60,7 @@ func (j *Job) Record() (r Record) {
 	r.add("ReqTRES=%s", j.askedTRES().format(j.Units))
 	r.add("AllocTRES=%s", orNull(j.heldTRES().format(j.Units)))
 	r.add("MinCPUsNode=%d MinMemoryNode=%s MinTmpDiskNode=0", j.cpusPerTask(), j.Units.format(request.Memory))
-	r.add("Features=(null) OverSubscribe=%s Contiguous=0 Licenses=(null)", j.oversubscribe())
+	r.add("Features=(null) OverSubscribe=%s Contiguous=0 Licenses=%s", j.oversubscribe(), j.licenses())
 	r.add("Command=%s", j.command())
 	r.add("WorkDir=%s", orNull(string(j.Files.Folder)))
 	if request.Comment != "" {

@@ -79,7 +79,7 @@ func stateOf(j *job.View) State {
 var (
 	reasonsToWait = map[job.ReasonCode]string{
 		job.ReasonResources: "Resources", job.ReasonReservation: "Priority", job.ReasonBegin: "BeginTime",
-		job.ReasonUnavailable: "ReqNodeNotAvail", job.ReasonLimit: "AssocGrpGRES", job.ReasonDependency: "Dependency",
+		job.ReasonUnavailable: "ReqNodeNotAvail", job.ReasonLimit: "AssocGrpGRES", job.ReasonDependency: "Dependency", job.ReasonLicense: "Licenses",
 	}
 	reasonsToEnd = map[job.ReasonCode]string{
 		job.ReasonTimeout: "TimeLimit", job.ReasonOutOfMemory: "OutOfMemory", job.ReasonGPUQuota: "OutOfMemory", job.ReasonLaunchFailed: "JobLaunchFailure",
