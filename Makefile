@@ -51,6 +51,11 @@ test-containers:
 	test -x $(APPTAINER)/bin/apptainer || micromamba create -y -q -p $(APPTAINER) --override-channels -c conda-forge apptainer
 	cd testsuite/e2e && TESSEL_TEST_APPTAINER=$(APPTAINER)/bin go test -parallel 4 -run TestContainer
 
+# It needs Debian's prometheus and python3-aiosmtpd, and starts servers of its own on loopback.
+.PHONY: test-monitoring
+test-monitoring:
+	cd testsuite/e2e && TESSEL_TEST_MONITORING=1 go test -parallel 4 -run TestMonitoring
+
 # It needs Debian's blender.
 .PHONY: test-blender
 test-blender:

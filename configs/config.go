@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tessel-scheduler/tessel/scheduler/alert"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
@@ -28,9 +29,8 @@ type Config struct {
 	Nodes     []Node        `toml:"node"`
 	// Site is also in Scheduler, once the file is read.
 	policy.Site
-	Hooks Hooks `toml:"hooks"`
-	// Prices are for a GPU-hour, by model.
-	Prices map[string]Price `toml:"prices"`
+	Hooks  Hooks          `toml:"hooks"`
+	Notify alert.Settings `toml:"notify"`
 	Store  struct {
 		URL DatabaseURL `toml:"url"`
 	} `toml:"store"`
@@ -86,6 +86,9 @@ func parse(path, text string) (Config, error) {
 			config.Scheduler.NodeShards = append(config.Scheduler.NodeShards, policy.NodeShards{Nodes: node.Name, Shards: *node.ShardsPerGPU})
 		}
 	}
+	if key, err := config.Notify.Check(); err != nil {
+		return Config{}, fmt.Errorf("%s:%d: notify.%s: %w", path, lineOf(text, "notify", 0, key), key, err)
+	}
 	config.AddRuleQueues()
 	if fault := config.Check(); fault != nil {
 		return Config{}, fmt.Errorf("%s:%d: %s: %w", path, lineOf(text, fault.Table, fault.Position, fault.Key),
@@ -98,30 +101,21 @@ func parse(path, text string) (Config, error) {
 // decode takes text whose syntax is sound.
 func decode(text string) (Config, error) {
 	config := Default()
+	meta, _ := toml.Decode(text, &struct{}{})
+	if err := checkShapes(&meta); err != nil {
+		return config, err
+	}
 	meta, err := toml.Decode(text, &config)
 	if parsing, ok := errors.AsType[toml.ParseError](err); ok {
 		return config, fmt.Errorf("%s: %s", parsing.LastKey, valueCause(parsing.Message))
 	}
 	if err != nil { // The library gives a wrong type's key only as text.
-		return config, errors.New(explainTypeMismatch(regexp.MustCompile(`^toml: (?:line \d+ )?\(last key "(.*?)"\)`).ReplaceAllString(err.Error(), "$1")))
+		return config, errors.New(typeCause(regexp.MustCompile(`^toml: (?:line \d+ )?\(last key "(.*?)"\)`).ReplaceAllString(err.Error(), "$1")))
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		return config, fmt.Errorf("unknown key %q; %s", unknown[0].String(), suggestKey(unknown[0]))
+		return config, fmt.Errorf("unknown key %q; %s", unknown[0].String(), suggestKey(unknown[0], strings.HasSuffix(meta.Type(unknown[0]...), "Hash")))
 	}
 	return config, checkCase(meta.Keys())
-}
-
-// explainTypeMismatch puts the usual mistakes with brackets in the file's terms, where the library names Go's types.
-func explainTypeMismatch(text string) string {
-	switch key, cause, _ := strings.Cut(text, ": "); {
-	case strings.HasSuffix(cause, "map[string]any; destination has type slice"):
-		return fmt.Sprintf("%s: write its heading as [[%[1]s]], since there can be several", key)
-	case strings.HasSuffix(cause, "expected table but found []map[string]any"):
-		return fmt.Sprintf("%s: write its heading as [%[1]s], since there is only one", key)
-	case strings.HasSuffix(cause, "destination has type slice"):
-		return key + ": it takes a list; put the value in square brackets"
-	}
-	return text
 }
 
 // firstLine finds the first line at which the text so far is sound TOML and meets a condition. The

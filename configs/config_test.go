@@ -3,6 +3,7 @@ package configs_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +60,7 @@ func TestErrorsGiveFileLineAndCause(t *testing.T) {
 		"[[node]]\nname='a'\n[[node]]\nmig='static'":                     "c.toml:3: node: the table has no name",
 		"[[node]]\nname='a'\nshard_per_gpu=1":                            `c.toml:3: unknown key "node.shard_per_gpu"; the nearest known key is "node.shards_per_gpu"`,
 		"[scheduler]\nshards_per_gpu=29":                                 "the next count down that works is 28",
-		"\noperators = 5":                                                "c.toml:2: operators: incompatible types",
+		"\noperators = 5":                                                "c.toml:2: operators: the value needs quotes",
 		"[scheduler]\norder='fifo'\norder='fifo'":                        "c.toml:3:",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
@@ -120,5 +121,35 @@ func TestQueueThatRulesSetAndTestNeedsNoTable(t *testing.T) {
 	}
 	if _, err := load(t, rules+`'job.queue == "odl"'`); err == nil {
 		t.Error("a queue that is named once was taken")
+	}
+}
+
+func TestKeyOrTableInTheWrongPlaceIsToldWhereItBelongs(t *testing.T) {
+	for text, want := range map[string]string{
+		"[[queue]]\nname='a'\naccount='x'":        `"account" belongs under [[user]]`,
+		"[[user]]\nname='a'\nqueue='x'":           `"queue" belongs in set = { ... }, under [[rule]]`,
+		"[[user]]\nname='a'\nlicense='x'":         "there is a table [[license]], but it is no key of [[user]]",
+		"[scheduler]\ncount=4":                    `"count" belongs under [[license]]`,
+		"budget='5h'":                             `"budget" belongs under [[user]], or under [[account]]`,
+		"[scheduler.limits]\ngpus_per_user=1":     "it is a table of its own, with the heading [limits]",
+		"[[account]]\nname='a'\n[[account.user]]": "it is a table of its own, with the heading [[user]]",
+		"[prices.T4]\nhour=1":                     "prices.T4: it takes a value, and not a table; write it as T4 = VALUE, under [prices]",
+		"[operators]\ngroup='x'":                  "write it as operators = VALUE, at the top of the file",
+		"[[user]]\nname='a'\n[user.budget]\nx=1":  "write it as budget = VALUE, under [[user]]",
+		"[limits]\ngpus_per_user.A100=2":          "write it as gpus_per_user = VALUE, under [limits]",
+		"[limits]\ngpus_per_user_by_model=2":      "write it as gpus_per_user_by_model = { KEY = VALUE }",
+		"[[weights]]\nT4=1":                       "write its heading as [weights]",
+		"notify='https://chat.example.org'":       "write its heading as [notify]",
+		"account='lab'":                           "write its heading as [[account]]",
+		"[notify.operators]\na=1":                 "it takes a list",
+		"[limits]\ngpus_per_user=[1]":             "it takes one value, and not a list",
+		"operators=1":                             "the value needs quotes",
+		"allow_root='yes'":                        "write true or false",
+		"user=['ann']":                            "write its heading as [[user]]",
+	} {
+		_, err := load(t, text)
+		if err == nil || !strings.Contains(err.Error(), want) || regexp.MustCompile(`map\[|interface|destination|policy\.`).MatchString(err.Error()) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
 	}
 }

@@ -15,8 +15,9 @@ import (
 // literal is a cluster that has just what a request names.
 type literal struct{}
 
-func (literal) Models(r *job.Request) []string            { return r.Models }
-func (literal) LeastShare(r *job.Request) inventory.Share { return r.GPUs }
+func (literal) Models(r *job.Request) []string              { return r.Models }
+func (literal) UsableModels(*job.Request) []inventory.Model { return nil }
+func (literal) LeastShare(r *job.Request) inventory.Share   { return r.GPUs }
 
 func TestExamplesRouteAsTheirCommentsSay(t *testing.T) {
 	members := func(count job.Index) job.Array {
@@ -56,7 +57,7 @@ func TestExamplesRouteAsTheirCommentsSay(t *testing.T) {
 		}
 		test.request.Nodes, test.request.GPUs = 1, test.gpus*inventory.WholeGPU
 		r, err := config.Scheduler.Admit(test.request, &policy.Person{Name: "u", Groups: test.groups}, literal{})
-		got := fmt.Sprintf("%s %s %q %v %q", r.Queue, r.Time, r.Account, r.Models, config.Queue(r.Queue).Yield(&r))
+		got := fmt.Sprintf("%s %s %q %v %q", r.Queue, r.Time, r.Account, r.Models, config.Queue(r.Queue).Yield(r.Preemptible))
 		if err != nil {
 			got = err.Error()
 		}

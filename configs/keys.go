@@ -45,7 +45,7 @@ func checkCase(keys []toml.Key) error {
 }
 
 // suggestKey compares only the last part of each key, so that it also finds a correct key in the wrong table.
-func suggestKey(unknown toml.Key) string {
+func suggestKey(unknown toml.Key, writtenAsTable bool) string {
 	last := func(key toml.Key) string { return key[len(key)-1] }
 	distance := func(key toml.Key) int {
 		doubled := 2 * levenshtein.ComputeDistance(last(key), last(unknown))
@@ -54,19 +54,29 @@ func suggestKey(unknown toml.Key) string {
 		}
 		return doubled
 	}
-	best := slices.MinFunc(knownKeys(reflect.TypeFor[Config](), nil), func(a, b toml.Key) int {
-		return distance(a) - distance(b)
-	})
-	switch {
-	case last(best) != last(unknown):
+	known := knownKeys(reflect.TypeFor[Config](), nil)
+	best := slices.MinFunc(known, func(a, b toml.Key) int { return distance(a) - distance(b) })
+	if last(best) != last(unknown) {
 		return fmt.Sprintf("the nearest known key is %q", best.String())
-	case len(best) == 1:
-		return fmt.Sprintf("%q belongs at the top of the file, before any table", last(best))
-	case len(best) > 2:
-		return fmt.Sprintf("%q belongs in %s = { ... }, under [[%s]]", last(best), best[1], best[0])
-	case slices.Contains([]string{"node", "queue", "user", "account", "rule"}, best[0]):
-		return fmt.Sprintf("%q belongs under [[%s]]", last(best), best[0])
-	default:
-		return fmt.Sprintf("%q belongs under [%s]", last(best), best[:len(best)-1])
 	}
+	// A word such as queue is both a table of its own and a key of another table, so how it is written tells which was meant.
+	var places []string
+	for _, key := range known {
+		if last(key) != last(unknown) {
+			continue
+		}
+		meant := shapeOf(typeAt(reflect.TypeFor[Config](), key))
+		if isOwnTable := len(key) == 1 && (meant == aTable || meant == someTables); isOwnTable && writtenAsTable {
+			return fmt.Sprintf("it is a table of its own, with the heading %s", heading(key))
+		} else if !isOwnTable && (len(key) < 3 || key[0] == unknown[0] || len(places) == 0) {
+			places = append(places, placeOf(key))
+		}
+	}
+	if len(places) == 0 {
+		return fmt.Sprintf("there is a table %s, but it is no key of %s", heading(best), heading(unknown[:len(unknown)-1]))
+	}
+	if best[0] == unknown[0] {
+		places = []string{placeOf(best)}
+	}
+	return fmt.Sprintf("%q belongs %s", last(unknown), strings.Join(places, ", or "))
 }

@@ -70,18 +70,22 @@ func override(settings Table, key policy.Key, text string) {
 	} else if number, err := strconv.ParseFloat(text, 64); err == nil {
 		value = number
 	}
-	heading, rest, _ := strings.Cut(string(key), ".")
-	dot := strings.LastIndex(rest, ".")
-	if dot < 0 {
-		merge(settings, Table{heading: Table{rest: value}})
+	heading, name, field := key.Split()
+	change := Table{field: value}
+	if limit, model, byModel := strings.Cut(field, "."); byModel {
+		change = Table{limit: Table{model: value}}
+	}
+	if name == "" {
+		merge(settings, Table{heading: change})
 		return
 	}
 	tables := tablesIn(settings[heading])
-	i := slices.IndexFunc(tables, func(table Table) bool { return table["name"] == rest[:dot] })
+	i := slices.IndexFunc(tables, func(table Table) bool { return table["name"] == name })
 	if i < 0 {
-		i, tables = len(tables), append(tables, Table{"name": rest[:dot]})
+		i, tables = len(tables), append(tables, Table{"name": name})
 	}
-	tables[i][rest[dot+1:]], settings[heading] = value, tables
+	merge(tables[i], change)
+	settings[heading] = tables
 }
 
 // tablesIn reads both [[name]] tables and a list of inline ones.
@@ -98,7 +102,7 @@ func tablesIn(value any) []Table {
 
 const (
 	hidden      = "xxxxx"
-	secretWords = `(?i)(?:password|passwd|secret|token)`
+	secretWords = `(?i)(?:password|passwd|secret|token|webhook)`
 )
 
 // hideSecrets takes a value with the key or flag that it belongs to. It changes tables and lists in place.

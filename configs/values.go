@@ -5,22 +5,8 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"strconv"
 	"strings"
 )
-
-// Price is in whatever currency the site uses.
-type Price float64
-
-// UnmarshalTOML takes a whole number too.
-func (p *Price) UnmarshalTOML(value any) error {
-	price, err := strconv.ParseFloat(fmt.Sprint(value), 64)
-	*p = Price(price)
-	if err != nil || !(price >= 0 && price < 1e12) {
-		return fmt.Errorf("%#v is not a price; write a plain number, such as 2.5", value)
-	}
-	return nil
-}
 
 // Address is a TCP address to listen at.
 type Address string

@@ -54,6 +54,14 @@ type GPU struct {
 	Errors      ErrorCounts `json:"errors,omitempty"`
 }
 
+// Fault is empty for a GPU that works, even if it is drained or busy with what is no job.
+func (g *GPU) Fault() string {
+	if g.Outage != "" {
+		return ""
+	}
+	return g.Problem
+}
+
 // Hardware is what a node offers.
 type Hardware struct {
 	CPUs   MilliCPU `json:"cpus"`

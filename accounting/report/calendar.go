@@ -14,35 +14,44 @@ const (
 	Recent = 30 * job.Day
 )
 
-// segment is a part of a report's period, within one day.
+// segment is a part of a report's period.
 type segment struct {
 	Period
-	// cacheable is set for a whole day or hour that has settled, which other reports will ask for too.
-	cacheable bool
+	// cached is the day or hour whose cached sums it is read from. It is zero for one that is summed from the records.
+	cached Period
 }
 
-// splitPeriod divides a period into the largest segments that are likely to have cached sums.
-func splitPeriod(period Period, zone *time.Location, now time.Time) (segments []segment) {
+// splitPeriod divides a period at some cuts, and into the largest segments that are likely to have cached sums.
+func splitPeriod(period Period, cuts []Millis, now time.Time) (segments []segment) {
 	for at := period.From; at < period.To; {
-		day := dayOf(at.in(zone))
+		for len(cuts) > 0 && cuts[0] <= at {
+			cuts = cuts[1:]
+		}
+		day := dayOf(at.in(time.Local))
 		part := Period{at, min(day.To, period.To)}
-		cacheable := part == day && hasSettled(day, now)
-		if isRecent(day, now) && (!cacheable || day != dayOf(at.in(time.Local))) {
-			segments = append(segments, splitByHour(part, day, now)...)
+		if len(cuts) > 0 {
+			part.To = min(part.To, cuts[0])
+		}
+		if !isRecent(day, now) || part == day && hasSettled(day, now) {
+			segments = append(segments, segment{part, day})
 		} else {
-			segments = append(segments, segment{part, cacheable})
+			segments = append(segments, splitByHour(part, day, period, now)...)
 		}
 		at = part.To
 	}
 	return segments
 }
 
-// splitByHour splits part of a day at UTC's hour boundaries, which most time zones share.
-func splitByHour(part, day Period, now time.Time) (segments []segment) {
+// splitByHour splits part of a day at UTC's hour boundaries. The hours at the edges of the whole period are read from the
+// records, which have each minute.
+func splitByHour(part, day, whole Period, now time.Time) (segments []segment) {
 	for at := part.From; at < part.To; {
 		start := at - at%hour
-		full, own := Period{max(start, day.From), min(start+hour, day.To)}, Period{at, min(start+hour, part.To)}
-		segments, at = append(segments, segment{own, own == full && hasSettled(own, now)}), own.To
+		next := segment{Period{at, min(start+hour, part.To)}, Period{max(start, day.From), min(start+hour, day.To)}}
+		if !hasSettled(next.cached, now) || next.cached.From < whole.From || next.cached.To > whole.To {
+			next.cached = Period{}
+		}
+		segments, at = append(segments, next), next.To
 	}
 	return segments
 }

@@ -3,70 +3,66 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/controller"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
+
+// maxRows keeps a report within one message.
+const maxRows = 100_000
 
 // grouping filters entries and adds them into rows.
 type grouping struct {
 	query  *usage.Query
-	prices map[string]float64
-	cards  map[Card]*cardInfo
+	prices usage.PriceHistory
+	cards  map[pricedCard]*cardInfo
 	groups map[groupKey]*usage.Row
+	// names has those of the jobs in the segment that is being added.
+	names map[job.Number]string
 }
 
-type groupKey [8]string
+type groupKey [10]string
+
+// pricedCard is a card under the prices at one position in their history.
+type pricedCard struct {
+	Card
+	prices int
+}
 
 type cardInfo struct {
 	Card
-	wanted bool
-	label  string
-	price  *float64
+	wanted, priced bool
+	label          string
+	price          usage.Rate
 }
 
-func newGrouping(query *usage.Query, prices map[string]float64) *grouping {
-	return &grouping{query, prices, map[Card]*cardInfo{}, map[groupKey]*usage.Row{}}
+func newGrouping(query *usage.Query, prices usage.PriceHistory) *grouping {
+	return &grouping{query: query, prices: prices, cards: map[pricedCard]*cardInfo{}, groups: map[groupKey]*usage.Row{}}
 }
 
-func (g *grouping) infoOf(card Card) *cardInfo {
+func (g *grouping) infoOf(card pricedCard) *cardInfo {
 	if g.cards[card] == nil {
 		gpu := inventory.GPU{Model: card.Model, Arch: card.Arch}
-		info := &cardInfo{
-			Card:   card,
-			wanted: (g.query.Model == "" || gpu.Is(g.query.Model)) && (g.query.Node == "" || g.query.Node == string(card.Node)),
-			label:  fmt.Sprintf("%s:%d", card.Node, card.Index),
-			price:  g.priceOf(card),
-		}
+		info := &cardInfo{Card: card.Card, label: fmt.Sprintf("%s:%d", card.Node, card.Index)}
+		info.wanted = (g.query.Model == "" || gpu.Is(g.query.Model)) && (g.query.Node == "" || g.query.Node == string(card.Node)) &&
+			(!card.isHost() || g.query.CountsCPUs())
+		info.price, info.priced = g.prices.PriceAt(card.prices, card.Model, card.Arch)
 		g.cards[card] = info
 	}
 	return g.cards[card]
 }
 
-// priceOf takes the most exact name that matches: the longest for the model, then the architecture, then "*".
-func (g *grouping) priceOf(card Card) (price *float64) {
-	names := slices.SortedFunc(maps.Keys(g.prices), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
-	if fallback, set := g.prices["*"]; set {
-		price = &fallback
-	}
-	for _, gpu := range []inventory.GPU{{Arch: card.Arch}, {Model: card.Model}} {
-		for _, name := range names {
-			if gpu.Is(name) {
-				price = new(g.prices[name])
-			}
-		}
-	}
-	return price
-}
-
 // infoOfAll resolves the cards once, to save a map lookup for each entry.
-func (g *grouping) infoOfAll(cards []Card) []*cardInfo {
+func (g *grouping) infoOfAll(cards []Card, prices int) []*cardInfo {
 	info := make([]*cardInfo, len(cards))
 	for i, card := range cards {
-		info[i] = g.infoOf(card)
+		info[i] = g.infoOf(pricedCard{card, prices})
 	}
 	return info
 }
@@ -76,11 +72,12 @@ func (g *grouping) wants(owner *Owner) bool {
 	return *owner == Owner{cmp.Or(q.User, owner.User), cmp.Or(q.Account, owner.Account), cmp.Or(q.Queue, owner.Queue)}
 }
 
-func (g *grouping) add(day string, s *sums) {
-	ofHardware, cards := g.query.OfHardware(), g.infoOfAll(s.Cards)
+// add takes a segment that begins at a time, and lies within one day and one list of prices.
+func (g *grouping) add(from time.Time, s *sums) error {
+	ofHardware, cards, day := g.query.OfHardware(), g.infoOfAll(s.Cards, g.prices.Position(from)), from.Format(time.DateOnly)
 	for i := range s.Entries {
 		e := &s.Entries[i]
-		info, owner := cards[e.Card], &s.Owners[e.Owner]
+		info, owner := cards[e.card], &s.Owners[e.owner]
 		owned := *owner != Owner{}
 		if !info.wanted || !ofHardware && (!owned || !g.wants(owner)) {
 			continue
@@ -90,9 +87,12 @@ func (g *grouping) add(day string, s *sums) {
 		}
 		var key groupKey
 		for k, by := range g.query.By {
-			key[k] = valueOf(by, info, owner, day)
+			key[k] = g.valueOf(by, info, owner, e.job, day)
 		}
 		row := g.groups[key]
+		if row == nil && len(g.groups) == maxRows {
+			return controller.Invalid(fmt.Errorf("the report would have over %d rows; shorten its period with --from, or add a filter such as --user", maxRows))
+		}
 		if row == nil {
 			row = &usage.Row{Keys: slices.Clone(key[:len(g.query.By)])}
 			g.groups[key] = row
@@ -101,16 +101,21 @@ func (g *grouping) add(day string, s *sums) {
 			}
 		}
 		row.Add(&e.Amounts)
-		if row.Cost != nil && info.price != nil {
-			*row.Cost += *info.price * e.Allocated().Hours()
+		if row.Cost != nil && info.priced {
+			*row.Cost += float64(info.price) * e.Allocated().Hours()
 		} else if e.Allocated() > 0 {
 			row.Cost = nil
 		}
 	}
+	return nil
 }
 
-func valueOf(by usage.Dimension, card *cardInfo, owner *Owner, day string) string {
+func (g *grouping) valueOf(by usage.Dimension, card *cardInfo, owner *Owner, number job.Number, day string) string {
 	switch by {
+	case usage.ByJob:
+		return strconv.FormatInt(int64(number), 10)
+	case usage.ByName:
+		return g.names[number]
 	case usage.ByModel:
 		return string(card.Model)
 	case usage.ByNode:

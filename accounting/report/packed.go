@@ -7,111 +7,107 @@ import (
 	"errors"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // Packed is a period's sums as they are stored, so a change to it needs a migration that empties their table.
-// A year has a million entries and uses, which gob would take most of a second to read.
-type Packed struct{ Names, Entries, Uses []byte }
+// A year has millions of entries and pieces, which gob would take seconds to read. An entry is stored as a piece with no
+// period and no job.
+type Packed struct{ Names, Entries, Pieces []byte }
 
-var byteOrder = binary.LittleEndian
-
-const (
-	// An entry is its card, its owner, a bit for each amount that is not zero, and those amounts.
-	entryHead = 4 + 4 + 2
-	// A jobUsage is stored as its job's number and position, its card, its owner, and two amounts.
-	useSize = 8 + 4 + 4 + 4 + 8 + 8
-)
+// A piece is eight unsigned varints, and then its amounts as little-endian floats. The varints are its start from that of the
+// period, its length, its job's number and position plus one, its card, its owner, and two masks. The first has a bit for each
+// amount that follows. The second has one for each amount that is just the piece's length in seconds.
+const pieceHead = 8
 
 var errDamaged = errors.New("the kept sums of a period are damaged")
 
-func amountFields(a *usage.Amounts) [11]*float64 {
+func amountFields(a *usage.Amounts) [13]*float64 {
 	return [...]*float64{
-		(*float64)(&a.Whole), (*float64)(&a.MIG), (*float64)(&a.Shard), (*float64)(&a.Spare), (*float64)(&a.Planned), (*float64)(&a.Idle),
-		(*float64)(&a.Down), (*float64)(&a.Busy), (*float64)(&a.Sampled), (*float64)(&a.Energy), (*float64)(&a.Metered),
+		(*float64)(&a.Whole), (*float64)(&a.Idle), (*float64)(&a.Busy), (*float64)(&a.Sampled), (*float64)(&a.Energy), (*float64)(&a.Metered),
+		(*float64)(&a.CPUBooked), (*float64)(&a.CPUUsed), (*float64)(&a.MIG), (*float64)(&a.Shard), (*float64)(&a.Spare), (*float64)(&a.Planned), (*float64)(&a.Down),
 	}
 }
 
-func (s *sums) pack() (*Packed, error) {
-	entries, uses := []byte{}, []byte{}
-	for i := range s.Entries {
-		e, mask := &s.Entries[i], uint16(0)
-		entries = byteOrder.AppendUint16(byteOrder.AppendUint32(byteOrder.AppendUint32(entries, uint32(e.Card)), uint32(e.Owner)), 0)
-		maskAt := len(entries) - 2
-		for bit, figure := range amountFields(&e.Amounts) {
-			if *figure != 0 {
-				entries, mask = byteOrder.AppendUint64(entries, math.Float64bits(*figure)), mask|1<<bit
-			}
+func (p Period) seconds() float64 { return float64(p.To-p.From) / 1000 }
+
+func (p *piece) appendTo(data []byte, origin Millis) []byte {
+	var written, asLength uint64
+	amounts := amountFields(&p.Amounts)
+	for bit, amount := range amounts {
+		if *amount != 0 && *amount == p.seconds() {
+			asLength |= 1 << bit
+		} else if *amount != 0 {
+			written |= 1 << bit
 		}
-		byteOrder.PutUint16(entries[maskAt:], mask)
 	}
-	for _, u := range s.Uses {
-		uses = byteOrder.AppendUint32(byteOrder.AppendUint64(uses, uint64(u.Job.Number)), uint32(u.Job.Position()))
-		uses = byteOrder.AppendUint32(byteOrder.AppendUint32(uses, uint32(u.Card)), uint32(u.Owner))
-		uses = byteOrder.AppendUint64(byteOrder.AppendUint64(uses, math.Float64bits(float64(u.Sampled))), math.Float64bits(float64(u.Busy)))
+	for _, number := range [pieceHead]uint64{
+		uint64(p.From - origin), uint64(p.To - p.From), uint64(p.job.Number), uint64(int64(p.job.Position()) + 1), uint64(p.card), uint64(p.owner), written, asLength,
+	} {
+		data = binary.AppendUvarint(data, number)
+	}
+	for ; written != 0; written &= written - 1 {
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(*amounts[bits.TrailingZeros64(written)]))
+	}
+	return data
+}
+
+func (b *sumsBuilder) pack() (*Packed, error) {
+	packed, index := &Packed{Entries: []byte{}, Pieces: []byte{}}, map[entryKey]int{}
+	var entries []entry
+	for i := range b.pieces {
+		packed.Pieces, entries = b.pieces[i].appendTo(packed.Pieces, b.From), addPiece(entries, index, &b.pieces[i], false)
+	}
+	for _, e := range entries {
+		packed.Entries = (&piece{card: e.card, owner: e.owner, Amounts: e.Amounts}).appendTo(packed.Entries, 0)
 	}
 	var text bytes.Buffer
-	err := gob.NewEncoder(&text).Encode(s.names)
-	return &Packed{text.Bytes(), entries, uses}, err
+	err := gob.NewEncoder(&text).Encode(b.names)
+	packed.Names = text.Bytes()
+	return packed, err
 }
 
-func (p *Packed) decodeNames() (*sums, error) {
-	s := &sums{}
-	return s, gob.NewDecoder(bytes.NewReader(p.Names)).Decode(&s.names)
+func (p *Packed) decodeNames() (n names, err error) {
+	err = gob.NewDecoder(bytes.NewReader(p.Names)).Decode(&n)
+	return n, err
 }
 
-func (n *names) has(card cardIndex, owner ownerIndex) bool {
-	return int(card) < len(n.Cards) && int(owner) < len(n.Owners)
-}
-
-func (p *Packed) entries() (*sums, error) {
-	s, err := p.decodeNames()
-	if err != nil {
-		return nil, err
-	}
-	s.Entries = make([]entry, 0, len(p.Entries)/(entryHead+4*8))
-	for rest := p.Entries; len(rest) > 0; {
-		if len(rest) < entryHead {
-			return nil, errDamaged
-		}
-		s.Entries = append(s.Entries, entry{Card: cardIndex(byteOrder.Uint32(rest)), Owner: ownerIndex(byteOrder.Uint32(rest[4:]))})
-		e, mask := &s.Entries[len(s.Entries)-1], byteOrder.Uint16(rest[8:])
-		rest = rest[entryHead:]
-		if !s.has(e.Card, e.Owner) || len(rest) < 8*bits.OnesCount16(mask) {
-			return nil, errDamaged
-		}
-		for bit, figure := range amountFields(&e.Amounts) {
-			if mask&(1<<bit) != 0 {
-				*figure, rest = math.Float64frombits(byteOrder.Uint64(rest)), rest[8:]
+// decode visits the part of each piece that lies within a period. Entries have no period, and are visited whole.
+func (n *names) decode(data []byte, within Period, visit func(*piece)) error {
+	var p piece
+	amounts := amountFields(&p.Amounts)
+	for len(data) > 0 {
+		var head [pieceHead]uint64
+		for i := range head {
+			number, size := binary.Uvarint(data)
+			if size <= 0 {
+				return errDamaged
 			}
+			head[i], data = number, data[size:]
 		}
+		from, length, written, asLength := n.From+Millis(head[0]), Millis(head[1]), head[6], head[7]
+		size := 8 * bits.OnesCount64(written)
+		if head[4] >= uint64(len(n.Cards)) || head[5] >= uint64(len(n.Owners)) || (written|asLength)>>len(amounts) != 0 || len(data) < size {
+			return errDamaged
+		}
+		floats, part := data[:size], 1.0
+		data, p.Period = data[size:], Period{max(from, within.From), min(from+length, within.To)}
+		if length > 0 && p.From >= p.To {
+			continue
+		} else if length > 0 {
+			part = float64(p.To-p.From) / float64(length)
+		}
+		p.job, p.card, p.owner = job.ID{Number: job.Number(head[2]), Index: job.Index(max(head[3], 1) - 1), Member: head[3] > 0}, cardIndex(head[4]), ownerIndex(head[5])
+		p.Amounts = usage.Amounts{}
+		for ; written != 0; written, floats = written&(written-1), floats[8:] {
+			*amounts[bits.TrailingZeros64(written)] = part * math.Float64frombits(binary.LittleEndian.Uint64(floats))
+		}
+		for ; asLength != 0; asLength &= asLength - 1 {
+			*amounts[bits.TrailingZeros64(asLength)] = p.seconds()
+		}
+		visit(&p)
 	}
-	return s, nil
-}
-
-func (p *Packed) uses() (*sums, error) {
-	s, err := p.decodeNames()
-	if err != nil {
-		return nil, err
-	}
-	s.Uses = make([]jobUsage, 0, len(p.Uses)/useSize)
-	for b := range slices.Chunk(p.Uses, useSize) {
-		if len(b) < useSize {
-			return nil, errDamaged
-		}
-		position := job.Index(byteOrder.Uint32(b[8:]))
-		u := jobUsage{
-			job.ID{Number: job.Number(byteOrder.Uint64(b)), Index: max(position, 0), Member: position >= 0},
-			cardIndex(byteOrder.Uint32(b[12:])), ownerIndex(byteOrder.Uint32(b[16:])),
-			usage.GPUSeconds(math.Float64frombits(byteOrder.Uint64(b[20:]))), usage.GPUSeconds(math.Float64frombits(byteOrder.Uint64(b[28:]))),
-		}
-		s.Uses = append(s.Uses, u)
-		if !s.has(u.Card, u.Owner) {
-			return nil, errDamaged
-		}
-	}
-	return s, nil
+	return nil
 }

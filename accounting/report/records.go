@@ -28,6 +28,11 @@ type Card struct {
 	Arch  inventory.Arch
 }
 
+// hostOf gives what stands for a node's CPUs among the cards.
+func hostOf(node inventory.NodeName) Card { return Card{Node: node, Index: -1} }
+
+func (c Card) isHost() bool { return c.Index < 0 }
+
 // Owner is who held something, or zero for nobody.
 type Owner struct{ User, Account, Queue string }
 
@@ -38,6 +43,16 @@ type Hold struct {
 	Share float64
 	Kind  job.DeviceKind
 	Owner
+	Job job.ID
+}
+
+// HostHold is one attempt's time on one node.
+type HostHold struct {
+	Node inventory.NodeName
+	Period
+	CPUs float64
+	Owner
+	Job job.ID
 }
 
 // GPUStateSpan is a GPU's state during a period. The state counts only for the time in which no job held the GPU.
@@ -49,8 +64,11 @@ type GPUStateSpan struct {
 }
 
 // Measure is the usage that was measured within a period: of an attempt, or of the whole card if Job is zero.
+// One of CPU time has a Node in place of a GPU.
 type Measure struct {
-	GPU inventory.UUID
+	GPU  inventory.UUID
+	Node inventory.NodeName
+	Period
 	Job job.ID
 	Owner
 	usage.Amounts
@@ -59,5 +77,6 @@ type Measure struct {
 // Spans has the holds and GPU states that overlap a period.
 type Spans struct {
 	Holds     []Hold
+	Hosts     []HostHold
 	GPUStates []GPUStateSpan
 }

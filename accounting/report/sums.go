@@ -1,20 +1,23 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-// sums are all that reports need of a period.
+// sums are all that a report needs of a segment.
 type sums struct {
 	names
 	Entries []entry
-	Uses    []jobUsage
 }
 
 type names struct {
 	Cards  []Card
 	Owners []Owner
+	// From is when the period began.
+	From Millis
 }
 
 // Entries refer to cards and owners by their index in names, because decoding strings would take most of the time.
@@ -25,34 +28,58 @@ type (
 
 // entry is one owner's usage of one card. The entry with no owner has the card's free time, and all of its energy.
 type entry struct {
-	Card  cardIndex
-	Owner ownerIndex
+	entryKey
 	usage.Amounts
-}
-
-// jobUsage is what was measured of an attempt on one card.
-type jobUsage struct {
-	Job           job.ID
-	Card          cardIndex
-	Owner         ownerIndex
-	Sampled, Busy usage.GPUSeconds
-}
-
-// sumsBuilder builds sums.
-type sumsBuilder struct {
-	sums
-	cards   map[Card]cardIndex
-	owners  map[Owner]ownerIndex
-	entries map[entryKey]int
 }
 
 type entryKey struct {
 	card  cardIndex
 	owner ownerIndex
+	// job is 0 unless the report is by job or by name.
+	job job.Number
 }
 
-func newSumsBuilder() *sumsBuilder {
-	return &sumsBuilder{cards: map[Card]cardIndex{}, owners: map[Owner]ownerIndex{}, entries: map[entryKey]int{}}
+// piece is usage at an even rate, so it can be cut anywhere: at another zone's midnight, or where a price changed.
+type piece struct {
+	Period
+	job   job.ID
+	card  cardIndex
+	owner ownerIndex
+	usage.Amounts
+}
+
+func addPiece(entries []entry, index map[entryKey]int, p *piece, byJob bool) []entry {
+	key := entryKey{card: p.card, owner: p.owner}
+	if byJob {
+		key.job = p.job.Number
+	}
+	i, known := index[key]
+	if !known {
+		i, entries = len(entries), append(entries, entry{entryKey: key})
+		index[key] = i
+	}
+	entries[i].Add(&p.Amounts)
+	return entries
+}
+
+func (s *sums) jobs() (numbers []job.Number) {
+	for i := range s.Entries {
+		numbers = append(numbers, s.Entries[i].job)
+	}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
+}
+
+// sumsBuilder gathers the pieces of a period.
+type sumsBuilder struct {
+	names
+	pieces []piece
+	cards  map[Card]cardIndex
+	owners map[Owner]ownerIndex
+}
+
+func newSumsBuilder(from Millis) *sumsBuilder {
+	return &sumsBuilder{names: names{From: from}, cards: map[Card]cardIndex{}, owners: map[Owner]ownerIndex{}}
 }
 
 // intern returns the index of a name in a list, and appends the name if it is new.
@@ -65,28 +92,13 @@ func intern[Name comparable, Index ~uint32](name Name, list *[]Name, indexes map
 	return index
 }
 
-func (b *sumsBuilder) entry(card Card, owner Owner) *entry {
-	key := entryKey{intern(card, &b.Cards, b.cards), intern(owner, &b.Owners, b.owners)}
-	i, known := b.entries[key]
-	if !known {
-		i, b.Entries = len(b.Entries), append(b.Entries, entry{Card: key.card, Owner: key.owner})
-		b.entries[key] = i
-	}
-	return &b.Entries[i]
-}
-
-func (b *sumsBuilder) amounts(card Card, owner Owner) *usage.Amounts {
-	return &b.entry(card, owner).Amounts
+func (b *sumsBuilder) add(period Period, id job.ID, card Card, owner Owner, amounts usage.Amounts) {
+	b.pieces = append(b.pieces, piece{period, id, intern(card, &b.Cards, b.cards), intern(owner, &b.Owners, b.owners), amounts})
 }
 
 // addMeasure skips an attempt that has no hold: with no owner, its energy would be counted as the card's own.
 func (b *sumsBuilder) addMeasure(card Card, m *Measure) {
-	if m.Job != (job.ID{}) && m.Owner == (Owner{}) {
-		return
-	}
-	e := b.entry(card, m.Owner)
-	e.Add(&m.Amounts)
-	if m.Job != (job.ID{}) {
-		b.Uses = append(b.Uses, jobUsage{m.Job, e.Card, e.Owner, m.Sampled, m.Busy})
+	if m.Job == (job.ID{}) || m.Owner != (Owner{}) {
+		b.add(m.Period, m.Job, card, m.Owner, m.Amounts)
 	}
 }

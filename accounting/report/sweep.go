@@ -35,14 +35,15 @@ func (s *Spans) edges(period Period) map[inventory.UUID][]edge {
 }
 
 // sweep goes through a GPU's time in order, so that every moment of it is counted exactly once.
-func sweep(edges []edge, amounts func(Card, Owner) *usage.Amounts) (cardSpans []cardSpan) {
+func sweep(edges []edge, out *sumsBuilder) (cardSpans []cardSpan) {
 	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
 	var holds []*Hold
+	latest := map[*Hold]int{}
 	var states []*GPUStateSpan
 	for i, e := range edges {
 		if i > 0 && e.at > edges[i-1].at && len(states) > 0 {
 			state := slices.MaxFunc(states, precedence)
-			addInterval(usage.GPUSeconds(e.at-edges[i-1].at)/1000, state, holds, amounts)
+			out.addInterval(Period{edges[i-1].at, e.at}, state, holds, latest)
 			if len(cardSpans) == 0 || cardSpans[len(cardSpans)-1].Card != state.Card {
 				cardSpans = append(cardSpans, cardSpan{edges[i-1].at, state.Card})
 			}
@@ -72,31 +73,46 @@ func precedence(a, b *GPUStateSpan) int {
 	return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Node, b.Node))
 }
 
-func addInterval(seconds usage.GPUSeconds, state *GPUStateSpan, holds []*Hold, amounts func(Card, Owner) *usage.Amounts) {
-	held := 0.0
+// addInterval takes the position of each hold's latest piece, which it lengthens if it can.
+func (b *sumsBuilder) addInterval(period Period, state *GPUStateSpan, holds []*Hold, latest map[*Hold]int) {
+	held, seconds := 0.0, usage.GPUSeconds(period.seconds())
 	for _, hold := range holds {
 		held += hold.Share
 	}
 	for _, hold := range holds {
 		// Holds add up to more than the GPU only where a clock was set back.
-		part, own := seconds*usage.GPUSeconds(hold.Share/max(held, 1)), amounts(state.Card, hold.Owner)
+		part, isEven := seconds*usage.GPUSeconds(hold.Share/max(held, 1)), held < 1+1e-9
+		var own usage.Amounts
 		switch hold.Kind {
 		case job.KindMIG:
-			own.MIG += part
+			own.MIG = part
 		case job.KindShard:
-			own.Shard += part
+			own.Shard = part
 		default:
-			own.Whole += part
+			own.Whole = part
 		}
+		if i, found := latest[hold]; found && isEven && b.pieces[i].To == period.From && b.Cards[b.pieces[i].card] == state.Card {
+			b.pieces[i].To = period.To
+			b.pieces[i].Add(&own)
+			continue
+		}
+		if isEven {
+			latest[hold] = len(b.pieces)
+		}
+		b.add(period, hold.Job, state.Card, hold.Owner, own)
 	}
-	switch free := amounts(state.Card, Owner{}); {
+	var free usage.Amounts
+	switch {
+	case held >= 1:
+		return
 	case len(holds) > 0:
-		free.Spare += seconds * usage.GPUSeconds(max(1-held, 0))
+		free.Spare = seconds * usage.GPUSeconds(1-held)
 	case state.State == controller.Down:
-		free.Down += seconds
+		free.Down = seconds
 	case state.State == controller.Planned:
-		free.Planned += seconds
+		free.Planned = seconds
 	default:
-		free.Idle += seconds
+		free.Idle = seconds
 	}
+	b.add(period, job.ID{}, state.Card, Owner{}, free)
 }

@@ -56,17 +56,34 @@ func (w *waste) totalsOf(id job.ID) *jobTotals {
 	return &p[position%pageSize]
 }
 
-func (w *waste) add(s *sums) {
-	cards, users, wanted := w.filter.infoOfAll(s.Cards), make([]ownerIndex, len(s.Owners)), make([]bool, len(s.Owners))
+func (w *waste) find(ctx context.Context, reader *segmentReader, segments []segment) (jobs, owners []usage.Waste, err error) {
+	for _, part := range segments {
+		packed, err := reader.read(ctx, part, true)
+		if err == nil {
+			err = w.add(packed, part.Period)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return w.worst(ctx, reader.ledger.Source)
+}
+
+func (w *waste) add(packed *Packed, within Period) error {
+	s, err := packed.decodeNames()
+	if err != nil {
+		return err
+	}
+	cards, users, wanted := w.filter.infoOfAll(s.Cards, 0), make([]ownerIndex, len(s.Owners)), make([]bool, len(s.Owners))
 	for i, owner := range s.Owners {
 		users[i], wanted[i] = intern(owner.User, &w.users, w.userIndexes), w.filter.wants(&owner)
 	}
-	for _, u := range s.Uses {
-		if cards[u.Card].wanted && wanted[u.Owner] {
-			one := w.totalsOf(u.Job)
-			*one = jobTotals{u.Job, users[u.Owner], one.sampled + u.Sampled, one.busy + u.Busy}
+	return s.decode(packed.Pieces, within, func(p *piece) {
+		if p.Sampled+p.Busy > 0 && p.job.Number != 0 && cards[p.card].wanted && wanted[p.owner] {
+			one := w.totalsOf(p.job)
+			*one = jobTotals{p.job, users[p.owner], one.sampled + p.Sampled, one.busy + p.Busy}
 		}
-	}
+	})
 }
 
 func (w *waste) worst(ctx context.Context, source Source) (jobs, owners []usage.Waste, err error) {
@@ -86,14 +103,13 @@ func (w *waste) worst(ctx context.Context, source Source) (jobs, owners []usage.
 		}
 	}
 	for _, one := range top {
-		j, err := source.Job(ctx, one.job)
-		if err != nil {
+		listed := usage.Waste{Job: one.job.String(), User: w.users[one.user], Sampled: one.sampled, Busy: one.busy}
+		if j, err := source.Job(ctx, one.job); err != nil {
 			return nil, nil, err
+		} else if j != nil {
+			listed.Name = j.Request.Name
 		}
-		jobs = append(jobs, usage.Waste{Job: one.job.String(), User: w.users[one.user], Sampled: one.sampled, Busy: one.busy})
-		if j != nil {
-			jobs[len(jobs)-1].Name = j.Request.Name
-		}
+		jobs = append(jobs, listed)
 	}
 	owners = slices.DeleteFunc(owners, func(one usage.Waste) bool { return one.Unused() == 0 })
 	slices.SortFunc(owners, func(a, b usage.Waste) int {

@@ -82,7 +82,7 @@ func BenchmarkYearOfAMillionJobs(b *testing.B) {
 	ledgerRig, ledger, to := booksOf(b.Context(), s), &report.Ledger{Source: s}, from.AddDate(1, 0, 0)
 	year := func(b *testing.B, query usage.Query) {
 		query.To = to
-		got := must(ledger.Report(b.Context(), &query, to.Add(time.Hour)))
+		got := must(ledger.Report(b.Context(), &query, nil, to.Add(time.Hour)))
 		if sum := sumOf(got.Rows); query.Waste && !near(got.Jobs[0].Unused(), 1500) || !query.Waste && !near(sum.Allocated()/1e6, 7000) {
 			b.Fatalf("%+v %+v", sum, got.Jobs)
 		}
@@ -105,7 +105,7 @@ func BenchmarkYearOfAMillionJobs(b *testing.B) {
 	b.Run("first by day in another zone", func(b *testing.B) {
 		for b.Loop() {
 			b.StopTimer()
-			s.exec("DELETE FROM sums WHERE began % 1800000 != 0 OR ended % 1800000 != 0")
+			s.exec("DELETE FROM sums")
 			warm()
 			b.StartTimer()
 			year(b, abroad)
@@ -164,7 +164,7 @@ func BenchmarkTodayByTheMinute(b *testing.B) {
 	b.Run("report", func(b *testing.B) {
 		must(0, ledger.Warm(b.Context(), now))
 		for b.Loop() {
-			if sum := sumOf(must(ledger.Report(b.Context(), &usage.Query{}, now)).Rows); !near(sum.Sampled/250, 86399) {
+			if sum := sumOf(must(ledger.Report(b.Context(), &usage.Query{}, nil, now)).Rows); !near(sum.Sampled/250, 86399) {
 				b.Fatalf("%+v", sum)
 			}
 		}

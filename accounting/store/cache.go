@@ -11,7 +11,7 @@ import (
 const (
 	dropSums   = "DELETE FROM sums WHERE ended > ? AND began < ?"
 	upsertSums = `INSERT INTO sums VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT (ended, began) DO UPDATE SET names = excluded.names, entries = excluded.entries, uses = excluded.uses`
+		ON CONFLICT (ended, began) DO UPDATE SET names = excluded.names, entries = excluded.entries, pieces = excluded.pieces`
 )
 
 // pendingSums tracks the periods that reports are summing. A write does not wait for them: it marks those that it changes as stale.
@@ -35,11 +35,18 @@ func (d *pendingSums) invalidate(changed ...report.Period) (done func()) {
 }
 
 // Cached gives the sums of a past period. If they are not in the cache, it computes and stores them.
-func (s *Store) Cached(ctx context.Context, period report.Period, sum func() (*report.Packed, error)) (packed *report.Packed, err error) {
+func (s *Store) Cached(ctx context.Context, period report.Period, withPieces bool, sum func() (*report.Packed, error)) (packed *report.Packed, err error) {
+	query := "SELECT names, entries FROM sums WHERE ended = ? AND began = ?"
+	if withPieces {
+		query = "SELECT names, pieces FROM sums WHERE ended = ? AND began = ?"
+	}
 	err = s.each(ctx, func(rows scanner) error {
 		packed = &report.Packed{}
-		return rows.Scan(&packed.Names, &packed.Entries, &packed.Uses)
-	}, "SELECT names, entries, uses FROM sums WHERE ended = ? AND began = ?", int64(period.To), int64(period.From))
+		if withPieces {
+			return rows.Scan(&packed.Names, &packed.Pieces)
+		}
+		return rows.Scan(&packed.Names, &packed.Entries)
+	}, query, int64(period.To), int64(period.From))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +70,7 @@ func (s *Store) Cached(ctx context.Context, period report.Period, sum func() (*r
 	if !own.stale {
 		// A write that is cancelled halfway deposes the controller, so a user who interrupts a report must not cancel this write.
 		err = s.write(context.WithoutCancel(ctx), transaction{epoch: epoch, statements: []statement{
-			{upsertSums, []any{int64(period.To), int64(period.From), packed.Names, packed.Entries, packed.Uses}},
+			{upsertSums, []any{int64(period.To), int64(period.From), packed.Names, packed.Entries, packed.Pieces}},
 		}})
 	}
 	return packed, err

@@ -63,9 +63,9 @@ type hookedSource struct {
 	read func(report.Period)
 }
 
-func (w hookedSource) Measures(ctx context.Context, period report.Period) ([]report.Measure, error) {
+func (w hookedSource) Measures(ctx context.Context, period report.Period, grain report.Millis) ([]report.Measure, error) {
 	defer w.read(period)
-	return w.Store.Measures(ctx, period)
+	return w.Store.Measures(ctx, period, grain)
 }
 
 func TestDayThatChangesWhileItIsSummedIsNotKept(t *testing.T) {
@@ -170,7 +170,7 @@ func TestDamagedSumsAreAnError(t *testing.T) {
 		query := &usage.Query{To: hour(48)}
 		b.report(*query)
 		b.exec("UPDATE sums SET "+damage.query, damage.values...)
-		if _, err := (&report.Ledger{Source: b}).Report(b.ctx, query, b.now); err == nil {
+		if _, err := (&report.Ledger{Source: b}).Report(b.ctx, query, nil, b.now); err == nil {
 			t.Errorf("%v gave no error", damage)
 		}
 	}

@@ -23,6 +23,7 @@ var sharedServer *postgres.Server
 
 // The seed is fixed. For a longer search: go test -rapid.seed=N -rapid.checks=10000.
 func TestMain(m *testing.M) {
+	time.Local = berlin // Sums are cached by the controller's days.
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.nofailfile": "true"} {
 		must(0, flag.Set(name, value))
 	}

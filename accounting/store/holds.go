@@ -13,6 +13,10 @@ const (
 		ON CONFLICT (job, array_index, attempt, gpu) DO UPDATE SET ended = excluded.ended, long = excluded.long WHERE holds.ended = 4611686018427387904`
 	closeHolds = `UPDATE holds SET ended = max(began, ?3), long = ?3 - began > 86400000
 		WHERE job = ?1 AND array_index = ?2 AND ended = 4611686018427387904`
+	upsertHostHold = `INSERT INTO host_holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (job, array_index, attempt, node) DO UPDATE SET ended = excluded.ended, long = excluded.long WHERE host_holds.ended = 4611686018427387904`
+	closeHostHolds = `UPDATE host_holds SET ended = max(began, ?3), long = ?3 - began > 86400000
+		WHERE job = ?1 AND array_index = ?2 AND ended = 4611686018427387904`
 )
 
 // holdStatements writes the holds of the attempts that a batch begins or ends. It also gives the earliest moment that changes.
@@ -31,7 +35,8 @@ func holdStatements(batch *controller.Batch) (statements []statement, earliest i
 		own, number, index := transitions[j.ID], int64(j.ID.Number), int64(j.ID.Position())
 		// The job's record may no longer list the attempt that was open, so its holds are closed by the job's id.
 		if len(own) > 1 && own[0].Kind != job.EventAssigned {
-			statements = append(statements, statement{closeHolds, []any{number, index, own[0].At.UnixMilli()}})
+			values := []any{number, index, own[0].At.UnixMilli()}
+			statements = append(statements, statement{closeHolds, values}, statement{closeHostHolds, values})
 		}
 		// Each transition concerns the job's latest attempt at the time, so at most this many attempts have changed.
 		touched := len(own)
@@ -44,6 +49,10 @@ func holdStatements(batch *controller.Batch) (statements []statement, earliest i
 				if exit := attempt.EndOn(part.Node); exit != nil {
 					ended = max(exit.At.UnixMilli(), began)
 				}
+				statements = append(statements, statement{upsertHostHold, []any{
+					number, index, int64(attempt.Number), string(part.Node), began, ended, ended-began > dayMillis,
+					part.CPUs.Float(), j.Request.LicenseList(), j.Owner.Name, j.Request.Account, string(j.Request.Queue),
+				}})
 				for _, d := range part.Devices {
 					statements = append(statements, statement{upsertHold, []any{
 						number, index, int64(attempt.Number), string(d.GPU), began, ended, ended-began > dayMillis,

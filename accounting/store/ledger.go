@@ -39,6 +39,11 @@ const (
 		metered = h.metered + excluded.metered`
 	addHistory = `INSERT INTO history AS h SELECT ?7 - ?7 % 60000, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14,
 		CASE WHEN ?13 IS NULL THEN 0 ELSE (?8 - ?7) / 1000.0 END` + ifNotYetStored + mergeHistory
+	// A reading has an attempt's CPU time so far, so this must come before its total is raised.
+	addCPUTime = `INSERT INTO cpu_history AS h SELECT ?8 - ?8 % 3600000, ?3, ?4, ?5, ?6, ?8, ?8 + 1,
+		max(?9 - coalesce((SELECT cpu FROM totals WHERE job = ?3 AND array_index = ?4 AND attempt = ?5 AND gpu = ?7), 0), 0) / 1e9` + ifNotYetStored + `
+		ON CONFLICT (bucket, job, array_index, attempt, node) DO UPDATE SET began = min(h.began, excluded.began), ended = max(h.ended, excluded.ended),
+		seconds = h.seconds + excluded.seconds`
 	markSpool = "INSERT INTO spools VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET last = max(spools.last, excluded.last)"
 )
 
@@ -78,6 +83,10 @@ func ledgerStatements(batch *controller.Batch) (statements []statement, changed 
 
 // periodChangedBy covers the row of history that a reading is added to. The row of an hour's first minute may span the whole hour.
 func periodChangedBy(r *link.UsageSample) report.Period {
+	if r.GPU == "" { // CPU time is kept by the hour.
+		bucket := report.Millis(r.End.UnixMilli() / hourMillis * hourMillis)
+		return report.Period{From: bucket, To: bucket + report.Millis(hourMillis)}
+	}
 	bucket, reach := r.End.Add(-r.Length).UnixMilli()/minuteMillis*minuteMillis, 2*minuteMillis
 	if bucket%hourMillis == 0 {
 		reach = maxRowMillis
@@ -101,6 +110,11 @@ func readingStatements(from *link.UsageSamples, r *link.UsageSample) (statements
 	spool := from.Spool
 	number, id, attempt, gpu := int64(r.Number), int64(r.Attempt.Job.Number), int64(r.Attempt.Number), string(r.GPU)
 	index, peak, energy := int64(r.Attempt.Job.Position()), (*int64)(r.Peak), (*float64)(r.Energy)
+	if id != 0 && r.CPU != nil {
+		statements = append(statements, statement{addCPUTime, []any{
+			number, string(spool), id, index, attempt, string(from.Node), hostPrefix + string(from.Node), r.End.UnixMilli(), int64(*r.CPU),
+		}})
+	}
 	if id != 0 {
 		statements = append(statements, statement{addTotals, []any{
 			number, string(spool), id, index, attempt, cmp.Or(gpu, hostPrefix+string(from.Node)), int64(r.SM.Busy), int64(r.SM.Known), int64(r.Memory.Busy), int64(r.Memory.Known),

@@ -39,7 +39,7 @@ type ledgerRig struct {
 	jobs  job.Number
 	// now is at first so long after origin that only whole days are kept.
 	now    time.Time
-	prices map[string]float64
+	prices usage.PriceHistory
 }
 
 func booksOf(ctx context.Context, s *Store) *ledgerRig {
@@ -112,13 +112,13 @@ func (b *ledgerRig) read(list ...link.UsageSample) {
 // uncachedSource sums every day afresh.
 type uncachedSource struct{ *Store }
 
-func (uncachedSource) Cached(_ context.Context, _ report.Period, sum func() (*report.Packed, error)) (*report.Packed, error) {
+func (uncachedSource) Cached(_ context.Context, _ report.Period, _ bool, sum func() (*report.Packed, error)) (*report.Packed, error) {
 	return sum()
 }
 
 func (b *ledgerRig) reportFrom(source report.Source, query usage.Query) *usage.Report {
 	query.Zone = berlin.String()
-	return must((&report.Ledger{Source: source, Prices: b.prices}).Report(b.ctx, &query, b.now))
+	return must((&report.Ledger{Source: source}).Report(b.ctx, &query, b.prices, b.now))
 }
 
 func (b *ledgerRig) report(query usage.Query) *usage.Report { return b.reportFrom(b.Store, query) }

@@ -37,7 +37,7 @@ func TestDaysFollowDaylightSaving(t *testing.T) {
 		b.stand(from, "a", "g0", h100, controller.Idle)
 		query := &usage.Query{To: from.AddDate(0, 0, 3), Zone: c.zone, By: []usage.Dimension{usage.ByDay}}
 		var got []string
-		for _, row := range must((&report.Ledger{Source: b}).Report(b.ctx, query, hour(1000))).Rows {
+		for _, row := range must((&report.Ledger{Source: b}).Report(b.ctx, query, nil, hour(1000))).Rows {
 			got = append(got, fmt.Sprintf("%s=%v", row.Keys[0], row.Capacity().Hours()))
 		}
 		if strings.Join(got, " ") != c.want {
@@ -52,7 +52,7 @@ func TestMonthsBeginAtTheCallersMidnight(t *testing.T) {
 	b.stand(from, "a", "g0", h100, controller.Idle)
 	query := &usage.Query{To: from.AddDate(0, 0, 33), Zone: zone, By: []usage.Dimension{usage.ByMonth}}
 	var got []string
-	for _, row := range must((&report.Ledger{Source: b}).Report(b.ctx, query, query.To.AddDate(1, 0, 0))).Rows {
+	for _, row := range must((&report.Ledger{Source: b}).Report(b.ctx, query, nil, query.To.AddDate(1, 0, 0))).Rows {
 		got = append(got, fmt.Sprintf("%s=%v", row.Keys[0], row.Capacity().Hours()))
 	}
 	if want := "2026-09=24 2026-10=745 2026-11=24"; strings.Join(got, " ") != want {
@@ -64,12 +64,12 @@ func TestReportStopsAtNowAndRefusesWhatCannotBeAnswered(t *testing.T) {
 	b := newLedgerRig(t)
 	b.start(hour(1), "ann", whole("g0"))
 	ledger, now := &report.Ledger{Source: b}, hour(3)
-	got := must(ledger.Report(b.ctx, &usage.Query{To: hour(100)}, now))
+	got := must(ledger.Report(b.ctx, &usage.Query{To: hour(100)}, nil, now))
 	if !got.From.Equal(origin) || !got.To.Equal(now) || !same(sumOf(got.Rows), usage.Amounts{Idle: 3600, Whole: 7200}) {
 		t.Errorf("%+v", got)
 	}
 	for want, query := range map[string]*usage.Query{"yet to begin": {From: hour(4)}, "time zone": {Zone: "Mars/Olympus"}} {
-		if _, err := ledger.Report(b.ctx, query, now); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ledger.Report(b.ctx, query, nil, now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -181,7 +181,7 @@ func TestCostNeedsAPriceForAllThatWasHeld(t *testing.T) {
 	b.start(origin, "ann", job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 4})
 	b.start(origin, "bob", job.Device{Kind: job.KindShard, GPU: "g0", Share: inventory.WholeGPU / 2})
 	b.start(hour(1), "bob", whole("g1"))
-	for want, prices := range map[string]map[string]float64{
+	for want, prices := range map[string]usage.Rates{
 		"[null,null]": nil,
 		"[2,null]":    {"h100": 4},
 		"[2,5]":       {"h100": 4, "*": 1},
@@ -189,7 +189,7 @@ func TestCostNeedsAPriceForAllThatWasHeld(t *testing.T) {
 		"[1,5]":       {"hopper": 8, "h100": 2, "turing": 3},
 		"[3,6.5]":     {"h100": 4, "h100-80gb": 6, "t4": 0.5},
 	} {
-		b.prices = prices
+		b.prices, _ = usage.PriceHistory{}.With(prices, hour(5))
 		var costs []*float64
 		for _, row := range b.report(usage.Query{To: hour(2), By: []usage.Dimension{usage.ByUser}}).Rows {
 			costs = append(costs, row.Cost)
@@ -287,5 +287,22 @@ func TestBackupOfAnOpenDatabaseIsWholeAndPrivate(t *testing.T) {
 	defer restored.Close()
 	if got := restored.total(origin, hour(2)); !same(got, usage.Amounts{Idle: 3600, Whole: 3600, Busy: 30, Sampled: 60}) || must(restored.Job(b.ctx, job.ID{Number: 1})) == nil {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestUseCostsThePriceOfItsTime(t *testing.T) {
+	b := newLedgerRig(t)
+	b.end(b.start(origin, "ann", whole("g0")), hour(72))
+	cost := func(query usage.Query) float64 {
+		query.By = []usage.Dimension{usage.ByUser}
+		return *b.report(query).Rows[0].Cost
+	}
+	// The first price comes late, and the second in the middle of a day whose sums are kept.
+	b.prices, _ = b.prices.With(usage.Rates{"h100": 2}, hour(10))
+	before := cost(usage.Query{To: hour(30.5)})
+	b.prices, _ = b.prices.With(usage.Rates{"h100": 10}, hour(30.5))
+	got := []float64{before, cost(usage.Query{To: hour(30.5)}), cost(usage.Query{}), cost(usage.Query{From: hour(48)}), cost(usage.Query{Reprice: true})}
+	if want := []float64{61, 61, 61 + 415, 240, 720}; !slices.EqualFunc(got, want, near) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -28,7 +28,7 @@ func (b *ledgerRig) submit(first job.Number) error {
 func (b *ledgerRig) wantDeposed(t *testing.T) {
 	t.Helper()
 	_, takeOver := b.TakeOver(b.ctx, origin)
-	_, kept := b.Cached(b.ctx, report.Period{To: 1}, func() (*report.Packed, error) { return &report.Packed{}, nil })
+	_, kept := b.Cached(b.ctx, report.Period{To: 1}, false, func() (*report.Packed, error) { return &report.Packed{}, nil })
 	for name, err := range map[string]error{
 		"Commit": b.submit(99), "Expire": b.Expire(b.ctx, hour(1)), "DropUnusedBlobs": b.DropUnusedBlobs(b.ctx, 1000),
 		"Kept": kept, "TakeOver": takeOver, "Renew": b.Renew(b.ctx, longLease),

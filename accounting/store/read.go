@@ -90,19 +90,28 @@ func (s *Store) BlobBytes(ctx context.Context, owner job.UID) (total inventory.B
 	return total, err
 }
 
-// eventsOf is a condition on the events table, with the job's number as ?1 and its id as ?4. An array matches its members' events.
-func eventsOf(id job.ID) string {
-	if id == (job.ID{}) {
-		return "?1 = 0 AND ?4 IS NOT NULL"
+// eventsWhere gives a filter as a condition with its values.
+func eventsWhere(filter job.EventFilter) (condition string, values []any) {
+	condition = "TRUE"
+	and := func(clause string, value any) { condition, values = condition+" AND "+clause, append(values, value) }
+	if filter.Job != (job.ID{}) {
+		and("job = ?", int64(filter.Job.Number))
 	}
-	if id.Member {
-		return "job = ?1 AND json_extract(record, '$.job') = ?4"
+	if filter.Job.Member {
+		and("json_extract(record, '$.job') = ?", filter.Job.String())
 	}
-	return "job = ?1 AND ?4 IS NOT NULL"
+	if filter.Node != "" {
+		and("json_extract(record, '$.node') = ?", string(filter.Node))
+	}
+	if filter.Owner != nil {
+		and("EXISTS (SELECT 1 FROM jobs WHERE number = events.job AND array_index = -1 AND uid = ?)", int64(*filter.Owner))
+	}
+	return condition, values
 }
 
-// Events gives a page of the log, for one job unless that is zero.
-func (s *Store) Events(ctx context.Context, of job.ID, after job.Sequence, limit int) (notices []job.Notice, err error) {
+// Events gives a page of the log.
+func (s *Store) Events(ctx context.Context, filter job.EventFilter, after job.Sequence, limit int) (notices []job.Notice, err error) {
+	condition, values := eventsWhere(filter)
 	err = s.each(ctx, func(rows scanner) error {
 		var notice job.Notice
 		var text sql.RawBytes
@@ -112,14 +121,14 @@ func (s *Store) Events(ctx context.Context, of job.ID, after job.Sequence, limit
 		err := s.decode(text, &notice)
 		notices = append(notices, notice)
 		return err
-	}, "SELECT sequence, record FROM events WHERE "+eventsOf(of)+" AND sequence > ?2 ORDER BY sequence LIMIT ?3",
-		int64(of.Number), int64(after), limit, of.String())
+	}, "SELECT sequence, record FROM events WHERE "+condition+" AND sequence > ? ORDER BY sequence LIMIT ?", append(values, int64(after), limit)...)
 	return notices, err
 }
 
 // SequenceBefore gives the sequence number after which Events lists only the last count events.
-func (s *Store) SequenceBefore(ctx context.Context, of job.ID, count int) (sequence job.Sequence, err error) {
+func (s *Store) SequenceBefore(ctx context.Context, filter job.EventFilter, count int) (sequence job.Sequence, err error) {
+	condition, values := eventsWhere(filter)
 	err = s.each(ctx, func(rows scanner) error { return rows.Scan(&sequence) },
-		"SELECT sequence FROM events WHERE "+eventsOf(of)+" ORDER BY sequence DESC LIMIT ?2 OFFSET ?3", int64(of.Number), 1, count, of.String())
+		"SELECT sequence FROM events WHERE "+condition+" ORDER BY sequence DESC LIMIT 1 OFFSET ?", append(values, count)...)
 	return sequence, err
 }

@@ -122,7 +122,7 @@ func TestReportsAddUpForAnyHistory(t *testing.T) {
 	s := open(t)
 	s.skipSyncs()
 	rapid.Check(t, func(t *rapid.T) {
-		for _, table := range []string{"jobs", "holds", "standings", "totals", "history", "spools", "sums"} {
+		for _, table := range []string{"jobs", "holds", "host_holds", "cpu_history", "spending", "standings", "totals", "history", "spools", "sums"} {
 			s.exec("DELETE FROM " + table)
 		}
 		b := booksOf(t.Context(), s)

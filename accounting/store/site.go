@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -14,6 +15,7 @@ import (
 
 const (
 	upsertUse    = `INSERT INTO uses VALUES (?, ?, ?, ?) ON CONFLICT ("user", account) DO UPDATE SET amount = excluded.amount, at = excluded.at`
+	addSpending  = `INSERT INTO spending VALUES (?, ?, ?, ?, ?) ON CONFLICT ("user", account, month, model) DO UPDATE SET seconds = spending.seconds + excluded.seconds`
 	upsertChange = "INSERT INTO changes VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET at = excluded.at, uid = excluded.uid, record = excluded.record"
 )
 
@@ -31,6 +33,9 @@ func siteStatements(batch *controller.Batch) (statements []statement, err error)
 		} else {
 			add(upsertUse, payer.User, payer.Account, float64(use.Amount), use.At.UnixMilli())
 		}
+	}
+	for _, spent := range batch.Spent {
+		add(addSpending, spent.User, spent.Account, int64(spent.Month), string(spent.Model), float64(spent.Seconds))
 	}
 	for _, change := range batch.Changes {
 		record, encodeErr := json.Marshal(change)
@@ -68,6 +73,16 @@ func (s *Store) uses(ctx context.Context) (rank.Uses, error) {
 		uses[payer] = use
 		return err
 	}, `SELECT "user", account, amount, at FROM uses`)
+}
+
+func (s *Store) spending(ctx context.Context) (all []budget.Spent, err error) {
+	err = s.each(ctx, func(rows scanner) error {
+		var spent budget.Spent
+		err := rows.Scan(&spent.User, &spent.Account, &spent.Month, &spent.Model, &spent.Seconds)
+		all = append(all, spent)
+		return err
+	}, `SELECT "user", account, month, model, seconds FROM spending ORDER BY "user", account, month, model`)
+	return all, err
 }
 
 // Change finds a change by its id, or gives nil. With id 0 it finds the user's latest change that is neither undone nor an undo.

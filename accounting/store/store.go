@@ -64,7 +64,7 @@ const (
 // tables are all that hold an instance's state. A trigger fills blob_bytes, so a copy replaces it after blobs.
 var tables = []string{
 	"controller", "site", "jobs", "events", "nodes", "blobs", "blob_bytes",
-	"holds", "standings", "totals", "history", "spools", "sums", "uses", "changes", "run_times", "aliases", "job_ends", "steps", "ended_jobs",
+	"holds", "standings", "totals", "history", "spools", "sums", "uses", "changes", "run_times", "aliases", "job_ends", "steps", "ended_jobs", "host_holds", "cpu_history", "spending", "alerts",
 }
 
 func (s *Store) ownEpoch() link.Epoch { return link.Epoch(s.epoch.Load()) }

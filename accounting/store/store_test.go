@@ -87,7 +87,7 @@ func TestAnyBytesInTextComeBack(t *testing.T) {
 		if got := must(b.JobWithKey(b.ctx, 1000, j.Key)); got != j.ID || must(b.Job(b.ctx, j.ID)).Request.Name != inJSON {
 			t.Errorf("%d: the key finds %v, or the name has changed", i, got)
 		}
-		if got := must(b.Changes(b.ctx, 5)); got[0].Text != inJSON || must(b.Events(b.ctx, j.ID, 0, 5))[0].Text != inJSON {
+		if got := must(b.Changes(b.ctx, 5)); got[0].Text != inJSON || must(b.Events(b.ctx, job.EventFilter{Job: j.ID}, 0, 5))[0].Text != inJSON {
 			t.Errorf("%d: %+v", i, got)
 		}
 		if got := b.report(usage.Query{By: []usage.Dimension{usage.ByUser, usage.ByAccount}}).Rows; !slices.Equal(got[0].Keys, []string{text, text}) {
@@ -140,7 +140,7 @@ func TestEndedJobsMembersAndTheirEventsAreFound(t *testing.T) {
 		t.Errorf("ends: %+v", got)
 	}
 	for id, want := range map[job.ID][]job.Sequence{{}: {9, 10}, {Number: 2}: {3, 4}, {Number: 9}: {9, 10}, members[1].ID: {8, 10}} {
-		if got := must(b.Events(b.ctx, id, must(b.SequenceBefore(b.ctx, id, 2)), 5)); len(got) != 2 || got[0].Sequence != want[0] || got[1].Sequence != want[1] {
+		if got := must(b.Events(b.ctx, job.EventFilter{Job: id}, must(b.SequenceBefore(b.ctx, job.EventFilter{Job: id}, 2)), 5)); len(got) != 2 || got[0].Sequence != want[0] || got[1].Sequence != want[1] {
 			t.Errorf("events of %v: %+v", id, got)
 		}
 	}
@@ -198,7 +198,7 @@ func TestExpiryKeepsWhatLiveJobsNeed(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, kept, _ := s.Blob(ctx, 0, batch.Jobs[0].Program[2])
-	events := must(s.Events(ctx, job.ID{}, 0, 10))
+	events := must(s.Events(ctx, job.EventFilter{}, 0, 10))
 	if freed := before - must(s.BlobBytes(ctx, 0)); !kept || int(freed) != len(job.Failed) || len(events) != 2 || events[0].Sequence != 2 {
 		t.Errorf("kept %v, freed %d bytes, left %+v", kept, freed, events)
 	}

@@ -54,6 +54,9 @@ func (s *Store) load(ctx context.Context) (saved *controller.Saved, err error) {
 		saved.Uses, err = s.uses(ctx)
 	}
 	if err == nil {
+		saved.Spent, err = s.spending(ctx)
+	}
+	if err == nil {
 		saved.Runs, err = records[forecast.Record](ctx, s, "SELECT record FROM run_times ORDER BY kind")
 	}
 	return saved, err

@@ -2,11 +2,8 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/tessel-scheduler/tessel/accounting/report"
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
@@ -61,61 +58,4 @@ func (s *Store) Usage(ctx context.Context, id job.ID) ([]usage.Record, error) {
 			FROM history WHERE job = ? AND array_index = ? AND job > 0 WINDOW own AS (PARTITION BY attempt, gpu)) AS timed) AS parted
 		GROUP BY attempt, gpu, part ORDER BY attempt, gpu, part`, graphPoints, int64(id.Number), int64(id.Position()))
 	return records, err
-}
-
-// overlapping finds the spans that touch the period from ?1 to ?2, by the index on their ends.
-func overlapping(columns, table string) string {
-	return fmt.Sprintf(`SELECT %s FROM %s WHERE long = false AND ended > ?1 AND ended <= ?2 + 86400000 AND began < ?2
-		UNION ALL SELECT %[1]s FROM %[2]s WHERE long = true AND ended > ?1 AND began < ?2`, columns, table)
-}
-
-// Spans gives the holds and GPU states that overlap a period.
-func (s *Store) Spans(ctx context.Context, period report.Period) (*report.Spans, error) {
-	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
-	spans, from, to := &report.Spans{}, int64(period.From), int64(period.To)
-	return spans, errors.Join(
-		s.each(ctx, func(rows scanner) error {
-			var h report.Hold
-			err := rows.Scan(&h.GPU, &h.From, &h.To, &h.Share, &h.Kind, &h.User, &h.Account, &h.Queue)
-			spans.Holds = append(spans.Holds, h)
-			return err
-		}, overlapping(`gpu, began, ended, share, kind, "user", account, queue`, "holds"), from, to),
-		s.each(ctx, func(rows scanner) error {
-			var t report.GPUStateSpan
-			err := rows.Scan(&t.GPU, &t.From, &t.To, &t.Node, &t.Index, &t.Model, &t.Arch, &t.State)
-			spans.GPUStates = append(spans.GPUStates, t)
-			return err
-		}, overlapping("gpu, began, ended, node, position, model, arch, standing", "standings"), from, to),
-	)
-}
-
-// Measures gives what was measured within a period. A row of history that lies partly outside the period counts in proportion.
-func (s *Store) Measures(ctx context.Context, period report.Period) (measures []report.Measure, err error) {
-	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
-	err = s.each(ctx, func(rows scanner) error {
-		var m report.Measure
-		var position job.Index
-		err := rows.Scan(&m.GPU, &m.Job.Number, &position, &m.User, &m.Account, &m.Queue, &m.Busy, &m.Sampled, &m.Energy, &m.Metered)
-		m.Job.Index, m.Job.Member = max(position, 0), position >= 0
-		measures = append(measures, m)
-		return err
-	}, `SELECT gpu, job, array_index, coalesce("user", ''), coalesce(account, ''), coalesce(queue, ''), busy, sampled, energy, metered FROM
-		(SELECT gpu, job, array_index, attempt,
-			sum(busy * part) AS busy, sum(sampled * part) AS sampled, coalesce(sum(energy * part), 0) AS energy, sum(metered * part) AS metered
-		FROM (SELECT *, CAST(min(ended, ?2) - max(began, ?1) AS DOUBLE PRECISION) / (ended - began) AS part FROM history
-			WHERE bucket > ?1 - ?3 AND bucket < ?2 AND ended > ?1 AND began < ?2) AS cut
-		GROUP BY gpu, job, array_index, attempt) AS summed LEFT JOIN holds USING (job, array_index, attempt, gpu)`,
-		int64(period.From), int64(period.To), maxRowMillis)
-	return measures, err
-}
-
-// First gives the time of the first record, and false if there is none.
-func (s *Store) First(ctx context.Context) (first report.Millis, found bool, err error) {
-	err = s.each(ctx, func(rows scanner) error {
-		found = true
-		return rows.Scan(&first)
-	}, "SELECT began FROM standings ORDER BY rowid LIMIT 1")
-	return first, found, err
 }

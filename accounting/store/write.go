@@ -65,7 +65,8 @@ func statementsOf(batch *controller.Batch) (statements []statement, err error) {
 	}
 	site, siteErr := siteStatements(batch)
 	runTimes, runTimesErr := runTimeStatements(batch.Runs)
-	return slices.Concat(statements, site, runTimes, lookupStatements(batch)), errors.Join(err, siteErr, runTimesErr)
+	alerts, alertsErr := alertStatements(batch.Alerts)
+	return slices.Concat(statements, site, runTimes, alerts, lookupStatements(batch)), errors.Join(err, siteErr, runTimesErr, alertsErr)
 }
 
 // Commit makes all of a batch durable with one sync, or none of it.

@@ -35,6 +35,8 @@ type Client struct {
 	OnRetry func()
 	// OnSilence, if set, is called when the controller has first not answered for some seconds.
 	OnSilence func()
+	// OnNotes, if set, is given what the owner of a job that Submit has made should know.
+	OnNotes func(notes []string)
 }
 
 // NewClient connects when first used.
@@ -232,6 +234,9 @@ func (c *Client) watch(ctx context.Context, follow bool, call func() error) erro
 type EventQuery struct {
 	// Job is zero for the events of all jobs and nodes.
 	Job job.ID
+	// Node keeps to what happened on one node, and Mine to the caller's own jobs.
+	Node inventory.NodeName
+	Mine bool
 	// Last, if set, begins with only that many of the latest.
 	Last *int32
 	// Follow goes on with new events, and outlasts a restart of the controller.
@@ -240,7 +245,7 @@ type EventQuery struct {
 
 // Events passes on events in order, a page at a time.
 func (c *Client) Events(ctx context.Context, query EventQuery, each func([]job.Notice) error) error {
-	request := &v1.ListEventsRequest{Job: wire.FromID(query.Job), Last: query.Last, Follow: query.Follow}
+	request := &v1.ListEventsRequest{Job: wire.FromID(query.Job), Node: string(query.Node), Mine: query.Mine, Last: query.Last, Follow: query.Follow}
 	return c.watch(ctx, query.Follow, func() error {
 		stream, err := c.rpc.ListEvents(ctx, request)
 		return receive(stream, err, func(page *v1.ListEventsResponse) error {

@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -74,4 +75,16 @@ func (c *Client) SetAsides(ctx context.Context) ([]job.SetAside, error) {
 func (c *Client) RemoveSetAside(ctx context.Context, id job.SetAsideID) error {
 	_, err := c.rpc.RemoveSetAside(ctx, &v1.RemoveSetAsideRequest{Id: int64(id)})
 	return plain(err)
+}
+
+// Limits gives each limit and budget with its use.
+func (c *Client) Limits(ctx context.Context) ([]policy.LimitUse, []*budget.Standing, error) {
+	response, err := c.rpc.ListLimits(ctx, &v1.ListLimitsRequest{})
+	return wire.Each(response.GetLimits(), wire.ToLimit), wire.Each(response.GetBudgets(), wire.ToBudget), plain(err)
+}
+
+// Licenses gives each license's use now, and over a period.
+func (c *Client) Licenses(ctx context.Context, period job.Period) ([]policy.LicenseUse, error) {
+	response, err := c.rpc.ListLicenses(ctx, wire.FromPeriod(period))
+	return wire.Each(response.GetLicenses(), wire.ToLicenseUse), plain(err)
 }

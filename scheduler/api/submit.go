@@ -49,6 +49,9 @@ func (c *Client) Submit(ctx context.Context, s *Submission) (job.ID, error) {
 	if errors.Is(err, ErrUnreachable) && !errors.Is(err, errNotListening) {
 		err = fmt.Errorf("%w; the job may have been stored, so submit it again with --key %s", err, request.Key)
 	}
+	if c.OnNotes != nil {
+		c.OnNotes(response.GetNotes())
+	}
 	return wire.ToID(response.GetId()), err
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/alert"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
@@ -19,7 +20,9 @@ type Controller struct {
 	shares  sharesCache
 
 	watchers watchers
-	// explaining and reporting each admit one costly query at a time.
+	stats    *Stats
+	courier  *alert.Courier
+	// explaining and reporting each admit only so many costly queries at a time.
 	explaining, reporting chan struct{}
 	reloading             sync.Mutex
 	followers             followers
@@ -31,13 +34,21 @@ type task struct {
 	done chan error
 }
 
+// reportsAtOnce lets a quick report pass a slow one, and leaves some of the store's connections for other work.
+const reportsAtOnce = 3
+
 // New takes over the store. Nothing happens until Run.
 func New(ctx context.Context, options Options) (*Controller, error) {
 	core, err := NewCore(ctx, options, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	stats := NewStats()
 	return &Controller{
+		stats: stats, courier: &alert.Courier{Outbox: options.Store, Settings: core.alerts.current, Log: options.Log, Failed: stats.AlertFailures.Inc},
 		core: core, inbox: make(chan task, 4*maxBatch), stopped: make(chan struct{}),
-		watchers: watchers{channels: map[job.ID]chan struct{}{}}, explaining: make(chan struct{}, 1), reporting: make(chan struct{}, 1),
-	}, err
+		watchers: watchers{channels: map[job.ID]chan struct{}{}}, explaining: make(chan struct{}, 1), reporting: make(chan struct{}, reportsAtOnce),
+	}, nil
 }
 
 // Epoch is this controller's.

@@ -13,6 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/alert"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/nodehealth"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
@@ -49,6 +51,8 @@ type Options struct {
 	Load func() (Reloaded, error)
 	// Notify, if set, is told of each event of a job once that is durable. It must not block.
 	Notify func(job.Notice, *job.Job)
+	// Alerts, if set, gives the [notify] table.
+	Alerts func() *alert.Settings
 	// Leads, if set, reports whether this controller is surely still the one in charge. It gives no order otherwise.
 	Leads     func() bool
 	Allowance Allowance
@@ -80,6 +84,7 @@ type Core struct {
 	gpuStates *gpuStates
 	telemetry *telemetry
 	sweeps    *sweepCache
+	alerts    alerts
 	// lastStored is each node's latest reading in the store. A node repeats those that it has no word of yet.
 	lastStored map[inventory.NodeName]spoolPlace
 }
@@ -103,7 +108,8 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 		gpuStates: newGPUStates(s), telemetry: newTelemetry(), sweeps: &sweepCache{store: options.Store}, lastStored: map[inventory.NodeName]spoolPlace{},
 	}
 	s.Site, s.Uses, s.Configured = saved.Site, saved.Uses, &options.Policy
-	s.Runs = forecast.Restore(saved.Runs)
+	s.Runs, s.Spending = forecast.Restore(saved.Runs), budget.Ledger{}.Plus(saved.Spent)
+	c.alerts.settings = options.Alerts
 	s.LastNumber = saved.Site.Backup.SkipLostIDs(saved.LastNumber, now)
 	c.applyOverrides()
 	for _, j := range saved.Jobs {
@@ -117,5 +123,6 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	s.Plan = plan.Make(plan.Snapshot{Nodes: s.PlanNodes()}, *s.Rules, now)
 	s.Commit()
 	c.begin()
+	c.notePrices(now)
 	return c, nil
 }

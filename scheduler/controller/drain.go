@@ -67,13 +67,14 @@ func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason st
 }
 
 // Resume undoes the drains of a GPU, or of all a node's GPUs, and has the node forget their faults. For a
-// node that is itself drained it undoes only that, so that routine work puts no broken card back.
+// node that is itself drained or in maintenance it undoes only that, so that routine work puts no broken card back.
 func (c *Core) Resume(now time.Time, caller Caller, target link.Target) error {
 	n, gpu, err := c.locate(caller, target)
 	if err != nil {
 		return err
 	}
 	resumed, nodeOnly := *n, gpu == "" && slices.ContainsFunc(n.Drains, func(d link.Drain) bool { return d.GPU == "" })
+	nodeOnly = gpu == "" && c.resumeSetAsides(now, n.Name) || nodeOnly
 	resumed.Drains = slices.DeleteFunc(slices.Clone(n.Drains), func(d link.Drain) bool { return d.GPU == gpu || gpu == "" && !nodeOnly })
 	if len(resumed.Drains) == 0 {
 		resumed.Drains = nil

@@ -157,6 +157,7 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 	if j.State.Placed() {
 		now := j.Request
 		now.Name, now.Comment, now.Retries, now.NoRerun = one.request.Name, one.request.Comment, one.request.Retries, one.request.NoRerun
+		now.Notify, now.MailTo = one.request.Notify, one.request.MailTo
 		event.Request, event.Awaits = &now, nil
 		if !reflect.DeepEqual(now.Preferred(), one.request) {
 			event.Next = &one.request
@@ -188,7 +189,7 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 		return fmt.Errorf("job %s is stopping; edit it once it waits again", j.ID)
 	}
 	if i := slices.IndexFunc(act.Edit.Fields, func(f job.Field) bool { return !f.WhileRunning() }); i >= 0 {
-		return fmt.Errorf("job %s is %s, so only --name, --comment, --time, --retries and --no-rerun can change; `tessel requeue --%s` starts it again with that",
+		return fmt.Errorf("job %s is %s, so only --name, --comment, --notify, --time, --retries and --no-rerun can change; `tessel requeue --%s` starts it again with that",
 			j.ID, j.State, act.Edit.Fields[i])
 	}
 	request, err := act.Edit.On(j.Request)

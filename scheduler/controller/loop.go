@@ -46,6 +46,8 @@ func (c *Controller) Run(ctx context.Context) error {
 	go c.runMaintenance(ctx)
 	go c.cancelAbandoned(ctx)
 	go c.expireLeases(ctx)
+	go c.watchSilentNodes(ctx)
+	c.courier.Start(ctx)
 	l := &loop{Controller: c, passes: make(chan pass, 1), wake: time.NewTimer(0), rested: time.NewTimer(0)}
 	for {
 		tasks := l.gather(ctx)
@@ -97,9 +99,14 @@ func (l *loop) turn(ctx context.Context, tasks []task) error {
 	for _, next := range tasks {
 		next.step(now)
 	}
+	began := time.Now()
 	batch, err := l.core.Commit(ctx)
 	if errors.Is(err, ErrDeposed) {
 		return err
+	}
+	l.stats.count(&batch, l.core.Rules, time.Since(began))
+	if len(batch.Alerts) > 0 {
+		l.courier.Wake()
 	}
 	l.note(&batch, err)
 	l.planIfDue()
@@ -136,6 +143,7 @@ func (l *loop) planIfDue() {
 		l.planning, l.due, l.failing = true, false, false
 		go func(rules policy.Policy, began time.Time) {
 			made := plan.Make(snapshot, rules, began)
+			l.stats.PassTimes.Observe(time.Since(began).Seconds())
 			l.passes <- pass{made, time.Since(began)}
 		}(*l.core.Rules, time.Now())
 	}

@@ -20,6 +20,8 @@ func (c *Core) setNode(name inventory.NodeName, n *state.Node) {
 	c.batch.Nodes[name] = nil
 	if n != nil {
 		c.batch.Nodes[name] = &n.Node
+	} else {
+		c.unmarkDown(name)
 	}
 	c.passes.stale = true
 }
@@ -60,9 +62,8 @@ func (c *Core) absorb(now time.Time, from link.Connection, record *link.Node, st
 	c.gpuStates.touch(now, record.Name)
 	c.setNode(record.Name, after)
 	c.recordGPUErrors(now, record.Name, hardwareBefore, record.Hardware)
-	if notice.Text != "" {
-		c.apply(&job.Event{Notice: notice})
-	}
+	c.recordNodeChange(notice, record)
+	c.recordGPUOutages(now, record.Name, hardwareBefore, record.Hardware)
 	return before != nil && before.Incarnation != record.Incarnation
 }
 

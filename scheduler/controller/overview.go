@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -9,9 +8,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/controller/nodehealth"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
-	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
-	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // Nodes lists the nodes by name, without their temperatures.
@@ -36,7 +33,8 @@ func (c *reader) nodeViews(placed map[inventory.NodeName][]*job.Job) []link.Node
 }
 
 // annotate adds to the views of nodes what holds only for the moment.
-func (c *Controller) annotate(views []link.NodeView, avoided []plan.Avoidance, now time.Time) []link.NodeView {
+func (c *Controller) annotate(views []link.NodeView, published *reader, now time.Time) []link.NodeView {
+	avoided := published.Avoided
 	notes := map[inventory.NodeName][]string{}
 	for i := range avoided {
 		if a := &avoided[i]; a.Until.After(now) {
@@ -46,6 +44,9 @@ func (c *Controller) annotate(views []link.NodeView, avoided []plan.Avoidance, n
 	for i := range views {
 		view := &views[i]
 		view.Notes = append(slices.Clip(view.Notes), notes[view.Name]...)
+		if s := published.maintenanceOf(view.Name, now); s != nil {
+			view.Maintenance = s.Describe()
+		}
 		view.Temperatures = c.core.telemetry.temperaturesOf(view)
 	}
 	return views
@@ -54,7 +55,7 @@ func (c *Controller) annotate(views []link.NodeView, avoided []plan.Avoidance, n
 // Nodes lists the nodes by name.
 func (c *Controller) Nodes() []link.NodeView {
 	published := c.read()
-	return c.annotate(published.Nodes(), published.Avoided, time.Now())
+	return c.annotate(published.Nodes(), published, time.Now())
 }
 
 // Overview gives the cluster as it is, and as it is planned.
@@ -63,7 +64,7 @@ func (c *Controller) Overview(caller Caller) *link.Overview {
 	placed := published.PlacedByNode()
 	out := &link.Overview{
 		Caller: caller.User, Operator: caller.Operator,
-		Nodes: c.annotate(published.nodeViews(placed), published.Avoided, now), SetAsides: published.SetAsides(now),
+		Nodes: c.annotate(published.nodeViews(placed), published, now), SetAsides: published.SetAsides(now),
 	}
 	withForecast := func(j *job.Job) *job.View {
 		view := viewFor(caller, j)
@@ -134,18 +135,4 @@ func (c *Controller) CountLive() map[job.State]int {
 		}
 	}
 	return counts
-}
-
-// Report takes turns with other costly queries.
-func (c *Controller) Report(ctx context.Context, query *usage.Query) (*usage.Report, error) {
-	if err := query.Check(); err != nil {
-		return nil, Invalid(err)
-	}
-	select {
-	case c.reporting <- struct{}{}:
-		defer func() { <-c.reporting }()
-		return c.core.Ledger.Report(ctx, query, time.Now())
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }

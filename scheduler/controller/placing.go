@@ -42,6 +42,10 @@ func (c *Core) BeginAdopting(now time.Time, made *plan.Plan, most int) {
 	c.gpuStates.touchReserved(now, made.Reservations)
 	c.gpuStates.touchSetAsides(now)
 	c.reviewBarriers(now)
+	c.evictForSetAsides(now)
+	if !c.passes.invalid {
+		c.reviewBudgets(now, made.Budgets)
+	}
 	if c.probation.Evaluate(now) {
 		c.passes.stale = true
 	}
@@ -61,7 +65,7 @@ func (c *Core) AdoptMore(now time.Time, most int) {
 		return
 	}
 	for _, start := range starts {
-		if !c.unchanged(start.Job) || slices.ContainsFunc(start.Parts, c.outOfService) {
+		if !c.unchanged(start.Job) || c.anyOutOfService(start.Job, start.Parts) {
 			c.passes.stale = true
 			continue
 		}
@@ -123,7 +127,7 @@ func (c *Core) preempt(now time.Time, eviction plan.Eviction) {
 	for _, victim := range eviction.Victims {
 		j := c.Live(victim.ID)
 		if !c.unchanged(eviction.Job) || j == nil || j.AttemptID() != victim.AttemptID() || j.State != job.Starting && j.State != job.Running ||
-			slices.ContainsFunc(eviction.Parts, c.outOfService) {
+			c.anyOutOfService(eviction.Job, eviction.Parts) {
 			c.passes.stale = true
 			return
 		}
@@ -144,8 +148,12 @@ func (c *Core) growIfDue(now time.Time, opening plan.Opening) {
 	}
 }
 
-func (c *Core) outOfService(part job.Part) bool {
-	if !c.Connected(part.Node) || c.Node(part.Node).Unavailable() != "" {
+func (c *Core) anyOutOfService(j *job.Job, parts []job.Part) bool {
+	return slices.ContainsFunc(parts, func(part job.Part) bool { return c.outOfService(part, j.Request.Maintenance) })
+}
+
+func (c *Core) outOfService(part job.Part, despiteDrain bool) bool {
+	if n := c.Node(part.Node); !c.Connected(part.Node) || n.Problem != "" || n.Drained("") != "" && !despiteDrain {
 		return true
 	}
 	hardware := c.Node(part.Node).UsableHardware()

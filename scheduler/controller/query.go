@@ -182,7 +182,7 @@ func (c *Controller) Wait(ctx context.Context, caller Caller, ids []job.ID, send
 
 // EventQuery picks events.
 type EventQuery struct {
-	Job   job.ID
+	job.EventFilter
 	After job.Sequence
 	// Last, if set, skips all but that many of those that have happened.
 	Last   *int32
@@ -197,17 +197,27 @@ func (c *Controller) Events(ctx context.Context, query EventQuery, send func([]j
 			return err
 		}
 	}
+	if query.Node != "" && c.read().Node(query.Node) == nil {
+		return refusal{ErrNotFound, fmt.Sprintf("there is no node named %.80s; `tessel nodes` lists them", job.Printable(query.Node))}
+	}
 	after := query.After
 	if query.Last != nil {
-		if after, err = c.core.Store.SequenceBefore(ctx, query.Job, max(int(*query.Last), 0)); err != nil {
+		if after, err = c.core.Store.SequenceBefore(ctx, query.EventFilter, max(int(*query.Last), 0)); err != nil {
 			return err
 		}
 	}
 	for first := true; ; first = false {
 		changed := c.watchers.watchAny()
-		page, err := c.core.Store.Events(ctx, query.Job, after, pageSize)
+		latest, err := c.core.Store.SequenceBefore(ctx, job.EventFilter{}, 0)
+		if err != nil {
+			return err
+		}
+		page, err := c.core.Store.Events(ctx, query.EventFilter, after, pageSize)
 		if len(page) > 0 {
 			after = page[len(page)-1].Sequence
+		}
+		if len(page) < pageSize { // What the filter has passed over is not read again.
+			after = max(after, latest)
 		}
 		if err == nil && (first || len(page) > 0) {
 			err = send(page, after)

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 const maxSetAsides = 1000
@@ -19,8 +21,10 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 		return errors.New("name the nodes with --on")
 	case r.GPUs < 0:
 		return errors.New("--gpus cannot be negative")
-	case r.For <= 0 || r.For > job.MaxDuration:
-		return errors.New("say how long it lasts with --for, such as 4h")
+	case r.UntilResumed && r.For != 0:
+		return errors.New("--for and --until-resumed conflict; give one of them")
+	case !r.UntilResumed && (r.For <= 0 || r.For > job.MaxDuration):
+		return errors.New("say how long it lasts with --for, such as 4h, or with --until-resumed")
 	case !s.To.After(now):
 		return errors.New("that period is already over; give a later --from")
 	case s.From.After(now.Add(job.MaxDuration)):
@@ -40,17 +44,21 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 	return nil
 }
 
-// SetAside keeps GPUs from other jobs over a period. It stops no job, and gives those that may run into it.
+// SetAside keeps GPUs from other jobs over a period. It gives the jobs that may run into it.
 func (c *Core) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (job.SetAside, []job.ID, error) {
 	s := job.SetAside{ID: c.Site.LastSetAside + 1, From: cmp.Or(r.From, now), Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), By: caller.Name}
-	s.To = s.From.Add(r.For)
+	s.To, s.Evicts, s.UntilResumed = s.From.Add(cmp.Or(r.For, job.MaxDuration)), r.Evicts, r.UntilResumed
 	if !caller.Operator {
 		return s, nil, onlyOperators("reserve GPUs")
 	}
 	if err := c.checkSetAside(r, &s, now); err != nil {
 		return s, nil, Invalid(err)
 	}
-	inTheWay, err := plan.SetAside(c.Snapshot(), c.Rules, &s, slices.Compact(slices.Sorted(slices.Values(r.Nodes))), r.GPUs, now)
+	nodes, err := c.nodesMatching(r.Nodes)
+	if err != nil {
+		return s, nil, Invalid(err)
+	}
+	inTheWay, err := plan.SetAside(c.Snapshot(), c.Rules, &s, nodes, r.GPUs, now)
 	if err != nil {
 		return s, nil, Invalid(err)
 	}
@@ -60,8 +68,71 @@ func (c *Core) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (j
 	c.setSite(site)
 	c.gpuStates.touchSetAsides(now)
 	text := fmt.Sprintf("reservation %d, for %s, lasts %s", s.ID, s.Purpose(), job.FormatDuration(r.For))
+	if s.UntilResumed {
+		text = fmt.Sprintf("reservation %d, for %s, lasts until its nodes are resumed", s.ID, s.Purpose())
+	}
 	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventReserved, By: caller.User, Text: text}})
+	c.evictForSetAsides(now)
 	return s, inTheWay, nil
+}
+
+func (c *reader) nodesMatching(patterns []string) (nodes []inventory.NodeName, err error) {
+	for _, pattern := range patterns {
+		var glob policy.Glob
+		if err := glob.UnmarshalText([]byte(pattern)); err != nil {
+			return nil, err
+		}
+		matched := slices.DeleteFunc(c.NodeNames(), func(name inventory.NodeName) bool { return !glob.Matches(name) })
+		if len(matched) == 0 {
+			return nil, fmt.Errorf("there is no node named %.80s; `tessel nodes` lists them", job.Printable(pattern))
+		}
+		nodes = append(nodes, matched...)
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes), nil
+}
+
+// evictForSetAsides stops the jobs that are in the way of one that evicts, once it has begun.
+func (c *Core) evictForSetAsides(now time.Time) {
+	for _, s := range c.Site.SetAsides {
+		if !s.Evicts || !s.Active(now) {
+			continue
+		}
+		for _, j := range slices.Collect(c.Placed()) {
+			if j.State != job.Stopping && !s.Admits(j) && slices.ContainsFunc(j.Last().Holding(), s.Overlaps) {
+				c.stop(job.Notice{At: now, Job: j.ID}, job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted by reservation %d, for %s", s.ID, s.Purpose())})
+			}
+		}
+	}
+}
+
+// resumeSetAsides takes a node out of those that have begun, and that last until it is resumed. It reports whether there were any.
+func (c *Core) resumeSetAsides(now time.Time, name inventory.NodeName) (found bool) {
+	site := c.Site
+	site.SetAsides = nil
+	for _, s := range c.SetAsides(now) {
+		if rest := slices.DeleteFunc(slices.Clone(s.Parts), func(part job.Part) bool { return part.Node == name }); s.UntilResumed && s.Active(now) {
+			found, s.Parts = found || len(rest) < len(s.Parts), rest
+		}
+		if len(s.Parts) > 0 {
+			site.SetAsides = append(site.SetAsides, s)
+		}
+	}
+	if found {
+		c.gpuStates.touchSetAsides(now)
+		c.setSite(site)
+	}
+	return found
+}
+
+// maintenanceOf gives the set-aside that has a whole node for maintenance now, or nil.
+func (c *reader) maintenanceOf(name inventory.NodeName, now time.Time) *job.SetAside {
+	for i := range c.Site.SetAsides {
+		if s := &c.Site.SetAsides[i]; s.Maintenance() && s.Active(now) && s.Overlaps(job.Part{Node: name}) {
+			return s
+		}
+	}
+	return nil
 }
 
 // RemoveSetAside gives its GPUs back to everyone.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -16,8 +18,20 @@ import (
 )
 
 func (c *Core) setSite(site state.Site) {
-	c.Site, c.batch.Site = site, &site
+	c.storeSite(site)
 	c.applyOverrides()
+}
+
+// storeSite is for a change that has no bearing on the plan.
+func (c *Core) storeSite(site state.Site) { c.Site, c.batch.Site = site, &site }
+
+// notePrices adds the configuration's prices to their history, if they are new.
+func (c *Core) notePrices(now time.Time) {
+	if prices, changed := c.Site.Prices.With(c.Configured.Prices, now); changed {
+		site := c.Site
+		site.Prices = prices
+		c.storeSite(site)
+	}
 }
 
 // applyOverrides passes over any that names what the configuration no longer has.
@@ -32,11 +46,17 @@ func (c *Core) charge(j *job.Job) {
 	if rank.Held(attempt.Parts) == 0 {
 		return
 	}
+	for _, spent := range budget.SpentBy(j, attempt.Exit.At) {
+		if _, known := c.Rules.Account(spent.Account); !known { // It is only a label, and there can be any number of those.
+			spent.Account = ""
+		}
+		c.batch.Spent = append(c.batch.Spent, spent)
+	}
 	if len(c.batch.Uses) == 0 { // Snapshots share the old one.
 		c.Uses = maps.Clone(c.Uses)
 	}
 	payer := rank.PayerOf(j)
-	c.Uses[payer] = c.Uses[payer].Plus(attempt, attempt.Exit.At, halfLife)
+	c.Uses[payer] = c.Uses[payer].Plus(attempt, attempt.Exit.At, halfLife, c.Rules.ModelWeights.Weigher())
 	c.batch.Uses[payer] = c.Uses[payer]
 	for other, use := range c.Uses {
 		// Accounts can be made up, so those that have faded must go.
@@ -70,6 +90,8 @@ func (c *Core) Reload(now time.Time, caller Caller, configured policy.Policy) (n
 	}
 	c.state.Configured = &configured
 	c.applyOverrides()
+	c.notePrices(now)
+	notes = c.unknownModels()
 	values := configured.Values()
 	for _, key := range slices.Sorted(maps.Keys(c.Site.Overrides)) {
 		if value := c.Site.Overrides[key]; values[key] != "" && values[key] != value {
@@ -84,6 +106,19 @@ func (c *Core) Reload(now time.Time, caller Caller, configured policy.Policy) (n
 		}
 	}
 	return notes, nil
+}
+
+// unknownModels points out what the configuration says of models that the cluster lacks.
+func (c *reader) unknownModels() []string {
+	var gpus []inventory.GPU
+	for n := range c.AllNodes() {
+		for _, gpu := range n.Hardware.GPUs {
+			if !slices.ContainsFunc(gpus, func(other inventory.GPU) bool { return other.Model == gpu.Model }) {
+				gpus = append(gpus, gpu)
+			}
+		}
+	}
+	return c.Rules.UnknownModels(gpus)
 }
 
 // Reload reads the configuration again, and keeps the old one if the new one is wrong.

@@ -6,10 +6,13 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/alert"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
@@ -64,16 +67,18 @@ type Store interface {
 	Changes(ctx context.Context, limit int) ([]rank.Change, error)
 
 	// Events gives a page of the log, for one job unless that is zero.
-	Events(ctx context.Context, of job.ID, after job.Sequence, limit int) ([]job.Notice, error)
+	Events(ctx context.Context, filter job.EventFilter, after job.Sequence, limit int) ([]job.Notice, error)
 	// SequenceBefore gives the place in the log that has only count such events after it.
-	SequenceBefore(ctx context.Context, of job.ID, count int) (job.Sequence, error)
+	SequenceBefore(ctx context.Context, filter job.EventFilter, count int) (job.Sequence, error)
+	alert.Outbox
 	// Expire drops events, and programs that no job has used, from before a time.
 	Expire(ctx context.Context, before time.Time) error
 }
 
 // Ledger answers for usage, from what the Store was given.
 type Ledger interface {
-	Report(ctx context.Context, query *usage.Query, now time.Time) (*usage.Report, error)
+	Report(ctx context.Context, query *usage.Query, prices usage.PriceHistory, now time.Time) (*usage.Report, error)
+	Licenses(ctx context.Context, licenses []policy.License, from, to time.Time) (map[job.LicenseName]policy.LicenseHistory, error)
 	// Warm sums the past days that have no sums. It may run beside Report.
 	Warm(ctx context.Context, now time.Time) error
 }
@@ -95,6 +100,7 @@ type Saved struct {
 	Site  state.Site
 	Uses  rank.Uses
 	Runs  []forecast.Record
+	Spent []budget.Spent
 }
 
 // Batch is some events with the rows derived from them.
@@ -116,6 +122,9 @@ type Batch struct {
 	Uses rank.Uses
 	// Runs may have several records of one kind, of which the last counts.
 	Runs []forecast.Record
+	// Spent is added to what is stored.
+	Spent  []budget.Spent
+	Alerts []alert.Message
 }
 
 // StoredProgram is a program with the user whose allowance it counts against.

@@ -18,7 +18,7 @@ func (c *Controller) Summary(ctx context.Context, id job.ID) (*hindsight.Summary
 	if err != nil {
 		return nil, err
 	}
-	tally := hindsight.NewTally(now)
+	tally := hindsight.NewTally(now, published.costs())
 	add := func(page []*job.Job) error {
 		totals, err := c.core.Store.TotalsOfEach(ctx, page[0].ID, page[len(page)-1].ID)
 		for _, one := range page {
@@ -51,7 +51,7 @@ func (c *Controller) addCurrentUse(published *reader, view *job.View, now time.T
 				continue
 			}
 			view.Usage[i].Now = &usage.Current{Memory: gauge.Memory, Watts: gauge.Watts}
-			if percent := gauge.Recent[len(gauge.Recent)-1]; percent >= 0 {
+			if percent, known := gauge.Percent(); known {
 				view.Usage[i].Now.SMPercent = &percent
 			}
 		}

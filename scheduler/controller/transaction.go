@@ -61,6 +61,7 @@ func (c *Core) applyTo(before *job.Job, event *job.Event) *job.Job {
 		c.notices = append(c.notices, notice{event.Notice, after})
 	}
 	c.putJob(after)
+	c.batch.Alerts = append(c.batch.Alerts, c.alerts.aboutJob(event, after, c.Live(after.ID.Array()))...)
 	if after.ID.Member {
 		c.putJob(c.Live(after.ID.Array()).Count(before, after))
 	}
@@ -101,9 +102,10 @@ func (c *Core) Commit(ctx context.Context) (Batch, error) {
 
 func (c *Core) storeBatch(ctx context.Context) error {
 	err := c.settle(ctx)
+	c.Spending = c.Spending.Plus(c.batch.Spent)
 	c.batch.GPUStates = c.gpuStates.changes()
 	c.batch.Jobs = slices.SortedFunc(maps.Values(c.uncommitted), func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
-	if err == nil && len(c.batch.Events)+len(c.batch.Nodes)+len(c.batch.GPUStates)+len(c.batch.Readings) > 0 {
+	if err == nil && (c.batch.Site != nil || len(c.batch.Events)+len(c.batch.Nodes)+len(c.batch.GPUStates)+len(c.batch.Readings) > 0) {
 		err = c.Store.Commit(ctx, &c.batch)
 	}
 	if err == nil || errors.Is(err, ErrDeposed) { // A deposed controller cannot know that nothing was stored.

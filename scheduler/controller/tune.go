@@ -116,13 +116,13 @@ func (c *reader) proposeOverrides(change *rank.Change, caller Caller, set policy
 	for _, typed := range slices.Sorted(maps.Keys(set)) {
 		key, value := policy.FullKey(string(typed)), set[typed]
 		if value != "" || c.Site.Overrides[key] == "" {
-			if _, faults := c.Configured.With(policy.Overrides{key: cmp.Or(value, c.Rules.Values()[key], "1")}); faults[key] != nil {
+			if _, faults := c.Configured.With(policy.Overrides{key: cmp.Or(value, c.Rules.Value(key))}); faults[key] != nil {
 				return Invalid(faults[key])
 			}
 		}
 		if value != c.Site.Overrides[key] {
 			change.From[key], change.To[key] = c.Site.Overrides[key], value
-			phrases = append(phrases, fmt.Sprintf("%s from %s to %s", key, cmp.Or(c.Rules.Values()[key], "1"), cmp.Or(value, "the configuration's")))
+			phrases = append(phrases, fmt.Sprintf("%s from %s to %s", key, c.Rules.Value(key), cmp.Or(value, "the configuration's")))
 		}
 	}
 	change.Text = "set " + strings.Join(phrases, ", ")
@@ -262,11 +262,16 @@ func (c *Controller) Changes(ctx context.Context) ([]rank.Change, error) {
 // Settings lists what can be changed live.
 func (c *Controller) Settings() (settings []rank.Setting) {
 	published := c.read()
-	values, configured := published.Rules.Values(), published.Configured.Values()
+	values := published.Rules.Values()
+	for key := range published.Site.Overrides {
+		if value := published.Rules.Value(key); value != "" {
+			values[key] = value
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		setting := rank.Setting{Key: key, Value: values[key]}
 		if published.Site.Overrides[key] != "" {
-			setting.Configured = cmp.Or(configured[key], "1")
+			setting.Configured = published.Configured.Value(key)
 		}
 		settings = append(settings, setting)
 	}

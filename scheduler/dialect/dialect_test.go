@@ -73,6 +73,8 @@ func describe(r *job.Request) string {
 	add(&s, "not", list(r.NotOn))
 	add(&s, "exclusive", r.Exclusive)
 	add(&s, "no-rerun", r.NoRerun)
+	add(&s, "notify", strings.Join(job.Texts[string](r.Notify), ","))
+	add(&s, "mail-to", r.MailTo)
 	for _, d := range r.After {
 		add(&s, d.On.Flag(), d.Job)
 	}

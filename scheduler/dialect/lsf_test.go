@@ -41,7 +41,7 @@ func TestLSFRefusals(t *testing.T) {
 
 func TestLSFIgnored(t *testing.T) {
 	checkIgnored(t, header("#BSUB", "-N when it ends ; -M 9000 ; -gpu mode=shared ; -R span[gtile=2] ; -gpu num=2 ; -a openmpi"),
-		"2 when it ends", "2 -N", "3 memory of 9000", "4 mode=shared", "5 gtile=2", "6 -gpu num=2", "7 -a openmpi")
+		"2 when it ends", "3 memory of 9000", "4 mode=shared", "5 gtile=2", "6 -gpu num=2", "7 -a openmpi")
 }
 
 func TestLSFFiles(t *testing.T) {

@@ -60,7 +60,7 @@ func TestWorkflowToolsHeaders(t *testing.T) {
 		},
 		"PSI/J": {
 			`-N="my fit" ; -V ; -l select=2:ncpus=3:mpiprocs=3:mem=1073741824 ; -l place=scatter:exclhost ; -l walltime=0:10:0`: "name=my fit nodes=2 cpus=3 mem=1G time=10m0s exclusive=true",
-			`-l nodes=2:ppn=3:gpus=1:mem=1048576 ; -n ; -q "long" ; -m "abe" ; -l "gpu_model=t4"`:                               "queue=long nodes=2 gpus=1 model=t4 cpus=3 mem=1M exclusive=true",
+			`-l nodes=2:ppn=3:gpus=1:mem=1048576 ; -n ; -q "long" ; -m "abe" ; -l "gpu_model=t4"`:                               "queue=long nodes=2 gpus=1 model=t4 cpus=3 mem=1M exclusive=true notify=fail,start,end",
 			"-l select=2:ncpus=1:mpiprocs=1 ; -l place=scatter:shared":                                                          "nodes=2 cpus=1",
 		},
 	} {
@@ -82,7 +82,7 @@ func TestPBSRefusals(t *testing.T) {
 
 func TestPBSIgnored(t *testing.T) {
 	checkIgnored(t, header("#PBS", "-m ae -c n ; -l select=1:scratch_local=5gb:rack=7,vmem=2gb ; -l nodes=4 ; -wd ; -W group_list=oak"),
-		"2 -m ae", "2 -c n", "3 scratch_local=5gb", "3 rack=7", "3 vmem=2gb", "4 -l nodes=4", "5 -wd", "6 -W group_list=oak")
+		"2 -c n", "3 scratch_local=5gb", "3 rack=7", "3 vmem=2gb", "4 -l nodes=4", "5 -wd", "6 -W group_list=oak")
 }
 
 func TestPBSFiles(t *testing.T) {

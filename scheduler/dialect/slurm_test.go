@@ -71,7 +71,7 @@ func TestSlurmRefusals(t *testing.T) {
 
 func TestSlurmIgnored(t *testing.T) {
 	checkIgnored(t, header("#SBATCH", "--mail-user a@example.org b@example.org ; --gpu_cmode=shared -v ; --hint=nomultithread ; --gres=gpu:1,tmp:9G ; --gres=gpu:2 ; -N 2 -n 1"),
-		"2 b@example.org", "2 --mail-user a@example.org", "3 --gpu_cmode=shared", "3 -v", "4 --hint=nomultithread", "5 tmp:9G", "6 the --gres before --gres=gpu:2", "7 -N 2")
+		"2 b@example.org", "3 --gpu_cmode=shared", "3 -v", "4 --hint=nomultithread", "5 tmp:9G", "6 the --gres before --gres=gpu:2", "7 -N 2")
 }
 
 func TestSlurmFiles(t *testing.T) {

@@ -32,12 +32,12 @@ func TestWhatAJobCannotDoWithoutIsRefused(t *testing.T) {
 func TestOnlyWhatMayMatterGetsAWarning(t *testing.T) {
 	for prefix, table := range map[string]map[string]bool{
 		"#SBATCH": {
-			"--mail-user=a@example.org": true, "--deadline=18:00": true, "-C epyc": true, "--x11": true,
-			"--mail-type=NONE": false, "--hint=nomultithread": false,
+			"--mail-type=TIME_LIMIT_80": true, "--deadline=18:00": true, "-C epyc": true, "--x11": true,
+			"--hint=nomultithread": false,
 		},
-		"#PBS":  {"-m abe": true, "-l select=1:ncpus=2:infiniband=1": true, "-W group_list=oak": true, "-m n": false, "-k oe": false},
-		"#BSUB": {"-N": true, "-Q 1": true, "-M 9000": true, "-sp 50": false},
-		"#$":    {"-m be": true, "-l rt_F=1": true, "-dl 01011200": true, "-terse": false},
+		"#PBS":  {"-l select=1:ncpus=2:infiniband=1": true, "-W group_list=oak": true, "-k oe": false},
+		"#BSUB": {"-Q 1": true, "-M 9000": true, "-sp 50": false},
+		"#$":    {"-l rt_F=1": true, "-dl 01011200": true, "-terse": false},
 	} {
 		for directive, want := range table {
 			notes := mustRead(t, header(prefix, directive)).Ignored

@@ -62,7 +62,7 @@ func TestAdvice(t *testing.T) {
 		{job.Request{Memory: 6 * inventory.GiB, CPUs: 3 * inventory.OneCPU, Time: 4 * time.Hour}, nil, ""},
 	} {
 		j, totals := run(test.request, test.uses...)
-		tally, got := NewTally(time.Now()), ""
+		tally, got := NewTally(time.Now(), nil), ""
 		tally.Add(j, totals)
 		if advice := Advise(j, tally.Summary(0, 0)); advice != nil {
 			got = strings.Join(advice.Flags, " ")
@@ -75,7 +75,7 @@ func TestAdvice(t *testing.T) {
 
 func TestSummaryOfAnArray(t *testing.T) {
 	now := time.Unix(7200, 0)
-	tally := NewTally(now)
+	tally := NewTally(now, nil)
 	for _, peak := range []int{9, 1, 2} {
 		tally.Add(run(job.Request{}, [2]int{peak, 10 * peak}))
 	}

@@ -31,6 +31,8 @@ func spreadOf[T Amount](values []T) *Spread[T] {
 type Summary struct {
 	// GPUTime is of all attempts, also those that failed or still run.
 	GPUTime usage.GPUSeconds
+	// Cost is that of the GPU time. It is nil unless all of that has a price.
+	Cost *float64
 	// ForecastEnd is zero unless some members run, and there is a forecast of their time.
 	ForecastEnd time.Time
 	// FrameSeconds is a run's time over the number of indices that it covered.
@@ -57,12 +59,32 @@ type Tally struct {
 	seconds, frameSeconds, sm, cpus []float64
 	gpuMemory, hostMemory           []inventory.Bytes
 	gpusUsed                        []int
+	costOf                          Costs
 	// ran has how long each job that runs has done so.
 	ran []time.Duration
 }
 
-// NewTally begins one.
-func NewTally(now time.Time) *Tally { return &Tally{now: now} }
+// Costs gives the price of a GPU over a period, and false if it has none.
+type Costs func(model inventory.Model, from, to time.Time) (float64, bool)
+
+// NewTally takes nil for a site with no prices.
+func NewTally(now time.Time, costOf Costs) *Tally {
+	t := &Tally{now: now, costOf: costOf}
+	if costOf != nil {
+		t.summary.Cost = new(0.0)
+	}
+	return t
+}
+
+func (t *Tally) addCost(device job.Device, from time.Time, held time.Duration) {
+	if t.summary.Cost == nil {
+		return
+	}
+	cost, known := t.costOf(device.Model, from, from.Add(held))
+	if *t.summary.Cost += cost * device.Share.Float(); !known {
+		t.summary.Cost = nil
+	}
+}
 
 // Add takes a job with its totals.
 func (t *Tally) Add(j *job.Job, totals []usage.Record) {
@@ -71,6 +93,7 @@ func (t *Tally) Add(j *job.Job, totals []usage.Record) {
 			held := cmp.Or(attempt.EndOn(part.Node), &job.Exit{At: t.now}).At.Sub(attempt.AssignedAt)
 			for _, device := range part.Devices {
 				t.summary.GPUTime += usage.GPUSeconds(max(held, 0).Seconds() * device.Share.Float())
+				t.addCost(device, attempt.AssignedAt, held)
 			}
 		}
 	}

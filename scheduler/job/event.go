@@ -51,6 +51,8 @@ const (
 	EventReloaded   EventKind = "reloaded"
 	EventReserved   EventKind = "reserved"
 	EventUnreserved EventKind = "unreserved"
+	// EventBudget says that a budget is low, or spent.
+	EventBudget EventKind = "budget"
 	// EventTrust is a change to the tokens or certificates.
 	EventTrust EventKind = "trust"
 )
@@ -67,6 +69,10 @@ const (
 	EventNodeAvoided EventKind = "node_avoided"
 	EventNodeJoined  EventKind = "node_joined"
 	EventGPUError    EventKind = "gpu_error"
+	EventGPUDown     EventKind = "gpu_down"
+	EventGPUUp       EventKind = "gpu_up"
+	// EventNodeDown is of a node that has a fault, or has been silent for some time.
+	EventNodeDown EventKind = "node_down"
 )
 
 // Notice is the part of an event that everyone may read.
@@ -264,4 +270,12 @@ func outcome(end *Event) State {
 	default:
 		return Failed
 	}
+}
+
+// EventFilter keeps to the events that agree with it in each field that is set.
+type EventFilter struct {
+	Job  ID
+	Node inventory.NodeName
+	// Owner is that of the event's job.
+	Owner *UID
 }

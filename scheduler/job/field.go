@@ -36,6 +36,8 @@ const (
 	FieldBegin            Field = "begin"
 	FieldComment          Field = "comment"
 	FieldLicense          Field = "license"
+	FieldNotify           Field = "notify"
+	FieldMailTo           Field = "mail-to"
 )
 
 // FieldSpec says how one field is typed, edited and shown.

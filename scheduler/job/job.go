@@ -50,6 +50,7 @@ const (
 	ReasonUnavailable ReasonCode = "unavailable"
 	ReasonLimit       ReasonCode = "limit"
 	ReasonLicense     ReasonCode = "license"
+	ReasonBudget      ReasonCode = "budget"
 	// ReasonLaunching is of a job that is placed, and whose node is slow to start it.
 	ReasonLaunching ReasonCode = "launching"
 	// ReasonDependency is also how a job ends whose dependency can never be met.
@@ -168,6 +169,16 @@ type Part struct {
 	Devices []Device           `json:"devices,omitempty"`
 }
 
+// Weighted adds up the GPUs of some parts, each by the weight of its model.
+func Weighted(parts []Part, weigh func(inventory.Model) float64) (total float64) {
+	for i := range parts {
+		for k := range parts[i].Devices {
+			total += parts[i].Devices[k].Share.Float() * weigh(parts[i].Devices[k].Model)
+		}
+	}
+	return total
+}
+
 // Attempt is one execution of a job. Its program runs on the first part's node, or on each.
 type Attempt struct {
 	Number     AttemptNumber `json:"number"`
@@ -194,6 +205,8 @@ type Attempt struct {
 type Standing struct {
 	// OnTurn means that it has one of its queue's turns.
 	OnTurn bool `json:"on_turn,omitempty"`
+	// OverBudget means that it is preemptible because its budget was spent.
+	OverBudget bool `json:"over_budget,omitempty"`
 }
 
 // maxNotes bounds a job's record.

@@ -103,6 +103,11 @@ type Request struct {
 	RerunIfLost bool `json:"rerun_if_lost,omitempty"`
 	// NoRerun means that the program must never run a second time, whatever ended the first.
 	NoRerun bool `json:"no_rerun,omitempty"`
+	// Notify has the moments at which its owner is told. MailTo is an address that is told in place of the owner's own.
+	Notify []Moment `json:"notify,omitempty"`
+	MailTo string   `json:"mail_to,omitempty"`
+	// Maintenance lets an operator's job run on a node that is drained or reserved.
+	Maintenance bool `json:"maintenance,omitempty"`
 	// NeedsRuntime keeps it to the nodes that can run containers.
 	NeedsRuntime bool `json:"needs_runtime,omitempty"`
 	// Interactive means that a client attaches to it, in place of its output files.
@@ -165,6 +170,12 @@ var requestFields = []*FieldSpec{
 		help("run again if its node falls silent or restarts"),
 	switchField(FieldNoRerun, func(r *Request) *bool { return &r.NoRerun }).
 		help("never run a second time, whatever stops it").whileRunning(),
+	listField(FieldNotify, func(r *Request) *[]Moment { return &r.Notify }, ParseMoment).
+		help("tell you of these `moments`: start, end or fail").whileRunning(),
+	valueField(FieldMailTo, func(r *Request) *string { return &r.MailTo }, parseText, textOf).
+		help("mail this `address` in the site's domain, in place of your own").whileRunning(),
+	switchField("maintenance", func(r *Request) *bool { return &r.Maintenance }).
+		help("for operators: run it --on a node that is drained or reserved"),
 	valueField("grace", func(r *Request) *time.Duration { return &r.Grace }, ParseDuration, FormatDuration).
 		help("`time` from SIGTERM to SIGKILL (30s)"),
 	valueField(FieldSignal, func(r *Request) *Warning { return &r.Warning }, ParseWarning, formatWarning).

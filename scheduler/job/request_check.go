@@ -21,6 +21,12 @@ func (r *Request) Check() error {
 		return errors.New("--qos may be up to 128 printable bytes")
 	case len(r.Comment) > MaxNameBytes || Printable(r.Comment) != r.Comment:
 		return fmt.Errorf("--comment may be up to %d printable bytes", MaxNameBytes)
+	case len(r.Notify) > 16 || slices.ContainsFunc(r.Notify, func(m Moment) bool { return !m.valid() }):
+		return errors.New("--notify takes start, end and fail")
+	case len(r.MailTo) > 254 || Printable(r.MailTo) != r.MailTo:
+		return errors.New("--mail-to may be up to 254 printable bytes")
+	case r.Maintenance && len(r.On) == 0:
+		return errors.New("--maintenance lets a job onto the nodes that it names; add --on")
 	case r.Retries < 0 || r.Retries > maxRetries:
 		return fmt.Errorf("--retries must be from 0 to %d", maxRetries)
 	case r.TimeoutRequeues < 0 || r.TimeoutRequeues > maxTimeoutRequeues:

@@ -5,6 +5,7 @@
 package link
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -119,6 +120,8 @@ type NodeView struct {
 	Node
 	// Connected is false for a silent node, whose jobs may well be running.
 	Connected bool
+	// Maintenance describes the reservation that has the whole node for maintenance now, if one does.
+	Maintenance string
 	// BookedCPUs, BookedMemory and Tenants cover the jobs that are placed on it.
 	BookedCPUs   inventory.MilliCPU
 	BookedMemory inventory.Bytes
@@ -126,6 +129,42 @@ type NodeView struct {
 	// Temperatures has none for a GPU or a node that does not answer.
 	Temperatures inventory.Temperatures
 }
+
+// NodeState says whether a node takes jobs, and if not, why.
+type NodeState string
+
+// The states. A node that is both silent and drained is unknown, and so on in this order.
+const (
+	NodeUnknown     NodeState = "unknown"
+	NodeDrained     NodeState = "drained"
+	NodeDown        NodeState = "down"
+	NodeMaintenance NodeState = "maintenance"
+	NodeUp          NodeState = "up"
+)
+
+// NodeStates lists them all.
+func NodeStates() []NodeState {
+	return []NodeState{NodeUp, NodeMaintenance, NodeDrained, NodeDown, NodeUnknown}
+}
+
+// State gives the node's.
+func (n *NodeView) State() NodeState {
+	switch {
+	case !n.Connected:
+		return NodeUnknown
+	case n.Drained("") != "":
+		return NodeDrained
+	case n.Problem != "":
+		return NodeDown
+	case n.Maintenance != "":
+		return NodeMaintenance
+	default:
+		return NodeUp
+	}
+}
+
+// Reason says why a node takes no jobs, where more is known than that it is silent.
+func (n *NodeView) Reason() string { return cmp.Or(n.Drained(""), n.Problem, n.Maintenance) }
 
 // Tenant is a job's hold on a GPU.
 type Tenant struct {

@@ -40,6 +40,14 @@ type Gauge struct {
 	Watts  *float64
 }
 
+// Percent gives the latest utilisation, if that is known.
+func (g *Gauge) Percent() (percent int32, known bool) {
+	if len(g.Recent) == 0 {
+		return 0, false
+	}
+	return g.Recent[len(g.Recent)-1], g.Recent[len(g.Recent)-1] >= 0
+}
+
 // Greeting is the controller's clock, and who it takes a caller for.
 type Greeting struct {
 	Now      time.Time

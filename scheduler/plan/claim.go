@@ -114,7 +114,9 @@ func (p *pass) startOutsideClaim(next queueEntry) {
 	}
 	own := slices.IndexFunc(p.decided, func(d decision) bool { return d.job == next.job })
 	// The job's limits were charged for the claim, so the job may not take more than it claimed.
-	if next.limits != nil && totalShare(placements) > totalShare(p.decided[own].placements) {
+	if next.limits != nil && slices.ContainsFunc(next.limits.counters, func(counter *limitCounter) bool {
+		return counter.heldIn(partsOf(next.job, placements)) > counter.heldIn(partsOf(next.job, p.decided[own].placements))
+	}) {
 		return
 	}
 	p.decided[own] = decision{job: next.job}

@@ -27,6 +27,19 @@ func (c Cluster) Models(request *job.Request) (names []string) {
 	return names
 }
 
+// UsableModels gives those of the nodes that could hold a request.
+func (c Cluster) UsableModels(request *job.Request) (usable []inventory.Model) {
+	models := newModelMatcher(c.Rules, request.Models)
+	for i := range c.Nodes {
+		for gpu := range models.among(c.Nodes[i].GPUs).All() {
+			if model := c.Nodes[i].GPUs[gpu].Model; !slices.Contains(usable, model) && couldHold(&c.Nodes[i], request, models, c.Rules) {
+				usable = append(usable, model)
+			}
+		}
+	}
+	return usable
+}
+
 // LeastShare is the least that a request could hold on each node, and 0 if no node could hold it.
 func (c Cluster) LeastShare(request *job.Request) (least inventory.Share) {
 	if request.GPUs > 0 || request.Devices() == 0 {

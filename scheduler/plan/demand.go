@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ type gpuDemand struct {
 	// minShare and maxShare are the range of one device's share, over all options.
 	minShare, maxShare inventory.Share
 	anyInstance        bool
+	// mostDefaultCPUs is the most that a job which names none is booked on any usable node, and mostNodeCPUs the most that one has.
+	mostDefaultCPUs, mostNodeCPUs inventory.MilliCPU
 	// considered and reserved cache how many jobs ahead compete with it, by the two counts of the pass.
 	considered, reserved int32
 }
@@ -196,6 +199,10 @@ func (t *demandTable) baseDemandOf(key gpuDemandKey) *gpuDemand {
 			demand.spans[i] = span{int32(from), int32(len(demand.options))}
 		}
 		demand.usable.put(i, demand.spans[i].to > demand.spans[i].from)
+		for _, option := range demand.optionsOn(n) {
+			usual := cmp.Or(inventory.Scale(n.present.KeptPerGPU.CPUs(), option.Share*inventory.Share(demand.devices)), inventory.OneCPU)
+			demand.mostDefaultCPUs, demand.mostNodeCPUs = max(demand.mostDefaultCPUs, usual), max(demand.mostNodeCPUs, n.CPUs)
+		}
 	}
 	for i := range demand.options {
 		demand.minPrice = min(demand.minPrice, demand.options[i].price)

@@ -39,6 +39,11 @@ func describeCPUs(cpus inventory.MilliCPU) string {
 }
 
 func (b *booking) describeSetAside() string {
+	if b.setAside.UntilResumed && b.From > 1 {
+		return fmt.Sprintf("reserved for %s in %s, until it is resumed", b.setAside.Purpose(), formatLength(b.From))
+	} else if b.setAside.UntilResumed {
+		return fmt.Sprintf("reserved for %s, until it is resumed", b.setAside.Purpose())
+	}
 	if b.From > 1 {
 		return fmt.Sprintf("reserved for %s in %s, for %s", b.setAside.Purpose(), formatLength(b.From), formatLength(b.To-b.From))
 	}

@@ -18,18 +18,21 @@ type eligibleNodes struct {
 	gpus []timeline.GPUSet
 	// licenses are what the request needs besides. Requests that differ in those share no work.
 	licenses []licenseNeed
+	// withoutModels caches the results of withoutModel.
+	withoutModels map[string]*eligibleNodes
 }
 
 func (t *demandTable) eligibleFor(request *job.Request, queue *policy.Queue) *eligibleNodes {
 	if t.allNodes == nil {
 		t.demandCache = demandCache{t.findEligible(&job.Request{}), map[string]*eligibleNodes{}, map[gpuDemandKey]*gpuDemand{}}
 	}
-	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes)+len(request.Licenses) == 0 && !request.NeedsRuntime {
+	if len(request.Models)+len(request.On)+len(request.NotOn)+len(queue.Nodes)+len(request.Licenses) == 0 && !request.NeedsRuntime && !request.Maintenance {
 		return t.allNodes
 	}
 	var buffer [128]byte
 	key := appendNames(appendNames(appendNames(buffer[:0], request.Models), request.On), request.NotOn)
 	key = strconv.AppendBool(appendNames(key, queue.Nodes), request.NeedsRuntime)
+	key = strconv.AppendBool(key, request.Maintenance)
 	for _, license := range request.Licenses {
 		key = strconv.AppendInt(append(append(append(key, 0), license.Name...), 0), int64(license.Count), 10)
 	}
@@ -39,6 +42,34 @@ func (t *demandTable) eligibleFor(request *job.Request, queue *policy.Queue) *el
 		eligible.number, t.eligibleByKey[string(key)] = len(t.eligibleByKey)+1, eligible
 	}
 	return eligible
+}
+
+// withoutModel leaves out the GPUs that a limit counts. It gives the same pointer if there are none.
+func (t *demandTable) withoutModel(eligible *eligibleNodes, limit *policy.Limit) *eligibleNodes {
+	if known := eligible.withoutModels[limit.Model]; known != nil {
+		return known
+	}
+	narrowed := &eligibleNodes{number: eligible.number + 1<<12, nodes: eligible.nodes, gpus: slices.Clone(eligible.gpus), licenses: eligible.licenses}
+	counts := map[inventory.Model]bool{}
+	for i := range eligible.nodes.all() {
+		for gpu := range eligible.gpus[i].All() {
+			model := t.nodes.all[i].GPUs[gpu].Model
+			if _, known := counts[model]; !known {
+				counts[model] = limit.Counts(model)
+			}
+			if counts[model] {
+				narrowed.gpus[i] &^= timeline.OneGPU(gpu)
+			}
+		}
+	}
+	if slices.Equal(narrowed.gpus, eligible.gpus) {
+		narrowed = eligible
+	}
+	if eligible.withoutModels == nil {
+		eligible.withoutModels = map[string]*eligibleNodes{}
+	}
+	eligible.withoutModels[limit.Model] = narrowed
+	return narrowed
 }
 
 func appendNames[T ~string](key []byte, names []T) []byte {
@@ -56,7 +87,7 @@ func (t *demandTable) findEligible(request *job.Request) *eligibleNodes {
 		return eligible
 	}
 	for i := range t.nodes.all {
-		if n := &t.nodes.all[i]; n.Unavailable == "" && allows(request, n.Node, t.rules) {
+		if n := &t.nodes.all[i]; (n.Unavailable == "" || n.OnlyDrained && request.Maintenance) && allows(request, n.Node, t.rules) {
 			eligible.nodes.put(i, true)
 			eligible.gpus[i] = n.healthy & models.among(n.GPUs)
 		}

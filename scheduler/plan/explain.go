@@ -30,6 +30,9 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 	if other := e.pass.singletons.blocker(j); other != nil {
 		return job.Explanation{State: j.State, Reason: singletonReason(other)}
 	}
+	if reason, spent := e.pass.classes.budgetReason(j); spent {
+		return job.Explanation{State: j.State, Reason: reason, Details: []string{"It starts once there is more. `tessel limits` shows the budgets, and an operator can raise one."}}
+	}
 	if start := e.pass.plan.startOf(j); start != nil {
 		return job.Explanation{State: j.State, StartsNow: true, ExpectedStart: e.pass.now, Parts: start.Parts}
 	}
@@ -80,6 +83,9 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 	}
 	if e.describeAvoidance(next) != "" {
 		lines = append(lines, "Such a node gets one job at a time, with a growing pause, until one does well there.")
+	}
+	if next.class.overBudget {
+		lines = append(lines, fmt.Sprintf("It is preemptible, since %s.", e.pass.classes.spentBudgetOf(next.job).Describe()))
 	}
 	if next.class.outranked {
 		lines = append(lines, "It goes after the waiting jobs that it gives way to, whatever its priority.")

@@ -90,21 +90,26 @@ func (e *explainer) limitWait(next queueEntry) (wait Wait) {
 	if throttle := e.pass.limits.throttleOf(next.job); e.pass.limits.isThrottled(next.job) {
 		return Wait{Reason: job.Reason{
 			Code: job.ReasonLimit, BlockedBy: throttle.firstHolders(),
-			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.limit), "member")),
+			Text: fmt.Sprintf("may run only %s at once", job.Count(int(throttle.Most), "member")),
 		}}
 	}
-	counter, _ := next.tightest()
-	if i := slices.IndexFunc(next.limits.counters, func(full *limitCounter) bool { return full.left() < next.leastShare() }); counter.left() >= next.leastShare() && i >= 0 {
-		counter = next.limits.counters[i]
-	}
-	wait.Reason = job.Reason{
-		Code: job.ReasonLimit, BlockedBy: counter.firstHolders(),
-		Text: fmt.Sprintf("would pass the limit of %s for %s, with %s held or reserved", job.GPUCount(counter.limit), counter.scope, counter.used),
-	}
-	if counter.left() >= next.leastShare() {
+	counters := next.limits.counters
+	full := slices.IndexFunc(counters, func(counter *limitCounter) bool {
+		return next.lacksRoomUnder(counter) && counter.left() < next.wants(counter)
+	})
+	if full >= 0 {
+		counter := counters[full]
+		wait.Reason = job.Reason{
+			Code: job.ReasonLimit, BlockedBy: counter.firstHolders(),
+			Text: fmt.Sprintf("would pass the limit of %s for %s, with %.6g held or reserved", counter.Describe(counter.Most), counter.Scope, counter.Number(counter.used)),
+		}
+	} else {
+		counter := counters[slices.IndexFunc(counters, next.lacksRoomUnder)]
 		first := counter.waiter.job.ID
-		wait.Reason.BlockedBy = []job.ID{first}
-		wait.Reason.Text = fmt.Sprintf("would delay job %s, which waits for room under the limit of %s for %s", first, job.GPUCount(counter.limit), counter.scope)
+		wait.Reason = job.Reason{
+			Code: job.ReasonLimit, BlockedBy: []job.ID{first},
+			Text: fmt.Sprintf("would delay job %s, which waits for room under the limit of %s for %s", first, counter.Describe(counter.Most), counter.Scope),
+		}
 	}
 	if waiter := next.ownLimitWaiter(); waiter != nil && waiter.at < timeline.Horizon {
 		at, placements := e.pass.placer.fitLater(next, max(waiter.at, 1))

@@ -9,7 +9,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
-	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
 // A preemptible job that runs below its first size is restarted once a larger size has stood free for a while. It takes only
@@ -36,7 +35,7 @@ type Opening struct {
 // MayGrow reports whether a job that is placed could be restarted at a larger size.
 func MayGrow(j *job.Job, rules *policy.Policy) bool {
 	r := &j.Request
-	return r.Flexible() && r.Whole() && r.Size().Below(r.Sizes[0]) && rules.Queue(r.Queue).Yield(r) == job.PreemptNow && !r.NoRerun && !r.Interactive && j.Next == nil
+	return r.Flexible() && r.Whole() && r.Size().Below(r.Sizes[0]) && rules.Queue(r.Queue).Yield(r.Preemptible) == job.PreemptNow && !r.NoRerun && !r.Interactive && j.Next == nil
 }
 
 // findOpenings gives each node to at most one job, so that two never count on the same GPUs.
@@ -141,10 +140,10 @@ func (p *pass) gainsByGrowing(j *job.Job, size job.Size) bool {
 func (p *pass) roomInPlaceOf(j *job.Job, size job.Size, candidates []*node) (nodes []inventory.NodeName) {
 	next := p.atSize(p.queueEntryOf(j), size)
 	next.shape = next.byLimit()
-	if next.limits != nil {
-		if _, left := next.tightest(); left+rank.Held(j.Last().Parts) < next.leastShare() {
-			return nil
-		}
+	if next.limits != nil && slices.ContainsFunc(next.limits.counters, func(counter *limitCounter) bool {
+		return next.leftUnder(counter)+counter.heldIn(j.Last().Parts) < next.wants(counter)
+	}) || p.classes.spentBudgetOf(j) != nil {
+		return nil
 	}
 	end := timeline.Length(j.Request.Notice()).After(next.length)
 	q := licenseQuery{shape: next.shape, without: j, until: end}

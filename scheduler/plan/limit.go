@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
@@ -10,24 +12,36 @@ import (
 // A limit counts reservations as well as what runs. If it did not, a later job could use up the limit
 // and so take the reservation from an earlier one.
 
-// limitCounter is how much of a limit on GPUs, or of an array's throttle, is taken.
+// limitCounter is how much of a limit, or of an array's throttle, is taken.
 type limitCounter struct {
-	scope       policy.Scope
-	used, limit inventory.Share
-	holders     []limitHolder
+	policy.Limit
+	used    policy.Amount
+	holders []limitHolder
 	// waiter is the first job that the limit holds back, or nil.
 	waiter *limitWaiter
+	// demands and models are for a limit on a model. models caches which ones it counts.
+	demands *demandTable
+	models  map[inventory.Model]bool
 }
 
 // limitHolder is a job that counts against a limit.
 type limitHolder struct {
 	job    *job.Job
-	amount inventory.Share
+	amount policy.Amount
 	// end and latestEnd are as in booking. They are set only for a job that this pass has started or given a reservation.
 	end, latestEnd timeline.Instant
 }
 
-func (counter *limitCounter) left() inventory.Share { return counter.limit - counter.used }
+func (counter *limitCounter) left() policy.Amount { return counter.Most - counter.used }
+
+func (counter *limitCounter) heldIn(parts []job.Part) policy.Amount {
+	return counter.HeldIn(parts, func(model inventory.Model) bool {
+		if _, known := counter.models[model]; !known {
+			counter.models[model] = counter.Counts(model)
+		}
+		return counter.models[model]
+	})
+}
 
 func (counter *limitCounter) take(holder limitHolder) {
 	counter.used += holder.amount
@@ -45,7 +59,7 @@ func (counter *limitCounter) firstHolders() (ids []job.ID) {
 	return ids
 }
 
-// limitSet is the limits on GPUs that a user's jobs in one account and queue count against.
+// limitSet is the limits that a user's jobs in one account and queue count against.
 type limitSet struct {
 	account  string
 	queue    job.QueueName
@@ -54,12 +68,13 @@ type limitSet struct {
 	inRetry *limitSet
 }
 
-// limits counts what jobs hold or have reserved against the limits on GPUs and the throttles of arrays.
+// limits counts what jobs hold or have reserved against the site's limits and the throttles of arrays.
 type limits struct {
-	rules *policy.Policy
-	// anyLimit is false if the site has no limit on GPUs.
+	rules   *policy.Policy
+	demands *demandTable
+	// anyLimit is false if the site has no limit on what jobs hold.
 	anyLimit bool
-	byScope  map[policy.Scope]*limitCounter
+	counters map[policy.Limit]*limitCounter
 	// latestByUser has the set that each user's last job used, which saves most jobs a lookup in sets.
 	latestByUser map[string]*limitSet
 	sets         map[policy.Scope]*limitSet
@@ -67,18 +82,22 @@ type limits struct {
 	throttles map[job.Number]*limitCounter
 }
 
-func newLimits(rules *policy.Policy) limits {
+func newLimits(rules *policy.Policy, demands *demandTable) limits {
 	return limits{
-		rules: rules, anyLimit: rules.LimitsGPUs(), byScope: map[policy.Scope]*limitCounter{}, throttles: map[job.Number]*limitCounter{},
+		rules: rules, demands: demands, anyLimit: rules.LimitsHolding(), counters: map[policy.Limit]*limitCounter{}, throttles: map[job.Number]*limitCounter{},
 		latestByUser: map[string]*limitSet{}, sets: map[policy.Scope]*limitSet{},
 	}
 }
 
+func newThrottle(members policy.Amount) *limitCounter {
+	return &limitCounter{Limit: policy.Limit{Kind: policy.OnJobs, Most: members}}
+}
+
 func (l *limits) anyCounter() bool { return l.anyLimit || len(l.throttles) > 0 }
 
-// limitSetOf is nil if no limit on GPUs applies.
+// limitSetOf is nil if no limit applies.
 func (l *limits) limitSetOf(j *job.Job) *limitSet {
-	if !l.anyLimit || j.Request.Devices() == 0 {
+	if !l.anyLimit {
 		return nil
 	}
 	set := l.latestByUser[j.Owner.Name]
@@ -99,45 +118,88 @@ func (l *limits) limitSetOf(j *job.Job) *limitSet {
 
 func (l *limits) newLimitSet(j *job.Job) *limitSet {
 	set := &limitSet{account: j.Request.Account, queue: j.Request.Queue}
-	for _, ceiling := range l.rules.Ceilings(j.Owner.Name, &j.Request) {
-		if ceiling.GPUs == nil {
+	for _, limit := range l.rules.LimitsOn(j.Owner.Name, j.Request.Account, j.Request.Queue) {
+		if limit.Kind == policy.OnWaiting {
 			continue
 		}
-		if l.byScope[ceiling.Scope] == nil {
-			l.byScope[ceiling.Scope] = &limitCounter{scope: ceiling.Scope, limit: inventory.Share(*ceiling.GPUs)}
+		if l.counters[limit] == nil {
+			l.counters[limit] = &limitCounter{Limit: limit, demands: l.demands, models: map[inventory.Model]bool{}}
 		}
-		set.counters = append(set.counters, l.byScope[ceiling.Scope])
+		set.counters = append(set.counters, l.counters[limit])
 	}
 	return set
 }
 
-// tightest gives the limit that leaves a job least, and what that is.
-func (e *queueEntry) tightest() (tightest *limitCounter, least inventory.Share) {
-	for _, counter := range e.limits.counters {
-		left := counter.left()
-		if w := counter.waiter; w != nil && e.limit > w.passUpTo && left > 0 && w.job.ID != e.job.ID {
-			left = min(left, w.spare)
-		}
-		if tightest == nil || left < least {
-			tightest, least = counter, left
-		}
+// wants is the least room that a job needs under a limit. Under one on a model, it needs that only to use the model.
+func (e *queueEntry) wants(counter *limitCounter) policy.Amount {
+	switch {
+	case counter.Kind == policy.OnJobs:
+		return 1
+	case counter.Kind == policy.OnCPUs && e.asksCPUs && e.CPUs() != allCPUs:
+		return policy.Amount(e.CPUs()) * policy.Amount(e.nodeCount)
+	case counter.Kind == policy.OnCPUs && e.asksCPUs: // Its node decides how many it gets, and the largest must not shut it out.
+		return min(policy.Amount(e.mostNodeCPUs)*policy.Amount(e.nodeCount), counter.Most)
+	case counter.Kind == policy.OnCPUs:
+		return min(policy.Amount(e.mostDefaultCPUs)*policy.Amount(e.nodeCount), counter.Most)
+	case e.devices == 0 || counter.Kind == policy.OnModel && counter.demands.withoutModel(e.eligible, &counter.Limit) == e.eligible:
+		return 0
+	default:
+		return policy.Amount(e.minShare) * policy.Amount(e.devices*e.nodeCount)
 	}
-	return tightest, least
 }
 
-// overLimit reports whether a limit leaves too little for every device option. It does not read the job, for speed.
+// leftUnder is what a limit leaves for a job, beside any earlier one that waits for it.
+func (e *queueEntry) leftUnder(counter *limitCounter) policy.Amount {
+	left := counter.left()
+	if w := counter.waiter; w != nil && e.limit > w.passUpTo && left > 0 && w.job.ID != e.job.ID {
+		return min(left, w.spare)
+	}
+	return left
+}
+
+func (e *queueEntry) lacksRoomUnder(counter *limitCounter) bool {
+	wanted := e.wants(counter)
+	return wanted > 0 && e.leftUnder(counter) < wanted
+}
+
+// overLimit reports whether a limit rules the job out on every model. It seldom reads the job, for speed.
 func (e *queueEntry) overLimit() bool {
-	if e.limits == nil {
-		return false
+	for i := 0; e.limits != nil && i < len(e.limits.counters); i++ {
+		if counter := e.limits.counters[i]; counter.Kind != policy.OnModel && e.lacksRoomUnder(counter) {
+			return true
+		}
 	}
-	each := e.shareLeftPerDevice()
-	return each < e.minShare && each < e.maxShare
+	return false
 }
 
-// shareLeftPerDevice is what the tightest limit leaves for each of a job's devices.
-func (e *queueEntry) shareLeftPerDevice() inventory.Share {
-	_, left := e.tightest()
-	return left / inventory.Share(e.devices*e.nodeCount)
+// withinLimits reports whether its limits let a job go ahead. The entry that it gives has only the models and device
+// options that stay within them.
+func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
+	if p.limits.isThrottled(next.job) || next.overLimit() {
+		return next, false
+	}
+	if next.limits == nil || next.devices == 0 {
+		return next, true
+	}
+	key := next.key
+	for _, counter := range next.limits.counters {
+		if counter.Kind == policy.OnModel && next.lacksRoomUnder(counter) {
+			key.eligible = p.demands.withoutModel(key.eligible, &counter.Limit)
+		} else if counter.Kind == policy.OnGPUs || counter.Kind == policy.OnModel && next.wants(counter) > 0 {
+			if each := inventory.Share(next.leftUnder(counter)) / inventory.Share(next.devices*next.nodeCount); each < cmp.Or(key.maxShareEach, next.maxShare) {
+				key.maxShareEach = each
+			}
+		}
+	}
+	if key == next.key {
+		return next, true
+	}
+	narrowed := p.demands.resourceDemandOf(key)
+	if key.eligible != next.eligible && !p.demands.hasNodesFor(narrowed) {
+		return next, false
+	}
+	next.resourceDemand = narrowed
+	return next, true
 }
 
 func (l *limits) throttleOf(j *job.Job) *limitCounter {
@@ -152,10 +214,12 @@ func (l *limits) isThrottled(j *job.Job) bool {
 	return throttle != nil && throttle.left() <= 0
 }
 
-func (l *limits) charge(holder limitHolder) {
+func (l *limits) charge(holder limitHolder, parts []job.Part) {
 	if set := l.limitSetOf(holder.job); set != nil {
 		for _, counter := range set.counters {
-			counter.take(holder)
+			if holder.amount = counter.heldIn(parts); holder.amount > 0 {
+				counter.take(holder)
+			}
 		}
 	}
 	if throttle := l.throttleOf(holder.job); throttle != nil {
@@ -166,5 +230,9 @@ func (l *limits) charge(holder limitHolder) {
 
 // chargeLimits counts a job that starts at an instant.
 func (p *pass) chargeLimits(next queueEntry, placements []placement, at timeline.Instant) {
-	p.limits.charge(limitHolder{next.job, totalShare(placements), at.After(next.length), at.After(next.limit)})
+	var parts []job.Part
+	if next.limits != nil {
+		parts = partsOf(next.job, placements)
+	}
+	p.limits.charge(limitHolder{job: next.job, end: at.After(next.length), latestEnd: at.After(next.limit)}, parts)
 }

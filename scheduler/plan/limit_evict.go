@@ -6,15 +6,15 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/rank"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 // limitVictims gives the jobs that must stop before a job's limits have room for it: those that are stopping already and,
 // with mayPreempt, the cheapest that it can preempt. It gives nil if those would not be enough.
 func (p *pass) limitVictims(next queueEntry, mayPreempt bool) (victims []blocker) {
 	for _, counter := range next.limits.counters {
-		lacking := next.leastShare() - counter.left()
-		if lacking <= 0 {
+		lacking := next.awaits(counter) - counter.left()
+		if lacking <= 0 || next.awaits(counter) == 0 {
 			continue
 		}
 		var candidates []blocker
@@ -27,7 +27,7 @@ func (p *pass) limitVictims(next queueEntry, mayPreempt bool) (victims []blocker
 				candidates = append(candidates, b)
 			}
 		}
-		chosen, enough := p.victims.cheapestToFree(candidates, lacking)
+		chosen, enough := p.victims.cheapestToFree(candidates, counter, lacking)
 		if !enough || counter.waiter != nil {
 			return nil
 		}
@@ -37,8 +37,8 @@ func (p *pass) limitVictims(next queueEntry, mayPreempt bool) (victims []blocker
 }
 
 // cheapestToFree takes the cheapest candidates until they hold an amount, and then spares those that turn out not to be needed.
-func (f *victimFinder) cheapestToFree(candidates []blocker, amount inventory.Share) (chosen []blocker, enough bool) {
-	held := func(b blocker) inventory.Share { return rank.Held(b.job.Last().Parts) }
+func (f *victimFinder) cheapestToFree(candidates []blocker, counter *limitCounter, amount policy.Amount) (chosen []blocker, enough bool) {
+	held := func(b blocker) policy.Amount { return counter.heldIn(b.job.Last().Parts) }
 	slices.SortStableFunc(candidates, func(a, b blocker) int { return cmp.Compare(f.costOf(&a.booking), f.costOf(&b.booking)) })
 	taken := 0
 	for ; amount > 0 && taken < len(candidates); taken++ {
@@ -60,7 +60,12 @@ func (p *pass) evictForLimits(next queueEntry) bool {
 		return false
 	}
 	key := next.key
-	key.maxShareEach = next.minShare
+	key.maxShareEach = next.minShare * inventory.Share(min(next.devices, 1))
+	for _, counter := range next.limits.counters {
+		if next.awaits(counter) < next.wants(counter) {
+			key.eligible = p.demands.withoutModel(key.eligible, &counter.Limit)
+		}
+	}
 	next.shape = shape{p.demands.resourceDemandOf(key), next.limit, next.limit}
 	forLimits := p.limitVictims(next, true)
 	if forLimits == nil {

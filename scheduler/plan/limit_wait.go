@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 // The first job that a limit holds back reserves room under that limit, as others reserve GPUs. Otherwise smaller jobs
@@ -21,18 +21,22 @@ type limitWaiter struct {
 	isForecast bool
 	// A later job goes ahead if its time limit ends by passUpTo, or if it fits in what will be spare.
 	passUpTo timeline.Instant
-	spare    inventory.Share
+	spare    policy.Amount
 }
 
-// leastShare is the least that a job would count for.
-func (e *queueEntry) leastShare() inventory.Share {
-	return e.minShare * inventory.Share(e.devices*e.nodeCount)
+// awaits is the room that a job would wait for under a limit. It does not wait for a model that it could never have.
+func (e *queueEntry) awaits(counter *limitCounter) policy.Amount {
+	if wanted := e.wants(counter); counter.Kind != policy.OnModel || wanted <= counter.Most {
+		return wanted
+	}
+	return 0
 }
 
 // mayAwaitLimit reports whether a limit that is too full for a job has no earlier job waiting for it.
 func (e *queueEntry) mayAwaitLimit() bool {
 	return e.limits != nil && slices.ContainsFunc(e.limits.counters, func(counter *limitCounter) bool {
-		return counter.waiter == nil && counter.left() < e.leastShare() && counter.limit >= e.leastShare()
+		wanted := e.awaits(counter)
+		return counter.waiter == nil && wanted > 0 && counter.left() < wanted && counter.Most >= wanted
 	})
 }
 
@@ -49,13 +53,14 @@ func (p *pass) awaitLimit(next queueEntry) bool {
 }
 
 func (p *pass) reserveLimits(next queueEntry) {
-	wanted, counters := next.leastShare(), next.limits.counters
+	counters := next.limits.counters
 	waiter, releases := limitWaiter{job: next.job}, make([][]limitHolder, len(counters))
 	for i, counter := range counters {
-		if counter.limit < wanted {
+		wanted := next.awaits(counter)
+		if counter.Most < wanted {
 			return
 		}
-		if counter.left() >= wanted && p.waitedBy(next.job) < overdueAfter {
+		if wanted == 0 || counter.left() >= wanted && p.waitedBy(next.job) < overdueAfter {
 			continue // It must not idle a limit that others share, while it waits for its own.
 		}
 		releases[i] = p.releasesOf(counter)
@@ -77,7 +82,7 @@ func (p *pass) reserveLimits(next queueEntry) {
 			continue
 		}
 		counter.waiter = new(waiter)
-		counter.waiter.spare = counter.left() - wanted
+		counter.waiter.spare = counter.left() - next.awaits(counter)
 		for _, holder := range releases[i] {
 			// Any of the jobs with no end in sight may be the last to go, so none of them counts on leaving room to spare.
 			if holder.end <= waiter.at && waiter.at < timeline.Horizon {

@@ -58,7 +58,8 @@ type pass struct {
 }
 
 func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
-	p := &pass{snapshot: snapshot, rules: rules, clock: clock{now}, limits: newLimits(rules)}
+	p := &pass{snapshot: snapshot, rules: rules, clock: clock{now}}
+	p.limits = newLimits(rules, &p.demands)
 	p.plan = &Plan{explainer: explainer{pass: p}}
 	p.demands.rules, p.demands.nodes = rules, &p.nodes
 	if rules.UsesForecasts() && snapshot.Runs.Informed() {
@@ -103,6 +104,7 @@ func (p *pass) decide() *pass {
 		// sooner.
 		retry := newPass(p.snapshot, p.rules, p.now)
 		retry.promises.keepDevices = true
+		retry.useBudgets(p.plan.Budgets)
 		retry.demands.demandCache, retry.packer.mix = p.demands.demandCache, p.packer.mix
 		retry.takeBuffers(p)
 		retry.nodes.layOut(p.snapshot.Nodes, p.rules)
@@ -168,23 +170,6 @@ func (p *pass) prepare() {
 	p.honourClaims()
 }
 
-// withinLimits reports whether its limits let a job go ahead. The entry that it gives has only the device options
-// that stay within them.
-func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
-	if p.limits.isThrottled(next.job) {
-		return next, false
-	}
-	if next.limits == nil || next.overLimit() {
-		return next, next.limits == nil
-	}
-	if each := next.shareLeftPerDevice(); each < next.maxShare {
-		key := next.key
-		key.maxShareEach = each
-		next.resourceDemand = p.demands.resourceDemandOf(key)
-	}
-	return next, true
-}
-
 func (p *pass) refuse(next queueEntry) {
 	if next.immediate {
 		p.plan.Refused = append(p.plan.Refused, next.job)
@@ -226,7 +211,7 @@ func (p *pass) launch(next queueEntry, placements []placement) {
 	for i := range placements {
 		p.nodes.book(&placements[i], placements[i].booking(next, 0))
 	}
-	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements), next.chosenSize(), job.Standing{OnTurn: next.class.onTurn}})
+	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements), next.chosenSize(), job.Standing{OnTurn: next.class.onTurn, OverBudget: next.class.overBudget}})
 }
 
 func (p *pass) wakeAt(when time.Time) {

@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
@@ -25,13 +24,6 @@ func (place *placement) booking(next queueEntry, at timeline.Instant) booking {
 		// A job that starts in this pass cannot also be preempted in it.
 		protectedUntil: max(next.class.minRun(), 1),
 	}
-}
-
-func totalShare(placements []placement) (total inventory.Share) {
-	for i := range placements {
-		total += placements[i].Share * inventory.Share(placements[i].Count)
-	}
-	return total
 }
 
 func partsOf(j *job.Job, placements []placement) []job.Part {

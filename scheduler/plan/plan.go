@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -35,6 +36,8 @@ type Node struct {
 	inventory.Hardware
 	// Unavailable says why the node takes no jobs now, and is empty if it takes them.
 	Unavailable string
+	// OnlyDrained means that a drain is all that keeps jobs off it.
+	OnlyDrained bool
 }
 
 // Snapshot is the cluster at one moment. The planner changes nothing in it.
@@ -50,6 +53,7 @@ type Snapshot struct {
 	Avoided   []Avoidance
 	Uses      rank.Uses
 	Runs      *forecast.History
+	Spending  budget.Ledger
 }
 
 func (s *Snapshot) past() rank.Past {
@@ -100,6 +104,8 @@ type Plan struct {
 	Memory
 	// Refused are the jobs that asked to start at once, and cannot.
 	Refused []*job.Job
+	// Budgets are as they stood at the pass.
+	Budgets budget.Standings
 	// Wake is when time alone will next change the plan, or zero.
 	Wake time.Time
 
@@ -111,6 +117,7 @@ type Plan struct {
 // Make plans one pass.
 func Make(snapshot Snapshot, rules policy.Policy, now time.Time) *Plan {
 	p := newPass(snapshot, &rules, now)
+	p.readBudgets()
 	p.forecastsAtOnce = p.runs != nil
 	p.nodes.layOut(snapshot.Nodes, p.rules)
 	p.readJobs(snapshot.Jobs)

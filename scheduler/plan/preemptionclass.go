@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
@@ -45,6 +46,8 @@ type preemptionClassKey struct {
 	admitted, outOfReach setAsideSet
 	// onTurn means that it has given way for as long as its queue's turn, and now does so only to queues that never do.
 	onTurn bool
+	// overBudget means that it is preemptible because its budget was spent.
+	overBudget bool
 	// patient marks a job that has yet to wait for shareWait, and wide a preemptible one that such a job spares.
 	patient, wide bool
 }
@@ -65,6 +68,8 @@ type classTable struct {
 	setAsides []job.SetAside
 	now       time.Time
 	turnsEnd  map[job.QueueName]time.Time
+	// budgets is nil unless one of them is spent.
+	budgets budget.Standings
 	// runs is nil if forecasts are off.
 	runs *forecast.History
 	// nextChange is when time alone next changes some job's class, or zero.
@@ -81,12 +86,15 @@ func (t *classTable) classOf(j *job.Job) *preemptionClass {
 	if last := j.Last(); last != nil && last.Exit != nil {
 		key.resumed = last.Exit.Reason.Code == job.ReasonPreempted || last.Exit.Reason.Code == job.ReasonResized
 	}
+	if j.State.Placed() && j.Last().Standing.OverBudget || !j.State.Placed() && t.spentBudgetOf(j) != nil {
+		key.asked, key.overBudget = job.PreemptNow, true
+	}
 	if len(t.setAsides) > 0 {
 		key.admitted, key.outOfReach = t.setAsidesOf(j)
 	}
 	if len(t.rules.Queues) > 0 || key.asked != "" {
 		queue := t.rules.Queue(key.queueName)
-		key.wide = queue.Yield(&j.Request) == job.PreemptNow && j.Request.Devices()*j.Request.Nodes > 1
+		key.wide = queue.Yield(key.asked) == job.PreemptNow && j.Request.Devices()*j.Request.Nodes > 1
 		key.onTurn = queue.Turn > 0 && t.isOnTurn(j, time.Duration(queue.Turn))
 	}
 	if t.anyWide && !j.Request.Whole() && !j.State.Placed() {
@@ -98,7 +106,7 @@ func (t *classTable) classOf(j *job.Job) *preemptionClass {
 		return t.all[i]
 	}
 	class := &preemptionClass{preemptionClassKey: key, number: len(t.all), queue: t.rules.Queue(key.queueName)}
-	class.yields = class.queue.Yield(&j.Request)
+	class.yields = class.queue.Yield(key.asked)
 	class.preemptible = class.yields == job.PreemptNow ||
 		slices.ContainsFunc(t.rules.Queues, func(q policy.Queue) bool { return slices.Contains(q.Preempts, key.queueName) })
 	t.all = append(t.all, class)

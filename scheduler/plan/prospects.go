@@ -25,6 +25,7 @@ func (plan *Plan) Prospects() []Prospect {
 func (p *pass) scratch(leaveOut func(*job.Job) bool) *pass {
 	s := newPass(p.snapshot, p.rules, p.now)
 	s.awaitedSizes = p.awaitedSizes
+	s.useBudgets(p.plan.Budgets)
 	s.demands.demandCache, s.classes.anyWide = p.demands.demandCache, p.classes.anyWide
 	s.nodes.layOut(p.snapshot.Nodes, p.rules)
 	for _, j := range p.placed {

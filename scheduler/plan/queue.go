@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
@@ -16,7 +16,7 @@ import (
 type queueEntry struct {
 	job *job.Job
 	shape
-	// limits is nil if no limit on GPUs applies.
+	// limits is nil if no limit applies.
 	limits *limitSet
 	// membersPlaced counts those of an array's members that have had their turns.
 	membersPlaced int32
@@ -142,7 +142,7 @@ func (p *pass) readJobsForRetry(first *pass) {
 	p.lines = lines{first.lines.numbers, make([]bool, len(first.lines.waiting))}
 	p.classes.nextChange, p.classes.anyWide = first.classes.nextChange, first.classes.anyWide
 	for array, throttle := range first.limits.throttles {
-		p.limits.throttles[array] = &limitCounter{limit: throttle.limit}
+		p.limits.throttles[array] = newThrottle(throttle.Most)
 	}
 	for i, j := range p.placed {
 		if i%prefetchBatch == 0 {
@@ -170,7 +170,7 @@ func (p *pass) readJobsForRetry(first *pass) {
 
 func (l *limits) chargePlaced(j *job.Job) {
 	if l.anyCounter() {
-		l.charge(limitHolder{job: j, amount: rank.Held(j.Last().Parts)})
+		l.charge(limitHolder{job: j}, j.Last().Parts)
 	}
 }
 
@@ -211,10 +211,13 @@ func prefetch(jobs []*job.Job) (sum int) {
 // the next --begin.
 func (p *pass) mayStart(j *job.Job) bool {
 	if j.Members != nil && j.Request.Array.Throttle > 0 {
-		p.limits.throttles[j.ID.Number] = &limitCounter{limit: inventory.Share(j.Request.Array.Throttle)}
+		p.limits.throttles[j.ID.Number] = newThrottle(policy.Amount(j.Request.Array.Throttle))
 	}
 	allStarted := j.Members != nil && len(j.Members.Unstarted) == 0
 	if j.State != job.Queued || j.Blocked() || allStarted || p.singletons.blocker(j) != nil {
+		return false
+	}
+	if spent := p.classes.spentBudgetOf(j); spent != nil && spent.HoldsBack(&j.Request) {
 		return false
 	}
 	begin := j.Request.Begin

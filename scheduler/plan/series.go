@@ -31,6 +31,7 @@ const maxCachedDemands = 1024
 func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	snapshot.Nodes = s.nodes
 	p := newPass(snapshot, &s.rules, now)
+	p.readBudgets()
 	// Preemption classes depend on the set-asides, so no booking can be kept while there are any.
 	last := s.last
 	if last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 ||

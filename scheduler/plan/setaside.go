@@ -39,6 +39,9 @@ func (p *pass) bookSetAsides() {
 				b.setAside = s
 				b.From = max(p.instantOf(s.From), 1)
 				b.To = p.instantOf(s.To)
+				if s.UntilResumed { // No start is promised behind it.
+					b.To = timeline.Horizon
+				}
 				b.latestEnd = b.To
 				n.book(b)
 				p.nodes.anyBarsForecasts = true

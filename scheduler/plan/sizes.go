@@ -65,7 +65,7 @@ func (p *pass) sizesToTry(e queueEntry) (sizes []queueEntry) {
 }
 
 func (p *pass) couldEverStart(e queueEntry) bool {
-	tooLow := func(counter *limitCounter) bool { return counter.limit < e.leastShare() }
+	tooLow := func(counter *limitCounter) bool { return counter.Most < e.awaits(counter) }
 	return (e.limits == nil || !slices.ContainsFunc(e.limits.counters, tooLow)) && p.nodes.licenses.couldServe(e.shape) && p.demands.hasNodesFor(e.resourceDemand)
 }
 

@@ -21,7 +21,7 @@ func someQueues() []policy.Queue {
 		{Name: "high", Preempts: []job.QueueName{"low"}},
 		{Name: "low"},
 		{Name: "spot", Preemptible: job.PreemptNow, MinRun: policy.Duration(20 * time.Minute)},
-		{Name: "capped", MaxGPUs: gpus(3), GPUsPerUser: gpus(2)},
+		{Name: "capped", InAll: policy.InAll{MaxGPUs: gpus(3)}, PerUser: policy.PerUser{GPUsPerUser: gpus(2)}},
 		{Name: "stills", Preemptible: job.PreemptNow, Turn: policy.Duration(time.Hour)},
 		{Name: "edge", Nodes: []policy.Glob{"b*"}},
 	}

@@ -183,7 +183,7 @@ func (w *world) finish(id job.ID) {
 		ended := w.Jobs[i]
 		payer := rank.PayerOf(ended)
 		w.Runs, _ = w.Runs.Learn(ended)
-		w.Uses[payer] = w.Uses[payer].Plus(ended.Last(), w.now, w.rules.Priority.HalfLife)
+		w.Uses[payer] = w.Uses[payer].Plus(ended.Last(), w.now, w.rules.Priority.HalfLife, w.rules.ModelWeights.Weigher())
 	}
 	w.Jobs = slices.DeleteFunc(slices.Clone(w.Jobs), func(j *job.Job) bool {
 		return j.State.Ended() || j.Members != nil && j.Members.Waiting+j.Members.Running == 0

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,6 +23,8 @@ type Person struct {
 type Cluster interface {
 	// Models gives the canonical names that a request matches, and none if it names none.
 	Models(request *job.Request) []string
+	// UsableModels gives those of the nodes that could hold it.
+	UsableModels(request *job.Request) []inventory.Model
 	// LeastShare is the least that it could hold on each node.
 	LeastShare(request *job.Request) inventory.Share
 }
@@ -33,6 +36,10 @@ func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, 
 	if s.HasQueue(job.QueueName(r.QOS)) {
 		r.Queue = job.QueueName(r.QOS)
 	}
+	if r.Maintenance && !who.Operator {
+		return r, errors.New("only operators may run a job with --maintenance")
+	}
+	r.Account = cmp.Or(r.Account, s.User(who.Name).Account)
 	if i := slices.IndexFunc(s.Accounts, func(a Account) bool { return a.Users.Include(who) }); r.Account == "" && i >= 0 {
 		r.Account = s.Accounts[i].Name
 	}
@@ -46,12 +53,12 @@ func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, 
 	q := s.Queue(r.Queue)
 	r.Time = cmp.Or(r.Time, time.Duration(q.DefaultTime), time.Duration(q.MaxTime))
 	smallest := r.At(r.SmallestSize()) // The planner passes over the sizes that a limit rules out.
-	return r, cmp.Or(s.checkAccount(&r, who), q.check(&r, who), r.Check(), s.checkCeilings(&smallest, who, cluster), s.checkLicenses(&smallest))
+	return r, cmp.Or(s.checkAccount(&r, who), q.check(&r, who), r.Check(), s.checkLimits(&smallest, who, cluster), s.checkLicenses(&smallest))
 }
 
 func (s *Site) checkAccount(r *job.Request, who *Person) error {
 	account, known := s.Account(r.Account)
-	if r.Account == "" || len(s.Accounts) == 0 || known && account.Users.admit(who) {
+	if r.Account == "" || len(s.Accounts) == 0 || known && (account.Users.admit(who) || s.User(who.Name).Account == r.Account) {
 		return nil
 	}
 	var open []string
@@ -85,63 +92,28 @@ func (q *Queue) check(r *job.Request, who *Person) error {
 	return nil
 }
 
-func (s *Site) checkCeilings(r *job.Request, who *Person, cluster Cluster) error {
-	for _, ceiling := range s.Ceilings(who.Name, r) {
-		if ceiling.GPUs == nil || r.Devices() == 0 {
-			continue
+// checkLimits refuses a job that a limit would hold back for good.
+func (s *Site) checkLimits(r *job.Request, who *Person, cluster Cluster) error {
+	limits := s.LimitsOn(who.Name, r.Account, r.Queue)
+	if len(limits) == 0 {
+		return nil
+	}
+	gpus, cpus := Amount(cluster.LeastShare(r))*Amount(r.Nodes), Amount(r.CPUs)*Amount(r.Nodes)
+	var models []inventory.Model
+	if r.Devices() > 0 && slices.ContainsFunc(limits, func(l Limit) bool { return l.Kind == OnModel }) {
+		models = cluster.UsableModels(r)
+	}
+	for _, limit := range limits {
+		asked := map[LimitKind]Amount{OnGPUs: gpus, OnCPUs: cpus}[limit.Kind]
+		if limit.Kind == OnModel && gpus > limit.Most && len(models) > 0 {
+			if models = slices.DeleteFunc(models, limit.Counts); len(models) == 0 {
+				asked = gpus
+			}
 		}
-		if least := cluster.LeastShare(r) * inventory.Share(r.Nodes); least > inventory.Share(*ceiling.GPUs) {
+		if asked > limit.Most {
 			return fmt.Errorf("the job asks for %s, but %s may hold at most %s at once, so it could never start; ask for less",
-				job.GPUCount(least), ceiling.Scope, job.GPUCount(inventory.Share(*ceiling.GPUs)))
+				limit.Describe(asked), limit.Scope, limit.Describe(limit.Most))
 		}
 	}
 	return nil
-}
-
-// Scope is the jobs that a limit counts: those that agree with it in each field that is set.
-type Scope struct {
-	User, Account string
-	Queue         job.QueueName
-}
-
-// Covers reports whether the scope counts the jobs of a narrower one.
-func (s Scope) Covers(other Scope) bool {
-	return (s.User == "" || s.User == other.User) && (s.Account == "" || s.Account == other.Account) && (s.Queue == "" || s.Queue == other.Queue)
-}
-
-func (s Scope) String() string {
-	switch {
-	case s.Account != "":
-		return "the account " + s.Account
-	case s.Queue == "":
-		return "the user " + s.User
-	case s.User == "":
-		return "the queue " + string(s.Queue)
-	default:
-		return fmt.Sprintf("the user %s in the queue %s", s.User, s.Queue)
-	}
-}
-
-// Ceiling is the limits on a scope.
-type Ceiling struct {
-	Scope
-	GPUs    *GPUs
-	Waiting Jobs
-}
-
-// Ceilings lists the limits that a user's job is under.
-func (s *Site) Ceilings(user string, r *job.Request) (ceilings []Ceiling) {
-	own, q := s.User(user), s.Queue(r.Queue)
-	account, _ := s.Account(r.Account)
-	for _, ceiling := range [...]Ceiling{
-		{Scope{User: user}, own.MaxGPUs, own.MaxWaiting},
-		{Scope{Account: r.Account}, account.MaxGPUs, account.MaxWaiting},
-		{Scope{Queue: r.Queue}, q.MaxGPUs, q.MaxWaiting},
-		{Scope{User: user, Queue: r.Queue}, q.GPUsPerUser, q.WaitingPerUser},
-	} {
-		if ceiling.GPUs != nil || ceiling.Waiting > 0 {
-			ceilings = append(ceilings, ceiling)
-		}
-	}
-	return ceilings
 }

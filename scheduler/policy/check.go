@@ -33,7 +33,7 @@ func (s *Site) Check() *Fault {
 		check func(position int) (key string, err error)
 	}{
 		{"queue", len(s.Queues), s.checkQueue},
-		{"user", len(s.Users), func(i int) (string, error) { return checkName(s.Users, i, func(p Party) string { return p.Name }) }},
+		{"user", len(s.Users), s.checkUser},
 		{"account", len(s.Accounts), func(i int) (string, error) { return checkName(s.Accounts, i, func(a Account) string { return a.Name }) }},
 		{"license", len(s.Licenses), s.checkLicenseTable},
 		{"rule", len(s.Rules), func(i int) (string, error) { return s.checkRule(&s.Rules[i]) }},
@@ -69,6 +69,13 @@ func checkName[T any](tables []T, i int, nameOf func(T) string) (string, error) 
 		return "name", fmt.Errorf("an earlier table is also named %q; merge the two", name)
 	}
 	return "", nil
+}
+
+func (s *Site) checkUser(i int) (string, error) {
+	if _, known := s.Account(s.Users[i].Account); !known && s.Users[i].Account != "" && len(s.Accounts) > 0 {
+		return "account", fmt.Errorf("there is no account named %q; add an [[account]] table for it", s.Users[i].Account)
+	}
+	return checkName(s.Users, i, func(u User) string { return u.Name })
 }
 
 func (s *Site) checkQueue(i int) (string, error) {

@@ -97,3 +97,24 @@ func (s *Site) noSuchLicense(name job.LicenseName) error {
 	}
 	return fmt.Errorf("there is no license named %q; the licenses are: %s", name, job.List(names))
 }
+
+// LicenseSeconds is time for which one license was taken.
+type LicenseSeconds float64
+
+// LicenseHistory is a license's use over a period.
+type LicenseHistory struct {
+	Held   LicenseSeconds
+	Peak   int
+	ByUser map[string]LicenseSeconds
+}
+
+// LicenseUse is a license with who has it now, and with its history.
+type LicenseUse struct {
+	Name  job.LicenseName
+	Per   LicenseUnit
+	Count Seats
+	// Waiting counts the jobs and members that ask for it, whatever they wait for.
+	InUse, Waiting int
+	Jobs           []job.ID
+	LicenseHistory
+}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // Site is the tables of the configuration that say who may run what, and who goes first.
@@ -18,10 +18,13 @@ type Site struct {
 	Priority Weights   `toml:"priority"`
 	Limits   Limits    `toml:"limits"`
 	Queues   []Queue   `toml:"queue"`
-	Users    []Party   `toml:"user"`
+	Users    []User    `toml:"user"`
 	Accounts []Account `toml:"account"`
 	Rules    []Rule    `toml:"rule"`
 	Licenses []License `toml:"license"`
+	// Prices are for a GPU-hour. ModelWeights are what one counts for in fair share and budgets.
+	Prices       usage.Rates `toml:"prices"`
+	ModelWeights usage.Rates `toml:"weights"`
 }
 
 // Weights scale the terms of a priority.
@@ -63,46 +66,20 @@ func (w *Weight) UnmarshalTOML(value any) error {
 	return nil
 }
 
-// GPUs is a limit on what may be held at once.
-type GPUs inventory.Share
-
-// UnmarshalTOML takes fractions too.
-func (g *GPUs) UnmarshalTOML(value any) error {
-	count, err := strconv.ParseFloat(fmt.Sprint(value), 64)
-	if err != nil || !(count >= 0 && count <= 1e6) {
-		return fmt.Errorf("%#v is not a number of GPUs; write it like 8 or 0.5", value)
-	}
-	*g = GPUs(inventory.Share(math.Round(count*1000)) * (inventory.WholeGPU / 1000))
-	return nil
-}
-
-// Jobs is a limit on a number of jobs. 0 stands for none.
-type Jobs int
-
-// UnmarshalTOML refuses a limit that would admit no job.
-func (j *Jobs) UnmarshalTOML(value any) error {
-	count, ok := value.(int64)
-	*j = Jobs(count)
-	if !ok || count < 1 {
-		return fmt.Errorf("%#v is not a whole number, 1 or more; leave the key out for no limit", value)
-	}
-	return nil
-}
-
-// Limits hold for each user and account that has none of its own.
-type Limits struct {
-	GPUsPerUser       *GPUs `toml:"gpus_per_user"`
-	GPUsPerAccount    *GPUs `toml:"gpus_per_account"`
-	WaitingPerUser    Jobs  `toml:"waiting_per_user"`
-	WaitingPerAccount Jobs  `toml:"waiting_per_account"`
-}
-
 // Party is a user or an account, with what it is due and held to.
 type Party struct {
-	Name       string `toml:"name"`
-	Share      Weight `toml:"share"`
-	MaxGPUs    *GPUs  `toml:"max_gpus"`
-	MaxWaiting Jobs   `toml:"max_waiting"`
+	Name  string `toml:"name"`
+	Share Weight `toml:"share"`
+	InAll
+	PerUser
+	Budget
+}
+
+// User is a Party that submits jobs.
+type User struct {
+	Party
+	// Account is charged for the jobs that name none.
+	Account string `toml:"account"`
 }
 
 // Account is a Party that jobs are charged to.
@@ -123,17 +100,15 @@ func (p People) admit(who *Person) bool { return len(p) == 0 || who.Operator || 
 
 // Queue is a [[queue]] table.
 type Queue struct {
-	Name           job.QueueName `toml:"name"`
-	Priority       Points        `toml:"priority"`
-	DefaultTime    Duration      `toml:"default_time"`
-	MaxTime        Duration      `toml:"max_time"`
-	MaxGPUs        *GPUs         `toml:"max_gpus"`
-	GPUsPerUser    *GPUs         `toml:"gpus_per_user"`
-	MaxWaiting     Jobs          `toml:"max_waiting"`
-	WaitingPerUser Jobs          `toml:"waiting_per_user"`
-	Users          People        `toml:"users"`
-	Accounts       []string      `toml:"accounts"`
-	Nodes          []Glob        `toml:"nodes"`
+	Name        job.QueueName `toml:"name"`
+	Priority    Points        `toml:"priority"`
+	DefaultTime Duration      `toml:"default_time"`
+	MaxTime     Duration      `toml:"max_time"`
+	InAll
+	PerUser
+	Users    People   `toml:"users"`
+	Accounts []string `toml:"accounts"`
+	Nodes    []Glob   `toml:"nodes"`
 
 	Preemptible job.Preemptible `toml:"preemptible"`
 	Preempts    []job.QueueName `toml:"preempts"`
@@ -173,9 +148,9 @@ func (q *Queue) Uses(node inventory.NodeName) bool {
 }
 
 // Yield is how a job of the queue gives way: as the queue has it, or more readily if the job asked to.
-func (q *Queue) Yield(request *job.Request) job.Preemptible {
-	if q.Preemptible == "" || request.Preemptible == job.PreemptNow {
-		return request.Preemptible
+func (q *Queue) Yield(asked job.Preemptible) job.Preemptible {
+	if q.Preemptible == "" || asked == job.PreemptNow {
+		return asked
 	}
 	return q.Preemptible
 }
@@ -208,44 +183,20 @@ func (s *Site) HasQueue(name job.QueueName) bool {
 	return name == job.DefaultQueue || s.Queue(name) != &plainQueue
 }
 
-// User gives a user's settings, with the usual ones where it has none.
-func (s *Site) User(name string) Party {
-	party := Party{Name: name}
-	if i := slices.IndexFunc(s.Users, func(p Party) bool { return p.Name == name }); i >= 0 {
-		party = s.Users[i]
+// User gives a user's own settings.
+func (s *Site) User(name string) User {
+	if i := slices.IndexFunc(s.Users, func(u User) bool { return u.Name == name }); i >= 0 {
+		return s.Users[i]
 	}
-	return party.orElse(s.Limits.GPUsPerUser, s.Limits.WaitingPerUser)
+	return User{Party: Party{Name: name}}
 }
 
 // Account does the same for an account, and reports whether it has a table.
 func (s *Site) Account(name string) (Account, bool) {
-	account := Account{Party: Party{Name: name}}
-	i := slices.IndexFunc(s.Accounts, func(a Account) bool { return a.Name == name })
-	if i >= 0 {
-		account = s.Accounts[i]
+	if i := slices.IndexFunc(s.Accounts, func(a Account) bool { return a.Name == name }); i >= 0 {
+		return s.Accounts[i], true
 	}
-	if name != "" {
-		account.Party = account.orElse(s.Limits.GPUsPerAccount, s.Limits.WaitingPerAccount)
-	}
-	return account, i >= 0
-}
-
-func (p Party) orElse(gpus *GPUs, waiting Jobs) Party {
-	if p.MaxGPUs == nil {
-		p.MaxGPUs = gpus
-	}
-	if p.MaxWaiting == 0 {
-		p.MaxWaiting = waiting
-	}
-	return p
-}
-
-// LimitsGPUs reports whether any limit is on GPUs.
-func (s *Site) LimitsGPUs() bool {
-	return s.Limits.GPUsPerUser != nil || s.Limits.GPUsPerAccount != nil ||
-		slices.ContainsFunc(s.Queues, func(q Queue) bool { return q.MaxGPUs != nil || q.GPUsPerUser != nil }) ||
-		slices.ContainsFunc(s.Users, func(p Party) bool { return p.MaxGPUs != nil }) ||
-		slices.ContainsFunc(s.Accounts, func(a Account) bool { return a.MaxGPUs != nil })
+	return Account{Party: Party{Name: name}}, false
 }
 
 // NamesGroups reports whether admitting a job could depend on its owner's groups.

@@ -37,8 +37,9 @@ func load(text string) (*policy.Policy, error) {
 
 type asAsked struct{}
 
-func (asAsked) Models(r *job.Request) []string            { return r.Models }
-func (asAsked) LeastShare(r *job.Request) inventory.Share { return r.GPUs }
+func (asAsked) Models(r *job.Request) []string              { return r.Models }
+func (asAsked) UsableModels(*job.Request) []inventory.Model { return nil }
+func (asAsked) LeastShare(r *job.Request) inventory.Share   { return r.GPUs }
 
 func TestAdmit(t *testing.T) {
 	rules, err := load(site)

@@ -32,7 +32,7 @@ func TestUseCountsSharesAndFadesByHalf(t *testing.T) {
 	if use := rank.New(rank.Past{}, []*job.Job{j}, &rules, noon).Shares.Users[0].Use; !near(float64(use), 15) {
 		t.Errorf("a minute of a quarter is %v", use)
 	}
-	past := rank.Uses{{User: "ann"}: rank.Use{}.Plus(j.Last(), noon, rules.Priority.HalfLife)}
+	past := rank.Uses{{User: "ann"}: rank.Use{}.Plus(j.Last(), noon, rules.Priority.HalfLife, rules.ModelWeights.Weigher())}
 	if use := rank.New(rank.Past{Uses: past}, nil, &rules, noon.Add(14*job.Day)).Shares.Users[0].Use; !near(float64(use), 15.0/4) {
 		t.Errorf("two half-lives later it is %v", use)
 	}
@@ -40,7 +40,7 @@ func TestUseCountsSharesAndFadesByHalf(t *testing.T) {
 
 func TestFairShareGoesByWeightAndAccount(t *testing.T) {
 	rules, use := policy.Default(), rank.Use{Amount: 1e9, At: noon}
-	rules.Users = []policy.Party{{Name: "ann", Share: 3}}
+	rules.Users = []policy.User{{Party: policy.Party{Name: "ann", Share: 3}}}
 	past, payer := rank.Uses{{User: "ann", Account: "lab"}: use, {User: "bob", Account: "lab"}: use}, rank.Payer{User: "ann", Account: "lab"}
 	shares := rank.New(rank.Past{Uses: past}, nil, &rules, noon).Shares
 	own := math.Exp2(-0.5 / 0.75)

@@ -41,12 +41,12 @@ func (u Use) Left(now time.Time, halfLife policy.Duration) usage.GPUSeconds {
 }
 
 // Plus adds an attempt, up to its end or else up to a time. Each of its seconds fades from when it passed.
-func (u Use) Plus(attempt *job.Attempt, end time.Time, halfLife policy.Duration) Use {
+func (u Use) Plus(attempt *job.Attempt, end time.Time, halfLife policy.Duration, weigh func(inventory.Model) float64) Use {
 	if attempt.Exit != nil {
 		end = attempt.Exit.At
 	}
 	meanLife := time.Duration(halfLife).Seconds() / math.Ln2
-	added := Use{usage.GPUSeconds(Held(attempt.Parts).Float() * meanLife * (1 - fade(end.Sub(attempt.AssignedAt), halfLife))), end}
+	added := Use{usage.GPUSeconds(job.Weighted(attempt.Parts, weigh) * meanLife * (1 - fade(end.Sub(attempt.AssignedAt), halfLife))), end}
 	if u.At.After(end) {
 		end = u.At
 	}
@@ -97,6 +97,7 @@ type census struct {
 	site      *policy.Site
 	now       time.Time
 	nowMillis int64
+	weigh     func(inventory.Model) float64
 	payers    []Payer
 	uses      []usage.GPUSeconds
 	lines     []backlog
@@ -107,7 +108,7 @@ type census struct {
 }
 
 func newCensus(site *policy.Site, now time.Time) census {
-	return census{site: site, now: now, nowMillis: now.UnixMilli(), index: map[Payer]int{}, latest: map[string]int{}}
+	return census{site: site, weigh: site.ModelWeights.Weigher(), now: now, nowMillis: now.UnixMilli(), index: map[Payer]int{}, latest: map[string]int{}}
 }
 
 func (c *census) count(j *job.Job) {
@@ -116,7 +117,7 @@ func (c *census) count(j *job.Job) {
 		return
 	}
 	if payer := c.payerOf(j); j.State.Placed() {
-		c.uses[payer] += Use{}.Plus(j.Last(), c.now, c.site.Priority.HalfLife).Amount
+		c.uses[payer] += Use{}.Plus(j.Last(), c.now, c.site.Priority.HalfLife, c.weigh).Amount
 		c.lines[payer].served = max(c.lines[payer].served, j.Waited())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/plan"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -172,18 +173,18 @@ func (r *replayer) admit(arrival *Job) (job.Request, error) {
 }
 
 func (r *replayer) checkWaiting(user string, request *job.Request) error {
-	for _, ceiling := range r.rules.Ceilings(user, request) {
-		if ceiling.Waiting == 0 || r.waiting < int(ceiling.Waiting) {
+	for _, limit := range r.rules.LimitsOn(user, request.Account, request.Queue) {
+		if limit.Kind != policy.OnWaiting || r.waiting < int(limit.Most) {
 			continue
 		}
-		var waiting policy.Jobs
+		var waiting policy.Amount
 		for _, j := range r.snapshot.Jobs {
-			if j.State.Waiting() && ceiling.Covers(policy.Scope{User: j.Owner.Name, Account: j.Request.Account, Queue: j.Request.Queue}) {
+			if j.State.Waiting() && limit.Covers(policy.Scope{User: j.Owner.Name, Account: j.Request.Account, Queue: j.Request.Queue}) {
 				waiting++
 			}
 		}
-		if waiting >= ceiling.Waiting {
-			return fmt.Errorf("%s may have only %s waiting", ceiling.Scope, job.Count(int(ceiling.Waiting), "job"))
+		if waiting >= limit.Most {
+			return fmt.Errorf("%s may have only %s waiting", limit.Scope, job.Count(int(limit.Most), "job"))
 		}
 	}
 	return nil
@@ -269,7 +270,8 @@ func (r *replayer) apply(event *job.Event) error {
 		return err
 	}
 	if payer := rank.PayerOf(after); found && jobs[i].State.Placed() && !after.State.Placed() {
-		r.snapshot.Uses[payer] = r.snapshot.Uses[payer].Plus(after.Last(), event.At, r.rules.Priority.HalfLife)
+		r.snapshot.Uses[payer] = r.snapshot.Uses[payer].Plus(after.Last(), event.At, r.rules.Priority.HalfLife, r.rules.ModelWeights.Weigher())
+		r.snapshot.Spending = r.snapshot.Spending.Plus(budget.SpentBy(after, event.At))
 		r.snapshot.Runs, _ = r.snapshot.Runs.Learn(after)
 	}
 	jobs[i] = after

@@ -65,17 +65,8 @@ func (r *Reader) Dropped(why string) func(string) error {
 	}
 }
 
-// Mail is the setter of an option about mail, which is harmless if it asks for none.
-func (r *Reader) Mail(value string) error {
-	if IsOneOf(strings.ToLower(value), "n none") {
-		return r.Harmless(noMail)(value)
-	}
-	return r.Dropped(noMail)(value)
-}
-
 // Why options are ignored.
 const (
-	noMail        = "Tessel sends no mail; an operator can set a notify command"
 	NoEffect      = "it has no effect here"
 	NoBinding     = "Tessel chooses the cores and GPUs that are closest"
 	NoPriority    = "use `tessel priority` and `tessel move`"

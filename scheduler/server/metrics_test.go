@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -10,17 +11,26 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
+	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 type fakeSource struct {
 	nodes []link.NodeView
+	cards map[inventory.UUID]controller.CardStats
 	// during, if set, runs in the middle of each scrape.
 	during func()
 }
 
-func (s fakeSource) Nodes() []link.NodeView { return s.nodes }
+func (s fakeSource) Nodes() []link.NodeView                               { return s.nodes }
+func (s fakeSource) Cards() map[inventory.UUID]controller.CardStats       { return s.cards }
+func (fakeSource) Groups() map[controller.JobGroup]*controller.GroupStats { return nil }
+func (fakeSource) Budgets() []*budget.Standing                            { return nil }
+func (fakeSource) LicensesNow() []policy.LicenseUse                       { return nil }
+func (fakeSource) Stats() *controller.Stats                               { return controller.NewStats() }
 
 func (s fakeSource) CountLive() map[job.State]int {
 	if s.during != nil {
@@ -39,33 +49,68 @@ func scrape(handler http.Handler) *httptest.ResponseRecorder {
 	return response
 }
 
-func TestMetricsDescribeNodesAndGPUsAndNothingElse(t *testing.T) {
-	busy := nodeWith("a", inventory.GPU{UUID: "g0", Model: "T4"}, inventory.GPU{UUID: "g1", Model: "T4", Problem: "it fell off the bus"})
-	busy.Tenants = []link.Tenant{{GPU: "g0", Share: inventory.WholeGPU / 4}, {GPU: "g0", Share: inventory.WholeGPU / 2}}
-	drained, away := nodeWith("b", inventory.GPU{UUID: "g2", Model: "L4"}), nodeWith("c")
-	drained.Drains, away.Connected = []link.Drain{{Text: "a new fan"}}, false
-
+func TestMetricsDescribeNodesAndGPUsAndLeaveOutWhatIsUnknown(t *testing.T) {
+	busy := nodeWith("a", inventory.GPU{UUID: "g0", Model: "T4"}, inventory.GPU{UUID: "g1", Index: 1, Model: "T4", Problem: "it fell off the bus"})
+	busy.Temperatures = inventory.Temperatures{"g0": 61}
+	drained, away, reserved := nodeWith("b", inventory.GPU{UUID: "g2", Model: "L4"}), nodeWith("c"), nodeWith("d")
+	drained.Drains, away.Connected, reserved.Maintenance = []link.Drain{{Text: "a new fan"}}, false, "a new driver"
+	source := fakeSource{nodes: []link.NodeView{busy, drained, away, reserved}, cards: map[inventory.UUID]controller.CardStats{
+		"g0": {
+			Gauge:   link.Gauge{Recent: []int32{10, 80}, Watts: new(65.0)},
+			Holders: map[controller.Holder]inventory.Share{{User: "ann"}: inventory.WholeGPU / 4, {User: "bob", Account: "lab"}: inventory.WholeGPU / 2},
+		},
+		"g2": {Gauge: link.Gauge{Recent: []int32{-1}}},
+	}}
+	page := scrape(metricsHandler(source)).Body.String()
 	var series []string
-	for line := range strings.Lines(scrape(metricsHandler(fakeSource{nodes: []link.NodeView{busy, drained, away}})).Body.String()) {
-		line = strings.TrimSpace(line)
-		isEmptyState := strings.HasPrefix(line, "tessel_jobs{") && strings.HasSuffix(line, " 0")
-		if !strings.HasPrefix(line, "#") && !isEmptyState {
+	for line := range strings.Lines(page) {
+		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && !strings.HasSuffix(line, " 0") && !strings.HasPrefix(line, "tessel_gpu_info") {
 			series = append(series, line)
 		}
 	}
 	if diff := cmp.Diff([]string{
-		`tessel_gpu_allocated_ratio{model="L4",node="b",uuid="g2"} 0`,
 		`tessel_gpu_allocated_ratio{model="T4",node="a",uuid="g0"} 0.75`,
-		`tessel_gpu_allocated_ratio{model="T4",node="a",uuid="g1"} 0`,
-		`tessel_gpu_in_service{model="L4",node="b",uuid="g2"} 0`,
+		`tessel_gpu_faulty{model="T4",node="a",uuid="g1"} 1`,
+		`tessel_gpu_held_ratio{account="",model="T4",node="a",user="ann",uuid="g0"} 0.25`,
+		`tessel_gpu_held_ratio{account="lab",model="T4",node="a",user="bob",uuid="g0"} 0.5`,
 		`tessel_gpu_in_service{model="T4",node="a",uuid="g0"} 1`,
-		`tessel_gpu_in_service{model="T4",node="a",uuid="g1"} 0`,
+		`tessel_gpu_power_watts{model="T4",node="a",uuid="g0"} 65`,
+		`tessel_gpu_temperature_celsius{model="T4",node="a",uuid="g0"} 61`,
+		`tessel_gpu_utilization_ratio{model="T4",node="a",uuid="g0"} 0.8`,
 		`tessel_jobs{state="queued"} 3`,
+		`tessel_node_maintenance{node="b"} 1`,
+		`tessel_node_maintenance{node="d"} 1`,
+		`tessel_node_state{node="a",state="up"} 1`,
+		`tessel_node_state{node="b",state="drained"} 1`,
+		`tessel_node_state{node="c",state="unknown"} 1`,
+		`tessel_node_state{node="d",state="maintenance"} 1`,
 		`tessel_node_up{node="a"} 1`,
-		`tessel_node_up{node="b"} 0`,
-		`tessel_node_up{node="c"} 0`,
 	}, series); diff != "" {
 		t.Error(diff)
+	}
+	if count := strings.Count(page, "\ntessel_gpu_utilization_ratio{"); count != 1 {
+		t.Errorf("%d GPUs have a utilisation, and only one has a reading", count)
+	}
+}
+
+func BenchmarkScrapeOf8000GPUs(b *testing.B) {
+	source := fakeSource{cards: map[inventory.UUID]controller.CardStats{}}
+	for i := range 1000 {
+		n := nodeWith(inventory.NodeName(fmt.Sprint("node", i)))
+		n.Temperatures = inventory.Temperatures{}
+		for index := range 8 {
+			uuid := inventory.UUID(fmt.Sprintf("GPU-%036d", 8*i+index))
+			n.Hardware.GPUs, n.Temperatures[uuid] = append(n.Hardware.GPUs, inventory.GPU{UUID: uuid, Index: index, Model: "H100", Memory: 80 << 30}), 60
+			source.cards[uuid] = controller.CardStats{
+				Gauge:   link.Gauge{Recent: []int32{90}, Watts: new(500.0), Memory: new(inventory.Bytes(60 << 30))},
+				Holders: map[controller.Holder]inventory.Share{{User: fmt.Sprint("user", i%200)}: inventory.WholeGPU},
+			}
+		}
+		source.nodes = append(source.nodes, n)
+	}
+	handler := metricsHandler(source)
+	for b.Loop() {
+		b.ReportMetric(float64(scrape(handler).Body.Len())/1e6, "MB")
 	}
 }
 

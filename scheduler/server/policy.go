@@ -102,3 +102,18 @@ func (s *service) RemoveSetAside(ctx context.Context, request *v1.RemoveSetAside
 		return s.controller.RemoveSetAside(caller, job.SetAsideID(request.GetId()))
 	})
 }
+
+func (s *service) ListLimits(ctx context.Context, _ *v1.ListLimitsRequest) (*v1.ListLimitsResponse, error) {
+	return respondAsCaller(ctx, s, func(caller controller.Caller) (*v1.ListLimitsResponse, error) {
+		limits, budgets := s.controller.Limits(caller)
+		return &v1.ListLimitsResponse{Limits: wire.Each(limits, wire.FromLimit), Budgets: wire.Each(budgets, wire.FromBudget)}, nil
+	})
+}
+
+func (s *service) ListLicenses(ctx context.Context, request *v1.ListLicensesRequest) (*v1.ListLicensesResponse, error) {
+	return respondAsCaller(ctx, s, func(controller.Caller) (*v1.ListLicensesResponse, error) {
+		period := wire.ToPeriod(request)
+		uses, err := s.controller.Licenses(ctx, period.From, period.To)
+		return &v1.ListLicensesResponse{Licenses: wire.Each(uses, wire.FromLicenseUse)}, err
+	})
+}

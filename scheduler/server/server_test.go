@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/alert"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/api/socket"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
@@ -29,6 +30,7 @@ func (emptyStore) TakeOver(context.Context, time.Time) (*controller.Saved, error
 	return &controller.Saved{Epoch: 1}, nil
 }
 func (emptyStore) Commit(context.Context, *controller.Batch) error              { return nil }
+func (emptyStore) AlertRecipients(context.Context) ([]alert.Recipient, error)   { return nil, nil }
 func (emptyStore) Expire(context.Context, time.Time) error                      { return nil }
 func (emptyStore) Job(context.Context, job.ID) (*job.Job, error)                { return nil, nil }
 func (emptyStore) JobWithKey(context.Context, job.UID, job.Key) (job.ID, error) { return job.ID{}, nil }

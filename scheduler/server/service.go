@@ -5,6 +5,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/tessel-scheduler/tessel/inventory"
 	v1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
@@ -180,8 +181,12 @@ func (s *service) Explain(ctx context.Context, request *v1.ExplainRequest) (*v1.
 }
 
 func (s *service) ListEvents(ctx context.Context, request *v1.ListEventsRequest, stream *connect.ServerStream[v1.ListEventsResponse]) error {
-	return s.asCaller(ctx, func(controller.Caller) (err error) {
+	return s.asCaller(ctx, func(caller controller.Caller) (err error) {
 		query := controller.EventQuery{After: job.Sequence(request.GetAfter()), Last: request.Last, Follow: request.GetFollow()}
+		query.Node = inventory.NodeName(request.GetNode())
+		if request.GetMine() {
+			query.Owner = &caller.UID
+		}
 		if request.GetJob() != "" {
 			if query.Job, err = s.parseID(ctx, request.GetJob()); err != nil {
 				return err

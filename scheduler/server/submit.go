@@ -38,7 +38,7 @@ func (s *service) Submit(ctx context.Context, request *v1.SubmitRequest) (*v1.Su
 			return nil, err
 		}
 		id, err := s.controller.Submit(ctx, candidate)
-		return &v1.SubmitResponse{Id: wire.FromID(id)}, err
+		return &v1.SubmitResponse{Id: wire.FromID(id), Notes: s.controller.NotesOnSubmission(id)}, err
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/tessel-scheduler/tessel/inventory"
 )
 
 // Dimension is something to group a report by.
@@ -20,11 +22,14 @@ const (
 	ByUser    Dimension = "user"
 	ByAccount Dimension = "account"
 	ByQueue   Dimension = "queue"
+	// ByJob and ByName take an array as one job.
+	ByJob  Dimension = "job"
+	ByName Dimension = "name"
 )
 
 // dimensions lists them all.
 func dimensions() []Dimension {
-	return []Dimension{ByModel, ByNode, ByGPU, ByDay, ByMonth, ByUser, ByAccount, ByQueue}
+	return []Dimension{ByModel, ByNode, ByGPU, ByDay, ByMonth, ByUser, ByAccount, ByQueue, ByJob, ByName}
 }
 
 // Query asks for a report. A zero From is the first record, and a zero To is now.
@@ -37,6 +42,8 @@ type Query struct {
 	User, Account, Queue, Model, Node string
 	// Waste asks for who held the most unused GPU time, in place of rows.
 	Waste bool
+	// Reprice asks for all use at today's prices.
+	Reprice bool
 }
 
 // Check refuses what could only be a mistake.
@@ -54,8 +61,19 @@ func (q *Query) Check() error {
 
 // OfHardware reports whether the rows have a capacity. A user has none.
 func (q *Query) OfHardware() bool {
-	return q.User+q.Account+q.Queue == "" && !slices.ContainsFunc(q.By, func(by Dimension) bool { return by == ByUser || by == ByAccount || by == ByQueue })
+	return q.User+q.Account+q.Queue == "" && !q.HasAny(ByUser, ByAccount, ByQueue, ByJob, ByName)
 }
+
+// HasAny reports whether the rows are grouped by any of some dimensions.
+func (q *Query) HasAny(some ...Dimension) bool {
+	return slices.ContainsFunc(q.By, func(by Dimension) bool { return slices.Contains(some, by) })
+}
+
+// CountsCPUs is false where the rows are about GPUs alone.
+func (q *Query) CountsCPUs() bool { return q.Model == "" && !q.HasAny(ByModel, ByGPU) }
+
+// CPUSeconds is time on one CPU.
+type CPUSeconds float64
 
 // Amounts add up over time and over GPUs.
 type Amounts struct {
@@ -67,13 +85,15 @@ type Amounts struct {
 	// Energy is known for the time Metered.
 	Energy  Joules
 	Metered GPUSeconds
+	// CPUBooked is what jobs held, and CPUUsed what their processes ran for.
+	CPUBooked, CPUUsed CPUSeconds
 }
 
 // Add adds other amounts to these.
 func (a *Amounts) Add(b *Amounts) {
 	*a = Amounts{
 		a.Whole + b.Whole, a.MIG + b.MIG, a.Shard + b.Shard, a.Spare + b.Spare, a.Planned + b.Planned, a.Idle + b.Idle, a.Down + b.Down,
-		a.Busy + b.Busy, a.Sampled + b.Sampled, a.Energy + b.Energy, a.Metered + b.Metered,
+		a.Busy + b.Busy, a.Sampled + b.Sampled, a.Energy + b.Energy, a.Metered + b.Metered, a.CPUBooked + b.CPUBooked, a.CPUUsed + b.CPUUsed,
 	}
 }
 
@@ -106,4 +126,17 @@ type Report struct {
 	From, To     time.Time
 	Rows         []Row
 	Jobs, Owners []Waste
+	// Notes say what a reader might otherwise take amiss.
+	Notes []string
+}
+
+// LicenseHold is one attempt's time with some licenses on one node.
+type LicenseHold struct {
+	// Attempt is the same for the nodes of one attempt, and for no others.
+	Attempt  string
+	Node     inventory.NodeName
+	User     string
+	From, To time.Time
+	// Licenses is as --license takes them.
+	Licenses string
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
-	"io"
 	"math"
 	"net"
 	"net/http"
@@ -262,10 +261,7 @@ func TestMetricsNameHardwareAndNoJob(t *testing.T) {
 	c.start()
 	uuid := c.reach(c.submit("-g 0.25 --name secret --account secret", gate("end")), "running").gpus()[0]
 	c.submit("-g 1", "true")
-	response, err := http.Get(fmt.Sprintf("http://%s/metrics", free.Addr()))
-	check(t, err)
-	defer response.Body.Close()
-	page := string(must(io.ReadAll(response.Body)))
+	page := fetch(fmt.Sprintf("http://%s/metrics", free.Addr()))
 	contains(t, page, `tessel_jobs{state="running"} 1`, `tessel_jobs{state="queued"} 1`, `tessel_node_up{node="n"} 1`,
 		fmt.Sprintf(`tessel_gpu_allocated_ratio{model="T4",node="n",uuid=%q} 0.25`, uuid))
 	if strings.Contains(page, "secret") {

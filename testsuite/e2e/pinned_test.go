@@ -4,9 +4,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,7 +15,7 @@ import (
 )
 
 // keyedByData are the objects whose keys are not part of their shape.
-var keyedByData = regexp.MustCompile(`\.(unavailable|parameters|env)$`)
+var keyedByData = regexp.MustCompile(`\.(unavailable|parameters|env|held_s_by_user)$`)
 
 func addJSON(offer pinned.Offer, path string, value any) {
 	switch value := value.(type) {
@@ -62,7 +60,8 @@ func (c *cluster) answers(command, rest string) (values []any) {
 func TestJSONOnlyGrows(t *testing.T) {
 	needRoot(t)
 	c := prepare(t, "n=2xT4", "m=1xH100,mig=dynamic", "x=1xT4")
-	c.configure("[prices]\n'*' = 1\n[[account]]\nname = 'lab'\n[[rule]]\nwhen = 'true'\nset = { account = 'lab' }\n")
+	c.configure("[prices]\n'*' = 1\n[[account]]\nname = 'lab'\nbudget = '99h'\nmax_jobs = 99\n[[rule]]\nwhen = 'true'\nset = { account = 'lab' }\n" +
+		"[[license]]\nname = 'nuke'\ncount = 1\n")
 	c.flags = append(c.flags, "--listen", "127.0.0.1:0")
 	c.start()
 	c.write("job.sh", "#!/bin/sh\n#SBATCH --gres=gpu:1 --mail-type=END\n")
@@ -72,7 +71,7 @@ func TestJSONOnlyGrows(t *testing.T) {
 	c.ok("sim", "fault", "x:0", "xid=31")
 	c.ok("wait", c.submit("-g 0.5 --on n", "tessel exec -- echo out"), c.submit("--array 1-2 --on n", "true"))
 	c.reach(c.submit("--mig 1g.10gb", gate("end")), "running")
-	c.reach(c.submit("-g 1 -t 1h --on n", gate("end")), "running")
+	c.reach(c.submit("-g 1 -t 1h --on n --license nuke", gate("end")), "running")
 	c.reach(c.submit("-g 1 -t 9h --on n --preemptible", gate("end")), "running")
 	wide, narrow := c.submit("-g 2 -t 1h --on n", "true"), c.submit("-g 1 -t 5h --on n", "true")
 	c.submit("--array 1-2 --after "+wide, "true")
@@ -87,7 +86,7 @@ func TestJSONOnlyGrows(t *testing.T) {
 	for _, call := range []string{
 		"show: 1", "show: 2", "show: 3", "show: 8", "queue: --all", "wait: 1 2", "status: 1", "logs: 1", "events:", "nodes:", "why: " + narrow, "why: " + wide,
 		"show: " + failed, "show: " + failed + "_1", "show: " + roomy, "show --script: 1", "show --env: 1",
-		"submit: --hold true", "submit: --dry-run -g 2 -t 5h --on n true", "parse: job.sh", "priority: " + wide, "priority: --dry-run --adjust -99999 " + wide,
+		"limits:", "licenses:", "parse: --license nuke -g 2,1 --notify end job.sh", "submit: --hold true", "submit: --dry-run -g 2 -t 5h --on n true", "parse: job.sh", "priority: " + wide, "priority: --dry-run --adjust -99999 " + wide,
 		"move: --dry-run --top " + narrow, "policy set: age=4000", "policy:", "policy unset: age", "changes:", "undo:", "shares:",
 		"reserve add: --on m --account lab --from +3000d --for 1h", "reserve list:", "report: --by model", "report: --by user,day", "report: --waste",
 		"replay: --nodes nodes.csv --jobs jobs.csv", "doctor:", "selftest: x", "config path:", "config check: ../tessel.toml", "config show:", "version:", "token:",
@@ -103,9 +102,10 @@ func TestJSONOnlyGrows(t *testing.T) {
 func TestVariablesMetricsAndViewsOnlyGrow(t *testing.T) {
 	c := prepare(t, "n=2xT4")
 	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n", free.Addr()))
+	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n[[user]]\nname = 'root'\nbudget = '99h'\n[[license]]\nname = 'nuke'\ncount = 1\n", free.Addr()))
 	check(t, free.Close())
 	c.start()
+	c.submit("-g 1", "exec tessel sim burn --for 1h")
 	offer := pinned.Offer{}
 	for dialect, line := range map[string]string{
 		"tessel": "#TESSEL -g 1 --array 1 -t 1h", "pbs": "#PBS -l ngpus=1 -J 1-2 -j oe", "slurm": "#SBATCH --gres=gpu:1 -a 1 -t 60", "lsf": "#BSUB -gpu num=1 -J a[1]", "sge": "#$ -l gpu=1 -t 1",
@@ -119,10 +119,12 @@ func TestVariablesMetricsAndViewsOnlyGrow(t *testing.T) {
 		}
 	}
 
-	response, err := http.Get(fmt.Sprintf("http://%s/metrics", free.Addr()))
-	check(t, err)
-	defer response.Body.Close()
-	for _, found := range regexp.MustCompile(`(?m)^(tessel_\w+)(\{.*\})? `).FindAllStringSubmatch(string(must(io.ReadAll(response.Body))), -1) {
+	var page string
+	until(t, "the GPUs have been read", func() bool {
+		page = fetch(fmt.Sprintf("http://%s/metrics", free.Addr()))
+		return !slices.ContainsFunc(words("utilization_ratio memory_used_bytes power_watts temperature_celsius"), func(name string) bool { return !strings.Contains(page, "tessel_gpu_"+name+"{") })
+	})
+	for _, found := range regexp.MustCompile(`(?m)^(tessel_\w+)(\{.*\})? `).FindAllStringSubmatch(page, -1) {
 		offer.Add("metric "+found[1], regexp.MustCompile(`="[^"]*"`).ReplaceAllString(found[2], ""))
 	}
 

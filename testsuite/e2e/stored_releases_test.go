@@ -73,7 +73,7 @@ func openRelease(c *cluster, folder string) release {
 	c.unpackRelease(folder)
 	// Events are counted in the file, since a controller drops those that are old.
 	database := must(store.Open(c.t.Context(), filepath.Join(c.dir, "state", "tessel.db")))
-	events := len(must(database.Events(c.t.Context(), job.ID{}, 0, 1000)))
+	events := len(must(database.Events(c.t.Context(), job.EventFilter{}, 0, 1000)))
 	check(c.t, database.Close())
 	return release{Events: events, Answers: c.runRelease()}
 }

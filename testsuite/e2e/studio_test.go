@@ -120,7 +120,7 @@ func TestBlenderRendersEveryFrameThroughAPreemption(t *testing.T) {
 		skip(t, "needs Debian's Blender; run make test-blender")
 	}
 	c := start(t, "n=2xRTX4090")
-	const scene = "import bpy; s = bpy.context.scene; s.render.engine = 'CYCLES'; s.cycles.samples = 16; s.cycles.use_denoising = False; " +
+	const scene = "import bpy; s = bpy.context.scene; s.render.engine = 'CYCLES'; s.cycles.samples = 128; s.cycles.use_denoising = False; " +
 		"s.render.resolution_percentage = 20; s.render.use_overwrite = False; bpy.ops.wm.save_as_mainfile(filepath='%s/shot.blend')"
 	c.succeeds("blender", "-b", "--factory-startup", "--python-expr", fmt.Sprintf(scene, c.work))
 	id := strings.TrimSpace(c.ok(words("submit -g 2,1 --preemptible --array 1,12,2-11 --chunk 5 -- blender -b shot.blend -o //frames/#### -s {index} -e {end} -a")...))

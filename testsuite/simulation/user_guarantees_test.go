@@ -120,7 +120,7 @@ func (w *world) checkFinalEnd(j *job.Job, event *job.Event) {
 	endedByItself := code == job.ReasonExit || code == job.ReasonTimeout
 	switch {
 	case j.Request.NoRerun:
-	case promised == job.ReasonRequeued, (promised == job.ReasonEvicted || promised == job.ReasonPreempted) && !endedByItself && code != job.ReasonGPUFault:
+	case promised == job.ReasonRequeued, (promised == job.ReasonEvicted || promised == job.ReasonPreempted || promised == job.ReasonResized) && !endedByItself && code != job.ReasonGPUFault:
 		w.fail(requeuesHappen, "job %s was %s, and ends for good as %s", j.ID, promised, code)
 	case code == job.ReasonTimeout && j.Request.Time == longLimit:
 		w.fail(editsHold, "job %s was given more time, and ends at its old limit", j.ID)

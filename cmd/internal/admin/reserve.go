@@ -9,7 +9,6 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render"
-	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -52,20 +51,24 @@ func reserveCommand(a *cli.App) *cobra.Command {
 func reserveAddCommand(a *cli.App) *cobra.Command {
 	var request job.SetAsideRequest
 	command := a.WithJSON(&cobra.Command{
-		Use: "add --on NODE --for TIME [flags]", Short: "Reserve GPUs over a period, and print the reservation's id", Args: cobra.NoArgs,
+		Use: "add --on NODE --for TIME|--until-resumed [flags]", Short: "Reserve GPUs over a period, and print the reservation's id", Args: cobra.NoArgs,
 		Long: `Reserve GPUs over a period, and print the reservation's id.
 
 The jobs of its users and accounts use it by themselves. With neither, it is for
 maintenance. Other jobs start there only if they end before it begins, or are
-preemptible and it is not for maintenance. It stops no job.`,
+preemptible and it is not for maintenance. It stops no job unless
+--evict is given. An operator runs a job there with ` + "`submit --maintenance --on NODE`.",
 		Example: "  tessel reserve add --on n1 -g 4 --account vision --from 9:00 --for 8h\n" +
-			"  tessel reserve add --on n1,n2 --from 'tomorrow 6:00' --for 2h --reason 'new driver'",
+			"  tessel reserve add --on n1,n2 --from 'tomorrow 6:00' --for 2h --reason 'new driver'\n" +
+			"  tessel reserve add --on '*' --from 18:00 --until-resumed --evict",
 	}, func(ctx context.Context, _ []string) error {
 		made, inTheWay, err := a.Client().SetAside(ctx, &request)
 		if err != nil {
 			return err
 		}
-		if len(inTheWay) > 0 {
+		if len(inTheWay) > 0 && request.Evicts {
+			cli.Say("Note: when it begins it evicts what still runs of %s: %s.", job.Count(len(inTheWay), "job"), job.List(inTheWay))
+		} else if len(inTheWay) > 0 {
 			cli.Say("Note: %s may still run there when it begins: %s. `tessel requeue` moves a job.", job.Count(len(inTheWay), "job"), job.List(inTheWay))
 		}
 		if a.JSON {
@@ -75,12 +78,14 @@ preemptible and it is not for maintenance. It stops no job.`,
 	})
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Var(cli.ListValue(&request.Nodes, inventory.ParseNodeName), "on", "the `nodes`")
+	flags.Var(cli.ListValue(&request.Nodes, cli.AsIs[string]), "on", "the `nodes`, or patterns such as '*' for all")
 	flags.VarP(cli.FlagValue(&request.GPUs, job.AtLeast(1)), "gpus", "g", "`N` GPUs on each; by default the whole node")
 	flags.VarP(cli.ListValue(&request.Users, cli.AsIs[string]), "user", "u", "for these `users`")
 	flags.Var(cli.ListValue(&request.Accounts, cli.AsIs[string]), "account", "for these `accounts`")
 	flags.Var(cli.FlagValue(&request.From, job.ParseFuture), "from", "from this `time`, such as +2h or 18:00 (now)")
 	flags.Var(cli.FlagValue(&request.For, job.ParseDuration), "for", "for this long a `time`, such as 4h")
+	flags.BoolVar(&request.UntilResumed, "until-resumed", false, "last on each node until that is resumed")
+	flags.BoolVar(&request.Evicts, "evict", false, "stop the jobs in its way when it begins, and queue them again")
 	flags.StringVar(&request.Reason, "reason", "", "the `text` that others will see")
 	return command
 }

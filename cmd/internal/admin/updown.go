@@ -135,7 +135,7 @@ func downCommand(a *cli.App) *cobra.Command {
 	var yes bool
 	command := a.WithAction(&cobra.Command{
 		Use: "down", Short: "Stop the daemons; jobs run on unless --cancel is given", Args: cobra.NoArgs,
-		Example: "  sudo tessel down\n  sudo tessel down --cancel --yes",
+		Example: "  sudo tessel down\n  sudo tessel down --shim\n  sudo tessel down --cancel --yes",
 	}, cli.Interruptible(func(ctx context.Context, _ []string) error {
 		var slow *time.Timer
 		down.Instance = a.Instance
@@ -155,6 +155,9 @@ func downCommand(a *cli.App) *cobra.Command {
 	}))
 	command.Flags().BoolVar(&down.Cancel, "cancel", false, "cancel every job, and leave no process or cgroup behind")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before cancelling")
+	command.Flags().BoolVar(&down.OnlyShims, "shim", false, "stop only this machine's shim, as before a GPU reset or a new driver")
+	command.Flags().BoolVar(&down.OnlyController, "controller", false, "stop only the controller")
+	command.MarkFlagsMutuallyExclusive("cancel", "shim", "controller")
 	return command
 }
 
@@ -185,7 +188,15 @@ func tellDown(down *daemon.Down) {
 	if down.Cancelled > 0 {
 		cli.Say("Cancelled %s.", job.Count(down.Cancelled, "job"))
 	}
-	switch {
+	which := "shim"
+	if down.OnlyController {
+		which = "controller"
+	}
+	switch one := down.OnlyShims || down.OnlyController; {
+	case one && !down.WasRunning:
+		cli.Say("No %s was running in %s.", which, down.Instance.Folder)
+	case one:
+		cli.Say("The %s is down, until `tessel up` starts it again.", which)
 	case !down.WasRunning && down.Cancelled == 0:
 		cli.Say("Tessel was not running in %s.", down.Instance.Folder)
 	case daemon.Packaged(down.Instance):

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,13 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/accounting/report"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/configs"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/server"
-	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // LoadConfig reads the named file, or else the instance's own if there is one.
@@ -105,18 +102,4 @@ func Warnings(config *configs.Config) (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// pricedLedger reports at the prices that are in use.
-type pricedLedger struct {
-	report.Ledger
-	config *liveConfig
-}
-
-func (p *pricedLedger) Report(ctx context.Context, query *usage.Query, now time.Time) (*usage.Report, error) {
-	ledger := report.Ledger{Source: p.Source, Prices: map[string]float64{}}
-	for model, price := range p.config.Load().Prices {
-		ledger.Prices[model] = float64(price)
-	}
-	return ledger.Report(ctx, query, now)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tessel-scheduler/tessel/accounting/store"
 	"github.com/tessel-scheduler/tessel/cmd/internal/instance"
 	"github.com/tessel-scheduler/tessel/enforce/process"
+	"github.com/tessel-scheduler/tessel/scheduler/alert"
 	"github.com/tessel-scheduler/tessel/scheduler/api/socket"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/failover"
@@ -44,7 +45,8 @@ func (f *Foreground) RunController(ctx context.Context, demoOwners map[string]st
 			return err
 		}
 		options := controller.Options{
-			Store: database, Ledger: &pricedLedger{report.Ledger{Source: database}, config},
+			Store: database, Ledger: &report.Ledger{Source: database},
+			Alerts:    func() *alert.Settings { return &config.Load().Notify },
 			Load:      func() (controller.Reloaded, error) { return config.prepare(atStart) },
 			Notify:    hook.StartNotifier(ctx, func() hook.Subscription { return config.Load().Hooks.Subscription() }, log).Notify,
 			Allowance: controller.DefaultAllowance(), Log: log,

@@ -24,6 +24,8 @@ type Down struct {
 	Cancel  bool
 	Confirm func(jobs int) bool
 	Waiting func(jobs []job.ID)
+	// OnlyShims and OnlyController leave the other daemon running. Neither goes with Cancel.
+	OnlyShims, OnlyController bool
 
 	// Run fills in whether anything was running, how many jobs it cancelled, and those that run on.
 	WasRunning bool
@@ -50,6 +52,9 @@ func (d *Down) Run(ctx context.Context) (err error) {
 	for _, daemon := range d.daemons() {
 		d.WasRunning = d.WasRunning || isRunning(d.Instance, daemon)
 	}
+	if d.OnlyController {
+		return stop(d.Instance, instance.Controller)
+	}
 	if d.Cancel && d.Instance.Joined() { // The rest of the cluster is not this machine's to stop.
 		d.Cancelled = d.localJobs()
 		if d.Cancelled > 0 && !d.Confirm(d.Cancelled) {
@@ -73,6 +78,9 @@ func (d *Down) Run(ctx context.Context) (err error) {
 			}
 		}
 		slices.SortFunc(d.RunOn[name], job.ID.Compare)
+	}
+	if d.OnlyShims {
+		return err
 	}
 	err = errors.Join(err, stop(d.Instance, instance.Controller), os.RemoveAll(emptyConfigPath(d.Instance)))
 	if len(d.RunOn) == 0 {
@@ -106,11 +114,17 @@ func (d *Down) localJobs() (count int) {
 	return count
 }
 
+// daemons gives those that are to be stopped.
 func (d *Down) daemons() (daemons []instance.Daemon) {
-	for _, name := range d.Instance.LocalNodes() {
-		daemons = append(daemons, instance.Shim(name))
+	if !d.OnlyController {
+		for _, name := range d.Instance.LocalNodes() {
+			daemons = append(daemons, instance.Shim(name))
+		}
 	}
-	return append(daemons, instance.Controller)
+	if !d.OnlyShims {
+		daemons = append(daemons, instance.Controller)
+	}
+	return daemons
 }
 
 // cancelAll starts what is not running, since a job is cancelled by the controller and ended by its shim.

@@ -38,7 +38,7 @@ type result struct {
 }
 
 func checkCard(driver *nvml.Child, card *nvml.Card, trial *fence.Trial) result {
-	const reset = "see `dmesg`; drain it, and reboot, or stop the shim and run `nvidia-smi -r`"
+	const reset = "see `dmesg`; drain it, and reboot, or run `tessel down --shim`, `nvidia-smi -r` and `tessel up`"
 	if card.Problem != "" {
 		return result{finding.Failed, card.Problem, reset}
 	}

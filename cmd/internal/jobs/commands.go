@@ -18,7 +18,7 @@ func RunCommands(a *cli.App) []*cobra.Command {
 func LookCommands(a *cli.App) []*cobra.Command {
 	return []*cobra.Command{
 		topCommand(a), queueCommand(a), showCommand(a), whyCommand(a), statusCommand(a), logsCommand(a), eventsCommand(a),
-		nodesCommand(a), reportCommand(a),
+		nodesCommand(a), reportCommand(a), limitsCommand(a), licensesCommand(a),
 	}
 }
 

@@ -152,7 +152,7 @@ func eventsCommand(a *cli.App) *cobra.Command {
 	var query api.EventQuery
 	command := a.WithTable(&cobra.Command{
 		Use: "events [ID]", Short: "List what has happened, to all jobs and nodes or to one job",
-		Example: "  tessel events -f -n 20\n  tessel events 12", Args: cobra.MaximumNArgs(1),
+		Example: "  tessel events -f -n 20\n  tessel events 12\n  tessel events --node n1", Args: cobra.MaximumNArgs(1),
 		Long: "List what has happened, oldest first.\n\nWith --json it prints a list, or with -f as well one object a line.",
 	}, func(ctx context.Context, args []string) error {
 		ids, err := cli.ParseIDs(args)
@@ -182,6 +182,8 @@ func eventsCommand(a *cli.App) *cobra.Command {
 		return err
 	})
 	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "go on with new events")
+	command.Flags().Var(cli.FlagValue(&query.Node, inventory.ParseNodeName), "node", "only what happened on this `node`")
+	command.Flags().BoolVar(&query.Mine, "mine", false, "only the events of your own jobs")
 	command.Flags().VarP(cli.OptionalValue(&query.Last, job.AtLeast[int32](0)), "last", "n", "begin with only the latest `N`")
 	return command
 }

@@ -167,14 +167,15 @@ func policyCommand(a *cli.App) *cobra.Command {
 		}
 		return a.Screen().Settings(settings)
 	}
-	command := a.WithJSON(&cobra.Command{Use: "policy", Short: "Show or change weights, queue priorities and shares, live",
+	command := a.WithJSON(&cobra.Command{Use: "policy", Short: "Show or change weights, priorities, shares, limits and budgets, live",
 		Example: "  tessel policy\n  tessel policy set age=1000", Args: cobra.NoArgs}, show)
 	command.AddCommand(
 		a.WithJSON(&cobra.Command{Use: "show", Short: "List the settings that can be changed live",
 			Example: "  tessel policy show --json", Args: cobra.NoArgs}, show),
 		tunes(a, &cobra.Command{
 			Use: "set KEY=VALUE...", Short: "Put values over the configuration's, until they are unset", Args: cobra.MinimumNArgs(1),
-			Example: "  tessel policy set fair_share=20000 --dry-run\n  tessel policy set queue.devel.priority=50000 account.vision.share=2",
+			Example: "  tessel policy set fair_share=20000 --dry-run\n  tessel policy set queue.devel.priority=50000 account.vision.share=2\n" +
+				"  tessel policy set account.vision.budget=6000h user.alice.max_gpus=none",
 		}, func(ctx context.Context, args []string) error {
 			set := policy.Overrides{}
 			for _, arg := range args {

@@ -37,9 +37,11 @@ func reportCommand(a *cli.App) *cobra.Command {
 			query.Zone = time.Local.String()
 		}
 		report, err := a.Client().Report(ctx, &query)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		defer a.Warn(report.Notes)
+		switch {
 		case asCSV:
 			return render.ReportCSV(os.Stdout, &query, report)
 		case query.Waste && a.JSON:
@@ -54,7 +56,7 @@ func reportCommand(a *cli.App) *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Var(cli.ListValue(&query.By, cli.AsIs[usage.Dimension]), "by", "a `list` of model, node, gpu, day, month, user, account and queue")
+	flags.Var(cli.ListValue(&query.By, cli.AsIs[usage.Dimension]), "by", "a `list` of model, node, gpu, day, month, user, account, queue, job and name")
 	flags.StringVar(&from, "from", "", "the `time` to begin at, such as 7d, last-month or 2027-01-31")
 	flags.Var(cli.FlagValue(&query.To, func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), true) }),
 		"to", "the `time` to end at; a day or month is included")
@@ -64,6 +66,7 @@ func reportCommand(a *cli.App) *cobra.Command {
 	flags.StringVar(&query.Model, "model", "", "only this `model`")
 	flags.StringVar(&query.Node, "node", "", "only this `node`")
 	flags.BoolVar(&query.Waste, "waste", false, "list who held the most GPU time without using it")
+	flags.BoolVar(&query.Reprice, "reprice", false, "cost all use at today's prices, in place of those that held then")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV")
 	return command
 }

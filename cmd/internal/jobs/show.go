@@ -86,10 +86,10 @@ func jobWithSteps(ctx context.Context, client *api.Client, id job.ID) (*job.View
 
 func findingsOn(ctx context.Context, client *api.Client, j *job.View) (f *render.Findings, err error) {
 	f = &render.Findings{}
+	if f.Summary, err = client.Summary(ctx, j.ID); err != nil {
+		return nil, err
+	}
 	if j.Members != nil || j.State == job.Succeeded {
-		if f.Summary, err = client.Summary(ctx, j.ID); err != nil {
-			return nil, err
-		}
 		f.Advice = hindsight.Advise(&j.Job, f.Summary)
 	}
 	failed := j

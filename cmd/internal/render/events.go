@@ -26,7 +26,8 @@ func (s *Screen) Event(event job.Notice) error {
 		job.EventStarted: busy, job.EventEnded: heading, job.EventHeld: waiting, job.EventStopping: waiting,
 		job.EventRequeued: waiting, job.EventNodeUp: good, job.EventNodeSilent: bad, job.EventNodeChanged: waiting,
 		job.EventDrained: waiting, job.EventResumed: good, job.EventPreempting: waiting, job.EventIdle: bad, job.EventNodeAvoided: bad,
-		job.EventGPUError: bad, job.EventNoted: waiting,
+		job.EventGPUError: bad, job.EventNoted: waiting, job.EventBudget: waiting,
+		job.EventGPUDown: bad, job.EventGPUUp: good, job.EventNodeDown: bad,
 	}[event.Kind]
 	line := strings.TrimRight(fmt.Sprintf("%s  %-13s  %s  %s", s.paint(faint, event.At.Local().Format(time.DateTime)),
 		subject, s.paint(kind, fmt.Sprintf("%-12s", event.Kind)), job.Printable(text)), " ")

@@ -60,6 +60,9 @@ func describeSpread[T hindsight.Amount](spread *hindsight.Spread[T], format func
 }
 
 func formatSeconds(seconds float64) string {
+	if seconds < 10 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
 	return job.FormatDuration(time.Duration(seconds * float64(time.Second)))
 }
 
@@ -147,6 +150,9 @@ func (s *Screen) ShownJSON(j *job.View, f *Findings) JobJSON {
 	}
 	if f.Advice != nil {
 		out.Advice = new(changeOf(j.ID, f.Advice))
+	}
+	if f.Summary != nil {
+		out.Cost = f.Summary.Cost
 	}
 	if u := f.Summary; j.Members != nil {
 		out.Summary = &arraySummaryJSON{

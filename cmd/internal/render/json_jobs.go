@@ -47,6 +47,7 @@ type JobJSON struct {
 	Diagnosis *diagnosisJSON    `json:"diagnosis"`
 	Advice    *changeJSON       `json:"advice"`
 	Summary   *arraySummaryJSON `json:"summary"`
+	Cost      *float64          `json:"cost"`
 }
 
 type gitJSON struct {
@@ -112,6 +113,9 @@ type requestJSON struct {
 	GraceSeconds    float64          `json:"grace_s"`
 	Signal          *string          `json:"signal"`
 	SignalSeconds   *float64         `json:"signal_before_s"`
+	Notify          []string         `json:"notify"`
+	MailTo          *string          `json:"mail_to"`
+	Maintenance     bool             `json:"maintenance"`
 }
 
 type attemptJSON struct {
@@ -221,6 +225,7 @@ func requestOf(r *job.Request) requestJSON {
 		After:       list(r.After, func(d job.Dependency) dependencyJSON { return dependencyJSON(d) }),
 		Preemptible: known(r.Preemptible), Retries: r.Retries, QOS: known(r.QOS), Comment: known(r.Comment),
 		TimeoutRequeues: r.TimeoutRequeues, StallSeconds: known(r.Stall.Seconds()), NeedsRuntime: r.NeedsRuntime, GraceSeconds: r.Grace.Seconds(), SignalSeconds: known(r.Warning.Before.Seconds()),
+		Notify: texts(r.Notify), MailTo: known(r.MailTo), Maintenance: r.Maintenance,
 	}
 	out.Licenses, out.Sizes = append([]job.License{}, r.Licenses...), list(r.Sizes, func(size job.Size) sizeJSON {
 		at := r.At(size)

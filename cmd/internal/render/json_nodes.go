@@ -81,7 +81,7 @@ type outsiderJSON struct {
 func NodesJSON(nodes []link.NodeView) []NodeJSON {
 	return list(nodes, func(n link.NodeView) NodeJSON {
 		return NodeJSON{
-			Name: n.Name, State: nodeState(&n).text, Reason: known(cmp.Or(n.Drained(""), n.Problem)), Fence: n.Fence, Simulated: n.Simulated,
+			Name: n.Name, State: nodeState(&n).text, Reason: known(n.Reason()), Fence: n.Fence, Simulated: n.Simulated,
 			CPUs: n.Hardware.CPUs.Float(), BookedCPUs: n.BookedCPUs.Float(), Memory: n.Hardware.Memory, BookedMemory: n.BookedMemory,
 			Notes: texts(n.Notes), Driver: known(n.Driver), Runtime: known(n.Hardware.Runtime),
 			GPUs: list(n.Hardware.GPUs, func(gpu inventory.GPU) gpuJSON { return gpuOf(&n, &gpu) }),
@@ -93,7 +93,7 @@ func gpuOf(n *link.NodeView, gpu *inventory.GPU) gpuJSON {
 	jobs, _ := tenantsOf(n, gpu.UUID)
 	out := gpuJSON{
 		Index: gpu.Index, UUID: gpu.UUID, Model: gpu.Model, Product: gpu.Product, Arch: known(gpu.Arch), Memory: known(gpu.Memory),
-		State: gpuState(n, gpu).text, Reason: known(cmp.Or(gpu.Problem, n.Drained(""), n.Problem)), DevicePath: known(gpu.DevicePath),
+		State: gpuState(n, gpu).text, Reason: known(cmp.Or(gpu.Problem, n.Reason())), DevicePath: known(gpu.DevicePath),
 		Jobs: idTexts(jobs), Unified: gpu.Unified, Instances: []instanceJSON{},
 		Outsiders: list(gpu.Outsiders, func(o inventory.Outsider) outsiderJSON { return outsiderJSON(o) }),
 		Errors:    gpu.Errors.Total(), ErrorsByXID: errorCounts(gpu),

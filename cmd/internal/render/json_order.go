@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -137,11 +138,19 @@ type SetAsideJSON struct {
 	Devices  []deviceJSON `json:"devices"`
 	Reason   *string      `json:"reason"`
 	By       string       `json:"by"`
+	Evicts   bool         `json:"evicts"`
+	// UntilResumed means that To is null.
+	UntilResumed bool `json:"until_resumed"`
 }
 
 // SetAsideOf converts a set-aside.
 func SetAsideOf(s job.SetAside) SetAsideJSON {
-	return SetAsideJSON{fmt.Sprint(s.ID), stamp(s.From), stamp(s.To), texts(s.Users), texts(s.Accounts), nodesOf(s.Parts), devicesOf(s.Parts), known(s.Reason), s.By}
+	if s.UntilResumed {
+		s.To = time.Time{}
+	}
+	return SetAsideJSON{
+		fmt.Sprint(s.ID), stamp(s.From), stamp(s.To), texts(s.Users), texts(s.Accounts), nodesOf(s.Parts), devicesOf(s.Parts), known(s.Reason), s.By, s.Evicts, s.UntilResumed,
+	}
 }
 
 // SetAsidesOf converts set-asides.

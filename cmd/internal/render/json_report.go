@@ -35,6 +35,8 @@ type rowJSON struct {
 	Measured  *usage.GPUSeconds          `json:"measured_s"`
 	Energy    *usage.Joules              `json:"energy_j"`
 	Cost      *float64                   `json:"cost"`
+	CPUBooked *usage.CPUSeconds          `json:"cpu_booked_s"`
+	CPUUsed   *usage.CPUSeconds          `json:"cpu_used_s"`
 }
 
 // fine keeps six decimals: enough that the parts still add up, and few enough to hide rounding.
@@ -58,6 +60,7 @@ func ReportOf(query *usage.Query, r *usage.Report) ReportJSON {
 			fine(row.MIG, true), fine(row.Shard, true), fine(row.Spare, hardware), fine(row.Allocated()+row.Spare, hardware),
 			fine(row.Planned, hardware), fine(row.Idle, hardware), fine(row.Down, hardware),
 			fine(row.Busy, row.Sampled > 0 || row.Allocated() == 0), fine(row.Sampled, true), fine(row.Energy, row.Metered > 0), row.Cost,
+			fine(row.CPUBooked, query.CountsCPUs()), fine(row.CPUUsed, query.CountsCPUs()),
 		}
 	})}
 }
@@ -112,11 +115,11 @@ func ReportCSV(out io.Writer, query *usage.Query, r *usage.Report) error {
 		return csv.NewWriter(out).WriteAll(rows)
 	}
 	rows := [][]string{slices.Concat([]string{"key"}, texts(query.By), strings.Fields(
-		"capacity_s allocated_s whole_s mig_s shard_s spare_s occupied_s planned_s idle_s down_s busy_s measured_s energy_j cost"))}
+		"capacity_s allocated_s whole_s mig_s shard_s spare_s occupied_s planned_s idle_s down_s busy_s measured_s energy_j cost cpu_booked_s cpu_used_s"))}
 	for i, row := range ReportOf(query, r).Rows {
 		rows = append(rows, slices.Concat([]string{inert(row.Key)}, list(r.Rows[i].Keys, inert), list([]*usage.GPUSeconds{
 			row.Capacity, row.Allocated, row.Whole, row.MIG, row.Shard, row.Spare, row.Occupied, row.Planned, row.Idle, row.Down, row.Busy, row.Measured,
-		}, numeral), []string{numeral(row.Energy), numeral(row.Cost)}))
+		}, numeral), []string{numeral(row.Energy), numeral(row.Cost), numeral(row.CPUBooked), numeral(row.CPUUsed)}))
 	}
 	return csv.NewWriter(out).WriteAll(rows)
 }

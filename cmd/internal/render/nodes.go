@@ -12,16 +12,8 @@ import (
 )
 
 func nodeState(n *link.NodeView) cell {
-	switch {
-	case !n.Connected:
-		return cell{"unknown", bad}
-	case n.Drained("") != "":
-		return cell{"drained", waiting}
-	case n.Problem != "":
-		return cell{"down", bad}
-	default:
-		return cell{"up", good}
-	}
+	tones := map[link.NodeState]tone{link.NodeUnknown: bad, link.NodeDrained: waiting, link.NodeDown: bad, link.NodeMaintenance: waiting, link.NodeUp: good}
+	return cell{string(n.State()), tones[n.State()]}
 }
 
 // tenantsOf gives the jobs on a GPU, and how much of it they hold.
@@ -71,7 +63,7 @@ func StillOut(nodes []link.NodeView, target link.Target) string {
 		if !n.Connected {
 			return fmt.Sprintf("%s is no longer drained, but is not connected; if it has a fault, resume it again when it is", target)
 		}
-		if problem := cmp.Or(n.Drained(""), n.Problem); problem != "" {
+		if problem := n.Reason(); problem != "" {
 			return fmt.Sprintf("node %s is still out of service: %s", n.Name, problem)
 		}
 		for _, gpu := range n.Hardware.GPUs {
@@ -95,6 +87,8 @@ func gpuState(n *link.NodeView, gpu *inventory.GPU) cell {
 		return cell{"down", bad}
 	case held == 0 && slices.ContainsFunc(gpu.Outsiders, func(o inventory.Outsider) bool { return !o.Desktop }):
 		return cell{string(inventory.Foreign), waiting}
+	case held == 0 && n.Maintenance != "":
+		return cell{string(link.NodeMaintenance), waiting}
 	case held == 0:
 		return cell{"idle", good}
 	case held.Partial():
@@ -201,7 +195,7 @@ func (s *Screen) Notes(nodes []link.NodeView, spaced bool) {
 		if !n.Connected {
 			add(string(n.Name), "not connected; jobs there keep what they hold, and `tessel up` starts a local shim again")
 		}
-		for _, note := range append([]string{n.Drained(""), n.Problem}, n.Notes...) {
+		for _, note := range append([]string{n.Drained(""), n.Problem, n.Maintenance}, n.Notes...) {
 			add(string(n.Name), note)
 		}
 		for _, gpu := range n.Hardware.GPUs {

@@ -154,7 +154,7 @@ func (s *Screen) SetAsides(all []job.SetAside) error {
 		}
 		rows[i] = []cell{
 			{text: fmt.Sprint(one.ID)}, {text: job.Printable(one.Purpose())}, {text: job.Places(one.Parts)}, from,
-			{text: job.FormatDuration(one.To.Sub(one.From))}, {job.Printable(one.Reason), faint},
+			{text: one.Length()}, {job.Printable(one.Reason), faint},
 		}
 	}
 	return s.table([]column{

@@ -46,54 +46,120 @@ func percent(part, whole usage.GPUSeconds) string {
 	return fmt.Sprintf("%.0f%%", 100*part/whole)
 }
 
-func (s *Screen) period(r *usage.Report) string {
-	return fmt.Sprintf("from %s to %s", r.From.Local().Format(time.DateTime), r.To.Local().Format(time.DateTime))
+func (s *Screen) period(from, to time.Time) string {
+	return fmt.Sprintf("from %s to %s", from.Local().Format(time.DateTime), to.Local().Format(time.DateTime))
+}
+
+// percentages rounds parts to whole percents that add up to 100. Those that lost most to rounding get what is left.
+func percentages(parts ...usage.GPUSeconds) []int {
+	var whole usage.GPUSeconds
+	for _, part := range parts {
+		whole += part
+	}
+	percents, left := make([]int, len(parts)), 100
+	if whole <= 0 {
+		return percents
+	}
+	for i, part := range parts {
+		percents[i] = int(100 * part / whole)
+		left -= percents[i]
+	}
+	lost := func(i int) float64 { return float64(100*parts[i]/whole) - float64(percents[i]) }
+	for ; left > 0; left-- {
+		most := 0
+		for i := range parts {
+			if lost(i) > lost(most) {
+				most = i
+			}
+		}
+		percents[most]++
+	}
+	return percents
+}
+
+// reportColumn is a column of a report, with how to fill it.
+type reportColumn struct {
+	title string
+	text  func(row *usage.Row) string
+}
+
+// capacityColumns say what the time of the hardware went to. After the first, they add up to 100%.
+func capacityColumns(total *usage.Amounts) []reportColumn {
+	parts := func(a *usage.Amounts) []usage.GPUSeconds {
+		return []usage.GPUSeconds{a.Allocated() + a.Spare, a.Planned, a.Idle, a.Down}
+	}
+	columns := []reportColumn{{"ALLOCATED", func(row *usage.Row) string {
+		if total.Spare == 0 { // It is then the same as what is occupied.
+			return hours(row.Allocated())
+		}
+		return fmt.Sprintf("%s %5s", hours(row.Allocated()), "("+percent(row.Allocated(), row.Capacity())+")")
+	}}}
+	for i, title := range []string{"OCCUPIED", "PLANNED", "IDLE", "DOWN"} {
+		if parts(total)[i] > 0 || title == "OCCUPIED" || title == "IDLE" {
+			columns = append(columns, reportColumn{title, func(row *usage.Row) string { return fmt.Sprint(percentages(parts(&row.Amounts)...)[i], "%") }})
+		}
+	}
+	return columns
+}
+
+func reportColumns(query *usage.Query, r *usage.Report, total *usage.Amounts) []reportColumn {
+	columns := []reportColumn{
+		{"ALLOCATED", func(row *usage.Row) string { return hours(row.Allocated()) }},
+		{"OF ALL", func(row *usage.Row) string { return percent(row.Allocated(), total.Allocated()) }},
+	}
+	if query.OfHardware() {
+		columns = capacityColumns(total)
+	}
+	columns = append(columns, reportColumn{"BUSY", func(row *usage.Row) string { return percent(min(row.Busy, row.Sampled), row.Sampled) }})
+	if !query.OfHardware() && query.CountsCPUs() {
+		columns = append(columns, reportColumn{"CPU TIME", func(row *usage.Row) string { return hours(usage.GPUSeconds(row.CPUBooked)) }})
+	}
+	columns = append(columns, reportColumn{"ENERGY", func(row *usage.Row) string {
+		if row.Metered == 0 {
+			return "-"
+		}
+		return describeEnergy(row.Energy)
+	}})
+	if slices.ContainsFunc(r.Rows, func(row usage.Row) bool { return row.Cost != nil }) {
+		columns = append(columns, reportColumn{"COST", func(row *usage.Row) string { return describeCost(row.Cost) }})
+	}
+	return columns
+}
+
+func describeCost(cost *float64) string {
+	if cost == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f", *cost)
 }
 
 // Report prints a bar for each row, cut into what its time went to.
 func (s *Screen) Report(query *usage.Query, r *usage.Report) error {
 	if len(r.Rows) == 0 {
-		s.Paragraph("", "No GPU time is recorded for that, "+s.period(r)+".")
+		s.Paragraph("", "No use is recorded for that, "+s.period(r.From, r.To)+".")
 		return nil
 	}
-	s.Paragraph("", s.paint(heading, "GPU time")+" "+s.period(r)+"\n")
-	hardware, priced := query.OfHardware(), slices.ContainsFunc(r.Rows, func(row usage.Row) bool { return row.Cost != nil })
+	s.Paragraph("", s.paint(heading, "GPU time")+" "+s.period(r.From, r.To)+"\n")
 	var total usage.Amounts
 	var most usage.GPUSeconds
 	for i := range r.Rows {
 		total.Add(&r.Rows[i].Amounts)
 		most = max(most, r.Rows[i].Allocated())
 	}
-	columns := []column{{title: strings.ToUpper(strings.Join(texts(query.By), "/")), least: 10}, {title: "ALLOCATED", right: true}, {title: "OF ALL", right: true}}
-	if hardware {
-		columns = append(columns, column{title: "IDLE", right: true})
-	}
-	columns = append(columns, column{title: "BUSY", right: true}, column{title: "ENERGY", right: true})
-	if priced {
-		columns = append(columns, column{title: "COST", right: true})
-	}
-	shown := r.Rows
+	shown, figures := r.Rows, reportColumns(query, r, &total)
 	if len(shown) > 1 {
 		shown = append(slices.Clone(shown), usage.Row{Keys: []string{"(all)"}, Amounts: total, Cost: costOfAll(r.Rows)})
 	}
-	rows := make([][]cell, len(shown))
-	for i, row := range shown {
-		rows[i] = []cell{{text: job.Printable(cmp.Or(strings.Join(row.Keys, "/"), "(none)"))}, {text: hours(row.Allocated())}, {text: percent(row.Allocated(), total.Allocated())}}
-		if hardware {
-			rows[i][2].text = percent(row.Allocated(), row.Capacity())
-			rows[i] = append(rows[i], cell{text: percent(row.Idle, row.Capacity())})
-		}
-		rows[i] = append(rows[i], cell{text: percent(min(row.Busy, row.Sampled), row.Sampled)}, cell{text: map[bool]string{true: describeEnergy(row.Energy), false: "-"}[row.Metered > 0]})
-		if priced && row.Cost != nil {
-			rows[i] = append(rows[i], cell{text: fmt.Sprintf("%.2f", *row.Cost)})
-		} else if priced {
-			rows[i] = append(rows[i], cell{text: "-"})
-		}
-	}
+	columns := append([]column{{title: strings.ToUpper(strings.Join(texts(query.By), "/")), least: 10}},
+		list(figures, func(c reportColumn) column { return column{title: c.title, right: true} })...)
+	rows := list(shown, func(row usage.Row) []cell {
+		return append([]cell{{text: job.Printable(cmp.Or(strings.Join(row.Keys, "/"), "(none)"))}},
+			list(figures, func(c reportColumn) cell { return cell{text: c.text(&row)} })...)
+	})
 	width := s.roomBeside(columns, rows)
 	for i := range shown {
 		full := most
-		if hardware {
+		if query.OfHardware() {
 			full = shown[i].Capacity()
 		} else if i == len(r.Rows) { // The sum would dwarf the others, so it has no bar.
 			full = 0
@@ -104,13 +170,29 @@ func (s *Screen) Report(query *usage.Query, r *usage.Report) error {
 		return err
 	}
 	s.Paragraph("", "")
-	for _, b := range bandsOf(&total) {
+	s.reportLegend(query, &total)
+	return nil
+}
+
+func (s *Screen) reportLegend(query *usage.Query, total *usage.Amounts) {
+	bands := bandsOf(total)
+	percents := percentages(list(bands, func(b band) usage.GPUSeconds { return b.amount })...)
+	for i, b := range bands {
 		if b.amount > 0 {
-			s.Paragraph("", fmt.Sprintf("%s %-7s %9s %4s", s.paint(b.tone, b.letter), b.name, hours(b.amount), percent(b.amount, total.Capacity())))
+			s.Paragraph("", fmt.Sprintf("%s %-7s %9s %3d%%", s.paint(b.tone, b.letter), b.name, hours(b.amount), percents[i]))
 		}
 	}
-	s.Paragraph("", s.paint(faint, "Busy is of the allocated time that was measured."+map[bool]string{true: " The energy of shards and instances is an estimate."}[!hardware && total.MIG+total.Shard > 0]))
-	return nil
+	notes := []string{"Busy is of the allocated time that was measured."}
+	if query.OfHardware() && total.Spare > 0 {
+		notes = append(notes, "Occupied is what is allocated, with the spare part of each GPU that has a shard or an instance in use.")
+	}
+	if !query.OfHardware() && total.MIG+total.Shard > 0 {
+		notes = append(notes, "The energy of shards and instances is an estimate.")
+	}
+	if query.Reprice {
+		notes = append(notes, "Costs are at today's prices.")
+	}
+	s.Paragraph("", s.paint(faint, strings.Join(notes, " ")))
 }
 
 // costOfAll is unknown if that of any row is.
@@ -134,7 +216,10 @@ func (s *Screen) roomBeside(columns []column, rows [][]cell) int {
 		}
 		room -= width + gap
 	}
-	return min(max(room, 12), 60)
+	if room < 8 { // So short a bar would say nothing.
+		return 0
+	}
+	return min(room, 60)
 }
 
 // bar rounds each band's far edge, so that the bands fill it exactly.
@@ -156,14 +241,14 @@ func (s *Screen) bar(amounts *usage.Amounts, full usage.GPUSeconds, width int) s
 // Waste prints the jobs, and then the users, that held the most GPU time without using it.
 func (s *Screen) Waste(r *usage.Report) error {
 	if len(r.Jobs) == 0 {
-		s.Paragraph("", "No unused GPU time was measured "+s.period(r)+".")
+		s.Paragraph("", "No unused GPU time was measured "+s.period(r.From, r.To)+".")
 		return nil
 	}
 	amounts := func(w *usage.Waste) []cell {
 		return []cell{{text: job.Printable(w.User)}, {hours(w.Unused()), waiting}, {text: hours(w.Sampled)}, {text: percent(w.Busy, w.Sampled)}}
 	}
 	columns := []column{{title: "USER", least: 8}, {title: "UNUSED", right: true}, {title: "MEASURED", right: true}, {title: "BUSY", right: true}}
-	s.Paragraph("", s.paint(heading, "Unused GPU time")+" "+s.period(r)+"\n")
+	s.Paragraph("", s.paint(heading, "Unused GPU time")+" "+s.period(r.From, r.To)+"\n")
 	err := s.table(append([]column{{title: "JOB", right: true}, {title: "NAME", least: 8}}, columns...),
 		list(r.Jobs, func(w usage.Waste) []cell {
 			return append([]cell{{text: w.Job}, {text: job.Printable(w.Name)}}, amounts(&w)...)

@@ -24,7 +24,23 @@ func TestReportAddsUpItsRows(t *testing.T) {
 			}
 		}
 	}
-	shows("speech 1m30s 1%", "(all) 2.0h 100% - - 5.25")
+	shows("speech 1m30s 1%", "(all) 2.0h 100% - 0h - 5.25")
 	rows[1].Cost = nil
-	shows("(all) 2.0h 100% - - - ")
+	shows("(all) 2.0h 100% - 0h - - ")
+}
+
+func TestColumnsOfHardwareAddUpToAHundred(t *testing.T) {
+	var out strings.Builder
+	rows := []usage.Row{
+		{Keys: []string{"T4"}, Amounts: usage.Amounts{Shard: 26 * 3600, Spare: 9 * 3600, Idle: 65 * 3600}},
+		{Keys: []string{"H100"}, Amounts: usage.Amounts{Whole: 3600, Idle: 3600, Down: 3600}},
+	}
+	if err := (&Screen{Out: &out}).Report(&usage.Query{By: []usage.Dimension{usage.ByModel}}, &usage.Report{Rows: rows}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"MODEL ALLOCATED OCCUPIED IDLE DOWN", "T4 26.0h (26%) 35% 65% 0%", "H100 1.0h (33%) 34% 33% 33%"} {
+		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
+			t.Errorf("no %q in\n%s", want, &out)
+		}
+	}
 }

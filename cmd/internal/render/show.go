@@ -41,6 +41,9 @@ func (s *Screen) Job(j *job.View, findings *Findings) {
 	field("User", job.Printable(j.Owner.Name))
 	field("Queue", fmt.Sprintf("%s, with priority %d", job.Printable(j.Request.Queue), j.Priority))
 	field("Account", job.Printable(j.Request.Account))
+	if summary := findings.Summary; summary != nil && summary.Cost != nil && summary.GPUTime > 0 {
+		field("Cost", describeCost(summary.Cost)+map[bool]string{false: " so far"}[j.State.Ended()])
+	}
 	field("Asks for", new(j.Request.Preferred()).Flags())
 	field("Command", commandLine(j.Args))
 	field("Folder", job.Printable(j.Files.Folder))

@@ -375,7 +375,12 @@ type Request struct {
 	Sizes    []*Size    `protobuf:"bytes,38,rep,name=sizes,proto3" json:"sizes,omitempty"`
 	Licenses []*License `protobuf:"bytes,39,rep,name=licenses,proto3" json:"licenses,omitempty"`
 	// The positions of the array's ranges in the order in which they start, or empty for their own order.
-	ArrayOrder    []int32 `protobuf:"varint,40,rep,packed,name=array_order,json=arrayOrder,proto3" json:"array_order,omitempty"`
+	ArrayOrder []int32 `protobuf:"varint,40,rep,packed,name=array_order,json=arrayOrder,proto3" json:"array_order,omitempty"`
+	// Any of start, end and fail.
+	Notify []string `protobuf:"bytes,41,rep,name=notify,proto3" json:"notify,omitempty"`
+	MailTo string   `protobuf:"bytes,42,opt,name=mail_to,json=mailTo,proto3" json:"mail_to,omitempty"`
+	// Lets an operator's job run on a node that is drained or reserved.
+	Maintenance   bool `protobuf:"varint,43,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -688,6 +693,27 @@ func (x *Request) GetArrayOrder() []int32 {
 		return x.ArrayOrder
 	}
 	return nil
+}
+
+func (x *Request) GetNotify() []string {
+	if x != nil {
+		return x.Notify
+	}
+	return nil
+}
+
+func (x *Request) GetMailTo() string {
+	if x != nil {
+		return x.MailTo
+	}
+	return ""
+}
+
+func (x *Request) GetMaintenance() bool {
+	if x != nil {
+		return x.Maintenance
+	}
+	return false
 }
 
 // It has only the amounts in which a job's sizes differ. Each is per node.
@@ -2409,8 +2435,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"dropped_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\tdroppedAt\x12!\n" +
-	"\fframes_short\x18\v \x01(\x05R\vframesShort\"\xbe\n" +
-	"\n" +
+	"\fframes_short\x18\v \x01(\x05R\vframesShort\"\x91\v\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x12\x14\n" +
@@ -2455,7 +2480,10 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x05sizes\x18& \x03(\v2\x0f.tessel.v1.SizeR\x05sizes\x12.\n" +
 	"\blicenses\x18' \x03(\v2\x12.tessel.v1.LicenseR\blicenses\x12\x1f\n" +
 	"\varray_order\x18( \x03(\x05R\n" +
-	"arrayOrder\"\x88\x01\n" +
+	"arrayOrder\x12\x16\n" +
+	"\x06notify\x18) \x03(\tR\x06notify\x12\x17\n" +
+	"\amail_to\x18* \x01(\tR\x06mailTo\x12 \n" +
+	"\vmaintenance\x18+ \x01(\bR\vmaintenance\"\x88\x01\n" +
 	"\x04Size\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x12\n" +
 	"\x04gpus\x18\x02 \x01(\x01R\x04gpus\x12\x1d\n" +

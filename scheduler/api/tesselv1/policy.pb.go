@@ -1534,6 +1534,8 @@ type SetAside struct {
 	Parts         []*Part                `protobuf:"bytes,6,rep,name=parts,proto3" json:"parts,omitempty"`
 	Reason        string                 `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	By            string                 `protobuf:"bytes,8,opt,name=by,proto3" json:"by,omitempty"`
+	Evicts        bool                   `protobuf:"varint,9,opt,name=evicts,proto3" json:"evicts,omitempty"`
+	UntilResumed  bool                   `protobuf:"varint,10,opt,name=until_resumed,json=untilResumed,proto3" json:"until_resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1624,16 +1626,35 @@ func (x *SetAside) GetBy() string {
 	return ""
 }
 
+func (x *SetAside) GetEvicts() bool {
+	if x != nil {
+		return x.Evicts
+	}
+	return false
+}
+
+func (x *SetAside) GetUntilResumed() bool {
+	if x != nil {
+		return x.UntilResumed
+	}
+	return false
+}
+
 type AddSetAsideRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Nodes []string               `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// They may be patterns, such as * for all.
+	Nodes []string `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// On each node, or 0 for the whole node.
-	Gpus          int32                  `protobuf:"varint,2,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	From          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
-	Length        *durationpb.Duration   `protobuf:"bytes,4,opt,name=length,proto3" json:"length,omitempty"`
-	Users         []string               `protobuf:"bytes,5,rep,name=users,proto3" json:"users,omitempty"`
-	Accounts      []string               `protobuf:"bytes,6,rep,name=accounts,proto3" json:"accounts,omitempty"`
-	Reason        string                 `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Gpus     int32                  `protobuf:"varint,2,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	From     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Length   *durationpb.Duration   `protobuf:"bytes,4,opt,name=length,proto3" json:"length,omitempty"`
+	Users    []string               `protobuf:"bytes,5,rep,name=users,proto3" json:"users,omitempty"`
+	Accounts []string               `protobuf:"bytes,6,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	Reason   string                 `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Stop the jobs in its way when it begins.
+	Evicts bool `protobuf:"varint,8,opt,name=evicts,proto3" json:"evicts,omitempty"`
+	// In place of a length: it lasts on each node until that is resumed.
+	UntilResumed  bool `protobuf:"varint,9,opt,name=until_resumed,json=untilResumed,proto3" json:"until_resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1715,6 +1736,20 @@ func (x *AddSetAsideRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *AddSetAsideRequest) GetEvicts() bool {
+	if x != nil {
+		return x.Evicts
+	}
+	return false
+}
+
+func (x *AddSetAsideRequest) GetUntilResumed() bool {
+	if x != nil {
+		return x.UntilResumed
+	}
+	return false
 }
 
 type AddSetAsideResponse struct {
@@ -1930,6 +1965,533 @@ func (*RemoveSetAsideResponse) Descriptor() ([]byte, []int) {
 	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{32}
 }
 
+// A Scope is the jobs that agree with it in each field that is set.
+type Scope struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Account       string                 `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	Queue         string                 `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scope) Reset() {
+	*x = Scope{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scope) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scope) ProtoMessage() {}
+
+func (x *Scope) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scope.ProtoReflect.Descriptor instead.
+func (*Scope) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Scope) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Scope) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Scope) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+type LimitUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Scope *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	// gpus, gpus_by_model, jobs, cpus or waiting.
+	Kind  string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
+	// In GPUs, CPUs or jobs.
+	Most          float64 `protobuf:"fixed64,4,opt,name=most,proto3" json:"most,omitempty"`
+	Used          float64 `protobuf:"fixed64,5,opt,name=used,proto3" json:"used,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LimitUse) Reset() {
+	*x = LimitUse{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LimitUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LimitUse) ProtoMessage() {}
+
+func (x *LimitUse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LimitUse.ProtoReflect.Descriptor instead.
+func (*LimitUse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *LimitUse) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *LimitUse) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *LimitUse) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *LimitUse) GetMost() float64 {
+	if x != nil {
+		return x.Most
+	}
+	return 0
+}
+
+func (x *LimitUse) GetUsed() float64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+// Its GPU-seconds are weighted by model.
+type Budget struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Scope          *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	GpuSeconds     float64                `protobuf:"fixed64,2,opt,name=gpu_seconds,json=gpuSeconds,proto3" json:"gpu_seconds,omitempty"`
+	UsedGpuSeconds float64                `protobuf:"fixed64,3,opt,name=used_gpu_seconds,json=usedGpuSeconds,proto3" json:"used_gpu_seconds,omitempty"`
+	Period         string                 `protobuf:"bytes,4,opt,name=period,proto3" json:"period,omitempty"`
+	WhenSpent      string                 `protobuf:"bytes,5,opt,name=when_spent,json=whenSpent,proto3" json:"when_spent,omitempty"`
+	// The present period. Both are unset for a budget in total.
+	From          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=from,proto3" json:"from,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *Budget) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *Budget) GetGpuSeconds() float64 {
+	if x != nil {
+		return x.GpuSeconds
+	}
+	return 0
+}
+
+func (x *Budget) GetUsedGpuSeconds() float64 {
+	if x != nil {
+		return x.UsedGpuSeconds
+	}
+	return 0
+}
+
+func (x *Budget) GetPeriod() string {
+	if x != nil {
+		return x.Period
+	}
+	return ""
+}
+
+func (x *Budget) GetWhenSpent() string {
+	if x != nil {
+		return x.WhenSpent
+	}
+	return ""
+}
+
+func (x *Budget) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Budget) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+type ListLimitsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLimitsRequest) Reset() {
+	*x = ListLimitsRequest{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLimitsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLimitsRequest) ProtoMessage() {}
+
+func (x *ListLimitsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLimitsRequest.ProtoReflect.Descriptor instead.
+func (*ListLimitsRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{36}
+}
+
+type ListLimitsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Limits        []*LimitUse            `protobuf:"bytes,1,rep,name=limits,proto3" json:"limits,omitempty"`
+	Budgets       []*Budget              `protobuf:"bytes,2,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLimitsResponse) Reset() {
+	*x = ListLimitsResponse{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLimitsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLimitsResponse) ProtoMessage() {}
+
+func (x *ListLimitsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLimitsResponse.ProtoReflect.Descriptor instead.
+func (*ListLimitsResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *ListLimitsResponse) GetLimits() []*LimitUse {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *ListLimitsResponse) GetBudgets() []*Budget {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+// The period is for the last three fields of a LicenseUse.
+type ListLicensesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLicensesRequest) Reset() {
+	*x = ListLicensesRequest{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLicensesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLicensesRequest) ProtoMessage() {}
+
+func (x *ListLicensesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLicensesRequest.ProtoReflect.Descriptor instead.
+func (*ListLicensesRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *ListLicensesRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ListLicensesRequest) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+type LicenseUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// job or node.
+	Per               string             `protobuf:"bytes,2,opt,name=per,proto3" json:"per,omitempty"`
+	Count             int32              `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	InUse             int32              `protobuf:"varint,4,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
+	Waiting           int32              `protobuf:"varint,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Jobs              []string           `protobuf:"bytes,6,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Peak              int32              `protobuf:"varint,7,opt,name=peak,proto3" json:"peak,omitempty"`
+	HeldSeconds       float64            `protobuf:"fixed64,8,opt,name=held_seconds,json=heldSeconds,proto3" json:"held_seconds,omitempty"`
+	HeldSecondsByUser map[string]float64 `protobuf:"bytes,9,rep,name=held_seconds_by_user,json=heldSecondsByUser,proto3" json:"held_seconds_by_user,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *LicenseUse) Reset() {
+	*x = LicenseUse{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LicenseUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LicenseUse) ProtoMessage() {}
+
+func (x *LicenseUse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LicenseUse.ProtoReflect.Descriptor instead.
+func (*LicenseUse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *LicenseUse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LicenseUse) GetPer() string {
+	if x != nil {
+		return x.Per
+	}
+	return ""
+}
+
+func (x *LicenseUse) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *LicenseUse) GetInUse() int32 {
+	if x != nil {
+		return x.InUse
+	}
+	return 0
+}
+
+func (x *LicenseUse) GetWaiting() int32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *LicenseUse) GetJobs() []string {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *LicenseUse) GetPeak() int32 {
+	if x != nil {
+		return x.Peak
+	}
+	return 0
+}
+
+func (x *LicenseUse) GetHeldSeconds() float64 {
+	if x != nil {
+		return x.HeldSeconds
+	}
+	return 0
+}
+
+func (x *LicenseUse) GetHeldSecondsByUser() map[string]float64 {
+	if x != nil {
+		return x.HeldSecondsByUser
+	}
+	return nil
+}
+
+type ListLicensesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Licenses      []*LicenseUse          `protobuf:"bytes,1,rep,name=licenses,proto3" json:"licenses,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLicensesResponse) Reset() {
+	*x = ListLicensesResponse{}
+	mi := &file_tessel_v1_policy_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLicensesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLicensesResponse) ProtoMessage() {}
+
+func (x *ListLicensesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_policy_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLicensesResponse.ProtoReflect.Descriptor instead.
+func (*ListLicensesResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_policy_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *ListLicensesResponse) GetLicenses() []*LicenseUse {
+	if x != nil {
+		return x.Licenses
+	}
+	return nil
+}
+
 var File_tessel_v1_policy_proto protoreflect.FileDescriptor
 
 const file_tessel_v1_policy_proto_rawDesc = "" +
@@ -2038,7 +2600,7 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"\baccounts\x18\x02 \x03(\v2\x19.tessel.v1.AccountOutlineR\baccounts\"\x0f\n" +
 	"\rReloadRequest\"&\n" +
 	"\x0eReloadResponse\x12\x14\n" +
-	"\x05notes\x18\x01 \x03(\tR\x05notes\"\xf7\x01\n" +
+	"\x05notes\x18\x01 \x03(\tR\x05notes\"\xb4\x02\n" +
 	"\bSetAside\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
@@ -2047,7 +2609,10 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"\baccounts\x18\x05 \x03(\tR\baccounts\x12%\n" +
 	"\x05parts\x18\x06 \x03(\v2\x0f.tessel.v1.PartR\x05parts\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12\x0e\n" +
-	"\x02by\x18\b \x01(\tR\x02by\"\xeb\x01\n" +
+	"\x02by\x18\b \x01(\tR\x02by\x12\x16\n" +
+	"\x06evicts\x18\t \x01(\bR\x06evicts\x12#\n" +
+	"\runtil_resumed\x18\n" +
+	" \x01(\bR\funtilResumed\"\xa8\x02\n" +
 	"\x12AddSetAsideRequest\x12\x14\n" +
 	"\x05nodes\x18\x01 \x03(\tR\x05nodes\x12\x12\n" +
 	"\x04gpus\x18\x02 \x01(\x05R\x04gpus\x12.\n" +
@@ -2055,7 +2620,9 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"\x06length\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06length\x12\x14\n" +
 	"\x05users\x18\x05 \x03(\tR\x05users\x12\x1a\n" +
 	"\baccounts\x18\x06 \x03(\tR\baccounts\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"e\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12\x16\n" +
+	"\x06evicts\x18\b \x01(\bR\x06evicts\x12#\n" +
+	"\runtil_resumed\x18\t \x01(\bR\funtilResumed\"e\n" +
 	"\x13AddSetAsideResponse\x120\n" +
 	"\tset_aside\x18\x01 \x01(\v2\x13.tessel.v1.SetAsideR\bsetAside\x12\x1c\n" +
 	"\n" +
@@ -2066,7 +2633,50 @@ const file_tessel_v1_policy_proto_rawDesc = "" +
 	"set_asides\x18\x01 \x03(\v2\x13.tessel.v1.SetAsideR\tsetAsides\"'\n" +
 	"\x15RemoveSetAsideRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"\x18\n" +
-	"\x16RemoveSetAsideResponseB;Z9github.com/tessel-scheduler/tessel/scheduler/api/tesselv1b\x06proto3"
+	"\x16RemoveSetAsideResponse\"K\n" +
+	"\x05Scope\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\"\x84\x01\n" +
+	"\bLimitUse\x12&\n" +
+	"\x05scope\x18\x01 \x01(\v2\x10.tessel.v1.ScopeR\x05scope\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05model\x18\x03 \x01(\tR\x05model\x12\x12\n" +
+	"\x04most\x18\x04 \x01(\x01R\x04most\x12\x12\n" +
+	"\x04used\x18\x05 \x01(\x01R\x04used\"\x94\x02\n" +
+	"\x06Budget\x12&\n" +
+	"\x05scope\x18\x01 \x01(\v2\x10.tessel.v1.ScopeR\x05scope\x12\x1f\n" +
+	"\vgpu_seconds\x18\x02 \x01(\x01R\n" +
+	"gpuSeconds\x12(\n" +
+	"\x10used_gpu_seconds\x18\x03 \x01(\x01R\x0eusedGpuSeconds\x12\x16\n" +
+	"\x06period\x18\x04 \x01(\tR\x06period\x12\x1d\n" +
+	"\n" +
+	"when_spent\x18\x05 \x01(\tR\twhenSpent\x12.\n" +
+	"\x04from\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x120\n" +
+	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\x13\n" +
+	"\x11ListLimitsRequest\"n\n" +
+	"\x12ListLimitsResponse\x12+\n" +
+	"\x06limits\x18\x01 \x03(\v2\x13.tessel.v1.LimitUseR\x06limits\x12+\n" +
+	"\abudgets\x18\x02 \x03(\v2\x11.tessel.v1.BudgetR\abudgets\"q\n" +
+	"\x13ListLicensesRequest\x12.\n" +
+	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\"\xe9\x02\n" +
+	"\n" +
+	"LicenseUse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03per\x18\x02 \x01(\tR\x03per\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x12\x15\n" +
+	"\x06in_use\x18\x04 \x01(\x05R\x05inUse\x12\x18\n" +
+	"\awaiting\x18\x05 \x01(\x05R\awaiting\x12\x12\n" +
+	"\x04jobs\x18\x06 \x03(\tR\x04jobs\x12\x12\n" +
+	"\x04peak\x18\a \x01(\x05R\x04peak\x12!\n" +
+	"\fheld_seconds\x18\b \x01(\x01R\vheldSeconds\x12]\n" +
+	"\x14held_seconds_by_user\x18\t \x03(\v2,.tessel.v1.LicenseUse.HeldSecondsByUserEntryR\x11heldSecondsByUser\x1aD\n" +
+	"\x16HeldSecondsByUserEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"I\n" +
+	"\x14ListLicensesResponse\x121\n" +
+	"\blicenses\x18\x01 \x03(\v2\x15.tessel.v1.LicenseUseR\blicensesB;Z9github.com/tessel-scheduler/tessel/scheduler/api/tesselv1b\x06proto3"
 
 var (
 	file_tessel_v1_policy_proto_rawDescOnce sync.Once
@@ -2080,7 +2690,7 @@ func file_tessel_v1_policy_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_policy_proto_rawDescData
 }
 
-var file_tessel_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_tessel_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_tessel_v1_policy_proto_goTypes = []any{
 	(*Move)(nil),                   // 0: tessel.v1.Move
 	(*Adjustment)(nil),             // 1: tessel.v1.Adjustment
@@ -2115,44 +2725,63 @@ var file_tessel_v1_policy_proto_goTypes = []any{
 	(*ListSetAsidesResponse)(nil),  // 30: tessel.v1.ListSetAsidesResponse
 	(*RemoveSetAsideRequest)(nil),  // 31: tessel.v1.RemoveSetAsideRequest
 	(*RemoveSetAsideResponse)(nil), // 32: tessel.v1.RemoveSetAsideResponse
-	nil,                            // 33: tessel.v1.TuneRequest.SetEntry
-	(*timestamppb.Timestamp)(nil),  // 34: google.protobuf.Timestamp
-	(*User)(nil),                   // 35: tessel.v1.User
-	(*durationpb.Duration)(nil),    // 36: google.protobuf.Duration
-	(*Part)(nil),                   // 37: tessel.v1.Part
+	(*Scope)(nil),                  // 33: tessel.v1.Scope
+	(*LimitUse)(nil),               // 34: tessel.v1.LimitUse
+	(*Budget)(nil),                 // 35: tessel.v1.Budget
+	(*ListLimitsRequest)(nil),      // 36: tessel.v1.ListLimitsRequest
+	(*ListLimitsResponse)(nil),     // 37: tessel.v1.ListLimitsResponse
+	(*ListLicensesRequest)(nil),    // 38: tessel.v1.ListLicensesRequest
+	(*LicenseUse)(nil),             // 39: tessel.v1.LicenseUse
+	(*ListLicensesResponse)(nil),   // 40: tessel.v1.ListLicensesResponse
+	nil,                            // 41: tessel.v1.TuneRequest.SetEntry
+	nil,                            // 42: tessel.v1.LicenseUse.HeldSecondsByUserEntry
+	(*timestamppb.Timestamp)(nil),  // 43: google.protobuf.Timestamp
+	(*User)(nil),                   // 44: tessel.v1.User
+	(*durationpb.Duration)(nil),    // 45: google.protobuf.Duration
+	(*Part)(nil),                   // 46: tessel.v1.Part
 }
 var file_tessel_v1_policy_proto_depIdxs = []int32{
 	0,  // 0: tessel.v1.TuneRequest.move:type_name -> tessel.v1.Move
 	1,  // 1: tessel.v1.TuneRequest.adjust:type_name -> tessel.v1.Adjustment
-	33, // 2: tessel.v1.TuneRequest.set:type_name -> tessel.v1.TuneRequest.SetEntry
-	34, // 3: tessel.v1.Prospect.start:type_name -> google.protobuf.Timestamp
+	41, // 2: tessel.v1.TuneRequest.set:type_name -> tessel.v1.TuneRequest.SetEntry
+	43, // 3: tessel.v1.Prospect.start:type_name -> google.protobuf.Timestamp
 	3,  // 4: tessel.v1.Effect.before:type_name -> tessel.v1.Prospect
 	3,  // 5: tessel.v1.Effect.after:type_name -> tessel.v1.Prospect
-	34, // 6: tessel.v1.TuneResponse.at:type_name -> google.protobuf.Timestamp
+	43, // 6: tessel.v1.TuneResponse.at:type_name -> google.protobuf.Timestamp
 	4,  // 7: tessel.v1.TuneResponse.effects:type_name -> tessel.v1.Effect
 	7,  // 8: tessel.v1.GetPriorityResponse.terms:type_name -> tessel.v1.Term
 	10, // 9: tessel.v1.ListSharesResponse.users:type_name -> tessel.v1.Standing
 	10, // 10: tessel.v1.ListSharesResponse.accounts:type_name -> tessel.v1.Standing
-	34, // 11: tessel.v1.Change.at:type_name -> google.protobuf.Timestamp
-	35, // 12: tessel.v1.Change.by:type_name -> tessel.v1.User
+	43, // 11: tessel.v1.Change.at:type_name -> google.protobuf.Timestamp
+	44, // 12: tessel.v1.Change.by:type_name -> tessel.v1.User
 	13, // 13: tessel.v1.ListChangesResponse.changes:type_name -> tessel.v1.Change
 	16, // 14: tessel.v1.ListSettingsResponse.settings:type_name -> tessel.v1.Setting
-	36, // 15: tessel.v1.Queue.default_time:type_name -> google.protobuf.Duration
-	36, // 16: tessel.v1.Queue.max_time:type_name -> google.protobuf.Duration
+	45, // 15: tessel.v1.Queue.default_time:type_name -> google.protobuf.Duration
+	45, // 16: tessel.v1.Queue.max_time:type_name -> google.protobuf.Duration
 	19, // 17: tessel.v1.ListQueuesResponse.queues:type_name -> tessel.v1.Queue
 	22, // 18: tessel.v1.GetOutlineResponse.accounts:type_name -> tessel.v1.AccountOutline
-	34, // 19: tessel.v1.SetAside.from:type_name -> google.protobuf.Timestamp
-	34, // 20: tessel.v1.SetAside.to:type_name -> google.protobuf.Timestamp
-	37, // 21: tessel.v1.SetAside.parts:type_name -> tessel.v1.Part
-	34, // 22: tessel.v1.AddSetAsideRequest.from:type_name -> google.protobuf.Timestamp
-	36, // 23: tessel.v1.AddSetAsideRequest.length:type_name -> google.protobuf.Duration
+	43, // 19: tessel.v1.SetAside.from:type_name -> google.protobuf.Timestamp
+	43, // 20: tessel.v1.SetAside.to:type_name -> google.protobuf.Timestamp
+	46, // 21: tessel.v1.SetAside.parts:type_name -> tessel.v1.Part
+	43, // 22: tessel.v1.AddSetAsideRequest.from:type_name -> google.protobuf.Timestamp
+	45, // 23: tessel.v1.AddSetAsideRequest.length:type_name -> google.protobuf.Duration
 	26, // 24: tessel.v1.AddSetAsideResponse.set_aside:type_name -> tessel.v1.SetAside
 	26, // 25: tessel.v1.ListSetAsidesResponse.set_asides:type_name -> tessel.v1.SetAside
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	33, // 26: tessel.v1.LimitUse.scope:type_name -> tessel.v1.Scope
+	33, // 27: tessel.v1.Budget.scope:type_name -> tessel.v1.Scope
+	43, // 28: tessel.v1.Budget.from:type_name -> google.protobuf.Timestamp
+	43, // 29: tessel.v1.Budget.until:type_name -> google.protobuf.Timestamp
+	34, // 30: tessel.v1.ListLimitsResponse.limits:type_name -> tessel.v1.LimitUse
+	35, // 31: tessel.v1.ListLimitsResponse.budgets:type_name -> tessel.v1.Budget
+	43, // 32: tessel.v1.ListLicensesRequest.from:type_name -> google.protobuf.Timestamp
+	43, // 33: tessel.v1.ListLicensesRequest.to:type_name -> google.protobuf.Timestamp
+	42, // 34: tessel.v1.LicenseUse.held_seconds_by_user:type_name -> tessel.v1.LicenseUse.HeldSecondsByUserEntry
+	39, // 35: tessel.v1.ListLicensesResponse.licenses:type_name -> tessel.v1.LicenseUse
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_policy_proto_init() }
@@ -2168,7 +2797,7 @@ func file_tessel_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_policy_proto_rawDesc), len(file_tessel_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -109,8 +109,10 @@ func (x *SubmitRequest) GetKeyTerms() [][]byte {
 }
 
 type SubmitResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What the owner should know, such as that a budget is nearly spent.
+	Notes         []string `protobuf:"bytes,2,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +152,13 @@ func (x *SubmitResponse) GetId() string {
 		return x.Id
 	}
 	return ""
+}
+
+func (x *SubmitResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
 }
 
 type SubmitJobsRequest struct {
@@ -585,8 +594,10 @@ type GetSummaryResponse struct {
 	// The least memory of any GPU, instance or shard that they had.
 	LeastDeviceBytes int64   `protobuf:"varint,11,opt,name=least_device_bytes,json=leastDeviceBytes,proto3" json:"least_device_bytes,omitempty"`
 	FrameSeconds     *Spread `protobuf:"bytes,12,opt,name=frame_seconds,json=frameSeconds,proto3" json:"frame_seconds,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// At the prices that held while it ran. It is unset unless each of its GPUs has a price.
+	Cost          *float64 `protobuf:"fixed64,13,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetSummaryResponse) Reset() {
@@ -701,6 +712,13 @@ func (x *GetSummaryResponse) GetFrameSeconds() *Spread {
 		return x.FrameSeconds
 	}
 	return nil
+}
+
+func (x *GetSummaryResponse) GetCost() float64 {
+	if x != nil && x.Cost != nil {
+		return *x.Cost
+	}
+	return 0
 }
 
 type Selector struct {
@@ -2183,9 +2201,12 @@ type ListEventsRequest struct {
 	// Only events after this sequence number.
 	After int64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
 	// If set, begin with only this many of the latest.
-	Last          *int32 `protobuf:"varint,2,opt,name=last,proto3,oneof" json:"last,omitempty"`
-	Job           string `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
-	Follow        bool   `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	Last   *int32 `protobuf:"varint,2,opt,name=last,proto3,oneof" json:"last,omitempty"`
+	Job    string `protobuf:"bytes,3,opt,name=job,proto3" json:"job,omitempty"`
+	Follow bool   `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Only those that happened on this node, and only those of the caller's own jobs.
+	Node          string `protobuf:"bytes,5,opt,name=node,proto3" json:"node,omitempty"`
+	Mine          bool   `protobuf:"varint,6,opt,name=mine,proto3" json:"mine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2244,6 +2265,20 @@ func (x *ListEventsRequest) GetJob() string {
 func (x *ListEventsRequest) GetFollow() bool {
 	if x != nil {
 		return x.Follow
+	}
+	return false
+}
+
+func (x *ListEventsRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetMine() bool {
+	if x != nil {
+		return x.Mine
 	}
 	return false
 }
@@ -2431,8 +2466,10 @@ type NodeView struct {
 	Tenants           []*Tenant              `protobuf:"bytes,5,rep,name=tenants,proto3" json:"tenants,omitempty"`
 	Drains            []*Drain               `protobuf:"bytes,6,rep,name=drains,proto3" json:"drains,omitempty"`
 	Temperatures      []*Temperature         `protobuf:"bytes,7,rep,name=temperatures,proto3" json:"temperatures,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Describes the reservation that has the whole node for maintenance now, if one does.
+	Maintenance   string `protobuf:"bytes,8,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeView) Reset() {
@@ -2512,6 +2549,13 @@ func (x *NodeView) GetTemperatures() []*Temperature {
 		return x.Temperatures
 	}
 	return nil
+}
+
+func (x *NodeView) GetMaintenance() string {
+	if x != nil {
+		return x.Maintenance
+	}
+	return ""
 }
 
 type SelfTestRequest struct {
@@ -3367,9 +3411,10 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x05files\x18\x03 \x01(\v2\x10.tessel.v1.FilesR\x05files\x12,\n" +
 	"\aprogram\x18\x04 \x01(\v2\x12.tessel.v1.ProgramR\aprogram\x12\x12\n" +
 	"\x04hold\x18\x05 \x01(\bR\x04hold\x12\x1b\n" +
-	"\tkey_terms\x18\x06 \x03(\fR\bkeyTerms\" \n" +
+	"\tkey_terms\x18\x06 \x03(\fR\bkeyTerms\"6\n" +
 	"\x0eSubmitResponse\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"A\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05notes\x18\x02 \x03(\tR\x05notes\"A\n" +
 	"\x11SubmitJobsRequest\x12,\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x18.tessel.v1.SubmitRequestR\x04jobs\"D\n" +
 	"\x12SubmitJobsResponse\x12.\n" +
@@ -3391,7 +3436,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\":\n" +
 	"\x06Spread\x12\x16\n" +
 	"\x06median\x18\x01 \x01(\x01R\x06median\x12\x18\n" +
-	"\ahighest\x18\x02 \x01(\x01R\ahighest\"\xcd\x04\n" +
+	"\ahighest\x18\x02 \x01(\x01R\ahighest\"\xef\x04\n" +
 	"\x12GetSummaryResponse\x12\x1f\n" +
 	"\vgpu_seconds\x18\x01 \x01(\x01R\n" +
 	"gpuSeconds\x12=\n" +
@@ -3408,7 +3453,9 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\bmeasured\x18\n" +
 	" \x01(\x05R\bmeasured\x12,\n" +
 	"\x12least_device_bytes\x18\v \x01(\x03R\x10leastDeviceBytes\x126\n" +
-	"\rframe_seconds\x18\f \x01(\v2\x11.tessel.v1.SpreadR\fframeSeconds\"\xea\x04\n" +
+	"\rframe_seconds\x18\f \x01(\v2\x11.tessel.v1.SpreadR\fframeSeconds\x12\x17\n" +
+	"\x04cost\x18\r \x01(\x01H\x00R\x04cost\x88\x01\x01B\a\n" +
+	"\x05_cost\"\xea\x04\n" +
 	"\bSelector\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -3529,12 +3576,14 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x06resume\x18\x05 \x01(\bR\x06resume\x12\x12\n" +
 	"\x04node\x18\x06 \x01(\tR\x04node\"$\n" +
 	"\x0eAttachResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"u\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\x9d\x01\n" +
 	"\x11ListEventsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x03R\x05after\x12\x17\n" +
 	"\x04last\x18\x02 \x01(\x05H\x00R\x04last\x88\x01\x01\x12\x10\n" +
 	"\x03job\x18\x03 \x01(\tR\x03job\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06followB\a\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\x12\x12\n" +
+	"\x04node\x18\x05 \x01(\tR\x04node\x12\x12\n" +
+	"\x04mine\x18\x06 \x01(\bR\x04mineB\a\n" +
 	"\x05_last\"T\n" +
 	"\x12ListEventsResponse\x12(\n" +
 	"\x06events\x18\x01 \x03(\v2\x10.tessel.v1.EventR\x06events\x12\x14\n" +
@@ -3546,7 +3595,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\tpositions\x18\x04 \x01(\rR\tpositions\"6\n" +
 	"\x05Drain\x12\x19\n" +
 	"\bgpu_uuid\x18\x01 \x01(\tR\agpuUuid\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xbc\x02\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xde\x02\n" +
 	"\bNodeView\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12*\n" +
@@ -3554,7 +3603,8 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x13booked_memory_bytes\x18\x04 \x01(\x03R\x11bookedMemoryBytes\x12+\n" +
 	"\atenants\x18\x05 \x03(\v2\x11.tessel.v1.TenantR\atenants\x12(\n" +
 	"\x06drains\x18\x06 \x03(\v2\x10.tessel.v1.DrainR\x06drains\x12:\n" +
-	"\ftemperatures\x18\a \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\"%\n" +
+	"\ftemperatures\x18\a \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\x12 \n" +
+	"\vmaintenance\x18\b \x01(\tR\vmaintenance\"%\n" +
 	"\x0fSelfTestRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"\x86\x01\n" +
 	"\x10SelfTestResponse\x12\x14\n" +
@@ -3605,7 +3655,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x14\n" +
-	"\x12RemoveNodeResponse2\xa7\x15\n" +
+	"\x12RemoveNodeResponse2\xc3\x16\n" +
 	"\x10SchedulerService\x12=\n" +
 	"\x06Submit\x12\x18.tessel.v1.SubmitRequest\x1a\x19.tessel.v1.SubmitResponse\x12I\n" +
 	"\n" +
@@ -3647,7 +3697,10 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\n" +
 	"ListShares\x12\x1c.tessel.v1.ListSharesRequest\x1a\x1d.tessel.v1.ListSharesResponse\x12L\n" +
 	"\vListChanges\x12\x1d.tessel.v1.ListChangesRequest\x1a\x1e.tessel.v1.ListChangesResponse\x12O\n" +
-	"\fListSettings\x12\x1e.tessel.v1.ListSettingsRequest\x1a\x1f.tessel.v1.ListSettingsResponse\x12=\n" +
+	"\fListSettings\x12\x1e.tessel.v1.ListSettingsRequest\x1a\x1f.tessel.v1.ListSettingsResponse\x12I\n" +
+	"\n" +
+	"ListLimits\x12\x1c.tessel.v1.ListLimitsRequest\x1a\x1d.tessel.v1.ListLimitsResponse\x12O\n" +
+	"\fListLicenses\x12\x1e.tessel.v1.ListLicensesRequest\x1a\x1f.tessel.v1.ListLicensesResponse\x12=\n" +
 	"\x06Reload\x12\x18.tessel.v1.ReloadRequest\x1a\x19.tessel.v1.ReloadResponse\x12L\n" +
 	"\vAddSetAside\x12\x1d.tessel.v1.AddSetAsideRequest\x1a\x1e.tessel.v1.AddSetAsideResponse\x12R\n" +
 	"\rListSetAsides\x12\x1f.tessel.v1.ListSetAsidesRequest\x1a .tessel.v1.ListSetAsidesResponse\x12U\n" +
@@ -3745,160 +3798,168 @@ var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*ListSharesRequest)(nil),      // 75: tessel.v1.ListSharesRequest
 	(*ListChangesRequest)(nil),     // 76: tessel.v1.ListChangesRequest
 	(*ListSettingsRequest)(nil),    // 77: tessel.v1.ListSettingsRequest
-	(*ReloadRequest)(nil),          // 78: tessel.v1.ReloadRequest
-	(*AddSetAsideRequest)(nil),     // 79: tessel.v1.AddSetAsideRequest
-	(*ListSetAsidesRequest)(nil),   // 80: tessel.v1.ListSetAsidesRequest
-	(*RemoveSetAsideRequest)(nil),  // 81: tessel.v1.RemoveSetAsideRequest
-	(*ListQueuesResponse)(nil),     // 82: tessel.v1.ListQueuesResponse
-	(*GetOutlineResponse)(nil),     // 83: tessel.v1.GetOutlineResponse
-	(*GetReportResponse)(nil),      // 84: tessel.v1.GetReportResponse
-	(*MakeTokenResponse)(nil),      // 85: tessel.v1.MakeTokenResponse
-	(*WithdrawTokensResponse)(nil), // 86: tessel.v1.WithdrawTokensResponse
-	(*ListMachinesResponse)(nil),   // 87: tessel.v1.ListMachinesResponse
-	(*GreetResponse)(nil),          // 88: tessel.v1.GreetResponse
-	(*TuneResponse)(nil),           // 89: tessel.v1.TuneResponse
-	(*GetPriorityResponse)(nil),    // 90: tessel.v1.GetPriorityResponse
-	(*ListSharesResponse)(nil),     // 91: tessel.v1.ListSharesResponse
-	(*ListChangesResponse)(nil),    // 92: tessel.v1.ListChangesResponse
-	(*ListSettingsResponse)(nil),   // 93: tessel.v1.ListSettingsResponse
-	(*ReloadResponse)(nil),         // 94: tessel.v1.ReloadResponse
-	(*AddSetAsideResponse)(nil),    // 95: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesResponse)(nil),  // 96: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideResponse)(nil), // 97: tessel.v1.RemoveSetAsideResponse
+	(*ListLimitsRequest)(nil),      // 78: tessel.v1.ListLimitsRequest
+	(*ListLicensesRequest)(nil),    // 79: tessel.v1.ListLicensesRequest
+	(*ReloadRequest)(nil),          // 80: tessel.v1.ReloadRequest
+	(*AddSetAsideRequest)(nil),     // 81: tessel.v1.AddSetAsideRequest
+	(*ListSetAsidesRequest)(nil),   // 82: tessel.v1.ListSetAsidesRequest
+	(*RemoveSetAsideRequest)(nil),  // 83: tessel.v1.RemoveSetAsideRequest
+	(*ListQueuesResponse)(nil),     // 84: tessel.v1.ListQueuesResponse
+	(*GetOutlineResponse)(nil),     // 85: tessel.v1.GetOutlineResponse
+	(*GetReportResponse)(nil),      // 86: tessel.v1.GetReportResponse
+	(*MakeTokenResponse)(nil),      // 87: tessel.v1.MakeTokenResponse
+	(*WithdrawTokensResponse)(nil), // 88: tessel.v1.WithdrawTokensResponse
+	(*ListMachinesResponse)(nil),   // 89: tessel.v1.ListMachinesResponse
+	(*GreetResponse)(nil),          // 90: tessel.v1.GreetResponse
+	(*TuneResponse)(nil),           // 91: tessel.v1.TuneResponse
+	(*GetPriorityResponse)(nil),    // 92: tessel.v1.GetPriorityResponse
+	(*ListSharesResponse)(nil),     // 93: tessel.v1.ListSharesResponse
+	(*ListChangesResponse)(nil),    // 94: tessel.v1.ListChangesResponse
+	(*ListSettingsResponse)(nil),   // 95: tessel.v1.ListSettingsResponse
+	(*ListLimitsResponse)(nil),     // 96: tessel.v1.ListLimitsResponse
+	(*ListLicensesResponse)(nil),   // 97: tessel.v1.ListLicensesResponse
+	(*ReloadResponse)(nil),         // 98: tessel.v1.ReloadResponse
+	(*AddSetAsideResponse)(nil),    // 99: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesResponse)(nil),  // 100: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideResponse)(nil), // 101: tessel.v1.RemoveSetAsideResponse
 }
 var file_tessel_v1_scheduler_proto_depIdxs = []int32{
-	53, // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
-	54, // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
-	55, // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
-	0,  // 3: tessel.v1.SubmitJobsRequest.jobs:type_name -> tessel.v1.SubmitRequest
-	4,  // 4: tessel.v1.SubmitJobsResponse.receipts:type_name -> tessel.v1.Receipt
-	56, // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
-	0,  // 6: tessel.v1.GetSubmissionResponse.submission:type_name -> tessel.v1.SubmitRequest
-	57, // 7: tessel.v1.GetSummaryResponse.forecast_end:type_name -> google.protobuf.Timestamp
-	10, // 8: tessel.v1.GetSummaryResponse.run_seconds:type_name -> tessel.v1.Spread
-	10, // 9: tessel.v1.GetSummaryResponse.gpu_memory_bytes:type_name -> tessel.v1.Spread
-	10, // 10: tessel.v1.GetSummaryResponse.host_memory_bytes:type_name -> tessel.v1.Spread
-	10, // 11: tessel.v1.GetSummaryResponse.sm_percent:type_name -> tessel.v1.Spread
-	10, // 12: tessel.v1.GetSummaryResponse.cpus:type_name -> tessel.v1.Spread
-	10, // 13: tessel.v1.GetSummaryResponse.gpus_used:type_name -> tessel.v1.Spread
-	10, // 14: tessel.v1.GetSummaryResponse.frame_seconds:type_name -> tessel.v1.Spread
-	57, // 15: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
-	57, // 16: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
-	57, // 17: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
-	12, // 18: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
-	56, // 19: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
-	12, // 20: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
-	17, // 21: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
-	57, // 22: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
-	57, // 23: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
-	57, // 24: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
-	56, // 25: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
-	12, // 26: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
-	53, // 27: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
-	58, // 28: tessel.v1.ControlJobsRequest.frames:type_name -> tessel.v1.Range
-	21, // 29: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
-	53, // 30: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
-	57, // 31: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
-	59, // 32: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
-	57, // 33: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
-	60, // 34: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
-	24, // 35: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
-	56, // 36: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
-	61, // 37: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
-	62, // 38: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
-	34, // 39: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
-	35, // 40: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
-	63, // 41: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
-	36, // 42: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	56, // 43: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	60, // 44: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	57, // 45: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	64, // 46: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	36, // 47: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	56, // 48: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	42, // 49: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	65, // 50: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	43, // 51: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	42, // 52: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
-	0,  // 53: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,  // 54: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,  // 55: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	7,  // 56: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
-	9,  // 57: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
-	13, // 58: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	15, // 59: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	18, // 60: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	20, // 61: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	23, // 62: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	26, // 63: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	28, // 64: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	30, // 65: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	66, // 66: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	67, // 67: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
-	32, // 68: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	39, // 69: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	41, // 70: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	68, // 71: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	37, // 72: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	45, // 73: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	47, // 74: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	49, // 75: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	51, // 76: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	69, // 77: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	70, // 78: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	71, // 79: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	72, // 80: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	73, // 81: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	74, // 82: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	75, // 83: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	76, // 84: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	77, // 85: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	78, // 86: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	79, // 87: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	80, // 88: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	81, // 89: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,  // 90: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,  // 91: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,  // 92: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	8,  // 93: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
-	11, // 94: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
-	14, // 95: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	16, // 96: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	19, // 97: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	22, // 98: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	25, // 99: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	27, // 100: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	29, // 101: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	31, // 102: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	82, // 103: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	83, // 104: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
-	33, // 105: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	40, // 106: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	44, // 107: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	84, // 108: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	38, // 109: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	46, // 110: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	48, // 111: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	50, // 112: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	52, // 113: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	85, // 114: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	86, // 115: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	87, // 116: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	88, // 117: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	89, // 118: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	90, // 119: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	91, // 120: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	92, // 121: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	93, // 122: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	94, // 123: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	95, // 124: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	96, // 125: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	97, // 126: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	90, // [90:127] is the sub-list for method output_type
-	53, // [53:90] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	53,  // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
+	54,  // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
+	55,  // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
+	0,   // 3: tessel.v1.SubmitJobsRequest.jobs:type_name -> tessel.v1.SubmitRequest
+	4,   // 4: tessel.v1.SubmitJobsResponse.receipts:type_name -> tessel.v1.Receipt
+	56,  // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
+	0,   // 6: tessel.v1.GetSubmissionResponse.submission:type_name -> tessel.v1.SubmitRequest
+	57,  // 7: tessel.v1.GetSummaryResponse.forecast_end:type_name -> google.protobuf.Timestamp
+	10,  // 8: tessel.v1.GetSummaryResponse.run_seconds:type_name -> tessel.v1.Spread
+	10,  // 9: tessel.v1.GetSummaryResponse.gpu_memory_bytes:type_name -> tessel.v1.Spread
+	10,  // 10: tessel.v1.GetSummaryResponse.host_memory_bytes:type_name -> tessel.v1.Spread
+	10,  // 11: tessel.v1.GetSummaryResponse.sm_percent:type_name -> tessel.v1.Spread
+	10,  // 12: tessel.v1.GetSummaryResponse.cpus:type_name -> tessel.v1.Spread
+	10,  // 13: tessel.v1.GetSummaryResponse.gpus_used:type_name -> tessel.v1.Spread
+	10,  // 14: tessel.v1.GetSummaryResponse.frame_seconds:type_name -> tessel.v1.Spread
+	57,  // 15: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
+	57,  // 16: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
+	57,  // 17: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
+	12,  // 18: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
+	56,  // 19: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
+	12,  // 20: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
+	17,  // 21: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
+	57,  // 22: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
+	57,  // 23: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
+	57,  // 24: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
+	56,  // 25: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
+	12,  // 26: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
+	53,  // 27: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
+	58,  // 28: tessel.v1.ControlJobsRequest.frames:type_name -> tessel.v1.Range
+	21,  // 29: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
+	53,  // 30: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
+	57,  // 31: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
+	59,  // 32: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
+	57,  // 33: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
+	60,  // 34: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
+	24,  // 35: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
+	56,  // 36: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
+	61,  // 37: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
+	62,  // 38: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
+	34,  // 39: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
+	35,  // 40: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
+	63,  // 41: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
+	36,  // 42: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	56,  // 43: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	60,  // 44: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	57,  // 45: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	64,  // 46: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	36,  // 47: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	56,  // 48: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	42,  // 49: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	65,  // 50: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	43,  // 51: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	42,  // 52: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,   // 53: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,   // 54: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,   // 55: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	7,   // 56: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
+	9,   // 57: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
+	13,  // 58: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	15,  // 59: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	18,  // 60: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	20,  // 61: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	23,  // 62: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	26,  // 63: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	28,  // 64: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	30,  // 65: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	66,  // 66: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	67,  // 67: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
+	32,  // 68: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	39,  // 69: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	41,  // 70: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	68,  // 71: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	37,  // 72: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	45,  // 73: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	47,  // 74: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	49,  // 75: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	51,  // 76: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	69,  // 77: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	70,  // 78: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	71,  // 79: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	72,  // 80: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	73,  // 81: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	74,  // 82: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	75,  // 83: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	76,  // 84: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	77,  // 85: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	78,  // 86: tessel.v1.SchedulerService.ListLimits:input_type -> tessel.v1.ListLimitsRequest
+	79,  // 87: tessel.v1.SchedulerService.ListLicenses:input_type -> tessel.v1.ListLicensesRequest
+	80,  // 88: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	81,  // 89: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	82,  // 90: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	83,  // 91: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,   // 92: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,   // 93: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,   // 94: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	8,   // 95: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
+	11,  // 96: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
+	14,  // 97: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	16,  // 98: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	19,  // 99: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	22,  // 100: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	25,  // 101: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	27,  // 102: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	29,  // 103: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	31,  // 104: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	84,  // 105: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	85,  // 106: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
+	33,  // 107: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	40,  // 108: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	44,  // 109: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	86,  // 110: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	38,  // 111: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	46,  // 112: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	48,  // 113: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	50,  // 114: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	52,  // 115: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	87,  // 116: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	88,  // 117: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	89,  // 118: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	90,  // 119: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	91,  // 120: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	92,  // 121: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	93,  // 122: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	94,  // 123: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	95,  // 124: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	96,  // 125: tessel.v1.SchedulerService.ListLimits:output_type -> tessel.v1.ListLimitsResponse
+	97,  // 126: tessel.v1.SchedulerService.ListLicenses:output_type -> tessel.v1.ListLicensesResponse
+	98,  // 127: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	99,  // 128: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	100, // 129: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	101, // 130: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	92,  // [92:131] is the sub-list for method output_type
+	53,  // [53:92] is the sub-list for method input_type
+	53,  // [53:53] is the sub-list for extension type_name
+	53,  // [53:53] is the sub-list for extension extendee
+	0,   // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }
@@ -3911,6 +3972,7 @@ func file_tessel_v1_scheduler_proto_init() {
 	file_tessel_v1_node_proto_init()
 	file_tessel_v1_policy_proto_init()
 	file_tessel_v1_usage_proto_init()
+	file_tessel_v1_scheduler_proto_msgTypes[11].OneofWrappers = []any{}
 	file_tessel_v1_scheduler_proto_msgTypes[23].OneofWrappers = []any{
 		(*ExplainRequest_Id)(nil),
 		(*ExplainRequest_Request)(nil),

@@ -270,17 +270,19 @@ func (x *CurrentUse) GetWatts() float64 {
 }
 
 type GetReportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	From          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
-	To            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
-	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
-	By            []string               `protobuf:"bytes,4,rep,name=by,proto3" json:"by,omitempty"`
-	User          string                 `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
-	Model         string                 `protobuf:"bytes,6,opt,name=model,proto3" json:"model,omitempty"`
-	Node          string                 `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
-	Waste         bool                   `protobuf:"varint,8,opt,name=waste,proto3" json:"waste,omitempty"`
-	Account       string                 `protobuf:"bytes,9,opt,name=account,proto3" json:"account,omitempty"`
-	Queue         string                 `protobuf:"bytes,10,opt,name=queue,proto3" json:"queue,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	From    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To      *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Zone    string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	By      []string               `protobuf:"bytes,4,rep,name=by,proto3" json:"by,omitempty"`
+	User    string                 `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
+	Model   string                 `protobuf:"bytes,6,opt,name=model,proto3" json:"model,omitempty"`
+	Node    string                 `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
+	Waste   bool                   `protobuf:"varint,8,opt,name=waste,proto3" json:"waste,omitempty"`
+	Account string                 `protobuf:"bytes,9,opt,name=account,proto3" json:"account,omitempty"`
+	Queue   string                 `protobuf:"bytes,10,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Price all use at today's prices.
+	Reprice       bool `protobuf:"varint,11,opt,name=reprice,proto3" json:"reprice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,24 +387,33 @@ func (x *GetReportRequest) GetQueue() string {
 	return ""
 }
 
+func (x *GetReportRequest) GetReprice() bool {
+	if x != nil {
+		return x.Reprice
+	}
+	return false
+}
+
 // Amounts are GPU-seconds.
 type ReportRow struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Keys          []string               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
-	Whole         float64                `protobuf:"fixed64,2,opt,name=whole,proto3" json:"whole,omitempty"`
-	Mig           float64                `protobuf:"fixed64,3,opt,name=mig,proto3" json:"mig,omitempty"`
-	Shard         float64                `protobuf:"fixed64,4,opt,name=shard,proto3" json:"shard,omitempty"`
-	Spare         float64                `protobuf:"fixed64,5,opt,name=spare,proto3" json:"spare,omitempty"`
-	Planned       float64                `protobuf:"fixed64,6,opt,name=planned,proto3" json:"planned,omitempty"`
-	Idle          float64                `protobuf:"fixed64,7,opt,name=idle,proto3" json:"idle,omitempty"`
-	Down          float64                `protobuf:"fixed64,8,opt,name=down,proto3" json:"down,omitempty"`
-	Busy          float64                `protobuf:"fixed64,9,opt,name=busy,proto3" json:"busy,omitempty"`
-	Sampled       float64                `protobuf:"fixed64,10,opt,name=sampled,proto3" json:"sampled,omitempty"`
-	EnergyJ       float64                `protobuf:"fixed64,11,opt,name=energy_j,json=energyJ,proto3" json:"energy_j,omitempty"`
-	Metered       float64                `protobuf:"fixed64,12,opt,name=metered,proto3" json:"metered,omitempty"`
-	Cost          *float64               `protobuf:"fixed64,13,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Keys             []string               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	Whole            float64                `protobuf:"fixed64,2,opt,name=whole,proto3" json:"whole,omitempty"`
+	Mig              float64                `protobuf:"fixed64,3,opt,name=mig,proto3" json:"mig,omitempty"`
+	Shard            float64                `protobuf:"fixed64,4,opt,name=shard,proto3" json:"shard,omitempty"`
+	Spare            float64                `protobuf:"fixed64,5,opt,name=spare,proto3" json:"spare,omitempty"`
+	Planned          float64                `protobuf:"fixed64,6,opt,name=planned,proto3" json:"planned,omitempty"`
+	Idle             float64                `protobuf:"fixed64,7,opt,name=idle,proto3" json:"idle,omitempty"`
+	Down             float64                `protobuf:"fixed64,8,opt,name=down,proto3" json:"down,omitempty"`
+	Busy             float64                `protobuf:"fixed64,9,opt,name=busy,proto3" json:"busy,omitempty"`
+	Sampled          float64                `protobuf:"fixed64,10,opt,name=sampled,proto3" json:"sampled,omitempty"`
+	EnergyJ          float64                `protobuf:"fixed64,11,opt,name=energy_j,json=energyJ,proto3" json:"energy_j,omitempty"`
+	Metered          float64                `protobuf:"fixed64,12,opt,name=metered,proto3" json:"metered,omitempty"`
+	Cost             *float64               `protobuf:"fixed64,13,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
+	CpuSecondsBooked float64                `protobuf:"fixed64,14,opt,name=cpu_seconds_booked,json=cpuSecondsBooked,proto3" json:"cpu_seconds_booked,omitempty"`
+	CpuSecondsUsed   float64                `protobuf:"fixed64,15,opt,name=cpu_seconds_used,json=cpuSecondsUsed,proto3" json:"cpu_seconds_used,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ReportRow) Reset() {
@@ -526,6 +537,20 @@ func (x *ReportRow) GetCost() float64 {
 	return 0
 }
 
+func (x *ReportRow) GetCpuSecondsBooked() float64 {
+	if x != nil {
+		return x.CpuSecondsBooked
+	}
+	return 0
+}
+
+func (x *ReportRow) GetCpuSecondsUsed() float64 {
+	if x != nil {
+		return x.CpuSecondsUsed
+	}
+	return 0
+}
+
 type Waste struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -609,6 +634,7 @@ type GetReportResponse struct {
 	Rows          []*ReportRow           `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
 	Jobs          []*Waste               `protobuf:"bytes,4,rep,name=jobs,proto3" json:"jobs,omitempty"`
 	Owners        []*Waste               `protobuf:"bytes,5,rep,name=owners,proto3" json:"owners,omitempty"`
+	Notes         []string               `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +704,13 @@ func (x *GetReportResponse) GetOwners() []*Waste {
 	return nil
 }
 
+func (x *GetReportResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 var File_tessel_v1_usage_proto protoreflect.FileDescriptor
 
 const file_tessel_v1_usage_proto_rawDesc = "" +
@@ -712,7 +745,7 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	"\x05watts\x18\x03 \x01(\x01H\x02R\x05watts\x88\x01\x01B\r\n" +
 	"\v_sm_percentB\x0f\n" +
 	"\r_memory_bytesB\b\n" +
-	"\x06_watts\"\x96\x02\n" +
+	"\x06_watts\"\xb0\x02\n" +
 	"\x10GetReportRequest\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x12\n" +
@@ -724,7 +757,8 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	"\x05waste\x18\b \x01(\bR\x05waste\x12\x18\n" +
 	"\aaccount\x18\t \x01(\tR\aaccount\x12\x14\n" +
 	"\x05queue\x18\n" +
-	" \x01(\tR\x05queue\"\xba\x02\n" +
+	" \x01(\tR\x05queue\x12\x18\n" +
+	"\areprice\x18\v \x01(\bR\areprice\"\x92\x03\n" +
 	"\tReportRow\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\tR\x04keys\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\x01R\x05whole\x12\x10\n" +
@@ -739,20 +773,23 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	" \x01(\x01R\asampled\x12\x19\n" +
 	"\benergy_j\x18\v \x01(\x01R\aenergyJ\x12\x18\n" +
 	"\ametered\x18\f \x01(\x01R\ametered\x12\x17\n" +
-	"\x04cost\x18\r \x01(\x01H\x00R\x04cost\x88\x01\x01B\a\n" +
+	"\x04cost\x18\r \x01(\x01H\x00R\x04cost\x88\x01\x01\x12,\n" +
+	"\x12cpu_seconds_booked\x18\x0e \x01(\x01R\x10cpuSecondsBooked\x12(\n" +
+	"\x10cpu_seconds_used\x18\x0f \x01(\x01R\x0ecpuSecondsUsedB\a\n" +
 	"\x05_cost\"o\n" +
 	"\x05Waste\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x18\n" +
 	"\asampled\x18\x04 \x01(\x01R\asampled\x12\x12\n" +
-	"\x04busy\x18\x05 \x01(\x01R\x04busy\"\xe9\x01\n" +
+	"\x04busy\x18\x05 \x01(\x01R\x04busy\"\xff\x01\n" +
 	"\x11GetReportResponse\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12(\n" +
 	"\x04rows\x18\x03 \x03(\v2\x14.tessel.v1.ReportRowR\x04rows\x12$\n" +
 	"\x04jobs\x18\x04 \x03(\v2\x10.tessel.v1.WasteR\x04jobs\x12(\n" +
-	"\x06owners\x18\x05 \x03(\v2\x10.tessel.v1.WasteR\x06ownersB;Z9github.com/tessel-scheduler/tessel/scheduler/api/tesselv1b\x06proto3"
+	"\x06owners\x18\x05 \x03(\v2\x10.tessel.v1.WasteR\x06owners\x12\x14\n" +
+	"\x05notes\x18\x06 \x03(\tR\x05notesB;Z9github.com/tessel-scheduler/tessel/scheduler/api/tesselv1b\x06proto3"
 
 var (
 	file_tessel_v1_usage_proto_rawDescOnce sync.Once

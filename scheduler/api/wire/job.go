@@ -108,6 +108,7 @@ func fromRequestInto(spent *v1.Request, r *job.Request) *v1.Request {
 		Exclusive: r.Exclusive, EachNode: r.EachNode, RerunIfLost: r.RerunIfLost, NoRerun: r.NoRerun,
 		Sizes: Each(r.Sizes, fromSize), Licenses: Each(r.Licenses, fromLicense), ArrayOrder: r.Array.Order,
 		TimeoutRequeues: int32(r.TimeoutRequeues), Stall: fromDuration(r.Stall),
+		Notify: job.Texts[string](r.Notify), MailTo: r.MailTo, Maintenance: r.Maintenance,
 		Comment: r.Comment, NeedsRuntime: r.NeedsRuntime, Interactive: r.Interactive, Origin: fromOrigin(&r.Origin),
 	}
 	return message
@@ -131,6 +132,7 @@ func ToRequest(r *v1.Request) job.Request {
 		Exclusive: r.GetExclusive(), EachNode: r.GetEachNode(), RerunIfLost: r.GetRerunIfLost(), NoRerun: r.GetNoRerun(),
 		Sizes: Each(r.GetSizes(), toSize), Licenses: Each(r.GetLicenses(), toLicense),
 		TimeoutRequeues: int(r.GetTimeoutRequeues()), Stall: r.GetStall().AsDuration(),
+		Notify: job.Texts[job.Moment](r.GetNotify()), MailTo: r.GetMailTo(), Maintenance: r.GetMaintenance(),
 		Comment: r.GetComment(), NeedsRuntime: r.GetNeedsRuntime(), Interactive: r.GetInteractive(), Origin: toOrigin(r.GetOrigin()),
 	}
 	if request.Nodes == 0 {

@@ -68,7 +68,7 @@ func FromNodeView(n link.NodeView) *v1.NodeView {
 			return &v1.Tenant{Job: FromID(t.Job), GpuUuid: string(t.GPU), Share: t.Share.Float(), Positions: uint32(t.Positions)}
 		}),
 		Drains:       Each(n.Drains, func(d link.Drain) *v1.Drain { return &v1.Drain{GpuUuid: string(d.GPU), Text: d.Text} }),
-		Temperatures: fromTemperatures(n.Temperatures),
+		Temperatures: fromTemperatures(n.Temperatures), Maintenance: n.Maintenance,
 	}
 }
 
@@ -79,7 +79,7 @@ func ToNodeView(n *v1.NodeView) link.NodeView {
 		return link.Drain{GPU: inventory.UUID(d.GetGpuUuid()), Text: d.GetText()}
 	})
 	return link.NodeView{
-		Node: node, Connected: n.GetConnected(), Temperatures: toTemperatures(n.GetTemperatures()),
+		Node: node, Connected: n.GetConnected(), Maintenance: n.GetMaintenance(), Temperatures: toTemperatures(n.GetTemperatures()),
 		BookedCPUs: inventory.MilliCPU(n.GetBookedMilliCpus()), BookedMemory: inventory.Bytes(n.GetBookedMemoryBytes()),
 		Tenants: Each(n.GetTenants(), func(t *v1.Tenant) link.Tenant {
 			return link.Tenant{

@@ -3,7 +3,6 @@ package wire
 import (
 	"time"
 
-	"github.com/tessel-scheduler/tessel/inventory"
 	v1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
@@ -130,6 +129,7 @@ func ToSetting(s *v1.Setting) rank.Setting {
 func FromSetAside(s job.SetAside) *v1.SetAside {
 	return &v1.SetAside{
 		Id: int64(s.ID), From: fromTime(s.From), To: fromTime(s.To), Users: s.Users, Accounts: s.Accounts, Parts: Each(s.Parts, fromPart), Reason: s.Reason, By: s.By,
+		Evicts: s.Evicts, UntilResumed: s.UntilResumed,
 	}
 }
 
@@ -137,23 +137,23 @@ func FromSetAside(s job.SetAside) *v1.SetAside {
 func ToSetAside(s *v1.SetAside) job.SetAside {
 	return job.SetAside{
 		ID: job.SetAsideID(s.GetId()), From: toTime(s.GetFrom()), To: toTime(s.GetTo()), Users: s.GetUsers(), Accounts: s.GetAccounts(),
-		Parts: Each(s.GetParts(), toPart), Reason: s.GetReason(), By: s.GetBy(),
+		Parts: Each(s.GetParts(), toPart), Reason: s.GetReason(), By: s.GetBy(), Evicts: s.GetEvicts(), UntilResumed: s.GetUntilResumed(),
 	}
 }
 
 // FromSetAsideRequest converts a request for a set-aside.
 func FromSetAsideRequest(r *job.SetAsideRequest) *v1.AddSetAsideRequest {
 	return &v1.AddSetAsideRequest{
-		Nodes: job.Texts[string](r.Nodes), Gpus: int32(r.GPUs), From: fromTime(r.From), Length: fromDuration(r.For),
-		Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason),
+		Nodes: Each(r.Nodes, job.Printable), Gpus: int32(r.GPUs), From: fromTime(r.From), Length: fromDuration(r.For),
+		Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), Evicts: r.Evicts, UntilResumed: r.UntilResumed,
 	}
 }
 
 // ToSetAsideRequest converts a request for a set-aside.
 func ToSetAsideRequest(r *v1.AddSetAsideRequest) *job.SetAsideRequest {
 	return &job.SetAsideRequest{
-		Nodes: job.Texts[inventory.NodeName](r.GetNodes()), GPUs: int(r.GetGpus()), From: toTime(r.GetFrom()), For: r.GetLength().AsDuration(),
-		Users: r.GetUsers(), Accounts: r.GetAccounts(), Reason: r.GetReason(),
+		Nodes: r.GetNodes(), GPUs: int(r.GetGpus()), From: toTime(r.GetFrom()), For: r.GetLength().AsDuration(),
+		Users: r.GetUsers(), Accounts: r.GetAccounts(), Reason: r.GetReason(), Evicts: r.GetEvicts(), UntilResumed: r.GetUntilResumed(),
 	}
 }
 

@@ -27,6 +27,7 @@ func FromSummary(s *hindsight.Summary) *v1.GetSummaryResponse {
 		GpuSeconds: float64(s.GPUTime), ForecastEnd: fromTime(s.ForecastEnd), RunSeconds: fromSpread(s.RunSeconds), FrameSeconds: fromSpread(s.FrameSeconds),
 		GpuMemoryBytes: fromSpread(s.GPUMemory), HostMemoryBytes: fromSpread(s.HostMemory), SmPercent: fromSpread(s.SMPercent),
 		Cpus: fromSpread(s.CPUs), GpusUsed: fromSpread(s.GPUsUsed), Succeeded: int32(s.Succeeded), Measured: int32(s.Measured), LeastDeviceBytes: int64(s.LeastDevice),
+		Cost: s.Cost,
 	}
 }
 
@@ -36,6 +37,6 @@ func ToSummary(s *v1.GetSummaryResponse) *hindsight.Summary {
 		GPUTime: usage.GPUSeconds(s.GetGpuSeconds()), ForecastEnd: toTime(s.GetForecastEnd()), RunSeconds: toSpread[float64](s.GetRunSeconds()), FrameSeconds: toSpread[float64](s.GetFrameSeconds()),
 		GPUMemory: toSpread[inventory.Bytes](s.GetGpuMemoryBytes()), HostMemory: toSpread[inventory.Bytes](s.GetHostMemoryBytes()), SMPercent: toSpread[float64](s.GetSmPercent()),
 		CPUs: toSpread[float64](s.GetCpus()), GPUsUsed: toSpread[int](s.GetGpusUsed()), Succeeded: int(s.GetSucceeded()), Measured: int(s.GetMeasured()),
-		LeastDevice: inventory.Bytes(s.GetLeastDeviceBytes()),
+		LeastDevice: inventory.Bytes(s.GetLeastDeviceBytes()), Cost: s.Cost,
 	}
 }

@@ -71,7 +71,7 @@ func toUsageSample(r *v1.Reading) link.UsageSample {
 func FromQuery(q *usage.Query) *v1.GetReportRequest {
 	return &v1.GetReportRequest{
 		From: fromTime(q.From), To: fromTime(q.To), Zone: q.Zone, By: job.Texts[string](q.By),
-		User: q.User, Account: q.Account, Queue: q.Queue, Model: q.Model, Node: q.Node, Waste: q.Waste,
+		User: q.User, Account: q.Account, Queue: q.Queue, Model: q.Model, Node: q.Node, Waste: q.Waste, Reprice: q.Reprice,
 	}
 }
 
@@ -79,7 +79,7 @@ func FromQuery(q *usage.Query) *v1.GetReportRequest {
 func ToQuery(q *v1.GetReportRequest) *usage.Query {
 	return &usage.Query{
 		From: toTime(q.GetFrom()), To: toTime(q.GetTo()), Zone: q.GetZone(), By: job.Texts[usage.Dimension](q.GetBy()),
-		User: q.GetUser(), Account: q.GetAccount(), Queue: q.GetQueue(), Model: q.GetModel(), Node: q.GetNode(), Waste: q.GetWaste(),
+		User: q.GetUser(), Account: q.GetAccount(), Queue: q.GetQueue(), Model: q.GetModel(), Node: q.GetNode(), Waste: q.GetWaste(), Reprice: q.GetReprice(),
 	}
 }
 
@@ -89,12 +89,13 @@ func FromReport(r *usage.Report) *v1.GetReportResponse {
 		return &v1.Waste{Job: w.Job, Name: w.Name, User: w.User, Sampled: float64(w.Sampled), Busy: float64(w.Busy)}
 	}
 	return &v1.GetReportResponse{
-		From: fromTime(r.From), To: fromTime(r.To), Jobs: Each(r.Jobs, waste), Owners: Each(r.Owners, waste),
+		From: fromTime(r.From), To: fromTime(r.To), Jobs: Each(r.Jobs, waste), Owners: Each(r.Owners, waste), Notes: r.Notes,
 		Rows: Each(r.Rows, func(row usage.Row) *v1.ReportRow {
 			return &v1.ReportRow{
 				Keys: row.Keys, Whole: float64(row.Whole), Mig: float64(row.MIG), Shard: float64(row.Shard), Spare: float64(row.Spare),
 				Planned: float64(row.Planned), Idle: float64(row.Idle), Down: float64(row.Down), Busy: float64(row.Busy),
 				Sampled: float64(row.Sampled), EnergyJ: float64(row.Energy), Metered: float64(row.Metered), Cost: row.Cost,
+				CpuSecondsBooked: float64(row.CPUBooked), CpuSecondsUsed: float64(row.CPUUsed),
 			}
 		}),
 	}
@@ -107,12 +108,13 @@ func ToReport(r *v1.GetReportResponse) *usage.Report {
 		return usage.Waste{Job: w.GetJob(), Name: w.GetName(), User: w.GetUser(), Sampled: seconds(w.GetSampled()), Busy: seconds(w.GetBusy())}
 	}
 	return &usage.Report{
-		From: toTime(r.GetFrom()), To: toTime(r.GetTo()), Jobs: Each(r.GetJobs(), waste), Owners: Each(r.GetOwners(), waste),
+		From: toTime(r.GetFrom()), To: toTime(r.GetTo()), Jobs: Each(r.GetJobs(), waste), Owners: Each(r.GetOwners(), waste), Notes: r.GetNotes(),
 		Rows: Each(r.GetRows(), func(row *v1.ReportRow) usage.Row {
 			return usage.Row{Keys: row.GetKeys(), Cost: row.Cost, Amounts: usage.Amounts{
 				Whole: seconds(row.GetWhole()), MIG: seconds(row.GetMig()), Shard: seconds(row.GetShard()), Spare: seconds(row.GetSpare()),
 				Planned: seconds(row.GetPlanned()), Idle: seconds(row.GetIdle()), Down: seconds(row.GetDown()), Busy: seconds(row.GetBusy()),
 				Sampled: seconds(row.GetSampled()), Energy: usage.Joules(row.GetEnergyJ()), Metered: seconds(row.GetMetered()),
+				CPUBooked: usage.CPUSeconds(row.GetCpuSecondsBooked()), CPUUsed: usage.CPUSeconds(row.GetCpuSecondsUsed()),
 			}}
 		}),
 	}

@@ -144,21 +144,21 @@ func admitWithAllGPUs(request job.Request, who *policy.Person, nodes []plan.Node
 // CheckWaiting refuses a count of new waiting jobs that a limit does not allow. For jobs that waited already, with the
 // request was, it leaves out the limits that they were under.
 func CheckWaiting(rules *policy.Policy, waiting state.WaitingCounts, user string, request *job.Request, count int, was *job.Request) error {
-	for _, ceiling := range rules.Ceilings(user, request) {
-		if ceiling.Waiting == 0 || count == 0 || was != nil && ceiling.Covers(policy.Scope{User: user, Account: was.Account, Queue: was.Queue}) {
+	for _, limit := range rules.LimitsOn(user, request.Account, request.Queue) {
+		if limit.Kind != policy.OnWaiting || count == 0 || was != nil && limit.Covers(policy.Scope{User: user, Account: was.Account, Queue: was.Queue}) {
 			continue
 		}
-		already, most := 0, int(ceiling.Waiting)
+		already, most := 0, int(limit.Most)
 		for scope, some := range waiting {
-			if ceiling.Covers(scope) {
+			if limit.Covers(scope) {
 				already += some
 			}
 		}
 		if count > most {
-			return fmt.Errorf("%d members would wait, but %s may have at most %s waiting; use --chunk, or submit them in parts", count, ceiling.Scope, job.Count(most, "job"))
+			return fmt.Errorf("%d members would wait, but %s may have at most %s waiting; use --chunk, or submit them in parts", count, limit.Scope, job.Count(most, "job"))
 		}
 		if already+count > most {
-			return fmt.Errorf("%s may have at most %s waiting, and has %d; wait for some to start, or cancel some", ceiling.Scope, job.Count(most, "job"), already)
+			return fmt.Errorf("%s may have at most %s waiting, and has %d; wait for some to start, or cancel some", limit.Scope, job.Count(most, "job"), already)
 		}
 	}
 	return nil

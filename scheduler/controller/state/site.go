@@ -3,20 +3,33 @@ package state
 import (
 	"time"
 
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 	"github.com/tessel-scheduler/tessel/scheduler/trust"
+	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // Site is what operators have set that is neither a job's nor a node's. Its lists are never changed once made.
 type Site struct {
-	Overrides    policy.Overrides `json:"overrides,omitempty"`
-	LastChange   rank.ChangeID    `json:"last_change,omitempty"`
-	SetAsides    []job.SetAside   `json:"set_asides,omitempty"`
-	LastSetAside job.SetAsideID   `json:"last_set_aside,omitempty"`
-	Registry     trust.Registry   `json:"roll,omitzero"`
-	Backup       Backup           `json:"backup,omitzero"`
+	Overrides    policy.Overrides   `json:"overrides,omitempty"`
+	LastChange   rank.ChangeID      `json:"last_change,omitempty"`
+	SetAsides    []job.SetAside     `json:"set_asides,omitempty"`
+	LastSetAside job.SetAsideID     `json:"last_set_aside,omitempty"`
+	Registry     trust.Registry     `json:"roll,omitzero"`
+	Prices       usage.PriceHistory `json:"prices,omitempty"`
+	// Down has the nodes that have been said to be down, and BudgetAlarms what has been said of each budget.
+	Down         []inventory.NodeName `json:"down,omitempty"`
+	BudgetAlarms []BudgetAlarm        `json:"budget_alarms,omitempty"`
+	Backup       Backup               `json:"backup,omitzero"`
+}
+
+// BudgetAlarm is a budget that is low, or spent, in its present period.
+type BudgetAlarm struct {
+	User    string `json:"user,omitempty"`
+	Account string `json:"account,omitempty"`
+	Spent   bool   `json:"spent,omitempty"`
 }
 
 // Backup is the stamp that a copy of the database bears.

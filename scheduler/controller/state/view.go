@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
@@ -28,6 +29,7 @@ type View struct {
 	Configured, Rules *policy.Policy
 	Uses              rank.Uses
 	Runs              *forecast.History
+	Spending          budget.Ledger
 	Avoided           []plan.Avoidance
 
 	Volatile
@@ -137,6 +139,8 @@ func (v *View) listPlanNodes() []plan.Node {
 		node := plan.Node{Name: name, Hardware: v.nodes[name].UsableHardware(), Unavailable: v.nodes[name].Unavailable()}
 		if !v.Connected(name) {
 			node.Unavailable = "it is not connected"
+		} else {
+			node.OnlyDrained = node.Unavailable != "" && v.nodes[name].Problem == ""
 		}
 		nodes = append(nodes, node)
 	}
@@ -147,7 +151,7 @@ func (v *View) listPlanNodes() []plan.Node {
 func (v *View) Snapshot() plan.Snapshot {
 	return plan.Snapshot{
 		Nodes: v.PlanNodes(), Jobs: v.Jobs(), Reservations: v.Plan.Reservations, Memory: v.Plan.Memory,
-		SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses, Runs: v.Runs,
+		SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses, Runs: v.Runs, Spending: v.Spending,
 	}
 }
 

@@ -84,8 +84,13 @@ func newParser(r *script.Reader) *parser {
 	o.Add("wa", script.Parsed(&request.Warning.Signal, job.ParseSignal))
 	o.Add("wt", script.Parsed(&request.Warning.Before, parseTime))
 	o.Add("env", script.Valued(p.setEnvironment))
-	o.Add("u", script.WithComment(script.Valued(r.Mail)))
-	o.Add("B N Ne", script.Option{Loose: true, Set: r.Mail})
+	o.Add("u", script.WithComment(script.Valued(r.SetMailTo)))
+	for name, moment := range map[string]job.Moment{"B": job.AtStart, "N": job.AtEnd, "Ne": job.AtFailure} {
+		o.Add(name, script.Option{Loose: true, Set: func(string) error {
+			r.Notify(moment)
+			return nil
+		}})
+	}
 	o.Add("sp", script.Valued(r.Harmless(script.NoPriority)))
 	o.Add("U", script.Valued(r.Harmless(script.ByItself)))
 	o.Add("c C D F S v p T We", script.Valued(r.Harmless(script.NotKept)))

@@ -75,7 +75,8 @@ func newParser(r *script.Reader) *parser {
 	o.Add("I", script.Switch(func() { r.Interactive = true }))
 	o.Add("z", script.Switch(func() { r.Silent = true }))
 	o.Add("n", sets("exclusive", script.Switch(func() { request.Exclusive = true })))
-	o.Add("m M", script.WithComment(script.Valued(r.Mail)))
+	o.Add("m", script.WithComment(script.Valued(r.SetMailLetters)))
+	o.Add("M", script.WithComment(script.Valued(r.SetMailTo)))
 	o.Add("p", script.Valued(func(value string) error {
 		if _, err := strconv.Atoi(value); err != nil { // It may be Grid Engine's -pe.
 			return errors.New("a priority is a number; ask for CPUs with -l ncpus=N")

@@ -253,7 +253,8 @@ var fieldsOfOptions = map[job.Field]string{
 	job.FieldTime: "t time", job.FieldBegin: "b begin", job.FieldSignal: "signal", job.FieldNoRerun: "requeue no-requeue",
 	job.FieldNodes: "N nodes", "cpus": "c cpus cpus-per-task n ntasks tasks cpus-per-gpu", job.FieldMemory: "mem mem-per-cpu mem-per-gpu",
 	job.FieldGPUs: "gres G gpus gpus-per-node gpus-per-task", job.FieldExclusive: "exclusive", "on": "w nodelist", "not-on": "x exclude",
-	job.FieldLicense: "L licenses", "after": "d dependency", "array": "a array", "output": "o output", "error": "e error", "folder": "D chdir workdir", "hold": "H hold",
+	job.FieldLicense: "L licenses", job.FieldNotify: "mail-type", job.FieldMailTo: "mail-user",
+	"after": "d dependency", "array": "a array", "output": "o output", "error": "e error", "folder": "D chdir workdir", "hold": "H hold",
 }
 
 func (f *Flags) fields() (fields []job.Field) {

@@ -110,7 +110,8 @@ func (p *parser) addIgnored() {
 		return nil
 	}))
 	o.Add("reboot killable", script.Option{Set: p.Dropped(script.NoEffect)})
-	o.Add("mail-type mail-user", script.WithComment(script.Valued(p.Mail)))
+	o.Add("mail-type", script.WithComment(script.Valued(p.SetMailTypes)))
+	o.Add("mail-user", script.WithComment(script.Valued(p.SetMailTo)))
 	o.Add("nice", script.Option{Optional: true, Loose: true, Set: p.Harmless(script.NoPriority)})
 	o.Add("k no-kill propagate oom-kill-step", script.Option{Optional: true, Set: p.Dropped(script.NoEffect)})
 	o.Add("get-user-env", script.Option{Optional: true, Set: p.Dropped(script.NoLogin)})

@@ -17,7 +17,7 @@ func NodeState(n *link.NodeView) string {
 	switch {
 	case !n.Connected:
 		return "state-unknown,down"
-	case n.Drained("") != "":
+	case n.Drained("") != "" || n.Maintenance != "":
 		return "offline"
 	case n.Problem != "":
 		return "down"
@@ -31,7 +31,7 @@ func NodeState(n *link.NodeView) string {
 func InService(n *link.NodeView) bool { return n.Connected && NodeComment(n) == "" }
 
 // NodeComment says why a node takes no jobs.
-func NodeComment(n *link.NodeView) string { return job.Printable(cmp.Or(n.Drained(""), n.Problem)) }
+func NodeComment(n *link.NodeView) string { return job.Printable(n.Reason()) }
 
 func jobsOn(n *link.NodeView, placed []*job.View) (ids []string) {
 	for _, j := range placed {

@@ -18,7 +18,7 @@ type Node struct{ *link.NodeView }
 
 func (n Node) busy() bool { return n.BookedCPUs > 0 || len(n.Tenants) > 0 }
 
-func (n Node) inService() bool { return n.Connected && n.Problem == "" && n.Drained("") == "" }
+func (n Node) inService() bool { return n.NodeView.State() == link.NodeUp }
 
 func (n Node) cpus() int { return int(n.Hardware.CPUs / inventory.OneCPU) }
 
@@ -35,6 +35,8 @@ func (n Node) State() (long, short string) {
 		return "drained", "drain"
 	case n.Problem != "":
 		return "down", "down"
+	case n.Maintenance != "":
+		return "maint", "maint"
 	}
 	return n.load()
 }
@@ -57,6 +59,9 @@ func (n Node) flags() string {
 	}
 	if n.Drained("") != "" {
 		state += "+drain"
+	}
+	if n.Maintenance != "" {
+		state += "+maintenance"
 	}
 	if !n.Connected {
 		state += "+not_responding"

@@ -80,6 +80,7 @@ var (
 	reasonsToWait = map[job.ReasonCode]string{
 		job.ReasonResources: "Resources", job.ReasonReservation: "Priority", job.ReasonBegin: "BeginTime",
 		job.ReasonUnavailable: "ReqNodeNotAvail", job.ReasonLimit: "AssocGrpGRES", job.ReasonDependency: "Dependency", job.ReasonLicense: "Licenses",
+		job.ReasonBudget: "AssocGrpGRESMinutes",
 	}
 	reasonsToEnd = map[job.ReasonCode]string{
 		job.ReasonTimeout: "TimeLimit", job.ReasonOutOfMemory: "OutOfMemory", job.ReasonGPUQuota: "OutOfMemory", job.ReasonLaunchFailed: "JobLaunchFailure",

@@ -5,14 +5,12 @@
 package tesselv1connect
 
 import (
+	connect "connectrpc.com/connect"
 	context "context"
 	errors "errors"
+	tesselv1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	http "net/http"
 	strings "strings"
-
-	connect "connectrpc.com/connect"
-
-	tesselv1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 )
 
 // This is a compile-time assertion to ensure that this generated file and the connect package are
@@ -127,6 +125,12 @@ const (
 	// SchedulerServiceListSettingsProcedure is the fully-qualified name of the SchedulerService's
 	// ListSettings RPC.
 	SchedulerServiceListSettingsProcedure = "/tessel.v1.SchedulerService/ListSettings"
+	// SchedulerServiceListLimitsProcedure is the fully-qualified name of the SchedulerService's
+	// ListLimits RPC.
+	SchedulerServiceListLimitsProcedure = "/tessel.v1.SchedulerService/ListLimits"
+	// SchedulerServiceListLicensesProcedure is the fully-qualified name of the SchedulerService's
+	// ListLicenses RPC.
+	SchedulerServiceListLicensesProcedure = "/tessel.v1.SchedulerService/ListLicenses"
 	// SchedulerServiceReloadProcedure is the fully-qualified name of the SchedulerService's Reload RPC.
 	SchedulerServiceReloadProcedure = "/tessel.v1.SchedulerService/Reload"
 	// SchedulerServiceAddSetAsideProcedure is the fully-qualified name of the SchedulerService's
@@ -194,6 +198,9 @@ type SchedulerServiceClient interface {
 	ListShares(context.Context, *tesselv1.ListSharesRequest) (*tesselv1.ListSharesResponse, error)
 	ListChanges(context.Context, *tesselv1.ListChangesRequest) (*tesselv1.ListChangesResponse, error)
 	ListSettings(context.Context, *tesselv1.ListSettingsRequest) (*tesselv1.ListSettingsResponse, error)
+	// ListLimits gives each limit and budget with its use.
+	ListLimits(context.Context, *tesselv1.ListLimitsRequest) (*tesselv1.ListLimitsResponse, error)
+	ListLicenses(context.Context, *tesselv1.ListLicensesRequest) (*tesselv1.ListLicensesResponse, error)
 	// Reload, AddSetAside and RemoveSetAside are for operators.
 	Reload(context.Context, *tesselv1.ReloadRequest) (*tesselv1.ReloadResponse, error)
 	AddSetAside(context.Context, *tesselv1.AddSetAsideRequest) (*tesselv1.AddSetAsideResponse, error)
@@ -410,6 +417,18 @@ func NewSchedulerServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			connect.WithSchema(schedulerServiceMethods.ByName("ListSettings")),
 			connect.WithClientOptions(opts...),
 		),
+		listLimits: connect.NewClient[tesselv1.ListLimitsRequest, tesselv1.ListLimitsResponse](
+			httpClient,
+			baseURL+SchedulerServiceListLimitsProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("ListLimits")),
+			connect.WithClientOptions(opts...),
+		),
+		listLicenses: connect.NewClient[tesselv1.ListLicensesRequest, tesselv1.ListLicensesResponse](
+			httpClient,
+			baseURL+SchedulerServiceListLicensesProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("ListLicenses")),
+			connect.WithClientOptions(opts...),
+		),
 		reload: connect.NewClient[tesselv1.ReloadRequest, tesselv1.ReloadResponse](
 			httpClient,
 			baseURL+SchedulerServiceReloadProcedure,
@@ -472,6 +491,8 @@ type schedulerServiceClient struct {
 	listShares     *connect.Client[tesselv1.ListSharesRequest, tesselv1.ListSharesResponse]
 	listChanges    *connect.Client[tesselv1.ListChangesRequest, tesselv1.ListChangesResponse]
 	listSettings   *connect.Client[tesselv1.ListSettingsRequest, tesselv1.ListSettingsResponse]
+	listLimits     *connect.Client[tesselv1.ListLimitsRequest, tesselv1.ListLimitsResponse]
+	listLicenses   *connect.Client[tesselv1.ListLicensesRequest, tesselv1.ListLicensesResponse]
 	reload         *connect.Client[tesselv1.ReloadRequest, tesselv1.ReloadResponse]
 	addSetAside    *connect.Client[tesselv1.AddSetAsideRequest, tesselv1.AddSetAsideResponse]
 	listSetAsides  *connect.Client[tesselv1.ListSetAsidesRequest, tesselv1.ListSetAsidesResponse]
@@ -743,6 +764,24 @@ func (c *schedulerServiceClient) ListSettings(ctx context.Context, req *tesselv1
 	return nil, err
 }
 
+// ListLimits calls tessel.v1.SchedulerService.ListLimits.
+func (c *schedulerServiceClient) ListLimits(ctx context.Context, req *tesselv1.ListLimitsRequest) (*tesselv1.ListLimitsResponse, error) {
+	response, err := c.listLimits.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListLicenses calls tessel.v1.SchedulerService.ListLicenses.
+func (c *schedulerServiceClient) ListLicenses(ctx context.Context, req *tesselv1.ListLicensesRequest) (*tesselv1.ListLicensesResponse, error) {
+	response, err := c.listLicenses.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Reload calls tessel.v1.SchedulerService.Reload.
 func (c *schedulerServiceClient) Reload(ctx context.Context, req *tesselv1.ReloadRequest) (*tesselv1.ReloadResponse, error) {
 	response, err := c.reload.CallUnary(ctx, connect.NewRequest(req))
@@ -833,6 +872,9 @@ type SchedulerServiceHandler interface {
 	ListShares(context.Context, *tesselv1.ListSharesRequest) (*tesselv1.ListSharesResponse, error)
 	ListChanges(context.Context, *tesselv1.ListChangesRequest) (*tesselv1.ListChangesResponse, error)
 	ListSettings(context.Context, *tesselv1.ListSettingsRequest) (*tesselv1.ListSettingsResponse, error)
+	// ListLimits gives each limit and budget with its use.
+	ListLimits(context.Context, *tesselv1.ListLimitsRequest) (*tesselv1.ListLimitsResponse, error)
+	ListLicenses(context.Context, *tesselv1.ListLicensesRequest) (*tesselv1.ListLicensesResponse, error)
 	// Reload, AddSetAside and RemoveSetAside are for operators.
 	Reload(context.Context, *tesselv1.ReloadRequest) (*tesselv1.ReloadResponse, error)
 	AddSetAside(context.Context, *tesselv1.AddSetAsideRequest) (*tesselv1.AddSetAsideResponse, error)
@@ -1045,6 +1087,18 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 		connect.WithSchema(schedulerServiceMethods.ByName("ListSettings")),
 		connect.WithHandlerOptions(opts...),
 	)
+	schedulerServiceListLimitsHandler := connect.NewUnaryHandlerSimple(
+		SchedulerServiceListLimitsProcedure,
+		svc.ListLimits,
+		connect.WithSchema(schedulerServiceMethods.ByName("ListLimits")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceListLicensesHandler := connect.NewUnaryHandlerSimple(
+		SchedulerServiceListLicensesProcedure,
+		svc.ListLicenses,
+		connect.WithSchema(schedulerServiceMethods.ByName("ListLicenses")),
+		connect.WithHandlerOptions(opts...),
+	)
 	schedulerServiceReloadHandler := connect.NewUnaryHandlerSimple(
 		SchedulerServiceReloadProcedure,
 		svc.Reload,
@@ -1137,6 +1191,10 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 			schedulerServiceListChangesHandler.ServeHTTP(w, r)
 		case SchedulerServiceListSettingsProcedure:
 			schedulerServiceListSettingsHandler.ServeHTTP(w, r)
+		case SchedulerServiceListLimitsProcedure:
+			schedulerServiceListLimitsHandler.ServeHTTP(w, r)
+		case SchedulerServiceListLicensesProcedure:
+			schedulerServiceListLicensesHandler.ServeHTTP(w, r)
 		case SchedulerServiceReloadProcedure:
 			schedulerServiceReloadHandler.ServeHTTP(w, r)
 		case SchedulerServiceAddSetAsideProcedure:
@@ -1284,6 +1342,14 @@ func (UnimplementedSchedulerServiceHandler) ListChanges(context.Context, *tessel
 
 func (UnimplementedSchedulerServiceHandler) ListSettings(context.Context, *tesselv1.ListSettingsRequest) (*tesselv1.ListSettingsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.ListSettings is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) ListLimits(context.Context, *tesselv1.ListLimitsRequest) (*tesselv1.ListLimitsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.ListLimits is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) ListLicenses(context.Context, *tesselv1.ListLicensesRequest) (*tesselv1.ListLicensesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.ListLicenses is not implemented"))
 }
 
 func (UnimplementedSchedulerServiceHandler) Reload(context.Context, *tesselv1.ReloadRequest) (*tesselv1.ReloadResponse, error) {
