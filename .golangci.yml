@@ -78,6 +78,7 @@ linters:
           allow:
             - github.com/tessel-scheduler/tessel/inventory$
             - github.com/tessel-scheduler/tessel/scheduler/policy
+            - github.com/tessel-scheduler/tessel/scheduler/alert
             - github.com/tessel-scheduler/tessel/scheduler/hook
             - github.com/tessel-scheduler/tessel/scheduler/job
             - github.com/tessel-scheduler/tessel/configs

@@ -222,7 +222,7 @@ func (s *Site) LimitsOn(user, accountName string, queue job.QueueName) (limits [
 	own, q := s.User(user), s.Queue(queue)
 	add(Scope{User: user}, own.InAll.orElse(own.limits()).orElse(s.Limits.limits()))
 	if account, _ := s.Account(accountName); accountName != "" {
-		add(Scope{Account: accountName}, account.InAll.orElse(s.Limits.perAccount()))
+		add(Scope{Account: accountName}, account.orElse(s.Limits.perAccount()))
 		add(Scope{User: user, Account: accountName}, account.limits())
 	}
 	add(Scope{Queue: queue}, q.InAll)

@@ -13,9 +13,9 @@ func (c *cluster) lines(name string) string {
 	return strings.Join(strings.Split(strings.TrimSpace(c.read(name)), "\n"), "; ")
 }
 
-func (c *cluster) awaitLines(name, want string) {
+func (c *cluster) awaitSizes(want string) {
 	c.t.Helper()
-	until(c.t, name+" has "+want, func() bool { return c.lines(name) == want })
+	until(c.t, "the sizes are "+want, func() bool { return c.lines("sizes") == want })
 }
 
 func TestFlexibleJobShrinksAndGrowsWithItsWarning(t *testing.T) {
@@ -23,21 +23,21 @@ func TestFlexibleJobShrinksAndGrowsWithItsWarning(t *testing.T) {
 	c.configure("[scheduler]\ngrow_after = '1s'\n")
 	c.start()
 	still := c.submit("-g 8,4,2 --preemptible --signal USR1@30s", "trap 'echo saved >>sizes; exit' USR1; echo {gpus} $TESSEL_GPUS >>sizes; "+gate("done"))
-	c.awaitLines("sizes", "8 8")
+	c.awaitSizes("8 8")
 	c.reach(c.submit("-g 2", gate("end")), "running")
-	c.awaitLines("sizes", "8 8; saved; 4 4")
+	c.awaitSizes("8 8; saved; 4 4")
 	contains(t, c.ok("show", still), "--gpus 8,4,2")
 	c.crash("controller")
 	c.up()
 	c.open("end")
-	c.awaitLines("sizes", "8 8; saved; 4 4; saved; 8 8")
+	c.awaitSizes("8 8; saved; 4 4; saved; 8 8")
 	c.open("done")
 	j := c.reach(still, "succeeded")
 	equal(t, j.history(), "preempted resized exit")
 	equal(t, len(j.Attempts[1].Devices), 4)
 
 	c.ok("requeue", still, "-g", "2")
-	c.awaitLines("sizes", "8 8; saved; 4 4; saved; 8 8; 2 2")
+	c.awaitSizes("8 8; saved; 4 4; saved; 8 8; 2 2")
 }
 
 func TestBadSizesAndLicensesAreRefusedWithTheCause(t *testing.T) {
