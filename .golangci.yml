@@ -65,6 +65,7 @@ linters:
           allow:
             - github.com/tessel-scheduler/tessel/inventory$
             - github.com/tessel-scheduler/tessel/scheduler/api
+            - github.com/tessel-scheduler/tessel/scheduler/budget
             - github.com/tessel-scheduler/tessel/scheduler/job
             - github.com/tessel-scheduler/tessel/scheduler/link
             - github.com/tessel-scheduler/tessel/scheduler/policy

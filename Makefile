@@ -113,6 +113,11 @@ $(LINT):
 pin:
 	TESSEL_TEST_PIN=1 TESSEL_TEST_POSTGRES=1 TESSEL_TEST_RELEASE=$(RELEASE) go test -count 1 -run 'OnlyGrow|StoreThisRelease' ./testsuite/pinned ./cmd/internal/root ./testsuite/e2e
 
+# The README's picture, from `tessel demo`.
+.PHONY: picture
+picture:
+	cd testsuite/e2e && TESSEL_TEST_PICTURE=$(CURDIR)/docs/top.svg go test -count 1 -run TestDemoPicture
+
 bench:
 	go test -run '^$$' -bench . ./...
 

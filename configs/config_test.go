@@ -143,6 +143,8 @@ func TestKeyOrTableInTheWrongPlaceIsToldWhereItBelongs(t *testing.T) {
 		"account='lab'":                           "write its heading as [[account]]",
 		"[notify.operators]\na=1":                 "it takes a list",
 		"[limits]\ngpus_per_user=[1]":             "it takes one value, and not a list",
+		"[prices]\nH100=2\nh100=1":                "it is the same model as H100",
+		"[metrics]\nlisten=':99999'":              "is not a port",
 		"operators=1":                             "the value needs quotes",
 		"allow_root='yes'":                        "write true or false",
 		"user=['ann']":                            "write its heading as [[user]]",

@@ -13,8 +13,12 @@ type Address string
 
 // UnmarshalText refuses an address with no port.
 func (a *Address) UnmarshalText(text []byte) error {
-	if _, port, err := net.SplitHostPort(string(text)); err != nil || port == "" {
+	_, port, err := net.SplitHostPort(string(text))
+	if err != nil || port == "" {
 		return fmt.Errorf("%q is not an address; write it as HOST:PORT, or as :PORT for all of this machine's", text)
+	}
+	if _, err := net.LookupPort("tcp", port); err != nil {
+		return fmt.Errorf("%q is not a port; use a number up to 65535", port)
 	}
 	*a = Address(text)
 	return nil

@@ -3,193 +3,162 @@ package tui
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 )
 
-// The event stream says when to look again. Each look is followed by a rest in proportion to what it cost, so
-// that a long queue or a large cluster slows the updates, and never the keys or the controller.
 const (
-	// planLag lets the pass that an event causes finish first.
-	planLag = 40 * time.Millisecond
-	// busyRest is how many times the cost of a look the rest is, after an event.
-	busyRest   = 5
 	retryAfter = 500 * time.Millisecond
-	// lateAfter is how long a look may take before the data is shown as old.
-	lateAfter = 5 * time.Second
+	// lateAfter is a few of the controller's heartbeats.
+	lateAfter = 10 * time.Second
 )
 
-// source is one thing that is fetched again and again.
-type source struct {
-	look func(context.Context, *api.Client) (tea.Msg, error)
-	// every is how often it is fetched with no event, since gauges and expected starts change without one.
-	// The rest is then at least idleRest times the cost.
-	every    time.Duration
-	idleRest int
-
-	began, ended time.Time
-	// cost is the lesser of what the last two looks took, since one slow answer says little of the next.
-	cost, took  time.Duration
-	busy, timed bool
-	// owed counts the looks that events still call for. The second catches a pass that was slow.
-	owed int
-	err  error
+// update is one step of the watch. It has a whole new queue, changes to the present one, or the error that ended the watch.
+type update struct {
+	queue   *cache.Queue
+	changes *link.Changes
+	cluster *pane.Cluster
+	err     error
 }
 
-type (
-	happened struct{}
-	// linkChanged means that the event stream has opened, or been lost.
-	linkChanged struct{}
-	rested      struct{ *source }
-	looked      struct {
-		*source
-		data tea.Msg
-		err  error
-	}
-)
+// endedRows are the jobs that ended before the watch began.
+type endedRows []link.Row
 
-// feed keeps the jobs and the cluster fresh.
+// feed keeps the queue and the cluster fresh.
 type feed struct {
-	env           *pane.Env
-	jobs, cluster source
-	events, links chan struct{}
-	// freshAt is when the controller last answered.
+	env *pane.Env
+	// updates has no buffer, so a TUI that is suspended reads nothing, and the controller later starts it afresh.
+	updates chan *update
+	// freshAt is when the controller was last heard from, and err why it cannot be now.
 	freshAt time.Time
-}
-
-func newFeed(env *pane.Env) *feed {
-	f := &feed{
-		env: env, events: make(chan struct{}, 1), links: make(chan struct{}, 1),
-		jobs: source{every: 30 * time.Second, idleRest: 2000}, cluster: source{every: 2 * time.Second, idleRest: 200},
-	}
-	f.cluster.look = func(ctx context.Context, client *api.Client) (tea.Msg, error) {
-		overview, err := client.Overview(ctx)
-		return pane.NewCluster(overview), err
-	}
-	f.wantEnded(false)
-	return f
-}
-
-func (f *feed) wantEnded(wanted bool) {
-	const latestEnded = 1000
-	f.jobs.look = func(ctx context.Context, client *api.Client) (tea.Msg, error) {
-		list, err := client.Jobs(ctx, &job.Selector{Ended: wanted, LatestEnded: latestEnded})
-		return pane.NewJobs(list), err
-	}
+	err     error
+	// wantsEnded means that each new queue needs the jobs that have ended.
+	wantsEnded bool
 }
 
 func (f *feed) start() tea.Cmd {
 	if f.env.Once {
-		return tea.Batch(f.fetch(&f.cluster), f.fetch(&f.jobs))
+		return f.snapshot
 	}
-	// The first look waits for the stream to open, so that no event falls between the two.
-	return tea.Batch(f.listen, f.awaitEvent)
+	return tea.Batch(f.listen, f.await)
 }
 
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
+// snapshot gives the first update that has the whole queue.
+func (f *feed) snapshot() tea.Msg {
+	whole, errWhole := &update{}, errors.New("the snapshot is whole")
+	if err := f.watch(func(u *update) error {
+		if whole = u; u.queue.Whole {
+			return errWhole
+		}
+		return nil
+	}); !errors.Is(err, errWhole) {
+		return &update{err: err}
 	}
+	return whole
 }
 
 // listen is a command, and not a goroutine of its own, so that the terminal is restored if it panics.
 func (f *feed) listen() tea.Msg {
-	client := *f.env.Client
-	client.OnRetry = func() { signal(f.links) }
-	for ctx := f.env.Context; ctx.Err() == nil; time.Sleep(retryAfter) {
-		// A failure shows in the next look.
-		_ = client.Events(ctx, api.EventQuery{Last: new(int32(0)), Follow: true}, func(page []job.Notice) error {
-			if len(page) == 0 {
-				signal(f.links)
-			} else {
-				signal(f.events)
-			}
-			return nil
-		})
+	ctx := f.env.Context
+	deliver := func(u *update) error {
+		select {
+		case f.updates <- u:
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}
+	for deliver(&update{err: cmp.Or(f.watch(deliver), api.ErrUnreachable)}) == nil {
+		time.Sleep(retryAfter)
 	}
 	return nil
 }
 
-func (f *feed) awaitEvent() tea.Msg {
+// watch builds each snapshot off the update loop. Until that is whole, its first rows stand in for it.
+func (f *feed) watch(deliver func(*update) error) error {
+	var building update
+	var caller job.User
+	var operator bool
+	return f.env.Client.Watch(f.env.Context, func(changes *link.Changes) error {
+		next := &update{changes: changes}
+		if changes.BeginsSnapshot {
+			caller, operator = changes.Overview.Caller, changes.Overview.Operator
+		}
+		if overview := changes.Overview; overview != nil {
+			overview.Caller, overview.Operator = caller, operator
+			next.cluster = pane.NewCluster(overview)
+		}
+		if changes.BeginsSnapshot {
+			building = update{queue: cache.NewQueue(), cluster: next.cluster}
+			next.queue = cache.NewQueue()
+			next.queue.Apply(changes)
+		}
+		if building.queue == nil {
+			return deliver(next)
+		}
+		if building.queue.Apply(changes); changes.EndsSnapshot {
+			next, building = new(building), update{}
+		} else if !changes.BeginsSnapshot {
+			return nil
+		}
+		return deliver(next)
+	})
+}
+
+func (f *feed) await() tea.Msg {
 	select {
-	case <-f.events:
-		time.Sleep(planLag)
-		return happened{}
-	case <-f.links:
-		return linkChanged{}
+	case u := <-f.updates:
+		return u
 	case <-f.env.Context.Done():
 		return nil
 	}
 }
 
-func (f *feed) fetch(s *source) tea.Cmd {
-	look := s.look
-	s.busy, s.began, s.owed = true, time.Now(), max(s.owed-1, 0)
-	return f.env.Call(func(ctx context.Context, client *api.Client) tea.Msg {
-		data, err := look(ctx, client)
-		return looked{s, data, err}
-	})
-}
-
-// advance fetches a source if it is due, and else has the feed woken when it will be, unless the next tick will do.
-func (f *feed) advance(s *source) tea.Cmd {
-	rest := max(s.every, time.Duration(s.idleRest)*s.cost)
+// apply gives the messages that tell the screens what has changed.
+func (f *feed) apply(u *update) (news []tea.Msg, cmd tea.Cmd) {
+	if !f.env.Once {
+		cmd = f.await
+	}
+	if f.err = u.err; u.err != nil {
+		return nil, cmd
+	}
+	f.freshAt = time.Now()
+	if u.cluster != nil {
+		f.env.Cluster, news = u.cluster, append(news, u.cluster)
+	}
 	switch {
-	case s.busy || f.env.Once:
-		return nil
-	case s.err != nil:
-		rest = retryAfter
-	case s.owed > 1:
-		rest = busyRest * s.cost
-	case s.owed == 1:
-		rest = max(time.Second, busyRest*s.cost)
+	case u.queue == nil:
+		if delta := f.env.Queue.Apply(u.changes); !delta.Empty() {
+			news = append(news, delta)
+		}
+	case u.queue.Whole || !f.env.Queue.Whole: // An old queue that is whole is better than part of a new one.
+		f.env.Queue, news = u.queue, append(news, cache.Delta{Reordered: true})
+		if f.wantsEnded && u.queue.Whole {
+			cmd = tea.Batch(cmd, f.fetchEnded())
+		}
 	}
-	left := rest - time.Since(s.ended)
-	if left <= 0 {
-		return f.fetch(s)
-	}
-	if s.timed || s.owed == 0 {
-		return nil
-	}
-	s.timed = true
-	return tea.Tick(left, func(time.Time) tea.Msg { return rested{s} })
+	return news, cmd
 }
 
-// update gives the data that a message brought, if any.
-func (f *feed) update(msg tea.Msg) (data tea.Msg, cmd tea.Cmd) {
-	switch msg := msg.(type) {
-	case happened:
-		f.jobs.owed, f.cluster.owed, cmd = 2, 2, f.awaitEvent
-	case linkChanged:
-		f.jobs.owed, f.cluster.owed, cmd = max(f.jobs.owed, 1), max(f.cluster.owed, 1), f.awaitEvent
-	case pane.WantEnded:
-		f.wantEnded(bool(msg))
-		f.jobs.owed = 2
-	case rested:
-		msg.timed = false
-	case looked:
-		s, wasAway, took := msg.source, f.away(), time.Since(msg.began)
-		s.busy, s.ended, s.err = false, time.Now(), msg.err
-		if s.err == nil {
-			data, f.freshAt, s.cost, s.took = msg.data, s.ended, min(took, cmp.Or(s.took, took)), took
-		}
-		if wasAway && s.err == nil && s == &f.cluster {
-			f.jobs.owed = 2
-		}
-	case pane.Tick:
-	default:
-		return nil, nil
-	}
-	return data, tea.Batch(cmd, f.advance(&f.cluster), f.advance(&f.jobs))
+func (f *feed) fetchEnded() tea.Cmd {
+	f.wantsEnded = true
+	return f.env.Call(func(ctx context.Context, client *api.Client) tea.Msg {
+		var rows endedRows
+		selector := &job.Selector{Ended: true, LatestEnded: cache.KeptEnded, States: []job.State{job.Succeeded, job.Failed, job.Cancelled}}
+		// If the controller is away the header says so, and its next snapshot asks again.
+		_ = client.Lines(ctx, selector, func(line *job.Line) { rows = append(rows, link.Row{Line: new(*line)}) })
+		return rows
+	})
 }
 
 // away reports whether the data may be out of date.
 func (f *feed) away() bool {
-	return f.cluster.err != nil || f.jobs.err != nil || f.cluster.busy && time.Since(f.cluster.began) > lateAfter
+	return f.err != nil || !f.freshAt.IsZero() && time.Since(f.freshAt) > lateAfter
 }

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -10,13 +11,14 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
 // site makes up what a controller would send for nodes of 8 GPUs. Jobs of one GPU take them in turn, the next
 // ones reserve them, and the rest wait.
-func site(nodes, jobs int, name string) (*pane.Cluster, *pane.Jobs) {
+func site(nodes, jobs int, name string) *update {
 	overview, now := &link.Overview{Operator: true}, time.Now()
 	var places []job.Part
 	for n := range nodes {
@@ -29,12 +31,11 @@ func site(nodes, jobs int, name string) (*pane.Cluster, *pane.Jobs) {
 		}
 		overview.Nodes = append(overview.Nodes, node)
 	}
-	list := make([]*job.View, jobs)
-	for i := range list {
+	snapshot := &link.Changes{EndsSnapshot: true}
+	for i := range jobs {
 		j := &job.View{Priority: job.Points(jobs - i)}
 		j.ID.Number, j.State, j.SubmittedAt, j.Owner.Name = job.Number(i+1), job.Queued, now, fmt.Sprint("user", i%50)
 		j.Request = job.Request{Name: name, Queue: job.DefaultQueue, Nodes: 1, GPUNeed: job.GPUNeed{GPUs: inventory.WholeGPU}, Time: time.Hour}
-		list[i] = j
 		if i < len(places) {
 			j.State, j.Attempts = job.Running, []job.Attempt{{Number: 1, Parts: places[i : i+1], StartedAt: now}}
 			overview.Placed = append(overview.Placed, j)
@@ -42,20 +43,32 @@ func site(nodes, jobs int, name string) (*pane.Cluster, *pane.Jobs) {
 			j.ExpectedStart = now.Add(time.Hour)
 			overview.Reserved = append(overview.Reserved, link.Reserved{Job: j, Parts: places[next : next+1]})
 		}
+		snapshot.Rows = append(snapshot.Rows, link.Row{Line: new(j.Line()), Priority: j.Priority, Place: link.PlaceAt(i)})
 	}
-	return pane.NewCluster(overview), pane.NewJobs(list)
+	queue := cache.NewQueue()
+	queue.Apply(snapshot)
+	return &update{queue: queue, cluster: pane.NewCluster(overview)}
 }
 
 // offline has no controller, so the commands that its keys give must not be run.
-func offline(look *theme.Theme, width, height int, cluster *pane.Cluster, jobs *pane.Jobs) *model {
-	options := Options{Theme: look, Width: width, Height: height, ParseEdit: func(string) (*job.Edit, error) { return &job.Edit{}, nil }}
-	m := options.model(context.Background(), false)
-	m.Update(cluster)
+func offline(look *theme.Theme, width, height int, snapshot *update) *model {
+	options := Options{Theme: look, Width: width, Height: height}
+	options.ParseEdit = func(string) (*job.Edit, error) { return &job.Edit{}, nil }
+	options.SaveColumns = func([]string) error { return nil }
+	options.Command = func(...string) *exec.Cmd { return &exec.Cmd{} }
+	m := options.model(context.Background(), true)
 	// A long list is arranged by a command.
-	if _, arrange := m.Update(jobs); len(jobs.List) > 10_000 {
+	if _, arrange := m.Update(snapshot); len(snapshot.queue.Rows) > 10_000 {
 		m.Update(arrange())
 	}
 	return m
+}
+
+func press(m *model, keys string) string {
+	for _, r := range keys {
+		m.Update(typed(r))
+	}
+	return m.View().Content
 }
 
 func typed(r rune) tea.KeyPressMsg { return tea.KeyPressMsg{Code: r, Text: string(r)} }

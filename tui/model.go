@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"charm.land/bubbles/v2/key"
@@ -12,8 +11,10 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 	"github.com/tessel-scheduler/tessel/tui/dialog"
+	"github.com/tessel-scheduler/tessel/tui/events"
 	"github.com/tessel-scheduler/tessel/tui/gpus"
 	"github.com/tessel-scheduler/tessel/tui/hours"
+	"github.com/tessel-scheduler/tessel/tui/limits"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/queue"
 	"github.com/tessel-scheduler/tessel/tui/timeline"
@@ -21,7 +22,12 @@ import (
 )
 
 // Screens names them, in the order of their keys.
-func Screens() []string { return []string{"Queue", "GPUs", "Timeline", "Usage", "Policy"} }
+func Screens() []string {
+	return []string{"Queue", "GPUs", "Timeline", "Usage", "Policy", "Events", "Limits"}
+}
+
+// The screens that others send the user to.
+const queueScreen, gpuScreen = 0, 1
 
 // model only routes messages and lays out the screens.
 type model struct {
@@ -32,19 +38,18 @@ type model struct {
 	dialog        pane.Dialog
 	width, height int
 
-	jobs     *pane.Jobs
-	cluster  *pane.Cluster
 	status   pane.Status
 	statusAt time.Time
 	// stirredAt is the time of the last key, click or event.
 	stirredAt time.Time
-	// early holds the keys that came before the cluster was known, since rows can be shown sooner than acted on.
+	// early holds the keys that came before the cluster was known.
 	early []tea.KeyPressMsg
 }
 
 func newModel(env *pane.Env, options *Options) *model {
-	m := &model{env: env, feed: newFeed(env), active: options.Screen, width: options.Width, height: options.Height, stirredAt: time.Now()}
-	m.screens = []pane.Screen{queue.New(env), gpus.New(env), timeline.New(env), hours.New(env), tuning.New(env)}
+	m := &model{env: env, feed: &feed{env: env, updates: make(chan *update)}, active: options.Screen, width: options.Width, height: options.Height, stirredAt: time.Now()}
+	cards, log := gpus.New(env), events.New(env)
+	m.screens = []pane.Screen{queue.New(env, cards, log), cards, timeline.New(env), hours.New(env), tuning.New(env), log, limits.New(env)}
 	m.status, m.statusAt = pane.Status{Text: options.Greeting}, time.Now()
 	env.Open = func(d pane.Dialog) { m.dialog = d }
 	return m
@@ -70,22 +75,29 @@ func (m *model) Init() tea.Cmd {
 }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	switch msg.(type) {
-	case tea.KeyPressMsg, tea.MouseMsg, happened, linkChanged:
+	news, cmds := []tea.Msg{msg}, make([]tea.Cmd, 1)
+	switch msg := msg.(type) {
+	case tea.KeyPressMsg, tea.MouseMsg:
 		m.stirredAt = time.Now()
+	case *update:
+		if news, cmds[0] = m.feed.apply(msg); msg.changes == nil || len(msg.changes.Events) > 0 {
+			m.stirredAt = time.Now()
+		}
+	case endedRows:
+		news[0] = m.env.Queue.AddEnded(msg)
+	case pane.WantEnded:
+		cmds[0] = m.feed.fetchEnded()
 	}
-	data, cmd := m.feed.update(msg)
-	if data != nil {
-		msg = data
+	for _, one := range news {
+		cmds = append(cmds, m.route(one))
 	}
-	cmds := []tea.Cmd{cmd, m.route(msg)}
 	for len(m.early) > 0 && !m.starting() {
 		cmds, m.early = append(cmds, m.press(m.early[0])), m.early[1:]
 	}
 	return m, tea.Batch(cmds...)
 }
 
-func (m *model) starting() bool { return m.cluster == nil && !m.feed.away() }
+func (m *model) starting() bool { return m.env.Cluster == nil && !m.feed.away() }
 
 func (m *model) route(msg tea.Msg) tea.Cmd {
 	var own tea.Cmd
@@ -102,12 +114,10 @@ func (m *model) route(msg tea.Msg) tea.Cmd {
 		}
 	case pane.Status:
 		m.status, m.statusAt = msg, time.Now()
-	case pane.Jump:
-		own = m.show(0)
-	case *pane.Jobs:
-		m.jobs = msg
-	case *pane.Cluster:
-		m.cluster = msg
+	case pane.Jump, pane.ShowJobs:
+		own = m.show(queueScreen)
+	case pane.ShowNodes:
+		own = m.show(gpuScreen)
 	}
 	cmds := []tea.Cmd{own, m.toDialog(msg)}
 	for _, screen := range m.screens {
@@ -166,8 +176,8 @@ func (m *model) point(msg tea.MouseMsg) tea.Cmd {
 	case !clicks || mouse.Button != tea.MouseLeft || m.dialog != nil:
 	case mouse.Y >= headerRows:
 		return m.screens[m.active].Update(pane.Click{X: mouse.X, Y: mouse.Y - headerRows})
-	case mouse.Y == 0 && tabAt(mouse.X) >= 0:
-		return m.show(tabAt(mouse.X))
+	case mouse.Y == 0 && m.tabAt(mouse.X) >= 0:
+		return m.show(m.tabAt(mouse.X))
 	}
 	return nil
 }
@@ -185,13 +195,14 @@ func (m *model) bindings() []pane.Binding {
 	turn := func(by int) func() tea.Cmd {
 		return func() tea.Cmd { return m.show((m.active + by + len(m.screens)) % len(m.screens)) }
 	}
-	return slices.Concat(m.screens[m.active].Bindings(), []pane.Binding{
-		pane.Bind("u", "undo", "undo my last change of order", m.undo),
+	return append(m.screens[m.active].Bindings(), pane.Group("Everywhere",
+		pane.Bind(":", "", "type a command", pane.Just(func() { dialog.OpenCommandLine(m.env, m.commands) })),
+		pane.Bind("u", "undo", "undo my last change", m.undo),
 		pane.Bind("tab", "", fmt.Sprintf("the next screen; or 1 to %d", len(m.screens)), turn(1)),
 		pane.Bind("S-tab", "", "the screen before", turn(-1), "shift+tab"),
-		pane.Bind("?", "", "this help", pane.Just(func() { m.dialog = &dialog.Help{Title: "Keys: " + Screens()[m.active], Bindings: m.bindings()} })),
+		pane.Bind("?", "", "help", pane.Just(func() { m.dialog = &dialog.Help{Title: "Keys: " + Screens()[m.active], Bindings: m.bindings()} })),
 		pane.Bind("q", "", "quit", func() tea.Cmd { return tea.Quit }),
-	})
+	)...)
 }
 
 func (m *model) undo() tea.Cmd {

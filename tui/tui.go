@@ -2,7 +2,6 @@
 package tui
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -10,7 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/scheduler/api"
-	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
@@ -22,8 +21,7 @@ const framesPerSecond = 120
 type Options struct {
 	Client *api.Client
 	Theme  *theme.Theme
-	// ParseEdit reads the flags of `tessel edit`.
-	ParseEdit func(flags string) (*job.Edit, error)
+	pane.Host
 	// Screen is a place among the Screens.
 	Screen int
 	// Width and Height hold until the terminal gives its own.
@@ -33,7 +31,7 @@ type Options struct {
 }
 
 func (o *Options) model(ctx context.Context, once bool) *model {
-	return newModel(&pane.Env{Context: ctx, Client: o.Client, Theme: o.Theme, Owners: theme.Owners{}, ParseEdit: o.ParseEdit, Once: once}, o)
+	return newModel(&pane.Env{Context: ctx, Client: o.Client, Theme: o.Theme, Owners: theme.Owners{}, Host: o.Host, Queue: cache.NewQueue(), Once: once}, o)
 }
 
 // Run has the terminal until the user leaves or ctx ends, and restores it whatever happens.
@@ -68,5 +66,5 @@ func Once(ctx context.Context, options Options) (string, error) {
 			cmds = append(cmds, next)
 		}
 	}
-	return m.render(time.Now()), cmp.Or(m.feed.cluster.err, m.feed.jobs.err)
+	return m.render(time.Now()), m.feed.err
 }

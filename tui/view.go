@@ -5,9 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/tui/dialog"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
@@ -36,68 +37,10 @@ func (m *model) render(now time.Time) string {
 	body, over := theme.Rows(m.screens[m.active].View(frame), frame.Height), m.statusLines(now)
 	body = append(body, nil)
 	if m.dialog != nil {
-		over = m.dialog.View(frame)
+		over = m.dialog.View(m.env, frame)
 	}
 	copy(body[max(len(body)-len(over), 0):], over)
 	return m.env.Theme.Render(slices.Concat([]theme.Line{m.tabs(now), m.summary(now)}, body, []theme.Line{m.hints()}), m.width, m.height)
-}
-
-func tabText(n int) string { return fmt.Sprintf(" %d %s ", n+1, Screens()[n]) }
-
-// tabAt gives the screen whose tab is at a column, or -1.
-func tabAt(column int) int {
-	for n, edge := 0, len(brand); n < len(Screens()) && column >= edge; n++ {
-		edge += len(tabText(n))
-		if column < edge {
-			return n
-		}
-	}
-	return -1
-}
-
-func (m *model) tabs(now time.Time) theme.Line {
-	line := theme.Text(theme.Accent, brand)
-	for n := range Screens() {
-		switch text := tabText(n); {
-		case n == m.active && m.env.Theme.Bare:
-			line = line.Add(theme.Plain, "["+text[1:len(text)-1]+"]")
-		case n == m.active:
-			line = line.Add(theme.Selected, text)
-		default:
-			line = line.Add(theme.Faint, text[:2]).Add(theme.Plain, text[2:])
-		}
-	}
-	who := ""
-	if m.cluster != nil {
-		who = m.cluster.Caller.Name + "  "
-	}
-	return line.Apart(theme.Text(theme.Faint, who+now.Format("15:04 ")), m.width)
-}
-
-func (m *model) summary(now time.Time) theme.Line {
-	if m.feed.away() {
-		text := " The controller does not answer. Reconnecting…"
-		if !m.feed.freshAt.IsZero() {
-			text += " This data is " + job.FormatDuration(now.Sub(m.feed.freshAt)) + " old."
-		}
-		return theme.Text(theme.Alarm, text).Left(m.width).In(theme.Alarm)
-	}
-	c := m.cluster
-	if c == nil {
-		return nil
-	}
-	bar := theme.Stack([]theme.Band{
-		{Tone: theme.Busy, Glyph: "━", Amount: c.Held.Float()}, {Tone: theme.Faint, Glyph: "·", Amount: float64(c.GPUs) - (c.Held + c.Out).Float()},
-		{Tone: theme.Bad, Glyph: "x", Amount: c.Out.Float()},
-	}, float64(c.GPUs), min(m.width/5, 40))
-	line := theme.Join(theme.Gap(1), bar, theme.Textf(theme.Strong, " %.4g", float64(int(c.Held.Float()*10+0.5))/10), theme.Text(theme.Faint, " of "+job.Count(c.GPUs, "GPU")+" held"))
-	if m.jobs != nil {
-		line = theme.Join(line, theme.Textf(theme.Busy, "  %d running", m.jobs.Running), theme.Textf(theme.Waiting, "  %d waiting", m.jobs.Waiting))
-	}
-	if c.Out > 0 {
-		line = theme.Join(line, theme.Textf(theme.Bad, "  %d out", c.Out.Devices()))
-	}
-	return line
 }
 
 func (m *model) statusLines(now time.Time) []theme.Line {
@@ -121,27 +64,28 @@ func (m *model) statusLines(now time.Time) []theme.Line {
 	return append(lines, command)
 }
 
-// hints has as many of the keys as fit, and always those for help and for leaving.
-func (m *model) hints() (line theme.Line) {
-	hint := func(pair [2]string) theme.Line {
-		return theme.Text(theme.Accent, " "+pair[0]).Add(theme.Faint, " "+pair[1]+" ")
+// hints has as many of the keys as fit, and always those for commands, help and leaving.
+func (m *model) hints() theme.Line {
+	list := func(width int, pairs ...[2]string) theme.Line {
+		keys := make([]key.Binding, len(pairs))
+		for i, pair := range pairs {
+			keys[i] = key.NewBinding(key.WithKeys(pair[0]), key.WithHelp(pair[0], pair[1]))
+		}
+		view := dialog.KeyList(m.env.Theme)
+		view.Ellipsis = " "
+		view.SetWidth(width - 1)
+		return theme.Join(theme.Gap(1), theme.Drawn(view.ShortHelpView(keys))[0])
 	}
 	if m.dialog != nil {
-		for _, pair := range m.dialog.Hints() {
-			line = theme.Join(line, hint(pair))
-		}
-		return line
+		return list(m.width, m.dialog.Hints()...)
 	}
-	always := theme.Join(hint([2]string{"?", "help"}), hint([2]string{"q", "quit"}))
+	var pairs [][2]string
 	for _, binding := range m.bindings() {
-		if binding.Hint == "" {
-			continue
+		if binding.Hint != "" {
+			pairs = append(pairs, [2]string{binding.Help().Key, binding.Hint})
 		}
-		next := hint([2]string{binding.Help().Key, binding.Hint})
-		if line.Width()+next.Width()+always.Width() > m.width {
-			break
-		}
-		line = theme.Join(line, next)
 	}
-	return theme.Join(line.Left(m.width-always.Width()), always)
+	always := list(m.width, [2]string{":", "command"}, [2]string{"?", "help"}, [2]string{"q", "quit "})
+	room := m.width - always.Width()
+	return theme.Join(list(room, pairs...).Left(room), always)
 }

@@ -96,7 +96,7 @@ func (w *waste) worst(ctx context.Context, source Source) (jobs, owners []usage.
 			// One job's excess does not make up for another's waste.
 			owners[one.user].Sampled += one.sampled
 			owners[one.user].Busy += min(one.busy, one.sampled)
-			if one.sampled > one.busy && (len(top) < maxListed || mostWastedFirst(one, top[maxListed-1]) < 0) {
+			if one.sampled > one.busy && float64(one.busy/one.sampled) < cmp.Or(w.filter.query.BusyBelow, 1) && (len(top) < maxListed || mostWastedFirst(one, top[maxListed-1]) < 0) {
 				i, _ := slices.BinarySearchFunc(top, one, mostWastedFirst)
 				top = slices.Insert(top, i, one)[:min(len(top)+1, maxListed)]
 			}

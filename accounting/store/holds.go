@@ -1,10 +1,15 @@
 package store
 
 import (
+	"context"
+	"math"
 	"slices"
+	"time"
 
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/controller"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
 const (
@@ -63,4 +68,31 @@ func holdStatements(batch *controller.Batch) (statements []statement, earliest i
 		}
 	}
 	return statements, earliest
+}
+
+// RecentHolds gives those that have ended since a time, up to a limit, the latest first.
+func (s *Store) RecentHolds(ctx context.Context, since time.Time, limit int) (holds []link.Hold, err error) {
+	var numbers []job.Number
+	for _, long := range []bool{false, true} {
+		if err := s.each(ctx, func(rows scanner) error {
+			var h link.Hold
+			var of storedID
+			var from, to int64
+			var share float64
+			err := rows.Scan(&of.number, &of.position, &h.GPU, &h.User, &share, &from, &to)
+			h.Job, h.Share, h.From, h.To = of.id(), inventory.Share(math.Round(share*float64(inventory.WholeGPU))), time.UnixMilli(from), time.UnixMilli(to)
+			holds, numbers = append(holds, h), append(numbers, of.number)
+			return err
+		}, `SELECT job, array_index, gpu, "user", share, began, ended FROM holds WHERE long = ? AND ended > ? AND ended < ? ORDER BY ended DESC LIMIT ?`,
+			long, since.UnixMilli(), openEnd, limit); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(holds, func(a, b link.Hold) int { return b.To.Compare(a.To) })
+	slices.Sort(numbers)
+	names, err := s.Names(ctx, slices.Compact(numbers))
+	for i := range holds {
+		holds[i].Name = names[holds[i].Job.Number]
+	}
+	return holds[:min(len(holds), limit)], err
 }

@@ -302,7 +302,11 @@ func TestUseCostsThePriceOfItsTime(t *testing.T) {
 	before := cost(usage.Query{To: hour(30.5)})
 	b.prices, _ = b.prices.With(usage.Rates{"h100": 10}, hour(30.5))
 	got := []float64{before, cost(usage.Query{To: hour(30.5)}), cost(usage.Query{}), cost(usage.Query{From: hour(48)}), cost(usage.Query{Reprice: true})}
-	if want := []float64{61, 61, 61 + 415, 240, 720}; !slices.EqualFunc(got, want, near) {
+	// A slip of the pen leaves the model with no price for an hour.
+	b.prices, _ = b.prices.With(usage.Rates{"h10": 10}, hour(50))
+	b.prices, _ = b.prices.With(usage.Rates{"h100": 10}, hour(51))
+	got = append(got, cost(usage.Query{From: hour(48)}))
+	if want := []float64{61, 61, 61 + 415, 240, 720, 240}; !slices.EqualFunc(got, want, near) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

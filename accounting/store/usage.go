@@ -35,7 +35,7 @@ func (s *Store) TotalsOfEach(ctx context.Context, first, last job.ID) (map[job.I
 		int64(first.Number), int64(first.Position()), int64(last.Position()), hostPrefix)
 }
 
-// Usage is Totals with the history of each GPU's utilisation.
+// Usage is Totals with the history of each GPU's utilisation and memory.
 func (s *Store) Usage(ctx context.Context, id job.ID) ([]usage.Record, error) {
 	records, err := s.Totals(ctx, id)
 	if err != nil {
@@ -45,13 +45,15 @@ func (s *Store) Usage(ctx context.Context, id job.ID) ([]usage.Record, error) {
 		var attempt, percent int32
 		var gpu inventory.UUID
 		var part int
-		err := rows.Scan(&attempt, &gpu, &part, &percent)
+		var peak inventory.Bytes
+		err := rows.Scan(&attempt, &gpu, &part, &percent, &peak)
 		if i := slices.IndexFunc(records, func(r usage.Record) bool { return r.Attempt == attempt && r.GPU == gpu }); i >= 0 {
-			gap := slices.Repeat([]int32{-1}, max(part-len(records[i].History), 0))
-			records[i].History = append(append(records[i].History, gap...), percent)
+			r, gap := &records[i], max(part-len(records[i].History), 0)
+			r.History = append(append(r.History, slices.Repeat([]int32{-1}, gap)...), percent)
+			r.MemoryHistory = append(append(r.MemoryHistory, slices.Repeat([]inventory.Bytes{-1}, gap)...), peak)
 		}
 		return err
-	}, `SELECT attempt, gpu, part, coalesce(CAST(round(100.0 * sum(sm_busy) / nullif(sum(sm_known), 0)) AS INTEGER), -1) FROM
+	}, `SELECT attempt, gpu, part, coalesce(CAST(round(100.0 * sum(sm_busy) / nullif(sum(sm_known), 0)) AS INTEGER), -1), coalesce(max(peak), -1) FROM
 		(SELECT *, since / (grain * (span / grain / ? + 1)) AS part FROM
 			(SELECT *, bucket - min(bucket) OVER own AS since, max(bucket) OVER own - min(bucket) OVER own AS span,
 				CASE WHEN max(ended - began) OVER own > 120000 THEN 3600000 ELSE 60000 END AS grain

@@ -95,10 +95,14 @@ func Build(root devfs.Root, spec Spec, slot Slot) (*Machine, error) {
 	for i := range spec.GPUs {
 		// Minors are rotated against PCI order, as on many real servers, to catch code that confuses them.
 		minor := int(slot)*minorsPerSlot + (i+max(1, spec.GPUs/4))%spec.GPUs
-		id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%s/%d", root, spec.Model, i))
-		machine.Cards = append(machine.Cards, Card{inventory.UUID("GPU-" + id.String()), devfs.Minor(minor), uint32(0x1a + 7*i)})
+		machine.Cards = append(machine.Cards, Card{spec.UUID(root, i), devfs.Minor(minor), uint32(0x1a + 7*i)})
 	}
 	return machine, machine.layOut()
+}
+
+// UUID gives that of a card, on the machine that is built from the spec at some root.
+func (s Spec) UUID(root devfs.Root, index int) inventory.UUID {
+	return inventory.UUID("GPU-" + uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%s/%d", root, s.Model, index)).String())
 }
 
 func (m *Machine) layOut() error {

@@ -20,6 +20,7 @@ type Controller struct {
 	shares  sharesCache
 
 	watchers watchers
+	audience audience
 	stats    *Stats
 	courier  *alert.Courier
 	// explaining and reporting each admit only so many costly queries at a time.

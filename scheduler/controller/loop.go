@@ -111,6 +111,7 @@ func (l *loop) turn(ctx context.Context, tasks []task) error {
 	l.note(&batch, err)
 	l.planIfDue()
 	l.watchers.announce(batch)
+	l.audience.announce(&batch, l.read().View)
 	for _, finished := range tasks {
 		if finished.done != nil {
 			finished.done <- err

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -30,13 +31,14 @@ type sharesCache struct {
 type outlook struct {
 	ranker *rank.Ranker
 	// live lists the view's jobs when it is first called.
-	live func() []*job.Job
-	runs *forecast.History
-	now  time.Time
+	live      func() []*job.Job
+	membersOf func(array *job.Job) []*job.Job
+	runs      *forecast.History
+	now       time.Time
 }
 
 func (c *Controller) outlookOf(view *state.View, now time.Time) *outlook {
-	o := &outlook{ranker: rank.New(rank.Past{Runs: view.Runs}, nil, view.Rules, now), live: sync.OnceValue(view.Jobs), runs: view.Runs, now: now}
+	o := &outlook{ranker: rank.New(rank.Past{Runs: view.Runs}, nil, view.Rules, now), live: sync.OnceValue(view.Jobs), membersOf: view.LiveMembers, runs: view.Runs, now: now}
 	o.ranker.Shares = c.shares.get(view, now)
 	return o
 }
@@ -44,9 +46,20 @@ func (c *Controller) outlookOf(view *state.View, now time.Time) *outlook {
 // addTo gives a job's view its priority and forecast, and why it waits.
 func (o *outlook) addTo(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait) {
 	view.Priority = o.ranker.Terms(j).Total()
+	o.addWait(view, j, explain)
+}
+
+// addWait is addTo without the priority.
+func (o *outlook) addWait(view *job.View, j *job.Job, explain func(*job.Job) plan.Wait) {
 	view.Forecast = forecastOf(o.runs, j, o.now).Length
 	if j.State != job.Queued {
 		return
+	}
+	if j.Members != nil && len(j.Members.Unstarted) == 0 { // Those that wait have all run before, so the first speaks for them.
+		members := o.membersOf(j)
+		if i := slices.IndexFunc(members, func(m *job.Job) bool { return m.State == job.Queued }); i >= 0 {
+			j = members[i]
+		}
 	}
 	if len(j.Awaits) > 0 && len(j.Request.After) > 1 {
 		j = j.WithAllAwaits(o.live())

@@ -9,6 +9,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/budget"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
@@ -35,7 +36,7 @@ func (c *Controller) Report(ctx context.Context, query *usage.Query) (report *us
 		return err
 	})
 	if err == nil && !query.Waste {
-		report.Notes = published.unknownModels()
+		report.Notes = published.unknownModels(published.Rules)
 	}
 	return report, err
 }
@@ -148,4 +149,10 @@ func (c *reader) costs() func(inventory.Model, time.Time, time.Time) (float64, b
 	return func(model inventory.Model, from, to time.Time) (float64, bool) {
 		return c.Site.Prices.Cost(model, architectures[model], from, to)
 	}
+}
+
+// RecentHolds gives who held each GPU since a time, for the holds that ended last.
+func (c *Controller) RecentHolds(ctx context.Context, since time.Time) ([]link.Hold, error) {
+	const most = 5000
+	return c.core.Store.RecentHolds(ctx, since, most)
 }

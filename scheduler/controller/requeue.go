@@ -32,6 +32,8 @@ func (c *Core) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice,
 	switch {
 	case !found:
 		return Invalid(fmt.Errorf("job %s is no member with any of those frames", j.ID))
+	case j.LeavesGaps(act.Edit.Frames):
+		return fmt.Errorf("job %s runs one range of frames at a time, so it would also run those between; requeue them one after another, or name the whole range", j.ID)
 	case j.State.Waiting() && redo != j.Redo:
 		event := editEvent(j.ID, notice, &job.Edit{Fields: []job.Field{"frames"}})
 		event.Request, event.Awaits, event.Redo = &j.Request, j.Awaits, &redo

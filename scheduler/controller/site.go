@@ -91,7 +91,7 @@ func (c *Core) Reload(now time.Time, caller Caller, configured policy.Policy) (n
 	c.state.Configured = &configured
 	c.applyOverrides()
 	c.notePrices(now)
-	notes = c.unknownModels()
+	notes = c.unknownModels(c.Rules)
 	values := configured.Values()
 	for _, key := range slices.Sorted(maps.Keys(c.Site.Overrides)) {
 		if value := c.Site.Overrides[key]; values[key] != "" && values[key] != value {
@@ -109,7 +109,7 @@ func (c *Core) Reload(now time.Time, caller Caller, configured policy.Policy) (n
 }
 
 // unknownModels points out what the configuration says of models that the cluster lacks.
-func (c *reader) unknownModels() []string {
+func (c *reader) unknownModels(rules *policy.Policy) []string {
 	var gpus []inventory.GPU
 	for n := range c.AllNodes() {
 		for _, gpu := range n.Hardware.GPUs {
@@ -118,7 +118,7 @@ func (c *reader) unknownModels() []string {
 			}
 		}
 	}
-	return c.Rules.UnknownModels(gpus)
+	return rules.UnknownModels(gpus)
 }
 
 // Reload reads the configuration again, and keeps the old one if the new one is wrong.

@@ -68,6 +68,7 @@ type Store interface {
 
 	// Events gives a page of the log, for one job unless that is zero.
 	Events(ctx context.Context, filter job.EventFilter, after job.Sequence, limit int) ([]job.Notice, error)
+	RecentHolds(ctx context.Context, since time.Time, limit int) ([]link.Hold, error)
 	// SequenceBefore gives the place in the log that has only count such events after it.
 	SequenceBefore(ctx context.Context, filter job.EventFilter, count int) (job.Sequence, error)
 	alert.Outbox

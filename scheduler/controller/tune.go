@@ -176,13 +176,23 @@ func overridden(before, changes policy.Overrides) policy.Overrides {
 	return after
 }
 
+// noteOnModels points out a limit on a model that the cluster lacks, if some settings would add one.
+func (c *reader) noteOnModels(set policy.Overrides) string {
+	if len(set) == 0 {
+		return ""
+	}
+	tuned, _ := c.Configured.With(overridden(c.Site.Overrides, set))
+	before := c.unknownModels(c.Rules)
+	return strings.Join(slices.DeleteFunc(c.unknownModels(tuned), func(note string) bool { return slices.Contains(before, note) }), " ")
+}
+
 // Tune makes a change to the order, and records it.
 func (c *Core) Tune(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (rank.Tuned, error) {
 	change, err := c.propose(ctx, now, caller, tuning)
 	if err != nil {
 		return rank.Tuned{}, err
 	}
-	note := c.noteOnMove(tuning.Move, change)
+	note := cmp.Or(c.noteOnMove(tuning.Move, change), c.noteOnModels(tuning.Set))
 	if change.Empty() && change.Undoes == 0 {
 		return rank.Tuned{Empty: true, Note: note}, nil
 	}
@@ -232,7 +242,8 @@ func (c *Controller) Preview(ctx context.Context, caller Caller, tuning *rank.Tu
 				after.Jobs[i].Place = shift.To
 			}
 		}
-		return rank.Tuned{Text: change.Text, Empty: change.Empty(), Note: published.noteOnMove(tuning.Move, change), Preview: plan.Preview(before, after, *rules, *tuned, now)}, nil
+		note := cmp.Or(published.noteOnMove(tuning.Move, change), published.noteOnModels(tuning.Set))
+		return rank.Tuned{Text: change.Text, Empty: change.Empty(), Note: note, Preview: plan.Preview(before, after, *rules, *tuned, now)}, nil
 	})
 }
 

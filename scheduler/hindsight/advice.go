@@ -57,7 +57,7 @@ func Advise(j *job.Job, s *Summary) *Change {
 	}
 	subject := "It "
 	if j.Members != nil {
-		subject = "At the most, a member "
+		subject = "Even its largest member "
 	}
 	return &Change{Text: subject + strings.Join(facts, ", and ") + ".", Flags: flags}
 }

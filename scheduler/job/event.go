@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -278,4 +279,24 @@ type EventFilter struct {
 	Node inventory.NodeName
 	// Owner is that of the event's job.
 	Owner *UID
+}
+
+// Subject names the job or the node that an event is about.
+func (n *Notice) Subject() string {
+	if n.Job == (ID{}) {
+		return cmp.Or(string(n.Node), "cluster")
+	}
+	return "job " + n.Job.String()
+}
+
+// Details are the event's text, with where it happened and who asked for it.
+func (n *Notice) Details() string {
+	text := n.Text
+	if text == "" && n.Node != "" && n.Job != (ID{}) {
+		text = "on " + string(n.Node)
+	}
+	if by := "by " + n.By.Name; n.By.Name != "" && !strings.HasSuffix(text, by) {
+		text = strings.TrimPrefix(text+", "+by, ", ")
+	}
+	return text
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 )
 
@@ -46,6 +47,21 @@ func (j *Job) RedoFor(frames []Range) (redo Redo, found bool) {
 		undone = j.Covers
 	}
 	return Redo{wanted, j.State != Succeeded && (wanted.First > undone.First || wanted.Last < undone.Last)}, true
+}
+
+// LeavesGaps reports whether the range that RedoFor gives would have frames that nobody has asked for.
+func (j *Job) LeavesGaps(frames []Range) bool {
+	if j.State.Waiting() {
+		frames = append(slices.Clip(frames), j.Frames())
+	}
+	asked := map[Index]bool{}
+	for _, r := range frames {
+		for index := range r.within(j.Covers) {
+			asked[index] = true
+		}
+	}
+	indices := slices.Sorted(maps.Keys(asked))
+	return len(indices) > 0 && int((indices[len(indices)-1]-indices[0])/j.Covers.Step)+1 > len(indices)
 }
 
 func (r Range) has(index Index) bool {

@@ -26,15 +26,30 @@ type Line struct {
 	Where, Why      string
 	ExpectedStart   time.Time
 	StartIsForecast bool
-	// Forecast is as in View, and only for a job that runs.
+	// Forecast is as in View.
 	Forecast time.Duration
+	UID      UID
+	Account  string
+	Code     ReasonCode
+	// Size is the GPUs that it asks for on all of its nodes, and Members is zero unless it is an array.
+	Size    float32
+	Members Tally
+	// Frames is 0 unless it is an array with chunks.
+	Frames, FramesDone int32
 }
 
 // Line gives the view's row.
 func (v *View) Line() Line {
 	line := Line{
 		ID: v.ID, Array: v.Members != nil, Name: v.Request.Name, User: v.Owner.Name, Queue: v.Request.Queue, State: v.State,
-		GPUs: v.BriefGPUs(), Limit: v.Request.Time, Parameters: v.Parameters.String(), EndedAt: v.EndedAt,
+		GPUs: v.BriefGPUs(), Limit: v.Request.Time, Parameters: v.Parameters.String(), EndedAt: v.EndedAt, Forecast: v.Forecast,
+		UID: v.Owner.UID, Account: v.Request.Account, Code: v.Reason.Code, Size: float32(v.Request.GPUs.Float()) * float32(v.Request.Nodes),
+	}
+	if line.Array {
+		line.Members = v.Members.Tally
+	}
+	if all := &v.Request.Array; line.Array && all.Chunked() {
+		line.Frames, line.FramesDone = int32(all.Frames()), int32(v.FramesDone())
 	}
 	if last := v.Last(); last != nil && !last.StartedAt.IsZero() {
 		line.StartedAt = last.StartedAt
@@ -50,7 +65,7 @@ func (v *View) Line() Line {
 	case m != nil && !v.State.Ended() && (v.State == Running || m.Waiting < v.Request.Array.Count()):
 		line.Where = strings.TrimSuffix(v.progress()+": "+v.Reason.Text, ": ")
 	case m == nil && (v.State == Starting && v.Reason.Code != ReasonLaunching || v.State == Running && v.Reason.Code != ReasonIdle || v.State == Succeeded):
-		line.Where, line.Forecast = Places(v.Last().Parts), v.Forecast
+		line.Where = Places(v.Last().Parts)
 	default:
 		line.Why, line.ExpectedStart, line.StartIsForecast = v.Reason.Text, v.ExpectedStart, v.StartIsForecast
 		if v.WasPreempted() {
@@ -58,6 +73,22 @@ func (v *View) Line() Line {
 		}
 	}
 	return line
+}
+
+// Waits is true of an array with any member that does.
+func (l *Line) Waits() bool { return l.State.Waiting() || l.Members.Waiting > 0 }
+
+// Counts gives how many jobs of the line run and wait.
+func (l *Line) Counts() (running, waiting int) {
+	switch {
+	case l.Array:
+		return l.Members.Running, l.Members.Waiting
+	case l.State.Placed():
+		return 1, 0
+	case l.State.Waiting():
+		return 0, 1
+	}
+	return 0, 0
 }
 
 // BriefGPUs is Request.Brief, but for a flexible job that has yet to get a size it lists the counts.

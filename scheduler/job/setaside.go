@@ -69,6 +69,17 @@ func (s *SetAside) Describe() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s reserved it for %s until %s: %s", s.By, s.Purpose(), until, s.Reason), ": ")
 }
 
+// Where names its GPUs, or just the node where it has all of that.
+func (s *SetAside) Where() string {
+	places := make([]string, len(s.Parts))
+	for i, part := range s.Parts {
+		if places[i] = part.Place(); part.CPUs > 0 {
+			places[i] = string(part.Node)
+		}
+	}
+	return strings.Join(places, " ")
+}
+
 // Length says how long it lasts, and whether it evicts.
 func (s *SetAside) Length() string {
 	length := FormatDuration(s.To.Sub(s.From))

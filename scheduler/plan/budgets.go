@@ -39,7 +39,7 @@ func (t *classTable) spentBudgetOf(j *job.Job) (spent *budget.Standing) {
 // budgetReason reports false unless a budget holds the job back.
 func (t *classTable) budgetReason(j *job.Job) (job.Reason, bool) {
 	if s := t.spentBudgetOf(j); s != nil && s.HoldsBack(&j.Request) {
-		return job.Reason{Code: job.ReasonBudget, Text: s.Describe()}, true
+		return job.Reason{Code: job.ReasonBudget, Text: "needs more GPU time: " + s.Describe()}, true
 	}
 	return job.Reason{}, false
 }

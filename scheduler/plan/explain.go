@@ -47,6 +47,9 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 	}
 	if own != nil && own.victims != nil {
 		explanation.Details = []string{"It starts as soon as that has stopped. What is preempted waits again."}
+		if doomed := jobsOf(slices.DeleteFunc(slices.Clone(own.victims), func(b blocker) bool { return !b.job.Request.NoRerun })); len(doomed) > 0 {
+			explanation.Details = []string{fmt.Sprintf("It starts as soon as that has stopped. With --no-rerun, %s will fail; any other waits again.", nameJobs(doomed))}
+		}
 		return explanation
 	}
 	explanation.Details = slices.Concat(e.describeSizes(next), e.describeNeeds(next, d), d.license.describe(), e.describeBlockers(next.class, d.blockers), e.describeReservation(next, d, own), e.describeForecast(j))
@@ -78,6 +81,8 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 		lines = append(lines, "It is next under that limit: a later job goes ahead only if it leaves room in time.")
 	case d.Reason.Code == job.ReasonLimit && other != nil:
 		lines = append(lines, fmt.Sprintf("Job %s is ahead of it in the queue, and is next under that limit; `tessel priority` says why.", other.job.ID))
+	case d.Reason.Code == job.ReasonLimit && slices.ContainsFunc(next.limits.counters, func(c *limitCounter) bool { return next.wants(c) > c.Most }):
+		lines = append(lines, "It asks for more than that limit allows at all. Ask for less with `tessel edit`, or have an operator raise the limit.")
 	case d.Reason.Code == job.ReasonLimit:
 		lines = append(lines, "It reserves nothing until the limit leaves room.")
 	}
@@ -192,6 +197,9 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 	}
 	if own.start < timeline.Horizon {
 		return []string{reserved + ". Its start moves up if the jobs there end early."}
+	}
+	if slices.ContainsFunc(d.blockers, func(b blocker) bool { return b.setAside != nil && b.setAside.UntilResumed }) {
+		return []string{"Its start depends on when an operator resumes those nodes."}
 	}
 	lines := []string{reserved + ". Its start is not sure, because a job ahead of it has no time limit."}
 	if d.license != nil {

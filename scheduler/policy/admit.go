@@ -58,7 +58,7 @@ func (s *Site) Admit(r job.Request, who *Person, cluster Cluster) (job.Request, 
 
 func (s *Site) checkAccount(r *job.Request, who *Person) error {
 	account, known := s.Account(r.Account)
-	if r.Account == "" || len(s.Accounts) == 0 || known && (account.Users.admit(who) || s.User(who.Name).Account == r.Account) {
+	if r.Account == "" || len(s.Accounts) == 0 || known && account.Users.admit(who) {
 		return nil
 	}
 	var open []string

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
 // Fault is a mistake in a site's tables that shows only once all are read.
@@ -26,6 +27,11 @@ var queueNamePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.Must
 func (s *Site) Check() *Fault {
 	if key, err := s.Priority.check(); err != nil {
 		return &Fault{"priority", 0, key, err}
+	}
+	for table, rates := range map[string]usage.Rates{"prices": s.Prices, "weights": s.ModelWeights} {
+		if first, second := rates.Twins(); first != "" {
+			return &Fault{table, 0, second, fmt.Errorf("it is the same model as %s; keep one of the two", first)}
+		}
 	}
 	for _, table := range []struct {
 		name  string

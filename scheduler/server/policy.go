@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 
 	v1 "github.com/tessel-scheduler/tessel/scheduler/api/tesselv1"
 	"github.com/tessel-scheduler/tessel/scheduler/api/wire"
@@ -20,6 +21,13 @@ func (s *service) Tune(ctx context.Context, request *v1.TuneRequest) (*v1.TuneRe
 			return nil, err
 		}
 		tuned, err := tune(ctx, caller, tuning)
+		for key, value := range tuning.Set {
+			if table, name, _ := key.Split(); err == nil && table == "user" && value != "" {
+				if _, unknown := nameOf(name); unknown != nil {
+					tuned.Note = fmt.Sprintf("Note: %v.", unknown)
+				}
+			}
+		}
 		return wire.FromTuned(&tuned), err
 	})
 }

@@ -39,7 +39,9 @@ func Serve(ctx context.Context, listen func() (*net.UnixListener, error), option
 	defer cancel(nil)
 	stopped := make(chan error)
 	go func() { stopped <- core.Run(ctx) }()
-	users := &service{core, nodes, &directory{Access: access, entries: map[job.UID]userEntry{}}, newTLSListener(ctx, core, options.Log)}
+	users := &service{
+		controller: core, nodes: nodes, directory: &directory{Access: access, entries: map[job.UID]userEntry{}}, tlsListener: newTLSListener(ctx, core, options.Log),
+	}
 	web := socket.NewServer(guard(core, routesOf(users)), withConn, zap.NewStdLog(options.Log))
 	var listener *net.UnixListener
 	if err = users.tlsListener.listenAt(access.Network().Listen); err == nil {

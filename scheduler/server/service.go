@@ -19,6 +19,7 @@ type service struct {
 	nodes       *hub
 	directory   *directory
 	tlsListener *tlsListener
+	watched     latestChanges
 }
 
 // asCaller identifies the caller, runs the call, and converts its error for the client.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -27,6 +28,17 @@ func (r *Rate) UnmarshalTOML(value any) error {
 
 // Rates are by the name of a model or an architecture, or by "*" for any other.
 type Rates map[string]Rate
+
+// Twins gives two names that differ only in case, or "".
+func (r Rates) Twins() (first, second string) {
+	names := slices.Sorted(maps.Keys(r))
+	for i, name := range names {
+		if k := slices.IndexFunc(names[:i], func(other string) bool { return strings.EqualFold(name, other) }); k >= 0 {
+			return names[k], name
+		}
+	}
+	return "", ""
+}
 
 // Of takes the most exact name that matches: the longest for the model, then the architecture, then "*".
 func (r Rates) Of(model inventory.Model, arch inventory.Arch) (rate Rate, found bool) {
@@ -77,14 +89,11 @@ func (h PriceHistory) Position(at time.Time) int {
 	return max(sort.Search(len(h), func(i int) bool { return h[i].From.After(at) })-1, 0)
 }
 
-// PriceAt gives a model's price under the list at some position. Use from before the model had any price takes its first.
+// PriceAt gives a model's price under the list at some position. Use from a time when the model had none takes the next that it got.
 func (h PriceHistory) PriceAt(position int, model inventory.Model, arch inventory.Arch) (Rate, bool) {
-	if price, found := h.at(position).Of(model, arch); found {
-		return price, true
-	}
-	for i := range h {
-		if price, found := h[i].Prices.Of(model, arch); found {
-			return price, i > position
+	for _, list := range h[min(position, len(h)):] {
+		if price, found := list.Prices.Of(model, arch); found {
+			return price, true
 		}
 	}
 	return 0, false

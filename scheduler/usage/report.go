@@ -42,6 +42,8 @@ type Query struct {
 	User, Account, Queue, Model, Node string
 	// Waste asks for who held the most unused GPU time, in place of rows.
 	Waste bool
+	// BusyBelow, unless it is 0, keeps the waste to the jobs that used less than this part of their time.
+	BusyBelow float64
 	// Reprice asks for all use at today's prices.
 	Reprice bool
 }

@@ -59,6 +59,8 @@ type Record struct {
 	Measured
 	// History is the utilisation in percent over equal parts of the attempt, with -1 where it is unknown.
 	History []int32
+	// MemoryHistory is the peak memory in the same parts, also with -1.
+	MemoryHistory []inventory.Bytes
 	// Now is the latest reading of a GPU that the attempt still has, or nil.
 	Now *Current
 }

@@ -96,6 +96,8 @@ func TestLimitsOnJobsCPUsAndModelsHoldAndAreListed(t *testing.T) {
 	contains(t, c.waitsFor(c.submit("-g 1 --model A100 --cpus 1", "true"), "limit").Reason.Text, "A100")
 	contains(t, c.waitsFor(c.submit("--cpus 5", "true"), "limit").Reason.Text, "CPU")
 	contains(t, strings.Join(strings.Fields(c.ok("limits")), " "), "A100 GPUs 1 1", "running jobs 1 3", "CPUs 4 8")
+	contains(t, c.run("policy", "set", "gpus_per_user_by_model.H10=1").said(), `No GPU is of the model "H10"`)
+	contains(t, c.run("policy", "set", "user.nobdy.max_gpus=1").said(), `no user named "nobdy"`)
 	c.ok("policy", "set", "jobs_per_user=1")
 	last := c.submit("-g 1 --model T4 --cpus 1", "true")
 	contains(t, c.waitsFor(last, "limit").Reason.Text, "job")

@@ -4,11 +4,11 @@ import "testing"
 
 func TestIgnoredDirectiveThatMattersGetsAWarning(t *testing.T) {
 	c := start(t, "n=1xT4")
-	c.write("job.pbs", "#PBS -m abe\n#PBS -j oe\ntrue\n")
-	c.fails(0, words("submit job.pbs"), "warning: ignored line 1: -m abe")
+	c.write("job.pbs", "#PBS -W group_list=oak\n#PBS -j oe\ntrue\n")
+	c.fails(0, words("submit job.pbs"), "warning: ignored line 1: -W group_list=oak")
 	equal(t, c.run("qsub", "job.pbs"), result{stdout: "2.tessel\n"})
 	c.ok("wait", "2")
-	contains(t, c.ok("logs", "2"), "tessel: ignored line 1: -m abe")
+	contains(t, c.ok("logs", "2"), "tessel: ignored line 1: -W group_list=oak")
 }
 
 func TestScriptThatNeedsAnUnknownKindOfContainerIsReadAndNotRun(t *testing.T) {

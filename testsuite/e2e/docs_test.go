@@ -30,7 +30,7 @@ const examplePrelude = `sudo() { "$@"; }
 export HOME=$PWD PATH=$PWD/bin:$PATH
 mkdir bin
 for name in python torchrun; do ln -s /bin/true bin/$name; done
-printf '#!/bin/sh\ntest $2 != 1\n' | install /dev/stdin bin/render
+printf '#!/bin/sh\ntest "$2" != 1\n' | install /dev/stdin bin/render
 for name in train.sh encode.sh job.sh job.pbs job.sbatch; do echo '#!/bin/sh' >$name; done
 printf 'name,gpus,model,cpus,mem\nn,2,T4,,\n' >nodes.csv
 printf 'id,submit,runtime,gpus\n1,0,10,1\n' >jobs.csv
@@ -61,7 +61,7 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			c := prepare(t, "n1=8xA100-80", "n2=8xA100-80")
-			c.configure("[[queue]]\nname = 'devel'\n")
+			c.configure("[[queue]]\nname = 'devel'\n[[license]]\nname = 'redshift'\ncount = 4\n[[account]]\nname = 'vision'\n")
 			c.start()
 			// The examples name jobs up to 14. Only those about the order need them to wait.
 			flags, shell, reader := "", "true", patientReader

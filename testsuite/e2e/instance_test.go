@@ -127,7 +127,7 @@ func (c *cluster) checkDemoLeftNothing() {
 
 func TestDemoRunsItsJobsAndLeavesNothing(t *testing.T) {
 	c := prepareDemo(t)
-	contains(t, strings.Join(words(c.ok("demo")), " "), "finetune vision running", "poster studio queued", "Job 4 waits", "CUDA out of memory", "12 succeeded", "GPU time")
+	contains(t, strings.Join(words(c.ok("demo")), " "), "finetune vision running", "poster studio queued", "waits: it needs 2 GPUs", "CUDA out of memory", "12 succeeded", "GPU time")
 	c.checkDemoLeftNothing()
 }
 

@@ -28,8 +28,17 @@ func TestMaintenanceTakesAllNodesEvictsAndLastsUntilResumed(t *testing.T) {
 	c.ok("resume", "b")
 	equal(t, c.reach(evicted, "running").Attempts[1].Nodes[0], "b")
 	equal(t, c.nodes()[0].State+" "+c.nodes()[1].State, "drained up")
-	c.ok("resume", "a")
+	c.ok("resume", "*")
 	equal(t, strings.TrimSpace(c.ok("reserve", "list", "--json")), "[]")
+}
+
+func TestEvictedArraySaysWhatItWaitsFor(t *testing.T) {
+	c := start(t, "n=2xT4")
+	array := c.submit("-g 1 --array 1-2", gate("end"))
+	c.awaitTally(array, tallyJSON{Running: 2})
+	c.ok("reserve", "add", "--on", "*", "--evict", "--until-resumed")
+	c.waitsFor(array, "reservation")
+	contains(t, c.ok("why", array), "when an operator resumes")
 }
 
 func TestOneDaemonIsStoppedAlone(t *testing.T) {

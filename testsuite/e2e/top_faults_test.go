@@ -32,8 +32,8 @@ func TestTopIsNotDrivenByNamesOrLogs(t *testing.T) {
 	c.submit("-g 1 --name e\x1b]0;stolen\a", gate("end"))
 	top := c.top()
 	top.shows(`1 +日本語.*… +\w+ +running .* n:\d`, `2 +e.*stolen.* running`, "red 日本語", "q quit")
-	top.press("2").shows("1 日本語.*… .* busy", "2 e.*stolen.* busy")
-	top.press("3").shows(`n:\d +1 日本語`)
+	top.press("2").shows("1 日本語.*… .* busy", `2 e\\x1b.* busy`)
+	top.press("3").shows(`n:\d .* 1 日本語`)
 	for _, code := range []string{"\x1b]0;stolen", "\x1b[?1049l", "\u009b", "\x1b[5;31m"} {
 		if strings.Contains(top.raw(), code) {
 			t.Errorf("%q reached the terminal", code)
@@ -62,7 +62,7 @@ func TestTopSuitsItsTerminal(t *testing.T) {
 	c := withQueue(t)
 	top, colour := c.top("NO_COLOR=1", "LC_ALL=C"), regexp.MustCompile(`\x1b\[(\d+;)*[34][0-8][;m]`)
 	top.shows(`> +1 +first`)
-	top.press("2").shows(`\[1 first=+\]`)
+	top.press("2").shows(`1 first +[#.]+ `)
 	top.press("3").shows("2 alpha")
 	top.press("1Gt").shows(`1 \^2 +4 +gamma`)
 	if strings.ContainsFunc(top.raw(), func(r rune) bool { return r > '~' }) || colour.MatchString(top.raw()) {
@@ -75,7 +75,7 @@ func TestTopSuitsItsTerminal(t *testing.T) {
 	top.resize(30, 8)
 	top.shows("The window must be at least")
 	top.resize(180, 40)
-	top.shows(`WHERE, OR WHY NOT +│ ─ 1 first`)
+	top.shows(`╭─ 1 first .*╭─ GPUs`, "╭─ Events", `FORECAST +PRIO▾`)
 }
 
 func TestTopRestoresTheTerminalHoweverItEnds(t *testing.T) {
@@ -100,11 +100,13 @@ func TestTopRestoresTheTerminalHoweverItEnds(t *testing.T) {
 func TestDemoShowsEveryKindOfJobAndLeavesNothing(t *testing.T) {
 	c := prepareDemo(t)
 	top := c.onScreen(80, 24, nil, "demo")
-	top.shows("vision", "speech", "robots", "studio", `3g\.40gb`, `0\.5`, `pretrain .* queued`, `eval .* running`, "t on the job named sweep")
+	top.shows("vision", "speech", "robots", "studio", `3g\.40gb`, `0\.5`, `pretrain .* queued`, `eval .* running`, "t on the job named pretrain")
 	top.shows(`poster .* preempted`)
-	top.press("/sweep", enter, "t").shows(`sweep .* sooner`, `pretrain .* later`)
+	top.press("/pretrain", enter, "t").shows(`pretrain .* sooner`, `sweep .* later`)
 	top.press(escape).shows("!Preview")
-	top.press("3").shows(`3 eval .*·+░ 2 pretrain`)
+	top.press("3").shows("▾now", `big:0 +.*\d+ \w+.* ·* ?\d+.*~`)
+	top.press("4").shows(`A100-80 +\d\d\.\dh`, `notebook +robots`)
+	top.press("7").shows(`user vision +\d`, `redshift +node`, "new driver")
 	top.press("q").endsRestored()
 	c.checkDemoLeftNothing()
 }

@@ -95,7 +95,7 @@ func TestTopFiltersSortsAndFoldsArrays(t *testing.T) {
 	c.submit("-g 1 -t 1h --array 1-5 --name frames", `[ $TESSEL_ARRAY_INDEX = 1 ] || `+gate("end"))
 	c.submit("-g 1 --hold --name able", "true")
 	top.shows(`2\[\] +frames .* 1/5 2 running`, "able", "!bygone", "2 running +3 waiting")
-	top.press("g", right).shows(`2\[2\] +frames`, `2\[3\] +frames`)
+	top.press("g", right).shows(`2\[1\] +└ frames .* succeeded`, `2\[3\] +└ frames`, `2\[5\] .* queued`)
 	top.press(down, left).shows(`▸ +2\[\]`, `!2\[2\]`)
 	top.press("a").shows(`able.*\n +1 +bygone .* succeeded`, "with ended")
 	top.press("sss").shows("by name", `able.*\n.*bygone.*\n▸ +2\[\]`)
@@ -114,7 +114,7 @@ func TestTopExplainsAWaitAndFollowsALog(t *testing.T) {
 	top.shows(`loading\s+10% #`, "next")
 	c.open("more")
 	top.shows(`loading\s+90% #########`, "!10% #")
-	top.shows(`n:0 +T4 +3G/15G +\d+% +[▁-█]`)
+	top.shows(`n:0 +T4 +■+·* +\d+% +■+·+ +3G/15G +[▁-█]`)
 	top.press("j", enter).shows(`Why +It needs 1 GPU`, `Starts +in (1h|\d+m)`, `fair share +\d+ ■`, "Details +Job 1 .* holds 1 GPU", "!WHERE")
 
 	// It stays in view as it runs, ends and runs again.
@@ -142,4 +142,58 @@ func TestTopTellsAUserWhyNot(t *testing.T) {
 	top.press("5").shows("priority.age", "only operators can change the policy")
 	top.press("+").shows("Only root and the operators' group may change")
 	equal(t, c.listed(""), "1 2 3 4 6 5")
+}
+
+func TestTopOpensAnArraysFailuresWithTheirValuesAndLogs(t *testing.T) {
+	c := start(t, "n=1xT4")
+	array := c.submit("--grid lr=1,2,3", `echo "ModuleNotFoundError: No module named 'torch{lr}'"; [ {lr} = 1 ] || { [ {lr} = 3 ] && `+gate("end")+`; }`)
+	c.awaitTally(array, tallyJSON{Succeeded: 1, Failed: 1, Running: 1})
+	top := c.onScreen(170, 50, nil, "top")
+	top.shows("1 failed")
+	top.press("f").shows(`lr=1 .* succeeded`, `lr=2 .* failed .* exited with status 1`)
+	top.press("f", enter).shows(`Values +lr=2`, `Diagnosis .*torch2`, "No module named 'torch2'", "╭─ Log")
+	top.press("N").shows(`Resubmit job 1\[`)
+	top.press("y").shows("Submitted job 2", `\$ tessel resubmit 1_`)
+	equal(t, c.reach("2", "failed").Members.Failed, 1)
+}
+
+func TestTopPageHasChartsStepsAShellAndASearch(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.submit("-g 1 --name train", `tessel exec -- true; seq 200; printf '\033[31mNeedle\033[0m\n'; seq 200; exec tessel sim burn --mem 3G --util 100 --for 1h`)
+	top := c.top("SHELL=/bin/sh")
+	top.shows("train .* running")
+	top.press(enter).shows("Utilisation +GPU memory", `100%│.*[▁-█]`, `15G│`, `Steps +0 true +succeeded`)
+	top.press("l/needle", enter).shows("/needle 1 of 1", "^ Needle", "198 lines more below")
+	top.press("/", escape).shows("!/needle")
+	top.press(escape).shows("WHERE")
+	top.press("!").shows("!WHERE")
+	top.press("echo in job $TESSEL_JOB_ID$TESSEL_GPUS\r").shows("in job 11")
+	top.press("exit 3\r").shows("The shell has ended", `train .* running`)
+}
+
+func TestTopKeepsTheChoiceOfColumns(t *testing.T) {
+	c := withQueue(t)
+	top := c.top("HOME=" + c.work)
+	top.shows("USER", "!ACCOUNT")
+	top.press("Cjj j ").shows("ACCOUNT", "!USER")
+	top.press("qq").endsRestored()
+	top = c.top("HOME=" + c.work)
+	top.shows("ACCOUNT", "!USER")
+	top.press("C0").shows("USER", "!ACCOUNT")
+}
+
+func TestTopCommandLineFindsScreensActionsAndJobs(t *testing.T) {
+	c := withQueue(t)
+	c.ok("cancel", "3")
+	top := c.top()
+	top.shows("gamma")
+	top.press(":tmln", enter).shows("▾now")
+	top.press(":gma", enter).shows(`▸ +4 +gamma`)
+	top.press(":sort nm\t").shows(":sort by name")
+	top.press(enter).shows("NAME▾", `alpha.*\n.*first.*\n▸.*gamma`)
+	top.press(":hold", enter).shows(`gamma .* held`)
+	top.press(":3", enter).shows("3 beta +cancelled")
+	top.press(":99", enter).shows("there is no job 99")
+	top.press("6").shows(`held +4 \w+ gamma`, `ended +.*3`)
+	top.press("/started", enter, enter).shows(`▸ +1 +first`)
 }

@@ -12,18 +12,17 @@ func TestTopDrawsEachCardAndDrains(t *testing.T) {
 	}
 	top := c.top("NO_COLOR=1")
 	top.shows("half")
-	top.click("GPUs").shows(`0 H100 .*\[1 asr`, `0 H100 .*│2g\.20gb`, `T4 +\[2 whole=+\] +\d+% +3G/15G +\d+W busy`, `T4 +\[3 half=+\]·+ .* shared`)
+	top.click("GPUs").shows(`└ 3g\.40gb +\w+ 1 asr`, `└ 2g\.20gb +free`, `T4 +\w+ 2 whole +■+·* +\d+% ■+·+ +3G/15G +\d+C busy`, `└ 0\.5 +\w+ 3 half`)
 	c.background("CUDA_VISIBLE_DEVICES=2 exec tessel sim burn --node b --for 1h")
 	c.ok(words("sim fault b:3 xid=48")...)
-	top.shows(`2 T4 +outside: .* foreign`, `3 T4 .*48.* down`)
-
+	top.shows(`2 T4 +outside: .* foreign`, `3 T4 .*48.* dead`, "1 GPU dead")
 	top.press("g  d").shows(`Drain a.* a:0\?`)
 	top.press("new fans", enter).shows("Drained", `tessel drain a --reason 'new fans'`, `0 H100 .* drained`)
 	contains(t, c.nodes()[0].Reason, "new fans")
 	top.press("v").shows(`a x .*b [█▒]{2}!x`)
 	top.press("vg  r").shows("Resumed", `0 H100 .* shared`)
 	top.press("/t4", enter).shows("!H100")
-	top.click("[3 half").press(enter).shows(`▸ +3 +half .* running`)
+	top.click("3 half").press(enter).shows(`▸ +3 +half .* running`)
 }
 
 func TestTopChartsReservationsAndTheirHoles(t *testing.T) {
@@ -33,10 +32,12 @@ func TestTopChartsReservationsAndTheirHoles(t *testing.T) {
 	c.reach(c.submit("-g 1 -t 20m --name fill", gate("end")), "running")
 	top := c.top("NO_COLOR=1")
 	top.shows("fill")
-	top.press("3j").shows(`n:0 +\[1 long=+\]░ 2 wide ░+ ·`, `▸ n:1 +\[3 fill=*\]·+░ 2 wide`, "2h across", `after a hole of (40|3\d)m`)
-	top.press("+").shows("1h across", `\+15m`, "!░ 2 wide")
-	top.press(right, right).shows(`│\+30m .*│\+1h15m`, "░ 2 wide", "!│now", `!\[3 fill`)
-	top.press("0").shows("│now", "2h across")
+	top.press("3j").shows(`n:0 +·+\[1 long=+\]░ ?2`, `▸ n:1 +·+\[3.*\]·+░ ?2`, "4h across", `after a hole of (40|3\d)m`, `▾now`, `│\d\d:[03]0`)
+	top.press("++").shows("1h across", "!░ 2 wide")
+	top.press(right, right, right).shows("░ 2 wide", "!▾now", `!\[3 fill`)
+	c.ok("reserve", "add", "--on", "n", "--from", "+30m", "--for", "20m")
+	top.shows(`n:0 .*▓ maintenance over 1 ▓`, `n:1 .*▓ for maintenance ▓`)
+	top.press("0").shows("▾now", "4h across")
 	top.press(enter).shows(`▸ +3 +fill`)
 }
 
@@ -46,10 +47,13 @@ func TestTopReportsUsage(t *testing.T) {
 	until(t, "it has been measured", func() bool { return strings.Contains(c.ok("report", "--waste"), "lazy") })
 	top := c.top()
 	top.shows("lazy")
-	top.press("4").shows("last 7 days, by model", `T4 .* █+·+`, "█ whole", "· idle", "Fair share", `100% +100% +■`, `1 lazy .* \d+%`)
+	top.press("4").shows("last 7 days, by model", `T4 .* ■+·+`, "■ whole", "· idle", "Fair share", `100% +100% +■`, "GPU hours by day: T4", "No job left")
 	top.press("b").shows("by user", "tessel report --by user --from 7d")
-	top.press("bp").shows("last 30 days, by account", `lab .* 100% .* █+`, "ACCOUNT +DUE")
-	top.press("BBB").shows("by day", `\d{4}-\d\d-\d\d .*█`)
+	top.press("bp").shows("last 30 days, by account", `lab .* 100% .* ■+`, "ACCOUNT +DUE")
+	top.press(enter).shows("Jobs of the account lab", `▸ +1 +lazy`)
+	top.press(enter).shows(`▸ +1 +lazy .* running`)
+	top.press("4", left).shows("ACCOUNT +DUE")
+	top.press("BBB").shows("by day", `\d{4}-\d\d-\d\d .*■`)
 	top.press("5").shows("account.lab.share +1")
 }
 
@@ -80,7 +84,7 @@ func TestTopPreviewsAppliesAndUndoesAWeight(t *testing.T) {
 func TestTopOncePrintsEachScreenPlainly(t *testing.T) {
 	c := withQueue(t)
 	c.waitsFor("4", "resources")
-	for screen, want := range map[string]string{"queue": "gamma", "gpus": "[1 first=", "timeline": "2 alpha", "usage": "Fair share", "policy": "priority.age"} {
+	for screen, want := range map[string]string{"queue": "gamma", "gpus": "1 first", "timeline": "2 alpha", "usage": "Fair share", "policy": "priority.age", "events": "submitted", "limits": "Budgets"} {
 		frame := c.ok("top", "--once", "--screen", screen)
 		contains(t, frame, want)
 		if strings.Count(frame, "\n") != 24 || strings.Contains(frame, "??") || strings.ContainsFunc(frame, notPlain) {

@@ -3,11 +3,14 @@ package dialog
 import (
 	tea "charm.land/bubbletea/v2"
 
+	"charm.land/bubbles/v2/help"
+	"charm.land/bubbles/v2/key"
+
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
-// Help lists bindings, in as many columns as fit.
+// Help lists bindings by their groups, in as many columns as fit.
 type Help struct {
 	Title    string
 	Bindings []pane.Binding
@@ -21,16 +24,44 @@ func (h *Help) Update(msg tea.Msg) (tea.Cmd, bool) {
 	return nil, scrolls
 }
 
-// View lists them.
-func (h *Help) View(frame pane.Frame) []theme.Line {
-	const columnWidth, keyWidth = 38, 6
-	columns := max((frame.Width-boxMargin)/columnWidth, 1)
-	lines := make([]theme.Line, (len(h.Bindings)+columns-1)/columns)
-	for i, b := range h.Bindings {
-		entry := theme.Join(theme.Text(theme.Accent, b.Help().Key).Left(keyWidth), theme.Text(theme.Plain, b.Help().Desc))
-		lines[i%len(lines)] = theme.Join(lines[i%len(lines)], entry.Left(columnWidth))
+// KeyList is Bubbles' list of keys, in a theme's tones.
+func KeyList(look *theme.Theme) help.Model {
+	keys, faint := look.Style(theme.Accent), look.Style(theme.Faint)
+	return help.Model{ShortSeparator: "  ", Styles: help.Styles{ShortKey: keys, ShortDesc: faint, FullKey: keys.Width(5), FullDesc: look.Style(theme.Plain)}}
+}
+
+// View puts each group into the column that is shortest so far.
+func (h *Help) View(env *pane.Env, frame pane.Frame) []theme.Line {
+	const columnWidth = 38
+	var headings []string
+	groups := map[string][]key.Binding{}
+	for _, b := range h.Bindings {
+		if groups[b.Group] == nil {
+			headings = append(headings, b.Group)
+		}
+		groups[b.Group] = append(groups[b.Group], b.Binding)
 	}
-	return box(theme.Accent, h.Title, h.scroll.Scroll(lines, frame.Height-2), frame)
+	columns := make([][]theme.Line, max(frame.Inside().Width/columnWidth, 1))
+	for _, heading := range headings {
+		shortest := &columns[0]
+		for i := range columns {
+			if len(columns[i]) < len(*shortest) {
+				shortest = &columns[i]
+			}
+		}
+		if len(*shortest) > 0 {
+			*shortest = append(*shortest, nil)
+		}
+		*shortest = append(*shortest, theme.Text(theme.Strong, heading).Left(columnWidth))
+		for _, line := range theme.Drawn(KeyList(env.Theme).FullHelpView([][]key.Binding{groups[heading]})) {
+			*shortest = append(*shortest, line.Cut(columnWidth))
+		}
+	}
+	lines, title := env.Theme.Beside(columns...), h.Title
+	if len(lines) > frame.Inside().Height {
+		title += "; ↓ has more"
+	}
+	return box(env, theme.Accent, title, h.scroll.Scroll(lines, frame.Inside().Height), frame)
 }
 
 // Hints name its keys.

@@ -1,16 +1,45 @@
 package dialog
 
 import (
-	"slices"
 	"strings"
 
+	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
-// Input is a line to type. Bubbles' own is not used, since its clipboard package searches PATH as each process starts.
+// field is a line of text that is being edited.
+type field struct{ textinput.Model }
+
+func newField(text string) *field {
+	const longest = 2000
+	f := &field{textinput.New()}
+	f.CharLimit = longest
+	f.KeyMap.Paste.SetEnabled(false) // It would read the clipboard of the machine, and not that of the user's terminal.
+	f.SetValue(text)
+	f.Focus()
+	return f
+}
+
+// edit reports whether a message has changed the text.
+func (f *field) edit(msg tea.Msg) bool {
+	before := f.Value()
+	f.Model, _ = f.Update(msg) // Its only commands make the cursor blink.
+	return f.Value() != before
+}
+
+func (f *field) line(look *theme.Theme, prompt string, width int) theme.Line {
+	f.Prompt = prompt
+	f.SetStyles(textinput.Styles{Focused: textinput.StyleState{Prompt: look.Style(theme.Accent)}})
+	f.SetVirtualCursor(!look.Bare)
+	f.SetWidth(max(width-len(prompt)-1, 1))
+	f.SetCursor(f.Position()) // That scrolls it to its new width.
+	return theme.Drawn(f.View())[0]
+}
+
+// Input asks for a line of text.
 type Input struct {
 	// With no Title it is a bare line, which hides little of the screen.
 	Title, Prompt, Help string
@@ -21,94 +50,51 @@ type Input struct {
 	// Enter gives an error to keep the line open.
 	Enter func(text string) (tea.Cmd, error)
 
-	before, after []rune
-	fault         error
+	field *field
+	fault error
 }
 
-// With puts text in the line.
-func (in *Input) With(text string) *Input {
-	in.before = []rune(text)
-	return in
+// Ask opens it with some text in the line.
+func (in *Input) Ask(env *pane.Env, text string) tea.Cmd {
+	in.field = newField(text)
+	env.Open(in)
+	return nil
 }
-
-func (in *Input) text() string { return string(in.before) + string(in.after) }
 
 // Update edits as a shell does.
-func (in *Input) Update(msg tea.Msg) (tea.Cmd, bool) {
-	const longest = 2000
-	was, open := in.text(), true
-	switch key := keyOf(msg); key {
+func (in *Input) Update(msg tea.Msg) (cmd tea.Cmd, open bool) {
+	switch keyOf(msg) {
 	case "enter":
-		var cmd tea.Cmd
 		if in.Enter != nil {
-			cmd, in.fault = in.Enter(strings.TrimSpace(was))
+			cmd, in.fault = in.Enter(strings.TrimSpace(in.field.Value()))
 		}
 		return cmd, in.fault != nil
 	case "esc":
-		in.before, in.after, open = nil, nil, false
+		in.field.Reset()
 	default:
-		if press, isKey := msg.(tea.KeyPressMsg); !in.edit(key) && isKey {
-			in.before = append(in.before, []rune(press.Text)...)
-		} else if paste, isPaste := msg.(tea.PasteMsg); isPaste {
-			in.before = append(in.before, []rune(strings.Join(strings.Fields(paste.Content), " "))...)
+		if open = true; !in.field.edit(msg) {
+			return nil, true
 		}
-		in.before = in.before[:min(len(in.before), longest)]
 	}
-	if in.text() == was {
-		return nil, open
+	if in.fault = nil; in.Changed != nil {
+		cmd = in.Changed(in.field.Value())
 	}
-	in.fault = nil
-	if in.Changed == nil {
-		return nil, open
-	}
-	return in.Changed(in.text()), open
+	return cmd, open
 }
 
-func (in *Input) edit(key string) bool {
-	all, at := slices.Concat(in.before, in.after), len(in.before)
-	switch key {
-	case "left":
-		at = max(at-1, 0)
-	case "right":
-		at = min(at+1, len(all))
-	case "home", "ctrl+a":
-		at = 0
-	case "end", "ctrl+e":
-		at = len(all)
-	case "backspace", "ctrl+h":
-		all, at = slices.Delete(all, max(at-1, 0), at), max(at-1, 0)
-	case "delete":
-		all = slices.Delete(all, at, min(at+1, len(all)))
-	case "ctrl+u":
-		all, at = all[at:], 0
-	case "ctrl+w":
-		kept := strings.TrimRight(string(all[:at]), " ")
-		word := len([]rune(kept[:strings.LastIndex(kept, " ")+1]))
-		all, at = slices.Delete(all, word, at), word
-	default:
-		return false
-	}
-	in.before, in.after = slices.Clone(all[:at]), all[at:]
-	return true
-}
-
-// View keeps the cursor in sight.
-func (in *Input) View(frame pane.Frame) []theme.Line {
-	width, before, under := frame.Width-boxMargin, in.before, append(slices.Clone(in.after), ' ')
-	for len(before) > 0 && theme.Text(theme.Plain, in.Prompt+string(before)).Width() >= width {
-		before = before[max(len(before)-width, 1):]
-	}
-	line := theme.Text(theme.Accent, in.Prompt).Add(theme.Plain, string(before)).Add(theme.Selected, string(under[:1])).Add(theme.Plain, string(under[1:]))
+// View shows the line, with what is wrong with it or the command that it makes.
+func (in *Input) View(env *pane.Env, frame pane.Frame) []theme.Line {
+	width := frame.Inside().Width
 	if in.Title == "" {
-		return []theme.Line{theme.Join(theme.Gap(1), line).Apart(theme.Text(theme.Faint, in.Help+" "), frame.Width)}
+		return []theme.Line{theme.Join(theme.Gap(1), in.field.line(env.Theme, in.Prompt, width*2/5)).Apart(theme.Text(theme.Faint, in.Help+" "), frame.Width)}
 	}
-	body := append(theme.Wrap(theme.Faint, in.Help, width), line)
+	body := append(theme.Wrap(theme.Faint, in.Help, width), in.field.line(env.Theme, in.Prompt, width))
 	if in.fault != nil {
 		body = append(body, theme.Wrap(theme.Bad, in.fault.Error(), width)...)
 	} else if in.Command != nil {
-		body = append(body, commandLines(in.Command(strings.TrimSpace(in.text())), width)...)
+		body = append(body, commandLines(in.Command(strings.TrimSpace(in.field.Value())), width)...)
 	}
-	return box(theme.Accent, in.Title, body, frame)
+	return box(env, theme.Accent, in.Title, body, frame)
 }
 
 // Hints name its keys.

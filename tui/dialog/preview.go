@@ -12,6 +12,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
@@ -26,8 +27,7 @@ type Proposal struct {
 
 // preview shows what the real planner makes of a proposal, before it is applied.
 type preview struct {
-	env     *pane.Env
-	cluster *pane.Cluster
+	env *pane.Env
 	*Proposal
 	// step gives the proposal for one more press of + or -, or nil.
 	step   func(by int) *Proposal
@@ -50,8 +50,8 @@ type previewed struct {
 }
 
 // Propose opens a preview. step may be nil.
-func Propose(env *pane.Env, cluster *pane.Cluster, proposal *Proposal, step func(by int) *Proposal) tea.Cmd {
-	p := &preview{env: env, cluster: cluster, step: step, cancel: func() {}}
+func Propose(env *pane.Env, proposal *Proposal, step func(by int) *Proposal) tea.Cmd {
+	p := &preview{env: env, step: step, cancel: func() {}}
 	env.Open(p)
 	return p.ask(proposal)
 }
@@ -77,10 +77,8 @@ func (p *preview) Update(msg tea.Msg) (tea.Cmd, bool) {
 		if msg.of == p.Proposal {
 			p.answer, p.restUntil = msg, time.Now().Add(restPerCost*msg.took)
 		}
-	case *pane.Jobs:
+	case cache.Delta:
 		p.stale = true
-	case *pane.Cluster:
-		p.cluster = msg
 	}
 	key := keyOf(msg)
 	by := map[string]int{"+": 1, "=": 1, "-": -1, "_": -1}[key]
@@ -122,8 +120,8 @@ func (p *preview) apply() tea.Cmd {
 	})
 }
 
-func (p *preview) View(frame pane.Frame) []theme.Line {
-	width, tone := frame.Width-boxMargin, theme.Accent
+func (p *preview) View(env *pane.Env, frame pane.Frame) []theme.Line {
+	width, tone := frame.Inside().Width, theme.Accent
 	var body []theme.Line
 	switch answer := p.answer; {
 	case answer == nil:
@@ -133,7 +131,7 @@ func (p *preview) View(frame pane.Frame) []theme.Line {
 	default:
 		body = p.effects(&answer.Preview, width, frame.Height-8)
 	}
-	return box(tone, "Preview: "+p.Title, append(append(body, nil), commandLines(p.Command, width)...), frame)
+	return box(env, tone, "Preview: "+p.Title, append(append(body, nil), commandLines(p.Command, width)...), frame)
 }
 
 func (p *preview) effects(effects *rank.Preview, width, height int) []theme.Line {
@@ -163,7 +161,7 @@ func (p *preview) effects(effects *rank.Preview, width, height int) []theme.Line
 			name = name.In(theme.Strong)
 		}
 		rows[i] = []theme.Line{
-			place, theme.Text(theme.Plain, e.Job.String()), name, theme.Text(p.env.Owners.Of(e.User), e.User),
+			place, theme.Text(theme.Plain, e.Job.String()), name, p.env.Owners.Name(e.User),
 			theme.Text(theme.Faint, startAfter(effects.At, e.Before.Start)), theme.Text(theme.Plain, startAfter(effects.At, e.After.Start)), change,
 		}
 	}
@@ -194,8 +192,8 @@ func (p *preview) names(ids []job.ID) string {
 	names := make([]string, len(ids))
 	for i, id := range ids {
 		names[i] = id.String()
-		if at := slices.IndexFunc(p.cluster.Placed, func(j *job.View) bool { return j.ID == id }); at >= 0 {
-			names[i] = fmt.Sprintf("%s (%s)", pane.Label(p.cluster.Placed[at]), p.cluster.Placed[at].Owner.Name)
+		if at := slices.IndexFunc(p.env.Cluster.Placed, func(j *job.View) bool { return j.ID == id }); at >= 0 {
+			names[i] = fmt.Sprintf("%s (%s)", pane.Label(p.env.Cluster.Placed[at]), p.env.Cluster.Placed[at].Owner.Name)
 		}
 	}
 	return strings.Join(names, ", ")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -15,75 +14,166 @@ import (
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
-// The widths of a card's columns. The bar has what they leave.
-const (
-	nameWidth, useWidth, memoryWidth, powerWidth, stateWidth = 11, 5, 12, 6, 9
-	sparkWidth, roomForSparks, widestBar                     = 21, 120, 100
-)
+// part is a shard or an instance. One that is free has no job.
+type part struct{ pane.Booking }
+
+func (p *part) key() string {
+	if p.Job == nil || p.Device.Positions != 0 {
+		return fmt.Sprint(p.Device.Positions)
+	}
+	return "job " + p.Job.ID.String()
+}
+
+// partsOf gives none for a card that is whole.
+func (s *Screen) partsOf(gpu *inventory.GPU) (parts []part) {
+	tenants := s.env.Cluster.Tenants[gpu.UUID]
+	for _, b := range tenants {
+		if b.Device.Kind != job.KindGPU && b.Device.Share.Partial() {
+			parts = append(parts, part{b})
+		}
+	}
+	for i := 0; gpu.MIG != nil && i < len(gpu.MIG.Instances) && len(parts) >= len(tenants); i++ {
+		instance := &gpu.MIG.Instances[i]
+		if !slices.ContainsFunc(tenants, func(b pane.Booking) bool { return b.Device.Positions&instance.Positions != 0 }) {
+			parts = append(parts, part{pane.Booking{Device: job.Device{Profile: instance.Profile, Positions: instance.Positions, Memory: instance.Memory}}})
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(a.Device.Positions.Start(), b.Device.Positions.Start()) })
+	return parts
+}
 
 // View draws only the rows that are in sight, and beneath them what there is to say of the selected one.
 func (s *Screen) View(frame pane.Frame) []theme.Line {
 	if len(s.rows) == 0 {
 		return []theme.Line{nil, theme.Text(theme.Faint, "  No node matches. Esc clears the filter, and `tessel up` starts a node.")}
 	}
-	notes := s.notes(s.current(), frame)
-	notes = append([]theme.Line{theme.Rule(pane.Legend(s.env.Owners, s.cluster.Placed).Add(theme.Accent, s.filter), frame.Width)}, notes...)
-	// Its height is fixed, or the list would jump as the cursor moves.
-	beneath := max(min(frame.Height/5, 8), 3)
-	frame.Height -= beneath
+	// The list's height does not depend on the selected row, or it would jump as the cursor moves.
+	r, list := s.current(), frame.Sized(frame.Width, frame.Height-max(min(frame.Height/8, 6), 3))
+	var lines []theme.Line
 	if s.isDense() {
-		return append(theme.Rows(s.viewDense(frame), frame.Height), notes...)
+		lines = s.viewDense(list)
+	} else {
+		lines = s.viewCards(list)
 	}
-	lines := s.viewCards(frame)
-	return append(theme.Rows(lines, min(len(lines)+1, frame.Height)), notes...)
+	title := theme.Text(theme.Strong, r.target().String())
+	if s.filter != "" {
+		title = title.Add(theme.Accent, "  /"+s.filter)
+	}
+	lines = append(append(theme.Rows(lines, min(len(lines)+1, list.Height)), theme.Rule(title, frame.Width)), s.notes(r, frame)...)
+	return append(lines, s.chart(r, frame.Sized(frame.Width-2, frame.Height-len(lines)))...)
+}
+
+// cardLayout has the widths that depend on the screen's. With 0 a column is left out.
+type cardLayout struct{ name, owner, bar, power, history int }
+
+func layoutFor(width int) cardLayout {
+	const fixed, roomForPower, roomForHistory = 2 + 6 + 9 + 5 + 12, 100, 140
+	l := cardLayout{name: 11, bar: max(min((width-50)/5, 20), 3)}
+	if width >= roomForPower {
+		l.name, l.power = 14, 6
+	}
+	if width >= roomForHistory {
+		l.history = min(width-roomForHistory+14, 42)
+	}
+	l.owner = max(width-fixed-l.name-2*l.bar-l.power-l.history, 8)
+	return l
+}
+
+func (l cardLayout) line(name, owner, busy, memory, temperature, power, history, state theme.Line) theme.Line {
+	return theme.Join(name.Left(l.name), owner.Cut(l.owner-1).Left(l.owner), busy.Left(l.bar+6), memory.Left(l.bar+9), temperature.Right(4), power.Right(l.power),
+		theme.Gap(1), theme.Join(theme.Gap(1), history).Left(l.history), state)
 }
 
 func (s *Screen) viewCards(frame pane.Frame) []theme.Line {
-	spark := 0
-	if frame.Width >= roomForSparks {
-		spark = sparkWidth
-	}
-	bar := min(frame.Width-2-nameWidth-useWidth-memoryWidth-powerWidth-stateWidth-spark, widestBar)
-	columns := func(name, held, use, history, memory, power, state theme.Line) theme.Line {
-		return theme.Join(name.Left(nameWidth), held.Left(bar), use.Right(useWidth), theme.Join(theme.Gap(1), history).Left(spark),
-			memory.Right(memoryWidth), power.Right(powerWidth), theme.Gap(1), state)
-	}
-	title := func(text string) theme.Line { return theme.Text(theme.Faint, text) }
-	lines := []theme.Line{pane.Row(columns(title("GPU"), title("HELD BY"), title("UTIL"), nil, title("MEMORY"), title("POWER"), title("STATE")), false, false, 0)}
-	from, to := s.cursor.Window(frame.Height - 1)
-	for i := from; i < to; i++ {
+	l, title := layoutFor(frame.Width), func(text string) theme.Line { return theme.Text(theme.Faint, text) }
+	lines := []theme.Line{theme.Join(theme.Gap(2), l.line(title("GPU"), title("HELD BY"), title("UTIL"), title("MEMORY"), title("TEMP"), title("POWER"), title("LATELY"), title("STATE")))}
+	for i, to := s.cursor.Window(frame.Height - 1); i < to; i++ {
 		r, selected := s.rows[i], i == s.cursor.At
 		_, marked := s.marked[r.target().String()]
 		if r.gpu == nil {
-			lines = append(lines, pane.Row(nodeLine(r), selected, marked, frame.Width))
-			continue
+			lines = append(lines, pane.Row(nodeLine(r.node), selected, marked, frame.Width))
+		} else {
+			lines = append(lines, theme.Join(pane.Gutter(selected, marked && r.part == nil), s.cardLine(r, l, selected, frame.Now)))
 		}
-		gauge, name := s.gaugeOf(r.gpu), theme.Textf(theme.Faint, "%d ", r.gpu.Index).Add(theme.Plain, string(r.gpu.Model))
-		used, power := theme.Text(theme.Faint, "-"), theme.Text(theme.Faint, "-")
-		if gauge.Memory != nil {
-			used = theme.Text(theme.Plain, wholeSize(*gauge.Memory))
-		}
-		if gauge.Watts != nil {
-			power = theme.Textf(theme.Plain, "%.0fW", *gauge.Watts)
-		}
-		if selected { // A bar across it would hide the owners' colours.
-			name = name.Left(nameWidth - 1).In(theme.Selected)
-		}
-		lines = append(lines, theme.Join(pane.Gutter(selected, marked), columns(name, s.bar(r, bar), pane.Percent(gauge),
-			theme.Spark(theme.Busy, gauge.Recent, spark-1), used.Add(theme.Faint, "/"+wholeSize(r.gpu.Memory)), power, s.state(r, frame.Now))))
 	}
 	return lines
 }
 
+func (s *Screen) cardLine(r row, l cardLayout, selected bool, now time.Time) theme.Line {
+	gauge, capacity, held := s.gaugeOf(r.gpu), r.gpu.Memory, s.env.Cluster.HeldOf(r.gpu.UUID) > 0
+	name, owner := theme.Textf(theme.Faint, "%d ", r.gpu.Index).Add(theme.Plain, string(r.gpu.Model)), s.holders(r, true)
+	heat, state, power := temperature(r), s.state(r, now), theme.Line(nil)
+	if gauge.Watts != nil {
+		power = theme.Textf(theme.Faint, "%.0fW", *gauge.Watts)
+	}
+	if p := r.part; p != nil {
+		name, heat, state, power = theme.Text(theme.Faint, "└ "+cmp.Or(string(p.Device.Profile), p.Device.Share.String())), nil, nil, nil
+		gauge, capacity, held, owner = &link.Gauge{}, p.Device.Memory, p.Job != nil, theme.Text(theme.Faint, "free")
+		if held {
+			gauge, owner = s.env.Cluster.Gauge(r.gpu.UUID, p.Job.ID), s.holder(p.Job)
+		}
+	}
+	if selected { // A bar across it would hide the colours.
+		name = name.Left(l.name - 1).In(theme.Selected)
+	}
+	use := pane.UseOf(gauge, capacity)
+	return l.line(name, owner, use.Utilisation(l.bar, held), theme.Join(use.MemoryBar(l.bar), use.MemoryText().Right(9)), heat, power, history(gauge, l.history-2), state)
+}
+
+// history is faint for a GPU that has done nothing.
+func history(gauge *link.Gauge, width int) theme.Line {
+	if slices.ContainsFunc(gauge.Recent, func(percent int32) bool { return percent > 1 }) {
+		return theme.Spark(theme.Good, gauge.Recent, width)
+	}
+	return theme.Spark(theme.Faint, gauge.Recent, width)
+}
+
+func temperature(r row) theme.Line {
+	const warm, hot = 80, 88
+	switch degrees, known := r.node.Temperatures[r.gpu.UUID]; {
+	case !known:
+		return theme.Text(theme.Faint, "-")
+	case degrees >= hot:
+		return theme.Textf(theme.Bad, "%dC", degrees)
+	case degrees >= warm:
+		return theme.Textf(theme.Waiting, "%dC", degrees)
+	default:
+		return theme.Textf(theme.Plain, "%dC", degrees)
+	}
+}
+
+func (s *Screen) holder(j *job.View) theme.Line {
+	return s.env.Owners.Name(j.Owner.Name).Add(theme.Plain, " "+pane.Label(j))
+}
+
+// holders names the owners of a card, or says why it has none.
+func (s *Screen) holders(r row, withJob bool) (line theme.Line) {
+	switch tenants := s.env.Cluster.Tenants[r.gpu.UUID]; {
+	case len(tenants) == 1 && withJob && !tenants[0].Device.Share.Partial():
+		return s.holder(tenants[0].Job)
+	case len(tenants) > 0:
+		for i, b := range tenants {
+			if !slices.ContainsFunc(tenants[:i], func(other pane.Booking) bool { return other.Job.Owner.Name == b.Job.Owner.Name }) {
+				line = theme.Join(line, s.env.Owners.Name(b.Job.Owner.Name), theme.Gap(1))
+			}
+		}
+	case hasOutsiders(r.gpu):
+		line = theme.Textf(theme.Waiting, "outside: %s (%s)", r.gpu.Outsiders[0].Command, r.gpu.Outsiders[0].User)
+	case r.gpu.Fault() != "" && withJob:
+		line = theme.Text(theme.Bad, r.gpu.Problem)
+	}
+	return line
+}
+
 // gaugeOf adds up a card's instances where the driver has no utilisation for the card, as in MIG mode.
 func (s *Screen) gaugeOf(gpu *inventory.GPU) *link.Gauge {
-	card, tenants := *s.cluster.Gauge(gpu.UUID, job.ID{}), s.cluster.Tenants[gpu.UUID]
+	card, tenants := *s.env.Cluster.Gauge(gpu.UUID, job.ID{}), s.env.Cluster.Tenants[gpu.UUID]
 	if len(tenants) == 0 || slices.ContainsFunc(card.Recent, func(percent int32) bool { return percent >= 0 }) {
 		return &card
 	}
 	sums := make([]float64, len(card.Recent))
 	for _, b := range tenants {
-		recent := s.cluster.Gauge(gpu.UUID, b.Job.ID).Recent
+		recent := s.env.Cluster.Gauge(gpu.UUID, b.Job.ID).Recent
 		for len(recent) > len(sums) || slices.Contains(recent, -1) {
 			recent = recent[1:]
 		}
@@ -99,22 +189,21 @@ func (s *Screen) gaugeOf(gpu *inventory.GPU) *link.Gauge {
 	return &card
 }
 
-func wholeSize(size inventory.Bytes) string {
-	return fmt.Sprintf("%.0fG", float64(size)/float64(inventory.GiB))
-}
-
-func nodeLine(r row) theme.Line {
-	n := r.node
+func nodeLine(n *link.NodeView) theme.Line {
 	line := theme.Text(theme.Strong, string(n.Name))
-	line = theme.Join(line, theme.Gap(max(nameWidth-line.Width(), 2)))
+	line = theme.Join(line, theme.Gap(max(11-line.Width(), 2)))
 	if trouble := pane.NodeTrouble(n); trouble != "" {
-		return line.Add(theme.Bad, trouble)
+		return line.Add(toneOf(n.State()), trouble)
 	}
-	line = line.Add(theme.Faint, fmt.Sprintf("%.3g/%s CPUs, %s/%s, %s fence", n.BookedCPUs.Float(), n.Hardware.CPUs, wholeSize(n.BookedMemory), wholeSize(n.Hardware.Memory), n.Fence))
+	line = line.Add(theme.Faint, fmt.Sprintf("%.3g/%s CPUs, %s/%s, %s fence", n.BookedCPUs.Float(), n.Hardware.CPUs, pane.Size(n.BookedMemory), pane.Size(n.Hardware.Memory), n.Fence))
 	if n.Simulated {
 		line = line.Add(theme.Faint, ", simulated")
 	}
 	return line
+}
+
+func toneOf(state link.NodeState) theme.Tone {
+	return map[link.NodeState]theme.Tone{link.NodeUnknown: theme.Bad, link.NodeDown: theme.Bad, link.NodeDrained: theme.Waiting, link.NodeMaintenance: theme.Accent}[state]
 }
 
 func hasOutsiders(gpu *inventory.GPU) bool {
@@ -122,116 +211,23 @@ func hasOutsiders(gpu *inventory.GPU) bool {
 }
 
 func (s *Screen) state(r row, now time.Time) theme.Line {
-	switch held := s.cluster.HeldOf(r.gpu.UUID); {
-	case !r.node.Connected:
-		return theme.Text(theme.Bad, "unknown")
-	case r.gpu.Outage == inventory.Drained || r.gpu.Problem == "" && r.node.Drained("") != "":
-		return theme.Text(theme.Waiting, "drained")
-	case r.gpu.Outage == inventory.Testing:
-		return theme.Text(theme.Waiting, "testing")
+	switch held, node := s.env.Cluster.HeldOf(r.gpu.UUID), r.node.State(); {
+	case r.gpu.Fault() != "" && node != link.NodeUnknown && node != link.NodeDown:
+		return theme.Text(theme.Bad, "dead")
+	case node != link.NodeUp:
+		return theme.Text(toneOf(node), string(node))
+	case r.gpu.Outage != "":
+		return theme.Text(theme.Waiting, string(r.gpu.Outage))
 	case hasOutsiders(r.gpu):
-		return theme.Text(theme.Waiting, "foreign")
-	case pane.Trouble(r.node, r.gpu) != "":
-		return theme.Text(theme.Bad, "down")
+		return theme.Text(theme.Waiting, string(inventory.Foreign))
+	case held > 0 && pane.Unused(s.gaugeOf(r.gpu)):
+		return theme.Text(theme.Waiting, "held, idle")
 	case held.Partial():
-		return theme.Text(theme.Busy, "shared")
+		return theme.Text(theme.Good, "shared")
 	case held > 0:
-		return theme.Text(theme.Busy, "busy")
-	case len(s.cluster.Reservations[r.gpu.UUID]) > 0 || slices.ContainsFunc(s.cluster.Asides[r.gpu.UUID], func(a *job.SetAside) bool { return !a.From.After(now) }):
-		return theme.Text(theme.Waiting, "reserved")
+		return theme.Text(theme.Good, "busy")
+	case len(s.env.Cluster.Reservations[r.gpu.UUID]) > 0 || slices.ContainsFunc(s.env.Cluster.Asides[r.gpu.UUID], func(a *job.SetAside) bool { return a.Active(now) }):
+		return theme.Text(theme.Faint, "reserved")
 	}
-	return theme.Text(theme.Good, "idle")
-}
-
-// piece is a part of a card, from 0 to 1. One with no job is an instance that is free.
-type piece struct {
-	from, to float64
-	label    string
-	job      *job.View
-}
-
-// pieces puts an instance where it lies in the card's memory, and shards side by side.
-func (s *Screen) pieces(gpu *inventory.GPU) (pieces []piece) {
-	positions := float64(max(gpu.MIG.Width(), 1))
-	at := func(p inventory.Positions, label string, j *job.View) piece {
-		p &^= inventory.MediaEngines
-		return piece{float64(p.Start()) / positions, float64(p.Start()+bits.OnesCount16(uint16(p))) / positions, label, j}
-	}
-	tenants, edge := s.cluster.Tenants[gpu.UUID], 0.0
-	for _, b := range tenants {
-		if b.Device.Positions != 0 {
-			pieces = append(pieces, at(b.Device.Positions, pane.Label(b.Job)+" "+string(b.Device.Profile), b.Job))
-		} else {
-			pieces, edge = append(pieces, piece{edge, edge + b.Device.Share.Float(), pane.Label(b.Job), b.Job}), edge+b.Device.Share.Float()
-		}
-	}
-	for i := 0; gpu.MIG != nil && i < len(gpu.MIG.Instances) && edge == 0; i++ {
-		instance := &gpu.MIG.Instances[i]
-		if !slices.ContainsFunc(tenants, func(b pane.Booking) bool { return b.Device.Positions&instance.Positions != 0 }) {
-			pieces = append(pieces, at(instance.Positions, string(instance.Profile), nil))
-		}
-	}
-	slices.SortFunc(pieces, func(a, b piece) int { return cmp.Compare(a.from, b.from) })
-	return pieces
-}
-
-func (s *Screen) bar(r row, width int) (bar theme.Line) {
-	pieces, free := s.pieces(r.gpu), theme.Faint
-	if len(pieces) == 0 && hasOutsiders(r.gpu) {
-		o := r.gpu.Outsiders[0]
-		return theme.Textf(theme.Waiting, "outside: %s (%d, %s)", o.Command, o.PID, o.User)
-	} else if len(pieces) == 0 && r.gpu.Problem != "" {
-		return theme.Text(theme.Bad, r.gpu.Problem)
-	}
-	cell := func(part float64) int { return min(int(math.Round(part*float64(width))), width) }
-	for _, p := range pieces {
-		bar = theme.Join(bar, theme.Fill(free, "·", cell(p.from)-bar.Width()))
-		if cells := cell(p.to) - bar.Width(); p.job != nil {
-			bar = theme.Join(bar, s.env.Theme.Block(s.env.Owners.Of(p.job.Owner.Name), p.label, cells))
-		} else if label := theme.Text(free, "│"+p.label).Cut(cells); cells > 0 {
-			bar = theme.Join(bar, label, theme.Fill(free, "·", cells-label.Width()))
-		}
-	}
-	return theme.Join(bar, theme.Fill(free, "·", width-1-bar.Width()))
-}
-
-// notes says what is amiss first, and then who is there.
-func (s *Screen) notes(r row, frame pane.Frame) (lines []theme.Line) {
-	add := func(tone theme.Tone, text string) {
-		if text != "" {
-			lines = append(lines, theme.Indent(theme.Gap(2), theme.Wrap(tone, text, frame.Width-3))...)
-		}
-	}
-	if r.gpu == nil {
-		lines = append(lines, theme.Join(theme.Gap(2), nodeLine(r)))
-		for _, note := range r.node.Notes {
-			add(theme.Waiting, note)
-		}
-	}
-	for i := range r.node.Hardware.GPUs {
-		gpu := &r.node.Hardware.GPUs[i]
-		if r.gpu != nil && r.gpu != gpu {
-			continue
-		}
-		if gpu.Problem != "" && gpu.Outage != inventory.Foreign {
-			add(theme.Bad, fmt.Sprintf("GPU %d: %s", gpu.Index, gpu.Problem))
-		}
-		for _, o := range gpu.Outsiders {
-			add(theme.Waiting, fmt.Sprintf("GPU %d: process %d (%s, %s) uses it outside any job", gpu.Index, o.PID, o.User, o.Command))
-		}
-	}
-	if r.gpu == nil {
-		return lines
-	}
-	for _, b := range s.cluster.Tenants[r.gpu.UUID] {
-		gauge, used := s.cluster.Gauge(r.gpu.UUID, b.Job.ID), "-"
-		if gauge.Memory != nil {
-			used = gauge.Memory.String()
-		}
-		lines = append(lines, theme.Join(theme.Gap(2), theme.Text(theme.Plain, pane.Label(b.Job)).Left(20), theme.Text(s.env.Owners.Of(b.Job.Owner.Name), " "+b.Job.Owner.Name).Left(10),
-			theme.Text(theme.Plain, " "+cmp.Or(string(b.Device.Profile), b.Device.Share.String()+" GPU")).Left(10), pane.Percent(gauge).Right(5),
-			theme.Textf(theme.Plain, "  %s of %s", used, b.Device.Memory), theme.Textf(theme.Faint, " (%s)", b.Device.Limit)))
-	}
-	add(theme.Faint, r.gpu.Product+", "+string(r.gpu.UUID))
-	return lines
+	return theme.Text(theme.Faint, "free")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
@@ -44,7 +45,7 @@ func (s *Screen) viewDense(frame pane.Frame) []theme.Line {
 	}
 	g.across = max(frame.Width/g.cellWidth, 1)
 	g.rows.Resize((len(s.rows)+g.across-1)/g.across, s.cursor.At/g.across)
-	key := theme.Text(theme.Faint, "  █ held  ▒ partly held  ░ reserved  · idle  x out of service  ! outside use")
+	key := theme.Text(theme.Faint, "  █ held  ▒ in part  ▁ unused  ░ reserved  · free  x out of service  ! outside")
 	lines := []theme.Line{key.Apart(theme.Textf(theme.Faint, "%d of %d ", s.cursor.At+1, len(s.rows)), frame.Width)}
 	from, to := g.rows.Window(g.height)
 	for first := from * g.across; first < to*g.across; first += g.across {
@@ -74,13 +75,13 @@ func (s *Screen) cell(r row, selected bool, nameWidth int) theme.Line {
 	}
 	looks := make([]look, len(r.node.Hardware.GPUs))
 	for i := range looks {
-		looks[i] = s.lookOf(row{r.node, &r.node.Hardware.GPUs[i]})
+		looks[i] = s.lookOf(row{node: r.node, gpu: &r.node.Hardware.GPUs[i]})
 	}
 	if s.grid.byNode && len(looks) > 0 {
 		looks = []look{summarise(looks)}
 	}
 	for _, l := range looks {
-		cell = append(cell, theme.Fill(l.tone, glyphs[l.use], 1)...)
+		cell = append(cell, l.cell()...)
 	}
 	return cell
 }
@@ -93,28 +94,35 @@ const (
 	reserved
 	held
 	partlyHeld
+	unused
 	outside
 	outOfService
 )
 
-var glyphs = [...]string{idle: "·", reserved: "░", held: "█", partlyHeld: "▒", outside: "!", outOfService: "x"}
+var glyphs = [...]string{idle: "·", reserved: "░", held: "█", partlyHeld: "▒", unused: "▁", outside: "!", outOfService: "x"}
 
 type look struct {
 	tone theme.Tone
 	use  use
 }
 
+func (l look) cell() theme.Line { return theme.Fill(l.tone, glyphs[l.use], 1) }
+
 func (s *Screen) lookOf(r row) look {
-	switch tenants := s.cluster.Tenants[r.gpu.UUID]; {
+	switch tenants := s.env.Cluster.Tenants[r.gpu.UUID]; {
 	case hasOutsiders(r.gpu):
 		return look{theme.Waiting, outside}
-	case pane.Trouble(r.node, r.gpu) != "":
+	case r.gpu.Fault() != "":
 		return look{theme.Bad, outOfService}
-	case s.cluster.HeldOf(r.gpu.UUID) >= inventory.WholeGPU:
+	case pane.Trouble(r.node, r.gpu) != "":
+		return look{cmp.Or(toneOf(r.node.State()), theme.Waiting), outOfService}
+	case len(tenants) > 0 && pane.Unused(s.env.Cluster.Gauge(r.gpu.UUID, job.ID{})):
+		return look{s.env.Owners.Of(tenants[0].Job.Owner.Name), unused}
+	case s.env.Cluster.HeldOf(r.gpu.UUID) >= inventory.WholeGPU:
 		return look{s.env.Owners.Of(tenants[0].Job.Owner.Name), held}
 	case len(tenants) > 0:
 		return look{s.env.Owners.Of(tenants[0].Job.Owner.Name), partlyHeld}
-	case len(s.cluster.Reservations[r.gpu.UUID]) > 0:
+	case len(s.env.Cluster.Reservations[r.gpu.UUID]) > 0:
 		return look{theme.Faint, reserved}
 	}
 	return look{theme.Faint, idle}

@@ -1,4 +1,4 @@
-// Package gpus is the second screen: each card, cut into what holds it.
+// Package gpus is the second screen: each card, with who holds it and how busy it is.
 package gpus
 
 import (
@@ -22,10 +22,11 @@ import (
 // manyNodes is where the dense form becomes the first one shown.
 const manyNodes = 24
 
-// row is a node, or one of its GPUs.
+// row is a node, one of its GPUs, or one part of a GPU that is shared.
 type row struct {
 	node *link.NodeView
 	gpu  *inventory.GPU
+	part *part
 }
 
 func (r row) target() link.Target {
@@ -35,11 +36,10 @@ func (r row) target() link.Target {
 	return link.Target{Node: r.node.Name, Index: new(int32(r.gpu.Index))}
 }
 
-// Screen implements pane.Screen.
+// Screen implements pane.Screen and pane.Panel.
 type Screen struct {
-	env     *pane.Env
-	cluster *pane.Cluster
-	filter  string
+	env    *pane.Env
+	filter string
 	// dense is nil until it is chosen.
 	dense  *bool
 	rows   []row
@@ -53,15 +53,17 @@ type Screen struct {
 func New(env *pane.Env) *Screen { return &Screen{env: env, marked: map[string]link.Target{}} }
 
 func (s *Screen) isDense() bool {
-	return *cmp.Or(s.dense, new(s.cluster != nil && len(s.cluster.Nodes) > manyNodes))
+	return *cmp.Or(s.dense, new(s.env.Cluster != nil && len(s.env.Cluster.Nodes) > manyNodes))
 }
 
 // Update takes new data.
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case *pane.Cluster:
-		s.cluster = msg
 		s.list()
+	case pane.ShowNodes:
+		s.filter = string(msg)
+		s.setDense(false)
 	case pane.Click:
 		if !s.isDense() {
 			s.cursor.Click(msg.Y - 1)
@@ -76,8 +78,8 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 func (s *Screen) list() {
 	before, at := s.current(), s.cursor.At
 	s.rows = nil
-	for i := 0; s.cluster != nil && i < len(s.cluster.Nodes); i++ {
-		n := &s.cluster.Nodes[i]
+	for i := 0; s.env.Cluster != nil && i < len(s.env.Cluster.Nodes); i++ {
+		n := &s.env.Cluster.Nodes[i]
 		if !pane.NodeMatches(n, s.filter) {
 			continue
 		}
@@ -86,9 +88,14 @@ func (s *Screen) list() {
 			at = len(s.rows) - 1
 		}
 		for k := 0; k < len(n.Hardware.GPUs) && !s.isDense(); k++ {
-			s.rows = append(s.rows, row{n, &n.Hardware.GPUs[k]})
-			if before.gpu != nil && before.gpu.UUID == n.Hardware.GPUs[k].UUID {
-				at = len(s.rows) - 1
+			gpu := &n.Hardware.GPUs[k]
+			s.rows = append(s.rows, row{node: n, gpu: gpu})
+			parts := s.partsOf(gpu)
+			if before.gpu != nil && before.gpu.UUID == gpu.UUID {
+				at = len(s.rows) + slices.IndexFunc(parts, func(p part) bool { return before.part != nil && p.key() == before.part.key() })
+			}
+			for i := range parts {
+				s.rows = append(s.rows, row{n, gpu, &parts[i]})
 			}
 		}
 	}
@@ -109,31 +116,31 @@ func (s *Screen) setDense(dense bool) {
 
 // Bindings move about the grid in the dense form.
 func (s *Screen) Bindings() []pane.Binding {
-	bindings := []pane.Binding{
+	bindings := pane.Group("GPUs",
 		pane.Bind("enter", "open", "its job, or a node's cards", s.open),
 		pane.Bind("v", "dense", "the dense form, or the full one", pane.Just(func() { s.setDense(!s.isDense()) })),
 		pane.Bind("d", "drain", "drain it", s.askDrain),
 		pane.Bind("r", "resume", "resume it", s.resume),
 		pane.Bind("space", "mark", "mark it, to act on several", pane.Just(s.mark)),
-		pane.Bind("/", "filter", "filter the nodes", pane.Just(func() {
-			s.env.Open((&dialog.Input{Prompt: "/", Help: "node or model", Changed: s.setFilter}).With(s.filter))
-		})),
+		pane.Bind("/", "filter", "filter the nodes", func() tea.Cmd {
+			return (&dialog.Input{Prompt: "/", Help: "node, model or state", Changed: s.setFilter}).Ask(s.env, s.filter)
+		}),
 		pane.Bind("esc", "", "clear the marks and the filter", func() tea.Cmd {
 			clear(s.marked)
 			return s.setFilter("")
 		}),
-	}
+	)
 	if !s.isDense() {
 		return append(bindings, s.cursor.Bindings(nil)...)
 	}
 	by := func(cells int) func() tea.Cmd { return pane.Just(func() { s.cursor.Move(cells) }) }
 	across, page := max(s.grid.across, 1), max(s.grid.across*s.grid.height, 1)
-	return append(bindings,
+	return append(bindings, pane.Group(pane.Moving,
 		pane.Bind("← h", "", "left", by(-1), "left", "h"), pane.Bind("→ l", "", "right", by(1), "right", "l"),
 		pane.Bind("↑ k", "", "up", by(-across), "up", "k"), pane.Bind("↓ j", "", "down", by(across), "down", "j"),
 		pane.Bind("pgup", "", "a page up", by(-page)), pane.Bind("pgdn", "", "a page down", by(page), "pgdown"),
 		pane.Bind("g", "", "to the first node", by(-len(s.rows)), "home", "g"), pane.Bind("G", "", "to the last node", by(len(s.rows)), "end", "G"),
-	)
+	)...)
 }
 
 func (s *Screen) setFilter(text string) tea.Cmd {
@@ -144,8 +151,10 @@ func (s *Screen) setFilter(text string) tea.Cmd {
 
 func (s *Screen) open() tea.Cmd {
 	switch r := s.current(); {
-	case r.gpu != nil && len(s.cluster.Tenants[r.gpu.UUID]) > 0:
-		return pane.Send(pane.Jump(s.cluster.Tenants[r.gpu.UUID][0].Job.ID))
+	case r.part != nil && r.part.Job != nil:
+		return pane.Send(pane.Jump(r.part.Job.ID))
+	case r.gpu != nil && len(s.env.Cluster.Tenants[r.gpu.UUID]) > 0:
+		return pane.Send(pane.Jump(s.env.Cluster.Tenants[r.gpu.UUID][0].Job.ID))
 	case r.node != nil && r.gpu == nil:
 		s.setDense(false)
 	}
@@ -199,7 +208,7 @@ func (s *Screen) askDrain() tea.Cmd {
 	if len(targets) == 0 {
 		return nil
 	}
-	if !s.cluster.Operator {
+	if !s.env.Cluster.Operator {
 		return pane.Send(pane.Outcome("", commandFor("drain", targets, ""), errors.New("only root and the operators' group may drain and resume")))
 	}
 	command := func(reason string) string {
@@ -208,7 +217,7 @@ func (s *Screen) askDrain() tea.Cmd {
 		}
 		return commandFor("drain", targets, " --reason "+pane.Quote(reason))
 	}
-	s.env.Open(&dialog.Input{
+	return (&dialog.Input{
 		Title: "Drain " + job.List(targets) + "?", Prompt: "Reason: ", Help: "No new job starts there. Those that run finish.", Command: command,
 		Enter: func(reason string) (tea.Cmd, error) {
 			clear(s.marked)
@@ -217,8 +226,7 @@ func (s *Screen) askDrain() tea.Cmd {
 				return err
 			}), nil
 		},
-	})
-	return nil
+	}).Ask(s.env, "")
 }
 
 func (s *Screen) resume() tea.Cmd {

@@ -10,43 +10,7 @@ import (
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
-	"github.com/tessel-scheduler/tessel/tui/theme"
 )
-
-// Jobs is a message: the queue in the controller's order. It is never changed once made.
-type Jobs struct {
-	List []*job.View
-	// InLine has those that wait, first to last. In the List, an array that runs is among the jobs that do.
-	InLine []*job.View
-	// Running and Waiting count the members of arrays.
-	Running, Waiting int
-}
-
-// NewJobs counts and orders them.
-func NewJobs(list []*job.View) *Jobs {
-	jobs := &Jobs{List: list}
-	for _, j := range list {
-		switch {
-		case j.Members != nil:
-			jobs.Running, jobs.Waiting = jobs.Running+j.Members.Running, jobs.Waiting+j.Members.Waiting
-		case j.State.Placed():
-			jobs.Running++
-		case j.State.Waiting():
-			jobs.Waiting++
-		}
-		if Waits(j) {
-			jobs.InLine = append(jobs.InLine, j)
-		}
-	}
-	slices.SortStableFunc(jobs.InLine, func(a, b *job.View) int { return cmp.Compare(b.Priority, a.Priority) })
-	return jobs
-}
-
-// Waits is true of an array with any member that does.
-func Waits(j *job.View) bool { return j.State.Waiting() || j.Members != nil && j.Members.Waiting > 0 }
-
-// WantEnded asks the root to have the jobs that have ended fetched too, or no longer.
-type WantEnded bool
 
 // Booking is a job's hold on one GPU, now or from its expected start.
 type Booking struct {
@@ -66,19 +30,22 @@ type Cluster struct {
 	// Prospects are the forecast starts for which nothing is reserved.
 	Prospects map[inventory.UUID][]Booking
 	Asides    map[inventory.UUID][]*job.SetAside
-	// Members has those of each array that are placed.
+	// Members has those of each array that are placed, and the job itself for any other.
 	Members map[job.Number][]*job.View
 	// Held and Out are how much of all the GPUs jobs hold, and how much is free but out of service.
 	GPUs      int
 	Held, Out inventory.Share
-	gauges    map[gaugeKey]*link.Gauge
+	// Dead and Drained count the GPUs that are so by themselves, and NodesIn the nodes in each state.
+	Dead, Drained int
+	NodesIn       map[link.NodeState]int
+	gauges        map[gaugeKey]*link.Gauge
 }
 
 // NewCluster makes the indexes.
 func NewCluster(o *link.Overview) *Cluster {
 	c := &Cluster{
 		Overview: o, Tenants: map[inventory.UUID][]Booking{}, Reservations: map[inventory.UUID][]Booking{}, Asides: map[inventory.UUID][]*job.SetAside{},
-		Prospects: map[inventory.UUID][]Booking{}, Members: map[job.Number][]*job.View{}, gauges: map[gaugeKey]*link.Gauge{},
+		Prospects: map[inventory.UUID][]Booking{}, Members: map[job.Number][]*job.View{}, gauges: map[gaugeKey]*link.Gauge{}, NodesIn: map[link.NodeState]int{},
 	}
 	book := func(into map[inventory.UUID][]Booking, j *job.View, parts []job.Part) {
 		for _, part := range parts {
@@ -91,9 +58,7 @@ func NewCluster(o *link.Overview) *Cluster {
 	slices.SortFunc(o.Nodes, func(a, b link.NodeView) int { return compareNames(string(a.Name), string(b.Name)) })
 	for _, j := range o.Placed {
 		book(c.Tenants, j, j.Last().Holding())
-		if j.ID.Member {
-			c.Members[j.ID.Number] = append(c.Members[j.ID.Number], j)
-		}
+		c.Members[j.ID.Number] = append(c.Members[j.ID.Number], j)
 	}
 	for _, r := range o.Reserved {
 		book(c.Reservations, r.Job, r.Parts)
@@ -122,7 +87,14 @@ func compareNames(a, b string) int {
 
 func (c *Cluster) count() {
 	for i := range c.Nodes {
+		state := c.Nodes[i].State()
+		c.NodesIn[state]++
 		for _, gpu := range c.Nodes[i].Hardware.GPUs {
+			if gpu.Fault() != "" && state != link.NodeDown && state != link.NodeUnknown {
+				c.Dead++
+			} else if gpu.Outage == inventory.Drained && state == link.NodeUp {
+				c.Drained++
+			}
 			held := c.HeldOf(gpu.UUID)
 			c.GPUs, c.Held = c.GPUs+1, c.Held+held
 			if Trouble(&c.Nodes[i], &gpu) != "" {
@@ -150,7 +122,7 @@ func NodeTrouble(n *link.NodeView) string {
 	if !n.Connected {
 		return "it is not connected"
 	}
-	return cmp.Or(n.Drained(""), n.Problem)
+	return n.Reason()
 }
 
 // Trouble does the same for a GPU.
@@ -164,39 +136,28 @@ func Roughly(length time.Duration) string {
 	return job.FormatDuration(length.Round(time.Second))
 }
 
-// Percent shows the latest of a gauge's figures.
-func Percent(g *link.Gauge) theme.Line {
-	if len(g.Recent) == 0 || g.Recent[len(g.Recent)-1] < 0 {
-		return theme.Text(theme.Faint, "-")
-	}
-	return theme.Textf(theme.Plain, "%d%%", g.Recent[len(g.Recent)-1])
-}
-
 // Label is a job's id and name.
 func Label(j *job.View) string { return fmt.Sprint(j.ID, " ", j.Request.Name) }
 
-// NodeMatches needs each word of a filter in a node's name or in one of its models.
-func NodeMatches(n *link.NodeView, filter string) bool {
+// Matches needs each word of a filter in some field, in any case.
+func Matches(filter string, fields ...string) bool {
+	text := strings.ToLower(strings.Join(fields, " "))
 	for word := range strings.FieldsSeq(strings.ToLower(filter)) {
-		has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
-		if !has(string(n.Name)) && !slices.ContainsFunc(n.Hardware.GPUs, func(gpu inventory.GPU) bool { return has(string(gpu.Model)) }) {
+		if !strings.Contains(text, word) {
 			return false
 		}
 	}
 	return true
 }
 
-// Legend names the owners of some jobs, each in their tone.
-func Legend(owners theme.Owners, jobs []*job.View) (line theme.Line) {
-	const most = 12
-	var names []string
-	for i := 0; i < len(jobs) && len(names) < most; i++ {
-		if !slices.Contains(names, jobs[i].Owner.Name) {
-			names = append(names, jobs[i].Owner.Name)
-		}
+// NodeMatches looks in a node's name, state and models.
+func NodeMatches(n *link.NodeView, filter string) bool {
+	if filter == "" {
+		return true
 	}
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		line = line.Add(owners.Of(name), "█ "+name+"  ")
+	fields := []string{string(n.Name), string(n.State())}
+	for i := range n.Hardware.GPUs {
+		fields = append(fields, string(n.Hardware.GPUs[i].Model))
 	}
-	return line
+	return Matches(filter, fields...)
 }

@@ -44,6 +44,9 @@ func (c *Cursor) Click(row int) bool {
 	return true
 }
 
+// Moving is the group of the keys that move a cursor.
+const Moving = "Move"
+
 // Bindings move it, and then call moved if that is not nil.
 func (c *Cursor) Bindings(moved func() tea.Cmd) []Binding {
 	by := func(rows func() int) func() tea.Cmd {
@@ -55,14 +58,14 @@ func (c *Cursor) Bindings(moved func() tea.Cmd) []Binding {
 			return moved()
 		}
 	}
-	return []Binding{
+	return Group(Moving,
 		Bind("↑ k", "", "up", by(func() int { return -1 }), "up", "k"),
 		Bind("↓ j", "", "down", by(func() int { return 1 }), "down", "j"),
 		Bind("pgup", "", "a page up", by(func() int { return -c.page }), "pgup", "ctrl+u", "ctrl+b"),
 		Bind("pgdn", "", "a page down", by(func() int { return c.page }), "pgdown", "ctrl+d", "ctrl+f"),
 		Bind("g", "", "to the first row", by(func() int { return -c.Count }), "home", "g"),
 		Bind("G", "", "to the last row", by(func() int { return c.Count }), "end", "G"),
-	}
+	)
 }
 
 // Gutter shows the cursor and a mark in a way that needs no colour.

@@ -3,6 +3,7 @@ package pane
 
 import (
 	"context"
+	"os/exec"
 	"time"
 
 	"charm.land/bubbles/v2/key"
@@ -10,17 +11,42 @@ import (
 
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
+// Host is what the commands lend to the TUI, so that both do the same.
+type Host struct {
+	// ParseEdit reads the flags of `tessel edit`.
+	ParseEdit func(flags string) (*job.Edit, error)
+	// Inspect gives what `tessel show` does.
+	Inspect func(ctx context.Context, id job.ID) (*Inspection, error)
+	// Command gives `tessel` with some arguments, on the same instance.
+	Command func(args ...string) *exec.Cmd
+	// Zone is the name of the user's time zone, or is empty for the controller's.
+	Zone string
+	// Columns are those that the user has chosen for the queue, or nil. SaveColumns keeps a choice for the next time.
+	Columns     []string
+	SaveColumns func(keys []string) error
+}
+
+// Inspection is a job with its steps, and what has been worked out about it. Any text may be empty.
+type Inspection struct {
+	*job.View
+	Diagnosis, Evidence, Rerun, Advice string
+	Cost                               *float64
+}
+
 // Env is what every screen is made with.
 type Env struct {
+	Host
 	Context context.Context
 	Client  *api.Client
 	Theme   *theme.Theme
 	Owners  theme.Owners
-	// ParseEdit reads the flags of `tessel edit`.
-	ParseEdit func(flags string) (*job.Edit, error)
+	// Queue and Cluster are the latest that are known. Cluster is nil at first.
+	Queue   *cache.Queue
+	Cluster *Cluster
 	// Open shows a dialog at once, so that no key that was typed ahead misses it.
 	Open func(Dialog)
 	// Once means that one frame is drawn, so nothing is to be followed.
@@ -45,7 +71,23 @@ type Frame struct {
 	Now           time.Time
 }
 
-// Screen is one of the five. It gets every message but keys, which go to its bindings, and is drawn only while it is in view.
+// Sized gives a frame of another size.
+func (f Frame) Sized(width, height int) Frame { return Frame{width, height, f.Now} }
+
+// Inside is the room within a box that fills the frame.
+func (f Frame) Inside() Frame { return f.Sized(f.Width-theme.BoxMargin, f.Height-theme.BoxRows) }
+
+// Panel is a screen in brief, for the first screen of a large terminal.
+type Panel interface {
+	Panel(frame Frame) []theme.Line
+}
+
+// Commander is a screen with more commands for the command line than its keys.
+type Commander interface {
+	Commands() []Binding
+}
+
+// Screen is one tab. It gets every message but keys, which go to its bindings, and is drawn only while it is in view.
 type Screen interface {
 	Update(msg tea.Msg) tea.Cmd
 	View(frame Frame) []theme.Line
@@ -57,7 +99,9 @@ type Binding struct {
 	key.Binding
 	// Hint is its word in the footer, or "" to leave it to the help.
 	Hint string
-	Do   func() tea.Cmd
+	// Group is its heading in the help.
+	Group string
+	Do    func() tea.Cmd
 }
 
 // Bind takes how the keys are shown, what they do in a word and in a phrase, and the keys.
@@ -65,7 +109,18 @@ func Bind(shown, hint, help string, do func() tea.Cmd, keys ...string) Binding {
 	if len(keys) == 0 {
 		keys = []string{shown}
 	}
-	return Binding{key.NewBinding(key.WithKeys(keys...), key.WithHelp(shown, help)), hint, do}
+	return Binding{key.NewBinding(key.WithKeys(keys...), key.WithHelp(shown, help)), hint, "", do}
+}
+
+// Command is a binding with no key.
+func Command(text string, do func() tea.Cmd) Binding { return Bind("", "", text, do) }
+
+// Group puts bindings under a heading of the help.
+func Group(heading string, bindings ...Binding) []Binding {
+	for i := range bindings {
+		bindings[i].Group = heading
+	}
+	return bindings
 }
 
 // Just is the action of a key that only changes a screen.
@@ -81,7 +136,7 @@ type Dialog interface {
 	// Update reports whether the dialog stays open.
 	Update(msg tea.Msg) (tea.Cmd, bool)
 	// View gives the lines to lay over the bottom of the screen.
-	View(frame Frame) []theme.Line
+	View(env *Env, frame Frame) []theme.Line
 	Hints() [][2]string
 }
 
@@ -106,6 +161,11 @@ type (
 	}
 	// Jump shows a job in the queue.
 	Jump job.ID
+	// ShowJobs shows the queue with a filter, and ShowNodes the GPUs.
+	ShowJobs  string
+	ShowNodes string
+	// WantEnded has the jobs that ended before the watch began fetched too.
+	WantEnded struct{}
 )
 
 // Send makes a message a command.

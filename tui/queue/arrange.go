@@ -3,86 +3,74 @@ package queue
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/tui/cache"
+	"github.com/tessel-scheduler/tessel/tui/pane"
 )
 
-// order is a way to sort the list. The first is the controller's own.
+// order is a way to sort the list, with the column that shows it. The first is the controller's own.
 type order struct {
 	name    string
-	compare func(a, b *job.View) int
+	column  columnKey
+	compare func(a, b *link.Row) int
 }
 
-func orders() []order {
-	return []order{
-		{"priority", func(a, b *job.View) int {
-			// What has ended goes last, and of that the newest first.
-			if a.State.Ended() || b.State.Ended() {
-				return cmp.Or(cmp.Compare(rankOfEnd(a), rankOfEnd(b)), b.EndedAt.Compare(a.EndedAt))
-			}
-			return 0
-		}},
-		{"newest", func(a, b *job.View) int { return b.ID.Compare(a.ID) }},
-		{"user", func(a, b *job.View) int { return cmp.Compare(a.Owner.Name, b.Owner.Name) }},
-		{"name", func(a, b *job.View) int { return cmp.Compare(a.Request.Name, b.Request.Name) }},
-		{"size", func(a, b *job.View) int {
-			return cmp.Compare(b.Request.GPUs.Float()*float64(b.Request.Nodes), a.Request.GPUs.Float()*float64(a.Request.Nodes))
-		}},
-	}
+var orders = []order{
+	{"priority", "priority", func(_, _ *link.Row) int { return 0 }},
+	{"newest", "id", func(a, b *link.Row) int { return b.ID.Compare(a.ID) }},
+	{"user", "user", func(a, b *link.Row) int { return cmp.Compare(a.User, b.User) }},
+	{"name", "name", func(a, b *link.Row) int { return cmp.Compare(a.Name, b.Name) }},
+	{"size", "gpus", func(a, b *link.Row) int { return cmp.Compare(b.Size, a.Size) }},
+	{"queue", "queue", func(a, b *link.Row) int { return cmp.Compare(a.Queue, b.Queue) }},
+	{"account", "account", func(a, b *link.Row) int { return cmp.Compare(a.Account, b.Account) }},
 }
 
-func rankOfEnd(j *job.View) int {
-	if j.State.Ended() {
-		return 1
-	}
-	return 0
-}
-
-// arrangement is all that the list depends on. It shares nothing that changes, so a long list is made off the update loop.
+// arrangement is which rows are listed, and in what order.
 type arrangement struct {
-	serial int
-	jobs   []*job.View
-	filter string
-	order  order
-	ended  bool
-	mine   *job.UID
-	// unfolded has the members to list beneath each array.
-	unfolded map[job.Number][]*job.View
+	filter                string
+	order                 int
+	reversed, mine, ended bool
+	caller                job.UID
 }
 
+func (a arrangement) compare(first, second *link.Row) int {
+	if a.reversed {
+		first, second = second, first
+	}
+	if order := orders[a.order].compare(first, second); order != 0 {
+		return order
+	}
+	return cache.Compare(first, second)
+}
+
+func (a arrangement) admits(row *link.Row) bool {
+	return (a.ended || !row.State.Ended()) && (!a.mine || row.UID == a.caller) && (a.filter == "" ||
+		pane.Matches(a.filter, row.ID.String(), row.Name, row.User, row.Account, string(row.Queue), string(row.State), string(row.Code), row.Where))
+}
+
+func (a arrangement) admitted(rows []*link.Row) []*link.Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(row *link.Row) bool { return !a.admits(row) })
+}
+
+// arranged is a list that was made whole, which for a long queue is done off the update loop.
 type arranged struct {
 	serial int
-	rows   []*job.View
-	// queues is set if any job is in another than the default one.
-	queues bool
+	rows   []*link.Row
 }
 
-func (a *arrangement) arrange() *arranged {
-	out, words := &arranged{serial: a.serial}, strings.Fields(strings.ToLower(a.filter))
-	for _, j := range a.jobs {
-		if (a.ended || !j.State.Ended()) && (a.mine == nil || j.Owner.UID == *a.mine) && matches(j, words) {
-			out.rows, out.queues = append(out.rows, j), out.queues || j.Request.Queue != job.DefaultQueue
-		}
+func (a arrangement) arrange(all []*link.Row) []*link.Row {
+	rows := a.admitted(all)
+	if a.order != 0 {
+		slices.SortFunc(rows, a.compare)
+	} else if a.reversed {
+		slices.Reverse(rows)
 	}
-	slices.SortStableFunc(out.rows, a.order.compare)
-	for i := len(out.rows) - 1; i >= 0 && len(a.unfolded) > 0; i-- {
-		out.rows = slices.Insert(out.rows, i+1, a.unfolded[out.rows[i].ID.Number]...)
-	}
-	return out
+	return rows
 }
 
-// matches needs each word somewhere in the job's id, name, user, account, queue, state, reason or node.
-func matches(j *job.View, words []string) bool {
-	if len(words) == 0 {
-		return true
-	}
-	fields := []string{j.ID.String(), j.Request.Name, j.Owner.Name, j.Request.Account, string(j.Request.Queue), string(j.State), string(j.Reason.Code)}
-	if j.Last() != nil && !j.State.Waiting() {
-		for _, part := range j.Last().Parts {
-			fields = append(fields, string(part.Node))
-		}
-	}
-	text := strings.ToLower(strings.Join(fields, " "))
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+// update takes changes that do not reorder the queue.
+func (a arrangement) update(rows []*link.Row, delta cache.Delta) []*link.Row {
+	return cache.Splice(rows, a.admitted(delta.Removed), a.admitted(delta.Added), a.compare)
 }

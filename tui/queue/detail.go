@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 )
@@ -20,14 +21,12 @@ const (
 
 // detail is what is fetched for the selected job alone.
 type detail struct {
-	env     *pane.Env
-	cluster *pane.Cluster
-	hidden  bool
+	env    *pane.Env
+	hidden bool
 	// subject is nil while no job is selected.
 	*subject
 	scroll pane.Cursor
-	// logScroll counts lines back from the end.
-	logScroll, logPage int
+	reader logReader
 }
 
 // subject is one job's details. A reply for an earlier one is dropped.
@@ -40,20 +39,28 @@ type subject struct {
 	// due is when to fetch again, and is zero while a fetch is under way.
 	due time.Time
 	log *logTail
+	// heard is the last row that the queue had for it, or for its array.
+	heard *link.Row
 }
 
 // version changes when the details surely have.
 type version struct {
-	state       job.State
-	attempt     job.AttemptID
-	reason      job.ReasonCode
+	state   job.State
+	started time.Time
+	reason  job.ReasonCode
+	// asks and limit stand for the request.
 	asks        string
+	limit       time.Duration
 	startMinute int64
+}
+
+func versionOf(row *link.Row) version {
+	return version{row.State, row.StartedAt, row.Code, row.GPUs, row.Limit, row.ExpectedStart.Unix() / 60}
 }
 
 type facts struct {
 	of       *subject
-	full     *job.View
+	full     *pane.Inspection
 	why      *job.Explanation
 	priority *rank.Priority
 	took     time.Duration
@@ -61,16 +68,16 @@ type facts struct {
 
 type settled struct{ *subject }
 
-func (d *detail) follow(j *job.View) tea.Cmd {
+func (d *detail) follow(j *link.Row) tea.Cmd {
 	before := d.subject
 	if before != nil && (j == nil || j.ID != before.id || d.hidden) {
 		before.cancel()
-		d.subject, d.scroll, d.logScroll = nil, pane.Cursor{}, 0
+		d.subject, d.scroll, d.reader = nil, pane.Cursor{}, logReader{}
 	}
 	if j == nil || d.hidden {
 		return nil
 	}
-	now := version{j.State, j.AttemptID(), j.Reason.Code, j.Request.Flags(), j.ExpectedStart.Unix() / 60}
+	now := versionOf(j)
 	if d.subject != nil {
 		if now != d.version && !d.due.IsZero() {
 			d.version = now
@@ -84,10 +91,15 @@ func (d *detail) follow(j *job.View) tea.Cmd {
 	return tea.Tick(settleFor, func(time.Time) tea.Msg { return settled{next} })
 }
 
-func (d *detail) update(msg tea.Msg, selected *job.View) tea.Cmd {
+func (d *detail) update(msg tea.Msg, selected *link.Row) tea.Cmd {
 	switch msg := msg.(type) {
 	case pane.Shown, pane.Hidden:
 		d.hidden = msg == pane.Hidden{}
+		return d.follow(selected)
+	case pane.Status: // An action may have changed it.
+		if d.subject != nil {
+			d.version = version{}
+		}
 		return d.follow(selected)
 	case settled:
 		if msg.subject == d.subject {
@@ -116,7 +128,7 @@ func (d *detail) take(fetched *facts) tea.Cmd {
 		return nil
 	}
 	d.facts = fetched
-	if j := fetched.full; hasLog(j) && (d.log == nil || d.log.outdated(j.AttemptID())) {
+	if j := fetched.full.View; hasLog(j) && (d.log == nil || d.log.outdated(j.AttemptID())) {
 		d.log = newLogTail(j.AttemptID())
 		return tea.Batch(d.log.read(d.ctx, d.env), d.log.await(d.ctx))
 	}
@@ -126,15 +138,15 @@ func (d *detail) take(fetched *facts) tea.Cmd {
 func hasLog(j *job.View) bool { return j.Last() != nil && !j.Last().StartedAt.IsZero() }
 
 func (d *detail) fetch() tea.Cmd {
-	of, client := d.subject, d.env.Client
+	of, client, inspect := d.subject, d.env.Client, d.env.Inspect
 	of.due = time.Time{}
 	return func() tea.Msg {
 		// The root says so if the controller is away, and what was fetched before stays.
 		began, fetched := time.Now(), &facts{of: of}
-		if full, err := client.Job(of.ctx, of.id); err == nil {
+		if full, err := inspect(of.ctx, of.id); err == nil {
 			fetched.full = full
 		}
-		if fetched.full != nil && pane.Waits(fetched.full) {
+		if fetched.full != nil && new(fetched.full.Line()).Waits() {
 			if why, err := client.Why(of.ctx, of.id); err == nil {
 				fetched.why = &why
 			}
@@ -147,23 +159,9 @@ func (d *detail) fetch() tea.Cmd {
 	}
 }
 
-// doubt has the details fetched again, for a job of which the list no longer tells.
-func (d *detail) doubt() {
-	if d.subject != nil {
-		d.version = version{}
-	}
-}
-
-func (d *detail) logBindings() []pane.Binding {
-	by := func(lines func() int) func() tea.Cmd {
-		return pane.Just(func() { d.logScroll = max(d.logScroll+lines(), 0) })
-	}
-	return []pane.Binding{
-		pane.Bind("↑ k", "older", "up", by(func() int { return 1 }), "up", "k"),
-		pane.Bind("↓ j", "newer", "down", by(func() int { return -1 }), "down", "j"),
-		pane.Bind("pgup", "", "a page up", by(func() int { return d.logPage }), "pgup", "ctrl+u", "ctrl+b"),
-		pane.Bind("pgdn", "", "a page down", by(func() int { return -d.logPage }), "pgdown", "ctrl+d", "ctrl+f"),
-		pane.Bind("g", "", "to the oldest line kept", by(func() int { return keptLines }), "home", "g"),
-		pane.Bind("G", "follow", "follow the end", by(func() int { return -d.logScroll }), "end", "G"),
+// doubt has the details of a job that is not listed fetched again, if the queue has news of it.
+func (d *detail) doubt(news *link.Row) {
+	if d.subject != nil && news != d.heard {
+		d.heard, d.version = news, version{}
 	}
 }

@@ -9,65 +9,130 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
-	"github.com/tessel-scheduler/tessel/scheduler/usage"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
 const labelWidth = 11
 
-func field(label string, tone theme.Tone, text string, width int) []theme.Line {
+func label(text string) theme.Line { return theme.Text(theme.Faint, " "+text).Left(labelWidth) }
+
+func field(name string, tone theme.Tone, text string, width int) []theme.Line {
 	if text == "" {
 		return nil
 	}
-	return theme.Indent(theme.Text(theme.Faint, " "+label).Left(labelWidth), theme.Wrap(tone, text, width-labelWidth))
+	return theme.Indent(label(name), theme.Wrap(tone, text, width-labelWidth))
 }
 
-func (d *detail) title(j *job.View, widest int) theme.Line {
-	return theme.Join(theme.Text(theme.Strong, pane.Label(j)).Cut(widest), theme.Gap(2), stateOf(j), theme.Gap(2), theme.Text(d.env.Owners.Of(j.Owner.Name), j.Owner.Name))
+func (d *detail) title(row *link.Row, widest int) theme.Line {
+	return theme.Join(theme.Text(theme.Strong, labelOf(row)).Cut(widest), theme.Gap(2), stateOf(row.State), theme.Gap(2), d.env.Owners.Name(row.User))
 }
 
-// view puts what matters most first, since there may be few rows.
-func (d *detail) view(listed *job.View, frame pane.Frame) []theme.Line {
-	j, known := listed, &facts{}
-	if d.subject != nil && d.facts != nil && d.id == listed.ID && d.facts.full.State == listed.State {
-		j, known = d.facts.full, d.facts
+// known gives what has been fetched of a row, unless that is of an earlier state.
+func (d *detail) known(row *link.Row) *facts {
+	if d.subject != nil && d.facts != nil && d.id == row.ID && d.facts.full.State == row.State {
+		return d.facts
 	}
-	lines := slices.Concat(d.whyLines(j, known.why, frame), field("Forecast", theme.Plain, j.DescribeForecast(frame.Now), frame.Width),
-		priorityLines(known.priority, frame.Width), d.useLines(j, frame), aboutLines(j, frame))
-	room := frame.Height - 1
-	if hasLog(j) {
-		// The log has a third of the room at least, and all that is left.
-		room = min(len(lines), room-max(room/3, min(room/2, 3)))
-	}
-	lines = append([]theme.Line{theme.Rule(d.title(j, frame.Width/2), frame.Width)}, theme.Rows(d.scroll.Scroll(lines, room), room)...)
-	frame.Height -= len(lines)
-	if hasLog(j) && frame.Height > 1 {
-		lines = append(append(lines, theme.Rule(theme.Text(theme.Faint, "log"), frame.Width)), d.logLines(frame.Height-1, cut)...)
-	}
-	return lines
+	return &facts{}
 }
 
-func (d *detail) whyLines(j *job.View, why *job.Explanation, frame pane.Frame) (lines []theme.Line) {
-	if j.Members != nil {
-		lines = []theme.Line{theme.Join(theme.Text(theme.Faint, " Members").Left(labelWidth), progress(j, 16), theme.Text(theme.Faint, "  "+j.Members.Describe()))}
+// reasonLines say why a job waits or how it ended, in full.
+func (d *detail) reasonLines(row *link.Row, frame pane.Frame) (lines []theme.Line) {
+	text, known := strings.TrimPrefix(row.Why, "preempted, "), d.known(row)
+	if row.Array {
+		lines = []theme.Line{theme.Join(label("Members"), progress(row.Line, 16), theme.Text(theme.Faint, "  "+row.Members.Describe()))}
+	}
+	if known.why != nil {
+		text = known.why.Reason.Text
 	}
 	switch {
-	case j.State == job.Failed || j.Reason.Code == job.ReasonIdle:
-		return append(lines, field("Why", theme.Bad, j.Reason.Text, frame.Width)...)
-	case j.State != job.Queued && why == nil || j.State == job.Held:
-		return append(lines, field("Why", theme.Plain, j.Reason.Text, frame.Width)...)
-	case why == nil:
-		why = &job.Explanation{Reason: j.Reason, ExpectedStart: j.ExpectedStart, IsForecast: j.StartIsForecast}
+	case row.State == job.Failed || row.Code == job.ReasonIdle:
+		return append(lines, field("Why", theme.Bad, text, frame.Width)...)
+	case text != "" && row.Waits() && row.State != job.Held:
+		return append(lines, field("Why", theme.Strong, "It "+text+".", frame.Width)...)
 	}
-	if why.Reason.Text != "" {
-		lines = append(lines, field("Why", theme.Strong, "It "+why.Reason.Text+".", frame.Width)...)
+	return append(lines, field("Why", theme.Plain, text, frame.Width)...)
+}
+
+// factLines put what matters most first, since there may be few rows. The charts, if any, come after the findings.
+func (d *detail) factLines(row *link.Row, frame pane.Frame, charts []theme.Line) []theme.Line {
+	lines, known := d.reasonLines(row, frame), d.known(row)
+	if known.full == nil {
+		return lines
+	}
+	j, width := known.full, frame.Width
+	lines = slices.Concat(lines, field("Values", theme.Plain, j.Parameters.String(), width),
+		field("Diagnosis", theme.Strong, j.Diagnosis, width), field("", theme.Faint, j.Evidence, width), field("Rerun", theme.Accent, j.Rerun, width),
+		field("Advice", theme.Plain, j.Advice, width), startLines(known.why, frame), field("Forecast", theme.Plain, j.DescribeForecast(frame.Now), width),
+		priorityLines(known.priority, width), d.useLines(j.View, frame), charts, stepLines(j.View, frame))
+	if j.Cost != nil && *j.Cost > 0 {
+		lines = append(lines, field("Cost", theme.Plain, fmt.Sprintf("%.2f", *j.Cost), width)...)
+	}
+	for i, name := 0, "Details"; known.why != nil && i < len(known.why.Details); i, name = i+1, "" {
+		lines = append(lines, field(name, theme.Faint, known.why.Details[i], width)...)
+	}
+	return append(lines, aboutLines(j.View, frame)...)
+}
+
+func (d *detail) hasLog(row *link.Row) bool {
+	return d.known(row).full != nil && hasLog(d.facts.full.View)
+}
+
+// withLog gives the end of the log a third of the room at least, and all that is left.
+func (d *detail) withLog(row *link.Row, lines []theme.Line, frame pane.Frame) []theme.Line {
+	const leastForBoth = 6
+	if !d.hasLog(row) || frame.Height < leastForBoth {
+		return theme.Rows(d.scroll.Scroll(lines, frame.Height), frame.Height)
+	}
+	room := min(len(lines), frame.Height-max(frame.Height/3, 3))
+	return slices.Concat(theme.Rows(d.scroll.Scroll(lines, room), room), []theme.Line{theme.Rule(theme.Text(theme.Faint, "log"), frame.Width)},
+		d.logLines(frame.Height-room-1, cut))
+}
+
+// viewBrief is for beneath the list.
+func (d *detail) viewBrief(row *link.Row, frame pane.Frame) []theme.Line {
+	const roomForCharts, chartHeight = 19, 5
+	var charts []theme.Line
+	if full := d.known(row).full; full != nil && frame.Height >= roomForCharts {
+		charts = d.chartsSideBySide(full.View, frame.Sized(frame.Width, chartHeight))
+	}
+	return d.withLog(row, d.factLines(row, frame, charts), frame)
+}
+
+// viewPage has the whole screen. If that is large, the charts are beside the facts, and the log beneath both.
+func (d *detail) viewPage(row *link.Row, frame pane.Frame) []theme.Line {
+	const chartHeight = 6
+	look, title, full := d.env.Theme, d.title(row, frame.Width/3), d.known(row).full
+	if frame.Width < largeWidth || frame.Height < largeHeight || !d.hasLog(row) {
+		var charts []theme.Line
+		if full != nil {
+			charts = d.chartsSideBySide(full.View, frame.Sized(frame.Width, chartHeight))
+		}
+		return append([]theme.Line{theme.Rule(title, frame.Width)}, d.withLog(row, d.factLines(row, frame, charts), frame.Sized(frame.Width, frame.Height-1))...)
+	}
+	left := frame.Sized(frame.Width/2, frame.Height*11/20)
+	right, log := frame.Sized(frame.Width-left.Width, left.Height), frame.Sized(frame.Width, frame.Height-left.Height)
+	charts := slices.Concat(d.charts(full.View, right.Sized(right.Inside().Width, right.Inside().Height/2))...)
+	if len(charts) == 0 {
+		left.Width = frame.Width
+	}
+	top := look.Box(theme.Faint, title, d.scroll.Scroll(d.factLines(row, left.Inside(), nil), left.Inside().Height), left.Width, left.Height)
+	if len(charts) > 0 {
+		top = look.Beside(top, look.Box(theme.Faint, theme.Text(theme.Strong, "Its whole life"), charts, right.Width, right.Height))
+	}
+	return append(top, look.Box(theme.Faint, theme.Text(theme.Strong, "Log"), d.logLines(log.Inside().Height, cut), log.Width, log.Height)...)
+}
+
+func startLines(why *job.Explanation, frame pane.Frame) (lines []theme.Line) {
+	if why == nil {
+		return nil
 	}
 	if start := why.ExpectedStart; why.IsForecast {
-		lines = append(lines, field("Starts", theme.Plain, job.FormatAround(start, frame.Now.Local())+", by forecast", frame.Width)...)
+		lines = field("Starts", theme.Plain, job.FormatAround(start, frame.Now.Local())+", by forecast", frame.Width)
 	} else if !start.IsZero() {
-		lines = append(lines, field("Starts", theme.Plain, fmt.Sprintf("in %s, at %s", pane.Roughly(start.Sub(frame.Now)), start.Local().Format("Mon 15:04")), frame.Width)...)
+		lines = field("Starts", theme.Plain, fmt.Sprintf("in %s, at %s", pane.Roughly(start.Sub(frame.Now)), start.Local().Format("Mon 15:04")), frame.Width)
 	}
 	for _, suggestion := range why.Suggestions {
 		when := "now"
@@ -77,10 +142,6 @@ func (d *detail) whyLines(j *job.View, why *job.Explanation, frame pane.Frame) (
 			when = "in " + pane.Roughly(suggestion.Start.Sub(frame.Now))
 		}
 		lines = append(lines, field("Sooner", theme.Good, suggestion.Flags+" it would start "+when, frame.Width)...)
-	}
-	// In a low pane these would push the priority out of sight.
-	for i, label := 0, "Details"; i < len(why.Details) && frame.Height > 14; i, label = i+1, "" {
-		lines = append(lines, field(label, theme.Faint, why.Details[i], frame.Width)...)
 	}
 	return lines
 }
@@ -107,38 +168,19 @@ func priorityLines(p *rank.Priority, width int) []theme.Line {
 	return lines
 }
 
-// useLines draws the last two minutes of a job that runs, and the whole of one that has ended.
-func (d *detail) useLines(j *job.View, frame pane.Frame) (lines []theme.Line) {
-	const mostDevices = 16
-	last := j.Last()
-	if last == nil || j.State.Waiting() || d.cluster == nil {
-		return nil
-	}
-	for _, part := range last.Parts {
-		for _, device := range part.Devices {
-			var record usage.Record
-			if i := slices.IndexFunc(j.Usage, func(r usage.Record) bool { return r.GPU == device.GPU && r.Attempt == int32(last.Number) }); i >= 0 {
-				record = j.Usage[i]
-			}
-			gauge := *d.cluster.Gauge(device.GPU, j.ID)
-			if mean := record.SM.Percent(); !j.State.Placed() && mean != nil {
-				gauge.Recent = append(slices.Clone(record.History), int32(math.Round(*mean)))
-			}
-			memory := "-"
-			if held := cmp.Or(gauge.Memory, record.Peak); held != nil {
-				memory = held.String()
-			}
-			line := theme.Join(
-				theme.Textf(theme.Faint, " %s:%d", part.Node, device.Index).Left(labelWidth), theme.Text(theme.Plain, cmp.Or(string(device.Profile), string(device.Model))).Left(9),
-				theme.Text(theme.Plain, memory+"/"+device.Memory.String()).Right(12), pane.Percent(&gauge).Right(5), theme.Gap(1),
-			)
-			if len(gauge.Recent) == 0 || record.Missing != "" && record.SM.Known == 0 {
-				line = line.Add(theme.Faint, record.Missing)
-			}
-			lines = append(lines, theme.Join(line, theme.Spark(theme.Busy, gauge.Recent, frame.Width-line.Width())))
+// stepLines list the latest steps of the latest attempt.
+func stepLines(j *job.View, frame pane.Frame) []theme.Line {
+	const most = 12
+	var rows [][]theme.Line
+	for _, step := range j.Steps[max(len(j.Steps)-most, 0):] {
+		if step.Attempt == j.Last().Number {
+			rows = append(rows, []theme.Line{
+				theme.Textf(theme.Plain, "%v %s", step.ID, step.Name), stateOf(step.State()), theme.Text(theme.Plain, job.FormatDuration(cmp.Or(step.EndedAt, frame.Now).Sub(step.StartedAt))),
+				theme.Text(theme.Faint, job.Count(step.Tasks, "task")+", "+job.Count(step.GPUs, "GPU")),
+			})
 		}
 	}
-	return lines[:min(len(lines), mostDevices)]
+	return theme.Indent(label("Steps"), theme.Table([]theme.Column{{Least: 8}, {}, {Right: true}, {}}, rows, frame.Width-labelWidth)[1:])
 }
 
 func aboutLines(j *job.View, frame pane.Frame) []theme.Line {
@@ -155,7 +197,7 @@ func aboutLines(j *job.View, frame pane.Frame) []theme.Line {
 		for i := range words {
 			words[i] = pane.Quote(words[i][:min(len(words[i]), 500)])
 		}
-		lines = append(lines, theme.Text(theme.Faint, " Command").Left(labelWidth).Add(theme.Plain, strings.Join(words, " ")))
+		lines = append(lines, label("Command").Add(theme.Plain, strings.Join(words, " ")))
 	}
 	for _, attempt := range slices.Backward(j.Attempts[max(len(j.Attempts)-4, 0):]) {
 		if attempt.Exit != nil && (attempt.Number != j.Last().Number || !j.State.Ended()) {
@@ -165,37 +207,6 @@ func aboutLines(j *job.View, frame pane.Frame) []theme.Line {
 		for _, note := range attempt.Notes {
 			lines = append(lines, field("Note", theme.Waiting, note, frame.Width)...)
 		}
-	}
-	return lines
-}
-
-func (d *detail) viewLog(j *job.View, frame pane.Frame) []theme.Line {
-	fold := func(text string) []theme.Line {
-		return theme.Indent(theme.Gap(1), theme.Fold(theme.Plain, text, frame.Width-1))
-	}
-	lines, title := d.logLines(frame.Height-1, fold), d.title(j, frame.Width/3).Add(theme.Faint, "  $ tessel logs -f "+j.ID.Word())
-	if d.logScroll > 0 {
-		title = title.Add(theme.Waiting, fmt.Sprintf("  %s more below", job.Count(d.logScroll, "line")))
-	}
-	if j.Members != nil {
-		lines = []theme.Line{theme.Text(theme.Faint, " Each member has its own log. In the list, → shows those that run.")}
-	}
-	return append([]theme.Line{theme.Rule(title, frame.Width)}, lines...)
-}
-
-// cut gives a line of a log one row, where rows are few.
-func cut(text string) []theme.Line { return []theme.Line{theme.Text(theme.Plain, " "+text)} }
-
-func (d *detail) logLines(height int, draw func(text string) []theme.Line) []theme.Line {
-	d.logPage = height
-	if d.subject == nil || d.log == nil {
-		return []theme.Line{theme.Text(theme.Faint, " There is no output yet.")}
-	}
-	lines, back, err := d.log.view(height, d.logScroll, draw)
-	d.logScroll = back
-	if err != nil {
-		lines = append(lines, draw(err.Error())...)
-		lines = lines[max(len(lines)-height, 0):]
 	}
 	return lines
 }

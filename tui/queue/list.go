@@ -6,52 +6,61 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
-// The details go beside the list from this width, and else beneath it where so many rows are to spare.
-const (
-	sideBySide    = 150
-	leastBeneath  = 7
-	alwaysBeneath = 32
-)
+// A terminal of at least this size has panels beneath the list.
+const largeWidth, largeHeight = 120, 30
 
 // View draws only the rows that are in sight.
 func (s *Screen) View(frame pane.Frame) []theme.Line {
-	j := s.current()
+	row := s.current()
 	switch {
-	case j == nil:
-		return s.viewEmpty(frame)
 	case s.focus == onLog:
-		return s.detail.viewLog(j, frame)
+		return s.detail.viewLog(row, frame)
 	case s.focus == onDetail:
-		return s.detail.view(j, frame)
-	case frame.Width >= sideBySide:
-		list, side := frame, frame
-		side.Width = min(frame.Width*2/5, 90)
-		list.Width -= side.Width + 3
-		return theme.Beside(s.viewList(list), s.detail.view(j, side), list.Width, frame.Height)
+		return s.detail.viewPage(row, frame)
+	case frame.Width >= largeWidth && frame.Height >= largeHeight:
+		return s.viewLarge(frame)
+	case row == nil:
+		return s.viewEmpty(frame)
 	}
-	list, beneath := frame, frame
-	list.Height = len(s.rows) + 2
-	if frame.Height >= alwaysBeneath {
-		list.Height = min(list.Height, frame.Height*3/5)
+	// The details have the room that the list leaves, and always enough for the whole reason.
+	const leastLines, leastRows = 3, 4
+	beneath := 1 + max(len(s.detail.reasonLines(row, frame)), leastLines)
+	height := max(min(len(s.rows)+2, frame.Height-max(beneath, frame.Height/4)), min(leastRows, len(s.rows)+2))
+	return slices.Concat(s.viewList(frame.Sized(frame.Width, height)), []theme.Line{theme.Rule(s.detail.title(row, frame.Width/2), frame.Width)},
+		s.detail.viewBrief(row, frame.Sized(frame.Width, frame.Height-height-1)))
+}
+
+// viewLarge has the list across the top, and beneath it the selected job beside the GPUs and the latest events.
+func (s *Screen) viewLarge(frame pane.Frame) []theme.Line {
+	const leastList, leastEvents = 12, 6
+	look, row := s.env.Theme, s.current()
+	box := func(title theme.Line, room pane.Frame, body []theme.Line) []theme.Line {
+		return look.Box(theme.Faint, title, body, room.Width, room.Height)
 	}
-	beneath.Height -= list.Height
-	if beneath.Height < leastBeneath {
-		return s.viewList(frame)
+	top := frame.Sized(frame.Width, min(max(len(s.rows)+2, leastList), frame.Height*11/20))
+	left := frame.Sized(frame.Width/2, frame.Height-top.Height)
+	right := frame.Sized(frame.Width-left.Width, left.Height-leastEvents)
+	cards := s.gpus.Panel(right.Inside())
+	right.Height = max(len(cards), 1) + theme.BoxRows
+	rest := frame.Sized(right.Width, left.Height-right.Height)
+	side := append(box(theme.Text(theme.Strong, "GPUs"), right, cards), box(theme.Text(theme.Strong, "Events"), rest, s.events.Panel(rest.Inside()))...)
+	if row == nil {
+		return append(theme.Rows(s.viewEmpty(top), top.Height), look.Beside(box(nil, left, nil), side)...)
 	}
-	return append(s.viewList(list), s.detail.view(j, beneath)...)
+	return append(s.viewList(top), look.Beside(box(s.detail.title(row, left.Width/2), left, s.detail.viewBrief(row, left.Inside())), side)...)
 }
 
 func (s *Screen) viewEmpty(frame pane.Frame) []theme.Line {
 	var lines []theme.Line
 	switch {
-	case s.jobs == nil:
+	case !s.env.Queue.Whole:
 		lines = []theme.Line{theme.Text(theme.Faint, "Loading the queue…")}
-	case s.filter != "" || s.mine && len(s.jobs.List) > 0:
+	case s.filter != "" || s.mine && len(s.env.Queue.Rows) > 0:
 		lines = []theme.Line{theme.Text(theme.Strong, "No job matches."), nil, s.choices(), theme.Text(theme.Faint, "Esc clears the filter, and m shows everyone's jobs.")}
 	default:
 		lines = []theme.Line{theme.Text(theme.Strong, "No job runs or waits. Submit one from another terminal:"), nil}
@@ -72,7 +81,7 @@ func (s *Screen) choices() theme.Line {
 		made bool
 		text string
 	}{
-		{s.filter != "", "/" + s.filter}, {s.mine, "only mine"}, {s.ended, "with ended"}, {s.order != 0, "by " + orders()[s.order].name},
+		{s.filter != "", "/" + s.filter}, {s.mine, "only mine"}, {s.ended, "with ended"}, {s.order != 0, "by " + orders[s.order].name}, {s.reversed, "reversed"},
 		{len(s.marked) > 0, fmt.Sprint(len(s.marked), " marked")},
 	} {
 		if choice.made {
@@ -82,139 +91,57 @@ func (s *Screen) choices() theme.Line {
 	return theme.Text(theme.Accent, strings.Join(words, " · "))
 }
 
+// table draws each column of some rows, to learn which of them fit, and then lays out those.
+func (s *Screen) table(shown []*link.Row, width int, now time.Time) []theme.Line {
+	const roomForBars, barWidth = 140, 8
+	all, rows, drawers := make([]theme.Column, len(columns)), make([][]theme.Line, len(shown)), make([]cells, len(shown))
+	for i, one := range columns {
+		if all[i] = one.Column; one.key == orders[s.order].column {
+			all[i].Title, all[i].Tone = one.Title+map[bool]string{false: "▾", true: "▴"}[s.reversed], theme.Accent
+		}
+	}
+	for r, row := range shown {
+		if drawers[r] = (cells{Row: row, env: s.env, now: now}); row.State.Placed() && s.env.Cluster != nil {
+			drawers[r].use = s.env.Cluster.JobUse(row.ID)
+		}
+		if width >= roomForBars {
+			drawers[r].barWidth = barWidth
+		}
+		for _, one := range columns {
+			rows[r] = append(rows[r], one.cell(&drawers[r]))
+		}
+	}
+	picked := s.columns.pick(theme.Widths(all, rows), orders[s.order].column, width)
+	for r := range rows {
+		if drawers[r].withForecast = !slices.Contains(s.columns.shown, "forecast"); drawers[r].withForecast {
+			rows[r][len(columns)-1] = drawers[r].whereOrWhy()
+		}
+		rows[r] = those(rows[r], picked)
+	}
+	return theme.Table(those(all, picked), rows, width)
+}
+
+func those[T any](items []T, positions []int) (picked []T) {
+	for _, i := range positions {
+		picked = append(picked, items[i])
+	}
+	return picked
+}
+
 func (s *Screen) viewList(frame pane.Frame) []theme.Line {
-	columns := []theme.Column{
-		{Title: "ID", Right: true}, {Title: "NAME", Least: 9}, {Title: "USER", Least: 6}, {Title: "STATE"}, {Title: "GPUS", Right: true},
-		{Title: "TIME", Right: true}, {Title: "PRIO", Right: true}, {Title: "WHERE, OR WHY NOT", Least: 16},
-	}
-	const queueColumn, roomForQueues = 3, 100
-	withQueue := s.queues && frame.Width >= roomForQueues
-	if withQueue {
-		columns = slices.Insert(columns, queueColumn, theme.Column{Title: "QUEUE", Least: 6})
-	}
 	from, to := s.cursor.Window(frame.Height - 2)
-	rows := make([][]theme.Line, 0, to-from)
-	for _, j := range s.rows[from:to] {
-		row := []theme.Line{
-			s.idOf(j), theme.Text(theme.Plain, j.Request.Name).Cut(40), theme.Text(s.env.Owners.Of(j.Owner.Name), j.Owner.Name), stateOf(j),
-			theme.Text(theme.Plain, j.BriefGPUs()), timeOf(j, frame.Now), priorityOf(j), whereOrWhy(j, frame.Now),
-		}
-		if withQueue {
-			row = slices.Insert(row, queueColumn, theme.Text(theme.Faint, string(j.Request.Queue)))
-		}
-		rows = append(rows, row)
-	}
-	lines := theme.Table(columns, rows, frame.Width-2)
+	lines := s.table(s.rows[from:to], frame.Width-2, frame.Now)
 	lines[0] = pane.Row(lines[0], false, false, frame.Width)
 	for i := from; i < to; i++ {
 		lines[1+i-from] = pane.Row(lines[1+i-from], i == s.cursor.At, s.marked[s.rows[i].ID], frame.Width)
 	}
-	s.listWidth = frame.Width
 	footer := theme.Join(theme.Gap(2), s.choices())
-	if to-from < len(s.rows) {
+	if !s.env.Queue.Whole {
+		footer = footer.Apart(theme.Text(theme.Faint, "loading the rest… "), frame.Width)
+	} else if to-from < len(s.rows) {
 		footer = footer.Apart(theme.Textf(theme.Faint, "%d of %d ", s.cursor.At+1, len(s.rows)), frame.Width)
 	}
 	return append(theme.Rows(lines, frame.Height-1), footer)
 }
 
-func (s *Screen) idOf(j *job.View) theme.Line {
-	switch {
-	case j.Members != nil:
-		return theme.Text(theme.Plain, j.ID.String()+"[]")
-	case j.ID.Member:
-		return theme.Text(theme.Faint, j.ID.String())
-	}
-	return theme.Text(theme.Plain, j.ID.String())
-}
-
-func stateOf(j *job.View) theme.Line {
-	tone := theme.Faint
-	switch {
-	case j.State.Waiting():
-		tone = theme.Waiting
-	case j.State.Placed():
-		tone = theme.Busy
-	case j.State == job.Succeeded:
-		tone = theme.Good
-	case j.State == job.Failed:
-		tone = theme.Bad
-	}
-	return theme.Text(tone, string(j.State))
-}
-
-func priorityOf(j *job.View) theme.Line {
-	switch {
-	case !pane.Waits(j):
-		return nil
-	case j.Priority >= 1_000_000 || j.Priority <= -100_000:
-		return theme.Textf(theme.Plain, "%dk", j.Priority/1000)
-	}
-	return theme.Textf(theme.Plain, "%d", j.Priority)
-}
-
-// ran is how long the latest attempt has run, and false if the job has yet to start.
-func ran(j *job.View, now time.Time) (time.Duration, bool) {
-	last := j.Last()
-	if last == nil || last.StartedAt.IsZero() || j.State.Waiting() {
-		return 0, false
-	}
-	if last.Exit != nil {
-		now = last.Exit.At
-	}
-	return max(now.Sub(last.StartedAt), 0), true
-}
-
-func timeOf(j *job.View, now time.Time) (line theme.Line) {
-	if length, started := ran(j, now); started && length >= time.Minute && length < time.Hour {
-		line = theme.Textf(theme.Plain, "%dm", length/time.Minute)
-	} else if started {
-		line = theme.Text(theme.Plain, job.FormatDuration(length))
-	} else {
-		line = theme.Text(theme.Faint, "-")
-	}
-	if j.Request.Time > 0 {
-		line = line.Add(theme.Faint, "/"+job.FormatDuration(j.Request.Time))
-	}
-	return line
-}
-
-func progress(j *job.View, width int) theme.Line {
-	m, count := j.Members, j.Request.Array.Count()
-	return theme.Join(theme.Stack([]theme.Band{
-		{Tone: theme.Good, Glyph: "█", Amount: float64(m.Succeeded)}, {Tone: theme.Bad, Glyph: "x", Amount: float64(m.Failed)},
-		{Tone: theme.Faint, Glyph: "░", Amount: float64(m.Cancelled)}, {Tone: theme.Busy, Glyph: "▒", Amount: float64(m.Running)},
-		{Tone: theme.Faint, Glyph: "·", Amount: float64(m.Waiting)},
-	}, float64(count), width), theme.Textf(theme.Plain, " %d/%d", count-m.Waiting-m.Running, count))
-}
-
-func whereOrWhy(j *job.View, now time.Time) (line theme.Line) {
-	switch m := j.Members; {
-	case m != nil && (m.Waiting < j.Request.Array.Count() || j.State.Ended()):
-		line = progress(j, 8)
-		if m.Failed > 0 {
-			line = line.Add(theme.Bad, fmt.Sprint(" ", m.Failed, " failed"))
-		}
-		if m.Running > 0 {
-			line = line.Add(theme.Faint, fmt.Sprint(" ", m.Running, " running"))
-		}
-		return line
-	case j.Reason.Code == job.ReasonIdle && j.State.Placed():
-		return theme.Text(theme.Bad, j.Reason.Text)
-	case (j.State == job.Running || j.State == job.Starting || j.State == job.Succeeded) && j.Last() != nil:
-		for _, part := range j.Last().Parts[:min(len(j.Last().Parts), 20)] {
-			line = line.Add(theme.Plain, part.Place()+" ")
-		}
-		if j.Forecast > 0 && j.Ran(now) > 0 {
-			line = line.Add(theme.Faint, job.FormatTimeLeft(j.Forecast, j.Last().StartedAt, now))
-		}
-		return line
-	case j.WasPreempted():
-		line = theme.Text(theme.Shared, "preempted, ")
-	}
-	if j.StartIsForecast {
-		line = line.Add(theme.Plain, job.FormatAround(j.ExpectedStart, now.Local())+": ")
-	} else if !j.ExpectedStart.IsZero() {
-		line = line.Add(theme.Plain, "in "+pane.Roughly(j.ExpectedStart.Sub(now))+": ")
-	}
-	return line.Add(theme.Faint, j.Reason.Text)
-}
+func labelOf(row *link.Row) string { return fmt.Sprint(row.ID, " ", row.Name) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -94,27 +95,45 @@ func (l *logTail) await(ctx context.Context) tea.Cmd {
 
 // view gives the rows that end some lines back from the end, and how far back that now is. What is being read
 // stays in place as more is written.
-func (l *logTail) view(height, back int, draw func(text string) []theme.Line) (rows []theme.Line, went int, err error) {
+func (l *logTail) view(height, back int, sought string, draw func(theme.Line) []theme.Line) (rows []theme.Line, went int, err error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	lines := l.lines
-	if len(lines) > 0 && len(lines[len(lines)-1]) == 0 {
-		lines = lines[:len(lines)-1]
-	}
+	lines := l.written()
 	if back > 0 {
 		back = max(back+l.dropped+len(lines)-l.drawn, 0)
 	}
 	l.drawn = l.dropped + len(lines)
 	onFirstPage := 0
 	for ; onFirstPage < len(lines) && len(rows) < height; onFirstPage++ {
-		rows = append(rows, draw(string(lines[onFirstPage]))...)
+		rows = append(rows, draw(toLine(lines[onFirstPage], sought))...)
 	}
 	if furthest := len(lines) - onFirstPage; back > 0 && back >= furthest {
 		return rows[:min(len(rows), max(height, 0))], furthest, l.err
 	}
 	rows = nil
 	for i := len(lines) - back - 1; i >= 0 && len(rows) < height; i-- {
-		rows = slices.Insert(rows, 0, draw(string(lines[i]))...)
+		rows = slices.Insert(rows, 0, draw(toLine(lines[i], sought))...)
 	}
 	return rows[max(len(rows)-max(height, 0), 0):], back, l.err
+}
+
+// written leaves out a last line that is yet to be begun.
+func (l *logTail) written() [][]character {
+	if last := len(l.lines) - 1; last >= 0 && len(l.lines[last]) == 0 {
+		return l.lines[:last]
+	}
+	return l.lines
+}
+
+// matches gives the lines that have some text, in any case. They are numbered from the first that was read, and so is the last of all.
+func (l *logTail) matches(sought string) (numbers []int, last int) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for i, line := range l.written() {
+		if strings.Contains(string(lowerText(line)), strings.ToLower(sought)) {
+			numbers = append(numbers, l.dropped+i)
+		}
+	}
+	l.drawn = l.dropped + len(l.written())
+	return numbers, l.drawn - 1
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -22,7 +23,7 @@ func logOf(pieces ...string) *logTail {
 
 // shown joins the rows of a window 20 wide with bars.
 func shown(l *logTail, height, back int) (string, int) {
-	rows, went, _ := l.view(height, back, func(text string) []theme.Line { return theme.Fold(theme.Plain, text, 20) })
+	rows, went, _ := l.view(height, back, "", func(line theme.Line) []theme.Line { return line.Fold(20) })
 	texts := make([]string, len(rows))
 	for i, row := range rows {
 		texts[i] = row.String()
@@ -62,7 +63,7 @@ func TestALogKeepsNoControlByteAndStaysBounded(t *testing.T) {
 			}
 		}
 		height := rapid.IntRange(1, 9).Draw(t, "height")
-		rows, _, _ := l.view(height, rapid.IntRange(0, 9).Draw(t, "back"), cut)
+		rows, _, _ := l.view(height, rapid.IntRange(0, 9).Draw(t, "back"), "x", cut)
 		if len(rows) > height || strings.ContainsFunc(theme.Join(rows...).String(), unicode.IsControl) {
 			t.Fatalf("got %q", rows)
 		}
@@ -92,4 +93,13 @@ func TestWhatIsBeingReadStaysInPlaceAsTheLogGrows(t *testing.T) {
 	expect("103|104")
 	back = 0
 	expect("more|and more")
+}
+
+func TestALogKeepsTheColoursOfItsTextAndMarksWhatIsSought(t *testing.T) {
+	rows, _, _ := logOf("\x1b[31;47mred\x1b[0m \x1b[38;5;208mLoss\x1b[48;5;1m!\x1b[30m black \x1b[38;2;0;0;255mblue").view(1, 0, "OS", cut)
+	want := theme.Join(theme.Gap(1), theme.Text(theme.Ink(1), "red"), theme.Text(theme.Plain, " "), theme.Text(theme.Ink(208), "L"), theme.Text(theme.Found, "os"),
+		theme.Text(theme.Ink(208), "s!"), theme.Text(theme.Plain, " black "), theme.Text(theme.Ink(21), "blue"))
+	if !slices.Equal(rows[0], want) {
+		t.Errorf("got %#v", rows[0])
+	}
 }

@@ -2,12 +2,16 @@
 package queue
 
 import (
+	"context"
+	"maps"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/tui/dialog"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 )
 
@@ -20,215 +24,212 @@ const (
 	onLog
 )
 
-// Screen implements pane.Screen.
+// Screen implements pane.Screen and pane.Commander.
 type Screen struct {
-	env     *pane.Env
-	jobs    *pane.Jobs
-	cluster *pane.Cluster
-
-	filter      string
-	order       int
-	mine, ended bool
-	unfolded    map[job.Number]bool
-	serial      int
-	*arranged
+	env          *pane.Env
+	gpus, events pane.Panel
+	arrangement
+	// listed has the jobs that the arrangement admits, and rows those with the members of the arrays that are open.
+	listed, rows []*link.Row
+	opened       map[job.Number]*members
+	// serial is that of the latest list to be made whole. While arranging, the changes since it was begun wait in missed.
+	serial    int
+	arranging bool
+	missed    []cache.Delta
 
 	cursor pane.Cursor
-	// selected outlasts a new list. jumping means that it is yet to be found in one.
+	// selected outlasts a new list.
 	selected job.ID
-	jumping  bool
-	// lingering means that the selected job has left the list, and is shown until its details are closed.
-	lingering bool
-	marked    map[job.ID]bool
-	focus     focus
-	detail    detail
-	// listWidth is the list's part of the screen as it was last drawn.
-	listWidth int
+	// apart is a job whose page is open, though it is not listed.
+	apart   *link.Row
+	marked  map[job.ID]bool
+	focus   focus
+	detail  detail
+	columns columnChoice
 }
 
-// New shows nothing until it is given jobs.
-func New(env *pane.Env) *Screen {
-	return &Screen{env: env, arranged: &arranged{}, unfolded: map[job.Number]bool{}, marked: map[job.ID]bool{}, detail: detail{env: env}}
+// fetchedApart is a job that was asked for by its id.
+type fetchedApart struct{ *link.Row }
+
+// New takes the panels that a large terminal has beneath the list.
+func New(env *pane.Env, gpus, events pane.Panel) *Screen {
+	return &Screen{
+		env: env, gpus: gpus, events: events, opened: map[job.Number]*members{}, marked: map[job.ID]bool{},
+		detail: detail{env: env}, columns: columnChoice{env: env, chosen: knownColumns(env.Columns)},
+	}
 }
 
 // Update takes new data.
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
+	var cmd tea.Cmd
 	switch msg := msg.(type) {
-	case *pane.Jobs:
-		s.jobs = msg
-		return s.rearrange()
-	case *pane.Cluster:
-		s.cluster, s.detail.cluster = msg, msg
-		if len(s.unfolded) > 0 {
-			return s.rearrange()
-		}
+	case cache.Delta:
+		return tea.Batch(s.applyDelta(msg), s.refreshMembers())
 	case *arranged:
 		if msg.serial == s.serial {
-			return s.take(msg)
+			return s.adopt(msg.rows)
 		}
+	case *membersFetched:
+		msg.members.take(msg)
+		return s.show()
+	case pane.Tick:
+		cmd = s.refreshMembers()
 	case *facts:
-		if msg.of == s.detail.subject && msg.full != nil && s.lingering {
-			s.rows[s.cursor.At] = msg.full
+		if msg.of == s.detail.subject && msg.full != nil && s.apart != nil {
+			s.apart = &link.Row{Line: new(msg.full.Line())}
 		}
-	case pane.Jump:
-		s.selected, s.jumping, s.lingering, s.filter, s.mine, s.focus = job.ID(msg), true, false, "", false, onList
-		if s.selected.Member {
-			s.unfolded[s.selected.Number] = true
-		}
+	case pane.ShowJobs:
+		s.filter, s.mine, s.focus, s.apart = string(msg), false, onList, nil
 		return s.rearrange()
+	case pane.Jump:
+		return s.jump(job.ID(msg))
+	case fetchedApart:
+		s.apart, s.focus = msg.Row, onDetail
+		return s.moved()
 	case pane.Click:
-		if before := s.cursor.At; s.focus == onList && msg.X < s.listWidth && s.cursor.Click(msg.Y-1) {
+		if before := s.cursor.At; s.focus == onList && s.cursor.Click(msg.Y-1) {
 			if s.cursor.At == before {
 				s.focus = onDetail
 			}
 			return s.moved()
 		}
 	}
-	return s.detail.update(msg, s.current())
+	return tea.Batch(cmd, s.detail.update(msg, s.current()))
+}
+
+// jump selects a job that is in the queue, and opens the page of any other.
+func (s *Screen) jump(id job.ID) tea.Cmd {
+	if row := s.env.Queue.Find(id.Number); row != nil && !row.State.Ended() && !id.Member {
+		s.selected, s.filter, s.mine, s.focus, s.apart = id, "", false, onList, nil
+		return s.rearrange()
+	}
+	return s.env.Call(func(ctx context.Context, client *api.Client) tea.Msg {
+		j, err := client.Job(ctx, id)
+		if err != nil {
+			return pane.Outcome("", "tessel show "+id.Word(), err)
+		}
+		return fetchedApart{&link.Row{Line: new(j.Line()), Priority: j.Priority}}
+	})
+}
+
+func (s *Screen) applyDelta(delta cache.Delta) tea.Cmd {
+	switch {
+	case s.arranging:
+		s.missed = append(s.missed, delta)
+		return nil
+	case delta.Reordered:
+		return s.rearrange()
+	}
+	s.listed = s.update(s.listed, delta)
+	return s.show()
 }
 
 func (s *Screen) rearrange() tea.Cmd {
 	// Up to here it takes less than a frame.
 	const atOnce = 2000
-	if s.jobs == nil {
-		return nil
+	if s.env.Cluster != nil {
+		s.caller = s.env.Cluster.Caller.UID
 	}
-	s.serial++
-	a := &arrangement{serial: s.serial, jobs: s.jobs.List, filter: s.filter, order: orders()[s.order], ended: s.ended, unfolded: map[job.Number][]*job.View{}}
-	if s.cluster != nil {
-		for number := range s.unfolded {
-			a.unfolded[number] = s.cluster.Members[number]
-		}
-		if s.mine {
-			a.mine = &s.cluster.Caller.UID
-		}
+	s.serial, s.arranging, s.missed = s.serial+1, true, nil
+	serial, how, all := s.serial, s.arrangement, s.env.Queue.Rows
+	if len(all) <= atOnce {
+		return s.adopt(how.arrange(all))
 	}
-	if len(a.jobs) <= atOnce {
-		return s.take(a.arrange())
-	}
-	return func() tea.Msg { return a.arrange() }
+	return func() tea.Msg { return &arranged{serial, how.arrange(all)} }
 }
 
-func (s *Screen) take(list *arranged) tea.Cmd {
-	before, at := s.current(), slices.IndexFunc(list.rows, func(j *job.View) bool { return j.ID == s.selected })
-	s.lingering = at < 0 && s.focus != onList && before != nil && !s.jumping
-	if at < 0 && s.selected.Member && !s.lingering {
-		at = slices.IndexFunc(list.rows, func(j *job.View) bool { return j.ID == s.selected.Array() })
+func (s *Screen) adopt(rows []*link.Row) tea.Cmd {
+	s.listed, s.arranging = rows, false
+	for _, delta := range s.missed {
+		if delta.Reordered {
+			return tea.Batch(s.show(), s.rearrange())
+		}
+		s.listed = s.update(s.listed, delta)
 	}
-	if s.lingering {
-		at = min(s.cursor.At, len(list.rows))
-		list.rows = slices.Insert(list.rows, at, before)
-		s.detail.doubt()
-	} else if at < 0 {
-		at = s.cursor.At
-	}
-	s.arranged, s.jumping = list, false
-	s.cursor.Resize(len(list.rows), at)
-	if len(s.marked) > 0 {
-		// An action must never reach a job that is not listed.
-		listed := map[job.ID]bool{}
-		for _, j := range list.rows {
-			if s.marked[j.ID] {
-				listed[j.ID] = true
+	return s.show()
+}
+
+// positionOf looks outwards from the cursor, since a row seldom moves far. It gives -1 for a job that is not listed.
+func (s *Screen) positionOf(id job.ID) int {
+	for distance := 0; distance <= max(s.cursor.At, len(s.rows)-s.cursor.At); distance++ {
+		for _, at := range [...]int{s.cursor.At - distance, s.cursor.At + distance} {
+			if at >= 0 && at < len(s.rows) && s.rows[at].ID == id {
+				return at
 			}
 		}
-		s.marked = listed
 	}
+	return -1
+}
+
+// show keeps the cursor on its job. If that has left the list, its page stays open.
+func (s *Screen) show() tea.Cmd {
+	before := s.current()
+	s.rows = s.withMembers(s.listed)
+	at := s.positionOf(s.selected)
+	if at < 0 && s.focus != onList && s.apart == nil && before != nil {
+		s.apart = before
+	} else if at < 0 && s.selected.Member {
+		at = s.positionOf(s.selected.Array())
+	}
+	if s.apart != nil {
+		s.detail.doubt(s.env.Queue.Find(s.apart.ID.Number))
+	}
+	if at < 0 {
+		at = s.cursor.At
+	}
+	s.cursor.Resize(len(s.rows), at)
+	maps.DeleteFunc(s.marked, func(id job.ID, _ bool) bool { // An action must never reach a job that is not listed.
+		row := s.env.Queue.Find(id.Number)
+		return row == nil || !s.admits(row) || id.Member && s.opened[id.Number] == nil
+	})
 	return s.moved()
 }
 
-func (s *Screen) current() *job.View {
-	if s.cursor.At < len(s.rows) {
+func (s *Screen) current() *link.Row {
+	if s.apart == nil && s.cursor.At < len(s.rows) {
 		return s.rows[s.cursor.At]
 	}
-	return nil
+	return s.apart
 }
 
 func (s *Screen) moved() tea.Cmd {
-	if j := s.current(); j != nil {
-		s.selected = j.ID
+	if row := s.current(); row != nil {
+		s.selected = row.ID
 	} else {
 		s.focus = onList
 	}
 	return s.detail.follow(s.current())
 }
 
-// then is the action of a key that changes the list.
-func (s *Screen) then(change func()) func() tea.Cmd {
-	return func() tea.Cmd {
-		change()
-		return s.rearrange()
-	}
-}
-
-func (s *Screen) focusOn(what focus) func() tea.Cmd {
-	return func() tea.Cmd {
-		if s.current() == nil {
-			return nil
-		}
-		s.focus, s.detail.scroll, s.detail.logScroll = what, pane.Cursor{}, 0
-		if what == onList {
-			s.lingering = false
-			return s.rearrange()
-		}
+func (s *Screen) focusOn(what focus) tea.Cmd {
+	if s.current() == nil {
 		return nil
 	}
-}
-
-// Bindings depend on what has the focus.
-func (s *Screen) Bindings() []pane.Binding {
-	back, log := pane.Bind("esc", "back", "back to the list", s.focusOn(onList), "esc", "enter", "left"), pane.Bind("l", "log", "the whole screen for its log", s.focusOn(onLog))
-	switch s.focus {
-	case onLog:
-		return append([]pane.Binding{back}, s.detail.logBindings()...)
-	case onDetail:
-		return slices.Concat([]pane.Binding{back, log}, s.tuningBindings(), s.actionBindings(), s.detail.scroll.Bindings(nil))
+	s.focus, s.detail.scroll, s.detail.reader = what, pane.Cursor{}, logReader{}
+	if what == onList {
+		s.apart = nil
 	}
-	return slices.Concat([]pane.Binding{
-		pane.Bind("enter", "details", "the job's details", s.focusOn(onDetail)),
-		pane.Bind("/", "filter", "filter the list", s.askFilter),
-	}, s.tuningBindings(), s.actionBindings(), []pane.Binding{
-		log,
-		pane.Bind("space", "mark", "mark it, to act on several", s.mark),
-		pane.Bind("m", "mine", "only my jobs", s.then(func() { s.mine = !s.mine })),
-		pane.Bind("a", "ended", "add the jobs that have ended", func() tea.Cmd {
-			s.ended = !s.ended
-			return tea.Batch(s.rearrange(), pane.Send(pane.WantEnded(s.ended)))
-		}),
-		pane.Bind("s", "sort", "sort in the next way", s.then(func() { s.order = (s.order + 1) % len(orders()) })),
-		pane.Bind("→", "", "list an array's running members", s.then(func() { s.unfold(true) }), "right"),
-		pane.Bind("←", "", "fold them away", s.then(func() { s.unfold(false) }), "left"),
-		pane.Bind("esc", "", "clear the marks, or the filter", s.then(func() {
-			if len(s.marked) == 0 {
-				s.filter = ""
-			}
-			clear(s.marked)
-		})),
-	}, s.cursor.Bindings(s.moved))
+	return s.show()
 }
 
-func (s *Screen) unfold(open bool) {
-	if j := s.current(); j != nil && open && j.Members != nil {
-		s.unfolded[j.ID.Number] = true
-	} else if j != nil && !open {
-		delete(s.unfolded, j.ID.Number)
+func (s *Screen) openArray(open bool) tea.Cmd {
+	if row := s.current(); row != nil && open && row.Array && s.opened[row.ID.Number] == nil {
+		s.opened[row.ID.Number] = newMembers()
+	} else if row != nil && !open {
+		delete(s.opened, row.ID.Number)
 	}
+	return tea.Batch(s.show(), s.refreshMembers())
 }
 
-func (s *Screen) mark() tea.Cmd {
-	if j := s.current(); j != nil && s.marked[j.ID] {
-		delete(s.marked, j.ID)
-	} else if j != nil {
-		s.marked[j.ID] = true
+// nextFailure moves to the next row that has failed, and from the last of them to the first. It opens an array that has failures.
+func (s *Screen) nextFailure() tea.Cmd {
+	failed := func(row *link.Row) bool {
+		return row.State == job.Failed || row.Members.Failed > 0 && s.opened[row.ID.Number] == nil
 	}
-	s.cursor.Move(1)
-	return s.moved()
-}
-
-func (s *Screen) askFilter() tea.Cmd {
-	s.env.Open((&dialog.Input{Prompt: "/", Help: "id, name, user, queue, state or node", Changed: func(text string) tea.Cmd {
-		s.filter = text
-		return s.rearrange()
-	}}).With(s.filter))
-	return nil
+	after := min(s.cursor.At+1, len(s.rows))
+	if at := slices.IndexFunc(slices.Concat(s.rows[after:], s.rows[:after]), failed); at >= 0 {
+		s.cursor.At = (after + at) % len(s.rows)
+		return tea.Batch(s.moved(), s.openArray(true))
+	}
+	return pane.Refuse("No job that is listed has failed. The key a adds the jobs that have ended.")
 }

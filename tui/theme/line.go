@@ -2,11 +2,12 @@ package theme
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/tessel-scheduler/tessel/tui/fit"
 )
 
 type span struct {
@@ -18,23 +19,13 @@ type span struct {
 // Line is one row of the screen, or a part of one. Its methods leave it as it is.
 type Line []span
 
-// Width counts the cells that clean text takes.
-func Width(text string) int {
-	for i := range len(text) {
-		if text[i] >= 0x80 {
-			return ansi.StringWidth(text)
-		}
-	}
-	return len(text)
-}
-
 // Text takes any text at all.
 func Text(tone Tone, text string) Line {
 	text = clean(text)
 	if text == "" {
 		return nil
 	}
-	return Line{{text, tone, Width(text)}}
+	return Line{{text, tone, fit.Width(text)}}
 }
 
 // Textf is Text with a format.
@@ -84,7 +75,7 @@ func (l Line) Cut(width int) Line {
 	for _, s := range l {
 		if s.width >= width && width > 0 {
 			s.text = ansi.Truncate(s.text, width-1, "") + "…"
-			s.width = Width(s.text)
+			s.width = fit.Width(s.text)
 			return append(cut, s)
 		}
 		width -= s.width
@@ -139,14 +130,6 @@ func Wrap(tone Tone, text string, width int) (lines []Line) {
 	return lines
 }
 
-// Fold breaks text at the edge, as a terminal does.
-func Fold(tone Tone, text string, width int) (lines []Line) {
-	for part := range strings.SplitSeq(ansi.Hardwrap(clean(text), max(width, 2), true), "\n") {
-		lines = append(lines, Text(tone, part))
-	}
-	return lines
-}
-
 // Indent puts a label before the first line, and as much room before the rest.
 func Indent(label Line, lines []Line) []Line {
 	for i := range lines {
@@ -158,84 +141,17 @@ func Indent(label Line, lines []Line) []Line {
 	return lines
 }
 
-// Rule is a heading across the screen.
-func Rule(title Line, width int) Line {
-	title = Join(Fill(Faint, "─", 1), Gap(1), title.Cut(width-4), Gap(1))
-	return Join(title, Fill(Faint, "─", width-title.Width()))
-}
-
-// Beside puts two columns of lines side by side, with a rule between them.
-func Beside(left, right []Line, leftWidth, height int) []Line {
-	lines := make([]Line, height)
-	for i := range lines {
-		lines[i] = Join(At(left, i).Left(leftWidth), Text(Faint, " │ "), At(right, i))
+// Fold breaks a line at the edge, as a terminal does.
+func (l Line) Fold(width int) []Line {
+	rows, room := []Line{nil}, max(width, 2)
+	for _, s := range l {
+		for s.width > room {
+			head := ansi.Truncate(s.text, room, "")
+			rows[len(rows)-1] = append(rows[len(rows)-1], span{head, s.tone, fit.Width(head)})
+			s.text, rows, room = s.text[len(head):], append(rows, nil), max(width, 2)
+			s.width = fit.Width(s.text)
+		}
+		rows[len(rows)-1], room = append(rows[len(rows)-1], s), room-s.width
 	}
-	return lines
-}
-
-// At is blank past the last line.
-func At(lines []Line, i int) Line {
-	if i < len(lines) {
-		return lines[i]
-	}
-	return nil
-}
-
-// Rows cuts or pads to a height.
-func Rows(lines []Line, height int) []Line {
-	rows := make([]Line, max(height, 0))
-	copy(rows, lines)
 	return rows
-}
-
-// Band is one part of a stacked bar. Each has its own glyph, so that a bar reads without colour.
-type Band struct {
-	Tone   Tone
-	Glyph  string
-	Amount float64
-}
-
-// Stack rounds each band's far edge, so that the bands fill their part of the bar exactly.
-func Stack(bands []Band, full float64, width int) (bar Line) {
-	sum, drawn := 0.0, 0
-	for _, band := range bands {
-		sum += band.Amount
-		if full > 0 {
-			edge := min(int(math.Round(sum/full*float64(width))), width)
-			bar, drawn = Join(bar, Fill(band.Tone, band.Glyph, edge-drawn)), max(edge, drawn)
-		}
-	}
-	return bar.Left(width)
-}
-
-// Meter shows a part of a whole.
-func Meter(tone Tone, part, whole float64, width int) Line {
-	return Stack([]Band{{tone, "■", part}, {Faint, "·", max(whole, 1e-9) - part}}, max(whole, 1e-9), width)
-}
-
-// Spark draws the last of some percentages. One below zero is unknown.
-func Spark(tone Tone, percents []int32, width int) Line {
-	var text strings.Builder
-	levels := []rune(sparkles)
-	for _, percent := range percents[max(len(percents)-max(width, 0), 0):] {
-		if percent < 0 {
-			text.WriteByte(' ')
-		} else {
-			text.WriteRune(levels[min(int(percent)*len(levels)/100, len(levels)-1)])
-		}
-	}
-	return Text(tone, text.String())
-}
-
-// Block is a bar with a label in it, and a cell's gap from the next. Without colour it has brackets.
-func (t *Theme) Block(owner Tone, label string, width int) Line {
-	switch text := Text(owner.Filled(), label); {
-	case width < 3:
-		return Fill(owner, "█", width)
-	case t.Colour:
-		return Join(Join(Gap(min(width/6, 1)), text).Left(width-1).In(owner.Filled()), Gap(1))
-	default:
-		text = text.Cut(width - 2)
-		return Join(Text(Plain, "["), text, Fill(Plain, "=", width-2-text.Width()), Text(Plain, "]"))
-	}
 }

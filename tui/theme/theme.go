@@ -3,7 +3,6 @@
 package theme
 
 import (
-	"hash/fnv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,61 +16,34 @@ import (
 // Tone is what a piece of text means, and so how it looks.
 type Tone int
 
-// The tones. Those of owners follow them.
+// The tones. Green, amber and red are for states alone. The tones of a log's own colours follow them, and then those of owners.
 const (
 	Plain Tone = iota
 	Strong
 	Faint
 	Accent
 	Good
-	Busy
 	Waiting
 	Bad
-	Carved
-	Shared
-	// Selected is a row under the cursor, and Alarm a notice that must not be missed.
+	// Selected is a row under the cursor, Alarm a notice that must not be missed, and Found a match of a search.
 	Selected
 	Alarm
-	firstOwner
+	Found
+	firstInk
+	firstOwner = firstInk + 256
 )
 
 // The colours are middle tones of the fixed 256, which read on light and dark backgrounds alike.
-var ownerColours = [...]ansi.IndexedColor{32, 172, 35, 170, 37, 104, 167, 106}
+const green, amber, red ansi.IndexedColor = 34, 172, 167
 
-// Owner is the tone of the n-th owner's text, and Filled that of a bar of theirs.
-func Owner(n int) Tone { return firstOwner + 2*Tone(n%len(ownerColours)) }
-
-// Filled is the bar that goes with an owner's tone.
-func (t Tone) Filled() Tone { return t + 1 }
-
-// Owners gives names their tones. A name keeps its own, and the first eight differ.
-type Owners map[string]Tone
-
-// Of gives a name's tone.
-func (o Owners) Of(name string) Tone {
-	if tone, known := o[name]; known {
-		return tone
-	}
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(name)) // It cannot fail.
-	n, taken := int(hash.Sum32()%uint32(len(ownerColours))), map[Tone]bool{}
-	for _, tone := range o {
-		taken[tone] = true
-		if len(taken) == len(ownerColours) {
-			break
-		}
-	}
-	for len(taken) < len(ownerColours) && taken[Owner(n)] {
-		n++
-	}
-	o[name] = Owner(n)
-	return Owner(n)
-}
+// Ink is the tone of a colour that a job has printed in.
+func Ink(colour ansi.IndexedColor) Tone { return firstInk + Tone(colour) }
 
 // Theme is what a terminal can show.
 type Theme struct {
 	// Colour false leaves bold, faint and reverse, unless Bare leaves nothing.
 	Colour, ASCII, Bare bool
+	styles              []lipgloss.Style
 	// codes has what goes before and after the text of each tone. Styling each piece afresh would cost most of a frame.
 	codes [][2]string
 }
@@ -85,33 +57,39 @@ func New(colour, ascii, bare bool) *Theme {
 		}
 		return plain.Foreground(colour)
 	}
-	block := func(ink, paper ansi.IndexedColor) lipgloss.Style {
+	block := func(text, paper ansi.IndexedColor) lipgloss.Style {
 		if !t.Colour {
 			return plain.Reverse(true)
 		}
-		return plain.Foreground(ink).Background(paper)
+		return plain.Foreground(text).Background(paper)
 	}
-	styles := []lipgloss.Style{
-		Plain: plain, Strong: plain.Bold(true), Faint: ink(244).Faint(!t.Colour), Accent: ink(33).Bold(true), Good: ink(34), Busy: ink(37),
-		Waiting: ink(172), Bad: ink(167).Bold(true), Carved: ink(69), Shared: ink(170), Selected: block(231, 25), Alarm: block(231, 124).Bold(true),
+	t.styles = []lipgloss.Style{
+		Plain: plain, Strong: plain.Bold(true), Faint: ink(244).Faint(!t.Colour), Accent: ink(33).Bold(true), Good: ink(green),
+		Waiting: ink(amber), Bad: ink(red).Bold(true), Selected: block(231, 25), Alarm: block(231, 124).Bold(true), Found: block(16, 220),
+	}
+	for colour := range firstOwner - firstInk {
+		t.styles = append(t.styles, ink(ansi.IndexedColor(colour)))
 	}
 	for _, colour := range ownerColours {
-		styles = append(styles, ink(colour), block(16, colour))
-		if !t.Colour {
-			styles[len(styles)-1] = plain
-		}
+		t.styles = append(t.styles, ink(colour), block(textOn(colour), colour).Reverse(false))
 	}
-	for _, style := range styles {
-		before, after, _ := strings.Cut(style.Render("~"), "~")
+	for i := range t.styles {
+		if bare {
+			t.styles[i] = plain
+		}
+		before, after, _ := strings.Cut(t.styles[i].Render("~"), "~")
 		t.codes = append(t.codes, [2]string{before, after})
 	}
 	return t
 }
 
+// Style gives a tone as Lip Gloss and Bubbles take it.
+func (t *Theme) Style(tone Tone) lipgloss.Style { return t.styles[tone] }
+
 // The glyphs that the screens draw with, each above the character that stands for it in ASCII.
 const (
-	glyphs   = "█▓▒░·─│╭╮╰╯┬┼▁▂▃▄▅▆▇…→←↑↓●▸▾✓━■"
-	inASCII  = "#%=:.-|+++++|_.,-~*^~><^v*>v*=#"
+	glyphs   = "█▓▒░·─│╭╮╰╯┬┼▁▂▃▄▅▆▇…→←↑↓●▸▾✓━■▌╌┤└▴"
+	inASCII  = "#%=:.-|+++++|_.,-~*^~><^v*>v*=#|~|`^"
 	sparkles = "▁▂▃▄▅▆▇█"
 )
 
@@ -143,18 +121,20 @@ func (t *Theme) Render(lines []Line, width, height int) string {
 		if row >= len(lines) {
 			continue
 		}
-		for _, span := range lines[row].Cut(width).trimmed(t.Bare) {
-			if t.ASCII {
-				span.text = toASCII(span.text)
-			}
-			if t.Bare {
-				out.WriteString(span.text)
-			} else {
-				out.WriteString(t.codes[span.tone][0] + span.text + t.codes[span.tone][1])
-			}
-		}
+		t.write(&out, lines[row].Cut(width).trimmed(t.Bare))
 	}
 	return out.String()
+}
+
+func (t *Theme) write(out *strings.Builder, line Line) {
+	for _, span := range line {
+		if t.ASCII {
+			span.text = toASCII(span.text)
+		}
+		out.WriteString(t.codes[span.tone][0])
+		out.WriteString(span.text)
+		out.WriteString(t.codes[span.tone][1])
+	}
 }
 
 // clean also drops what joins or restyles emoji, on whose widths terminals differ.

@@ -1,6 +1,7 @@
 package theme
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
+
+	"github.com/tessel-scheduler/tessel/tui/fit"
 )
 
 // awkwardText mixes what has broken layouts with any bytes at all.
@@ -90,8 +93,8 @@ func TestATableThatMayShrinkFitsAndLinesUp(t *testing.T) {
 }
 
 func TestEachGlyphHasOneCellAndOneStandIn(t *testing.T) {
-	if count := utf8.RuneCountInString(glyphs); count != len(inASCII) || Width(glyphs) != count {
-		t.Fatalf("%d glyphs take %d cells, and have %d stand-ins", count, Width(glyphs), len(inASCII))
+	if count := utf8.RuneCountInString(glyphs); count != len(inASCII) || fit.Width(glyphs) != count {
+		t.Fatalf("%d glyphs take %d cells, and have %d stand-ins", count, fit.Width(glyphs), len(inASCII))
 	}
 	if got := toASCII(glyphs); got != inASCII {
 		t.Errorf("got %q: a glyph is listed twice", got)
@@ -101,14 +104,37 @@ func TestEachGlyphHasOneCellAndOneStandIn(t *testing.T) {
 	}
 }
 
-func TestTheFirstOwnersDifferAndKeepTheirTones(t *testing.T) {
-	owners, taken := Owners{}, map[Tone]bool{}
-	first := owners.Of("a")
-	for _, name := range strings.Fields("a i q y b j r z") {
-		taken[owners.Of(name)] = true
+func TestOwnersKeepTonesOfTheirOwnThatAreNoStates(t *testing.T) {
+	owners, taken := Owners{}, map[ansi.IndexedColor]bool{}
+	for n := range 25 {
+		colour := ownerColours[(owners.Of(fmt.Sprint("user", n))-firstOwner)/2]
+		taken[colour] = true
+		// Each state's colour has little blue in it, beside its strongest part.
+		if r, g, b, _ := colour.RGBA(); 2*b < max(r, g) || b < min(r, g) || r == g && g == b {
+			t.Errorf("the colour %d could be taken for a state", colour)
+		}
 	}
-	owners.Of("ninth")
-	if len(taken) != len(ownerColours) || owners.Of("a") != first {
+	if len(taken) != 25 || owners.Of("user0") != Owner(0) {
 		t.Errorf("got %v", owners)
+	}
+}
+
+func TestBoxesSideBySideKeepTheirWidthsWhateverTheyHold(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		theme, width := New(rapid.Bool().Draw(t, "colour"), rapid.Bool().Draw(t, "ascii"), false), rapid.IntRange(10, 40).Draw(t, "width")
+		body := rapid.SliceOfN(rapid.Map(rapid.SampledFrom([]string{"word", "日本語🚀", "\x1b[2J", strings.Repeat("é█", 30)}), func(text string) Line { return Text(Good, text) }), 0, 5)
+		box := theme.Box(Faint, awkwardLine().Draw(t, "title"), body.Draw(t, "body"), width, 4)
+		for _, row := range strings.Split(theme.Render(theme.Beside(box, box), 2*width, 4), "\n")[1:] {
+			if ansi.StringWidth(row) != 2*width {
+				t.Fatalf("%q is %d wide", row, ansi.StringWidth(row))
+			}
+		}
+	})
+}
+
+func TestChartTellsNothingFromUnknown(t *testing.T) {
+	got := New(false, false, true).Render(Chart(Good, []float64{0, Unknown, 25, 100}, 100, "100%", 10, 2), 10, 2)
+	if want := " 100%│   █\n    0│▁ ▄▒"; got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }

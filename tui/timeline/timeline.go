@@ -2,12 +2,14 @@
 package timeline
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/inventory"
+	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/tui/dialog"
@@ -17,7 +19,7 @@ import (
 // spans are the lengths that the chart can show.
 func spans() []time.Duration {
 	return []time.Duration{
-		2 * time.Minute, 10 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour,
+		2 * time.Minute, 10 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour, 4 * time.Hour, 8 * time.Hour, 16 * time.Hour,
 		job.Day, 2 * job.Day, 4 * job.Day, 14 * job.Day, 56 * job.Day,
 	}
 }
@@ -29,16 +31,38 @@ type row struct {
 
 // Screen implements pane.Screen.
 type Screen struct {
-	env     *pane.Env
-	cluster *pane.Cluster
-	filter  string
-	rows    []row
-	cursor  pane.Cursor
+	env    *pane.Env
+	filter string
+	rows   []row
+	cursor pane.Cursor
 	// zoom is a place among the spans. Until it is chosen, it follows the plan.
 	zoom   int
 	chosen bool
-	// offset is from now to the left edge.
+	// offset is how far it has been scrolled. At 0, the first quarter of the chart is the past.
 	offset time.Duration
+	// past has the holds that have ended, by GPU.
+	past map[inventory.UUID][]link.Hold
+	poll pane.Poll
+	// rowHeight is as it was last drawn.
+	rowHeight int
+}
+
+type holdsFetched struct {
+	pane.Reply
+	holds []link.Hold
+	err   error
+}
+
+// startAt gives the time at the chart's left edge.
+func (s *Screen) startAt(now time.Time) time.Time { return now.Add(s.offset - spans()[s.zoom]/4) }
+
+func (s *Screen) fetchPast() tea.Cmd {
+	// With at least a day, the usual zooms have their past at once.
+	fetched, since := &holdsFetched{Reply: s.poll.Ask()}, slices.MinFunc([]time.Time{s.startAt(time.Now()), time.Now().Add(-job.Day)}, time.Time.Compare)
+	return s.env.Call(func(ctx context.Context, client *api.Client) tea.Msg {
+		fetched.holds, fetched.err = client.RecentHolds(ctx, since)
+		return fetched
+	})
 }
 
 // New shows nothing until it is given a cluster.
@@ -48,13 +72,23 @@ func New(env *pane.Env) *Screen { return &Screen{env: env} }
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case *pane.Cluster:
-		s.cluster = msg
 		if !s.chosen {
 			s.fit()
 		}
 		s.list()
 	case pane.Click:
-		s.cursor.Click(msg.Y - 1)
+		s.cursor.Click((msg.Y - 1) / max(s.rowHeight, 1))
+	case *holdsFetched:
+		// If the controller is away the header says so, and what was fetched before stays.
+		if s.poll.Take(msg.Reply) && msg.err == nil {
+			s.past = map[inventory.UUID][]link.Hold{}
+			for _, hold := range msg.holds {
+				s.past[hold.GPU] = append(s.past[hold.GPU], hold)
+			}
+		}
+	}
+	if s.poll.Due(msg) {
+		return s.fetchPast()
 	}
 	return nil
 }
@@ -62,8 +96,8 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 func (s *Screen) list() {
 	before, at := s.current(), s.cursor.At
 	s.rows = nil
-	for i := 0; s.cluster != nil && i < len(s.cluster.Nodes); i++ {
-		n := &s.cluster.Nodes[i]
+	for i := 0; s.env.Cluster != nil && i < len(s.env.Cluster.Nodes); i++ {
+		n := &s.env.Cluster.Nodes[i]
 		for k := 0; k < len(n.Hardware.GPUs) && pane.NodeMatches(n, s.filter); k++ {
 			s.rows = append(s.rows, row{n, &n.Hardware.GPUs[k]})
 			if before.gpu != nil && before.gpu.UUID == n.Hardware.GPUs[k].UUID {
@@ -81,15 +115,15 @@ func (s *Screen) current() row {
 	return row{}
 }
 
-// fit shows the middle one of the coming ends and starts in the left half, so that a few long jobs do not squeeze the rest.
+// fit shows the middle one of the coming ends and starts well within the chart, so that a few long jobs do not squeeze the rest.
 func (s *Screen) fit() {
 	now, edges := time.Now(), []time.Duration{}
-	for _, j := range s.cluster.Placed {
-		if b := running(j, now); !b.to.IsZero() {
+	for _, j := range s.env.Cluster.Placed {
+		if b := jobBar(j, startOf(j, now), now); !b.to.IsZero() {
 			edges = append(edges, b.to.Sub(now))
 		}
 	}
-	for _, r := range slices.Concat(s.cluster.Reserved, s.cluster.Expected) {
+	for _, r := range slices.Concat(s.env.Cluster.Reserved, s.env.Cluster.Expected) {
 		if !r.Job.ExpectedStart.IsZero() {
 			edges = append(edges, r.Job.ExpectedStart.Sub(now))
 		}
@@ -97,7 +131,7 @@ func (s *Screen) fit() {
 	wanted := time.Hour
 	slices.Sort(edges)
 	if len(edges) > 0 {
-		wanted = 2 * edges[len(edges)/2]
+		wanted = 3 * edges[len(edges)/2]
 	}
 	s.zoom, _ = slices.BinarySearch(spans(), wanted)
 	s.zoom, s.chosen, s.offset = min(s.zoom, len(spans())-1), false, 0
@@ -110,25 +144,25 @@ func (s *Screen) Bindings() []pane.Binding {
 	}
 	scroll := func(by int) func() tea.Cmd {
 		return pane.Just(func() {
-			s.offset, s.chosen = min(max(s.offset+time.Duration(by)*spans()[s.zoom]/4, 0), job.MaxDuration), true
+			s.offset, s.chosen = min(max(s.offset+time.Duration(by)*spans()[s.zoom]/4, -30*job.Day), job.MaxDuration), true
 		})
 	}
-	return append([]pane.Binding{
+	return append(pane.Group("Timeline",
 		pane.Bind("+", "zoom in", "zoom in", zoom(-1), "+", "=", "z"),
 		pane.Bind("-", "out", "zoom out", zoom(1), "-", "_", "Z"),
 		pane.Bind("←", "earlier", "scroll to earlier", scroll(-1), "left", "h"),
 		pane.Bind("→", "later", "scroll to later", scroll(1), "right", "l"),
 		pane.Bind("0", "fit", "back to now, and fit the plan", pane.Just(func() {
-			if s.cluster != nil {
+			if s.env.Cluster != nil {
 				s.fit()
 			}
 		})),
 		pane.Bind("enter", "job", "show its first job in the queue", s.jump),
-		pane.Bind("/", "filter", "filter the nodes", pane.Just(func() {
-			s.env.Open((&dialog.Input{Prompt: "/", Help: "node or model", Changed: s.setFilter}).With(s.filter))
-		})),
+		pane.Bind("/", "filter", "filter the nodes", func() tea.Cmd {
+			return (&dialog.Input{Prompt: "/", Help: "node, model or state", Changed: s.setFilter}).Ask(s.env, s.filter)
+		}),
 		pane.Bind("esc", "", "clear the filter", func() tea.Cmd { return s.setFilter("") }),
-	}, s.cursor.Bindings(nil)...)
+	), s.cursor.Bindings(nil)...)
 }
 
 func (s *Screen) setFilter(text string) tea.Cmd {
@@ -139,7 +173,7 @@ func (s *Screen) setFilter(text string) tea.Cmd {
 
 func (s *Screen) jump() tea.Cmd {
 	if r := s.current(); r.gpu != nil {
-		if all := slices.Concat(s.cluster.Tenants[r.gpu.UUID], s.cluster.Reservations[r.gpu.UUID]); len(all) > 0 {
+		if all := slices.Concat(s.env.Cluster.Tenants[r.gpu.UUID], s.env.Cluster.Reservations[r.gpu.UUID]); len(all) > 0 {
 			return pane.Send(pane.Jump(all[0].Job.ID))
 		}
 	}

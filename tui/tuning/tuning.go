@@ -18,16 +18,16 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
+	"github.com/tessel-scheduler/tessel/scheduler/usage"
 	"github.com/tessel-scheduler/tessel/tui/dialog"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 )
 
 // Screen implements pane.Screen.
 type Screen struct {
-	env     *pane.Env
-	cluster *pane.Cluster
-	shown   bool
-	poll    pane.Poll
+	env   *pane.Env
+	shown bool
+	poll  pane.Poll
 	*fetched
 	cursor pane.Cursor
 }
@@ -45,8 +45,6 @@ func New(env *pane.Env) *Screen { return &Screen{env: env, fetched: &fetched{}} 
 // Update keeps the cursor on its key.
 func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
-	case *pane.Cluster:
-		s.cluster = msg
 	case pane.Shown, pane.Hidden:
 		s.shown = msg == pane.Shown{}
 	case pane.Click:
@@ -88,7 +86,7 @@ func (s *Screen) fetch() tea.Cmd {
 			}
 		}
 		slices.SortFunc(f.settings, func(a, b rank.Setting) int {
-			tables := []string{"priority", "scheduler", "queue", "account", "user"}
+			tables := []string{"priority", "scheduler", "limits", "queue", "account", "user"}
 			return cmp.Or(slices.Index(tables, tableOf(a.Key))-slices.Index(tables, tableOf(b.Key)), cmp.Compare(a.Key, b.Key))
 		})
 		f.err = cmp.Or(f.err, changesErr, sharesErr)
@@ -105,10 +103,10 @@ func tableOf(key policy.Key) string {
 func (s *Screen) Bindings() []pane.Binding {
 	change := func(do func(rank.Setting) tea.Cmd) func() tea.Cmd {
 		return func() tea.Cmd {
-			if s.current().Key == "" || s.cluster == nil {
+			if s.current().Key == "" || s.env.Cluster == nil {
 				return nil
 			}
-			if !s.cluster.Operator {
+			if !s.env.Cluster.Operator {
 				return pane.Refuse("Only root and the operators' group may change the policy.")
 			}
 			return do(s.current())
@@ -121,30 +119,29 @@ func (s *Screen) Bindings() []pane.Binding {
 				value = stepped(setting.Key, value, by)
 				return proposal(setting, value)
 			}
-			return dialog.Propose(s.env, s.cluster, step(first), step)
+			return dialog.Propose(s.env, step(first), step)
 		})
 	}
-	return append([]pane.Binding{
+	return append(pane.Group("Change a setting",
 		pane.Bind("+", "more", "preview a higher value", by(1), "+", "=", "right", "l"),
 		pane.Bind("-", "less", "preview a lower value", by(-1), "-", "_", "left", "h"),
 		pane.Bind("enter", "type a value", "type a value, and preview it", change(s.ask), "enter", "e"),
 		pane.Bind("x", "unset", "preview the configuration's value", change(func(setting rank.Setting) tea.Cmd {
-			return dialog.Propose(s.env, s.cluster, proposal(setting, ""), nil)
+			return dialog.Propose(s.env, proposal(setting, ""), nil)
 		})),
-	}, s.cursor.Bindings(nil)...)
+	), s.cursor.Bindings(nil)...)
 }
 
 func (s *Screen) ask(setting rank.Setting) tea.Cmd {
-	s.env.Open(&dialog.Input{
+	return (&dialog.Input{
 		Title: fmt.Sprintf("Set %s, now %s", setting.Key, setting.Value), Prompt: "> ", Help: meaning(setting.Key),
 		Enter: func(value string) (tea.Cmd, error) {
 			if value == "" {
 				return nil, errors.New("type a value, or leave with Esc")
 			}
-			return dialog.Propose(s.env, s.cluster, proposal(setting, value), nil), nil
+			return dialog.Propose(s.env, proposal(setting, value), nil), nil
 		},
-	})
-	return nil
+	}).Ask(s.env, "")
 }
 
 func proposal(setting rank.Setting, value string) *dialog.Proposal {
@@ -161,10 +158,19 @@ func proposal(setting rank.Setting, value string) *dialog.Proposal {
 // stepped gives the next value that is worth a look.
 func stepped(key policy.Key, value string, by int) string {
 	number, _ := strconv.ParseFloat(value, 64)
-	switch {
-	case key == "scheduler.order":
-		orders := []policy.Order{policy.ByPriority, policy.FIFO, policy.SmallFirst}
-		return string(orders[(slices.Index(orders, policy.Order(value))+by+len(orders))%len(orders)])
+	switch _, _, field := key.Split(); {
+	case field == "order":
+		return nextOf(value, by, policy.ByPriority, policy.FIFO, policy.SmallFirst)
+	case field == "period":
+		return nextOf(value, by, policy.Monthly, policy.Quarterly, policy.Yearly, policy.InTotal)
+	case field == "when_spent":
+		return nextOf(value, by, policy.Wait, policy.RunPreemptible)
+	case field == "budget":
+		var amount policy.GPUTime
+		_ = amount.UnmarshalTOML(value) // The controller wrote it.
+		return fmt.Sprintf("%.0fh", max(usage.GPUSeconds(amount).Hours()+float64(by)*stepFor(usage.GPUSeconds(amount).Hours(), by), 0))
+	case isLimit(key):
+		number = max(number+float64(by)*stepFor(number, by), 0)
 	case key == "priority.half_life":
 		length, _ := job.ParseDuration(value)
 		return job.FormatDuration(max(time.Duration(float64(length)*math.Pow(2, float64(by))), time.Minute))
@@ -175,8 +181,21 @@ func stepped(key policy.Key, value string, by int) string {
 	case strings.HasSuffix(string(key), ".share"):
 		number += float64(by)
 	default:
-		// A thousand at a time, and more from ten thousand on.
-		number += float64(by) * max(1000, math.Pow(10, math.Floor(math.Log10(math.Abs(number+float64(by))+0.5)))/2)
+		number += float64(by) * max(1000, 5*stepFor(number, by))
 	}
 	return strconv.FormatFloat(number, 'f', -1, 64)
+}
+
+// stepFor is a tenth of a number's order of magnitude, and at least 1.
+func stepFor(number float64, by int) float64 {
+	return max(math.Pow(10, math.Floor(math.Log10(math.Abs(number+float64(by))+0.5))-1), 1)
+}
+
+func nextOf[T ~string](value string, by int, choices ...T) string {
+	return string(choices[(slices.Index(choices, T(value))+by+len(choices))%len(choices)])
+}
+
+func isLimit(key policy.Key) bool {
+	_, _, field := key.Split()
+	return strings.HasPrefix(field, "max_") || strings.Contains(field, "_per_")
 }

@@ -15,6 +15,12 @@ import (
 )
 
 func meaning(key policy.Key) string {
+	_, _, field := key.Split()
+	if text := map[string]string{"budget": "GPU time for each period", "period": "how often the budget renews", "when_spent": "what new jobs then do"}[field]; text != "" {
+		return text
+	} else if isLimit(key) {
+		return "the most at once; none lifts it"
+	}
 	return cmp.Or(map[policy.Key]string{
 		"priority.age": "points for each day of waiting", "priority.fair_share": "points for having used nothing", "priority.size": "points for each GPU asked for",
 		"priority.run_time":  "points lost for a long forecast",
@@ -24,13 +30,13 @@ func meaning(key policy.Key) string {
 
 // scaleOf names the settings that a bar compares this one with, or is "" for one that has no bar.
 func scaleOf(key policy.Key) string {
-	switch table := tableOf(key); {
-	case table == "scheduler" || key == "priority.half_life":
-		return ""
-	case strings.HasSuffix(string(key), ".share"):
+	switch table, _, field := key.Split(); {
+	case field == "share":
 		return table
+	case field == "priority" || table == "priority" && field != "half_life":
+		return "points"
 	}
-	return "points"
+	return ""
 }
 
 func sizeOf(setting rank.Setting) float64 {
@@ -66,7 +72,7 @@ func (s *Screen) View(frame pane.Frame) []theme.Line {
 		lines[i] = pane.Row(lines[i], i > 0 && from+i-1 == s.cursor.At, false, frame.Width)
 	}
 	title := theme.Text(theme.Strong, "Changes to the order")
-	if s.cluster != nil && !s.cluster.Operator {
+	if s.env.Cluster != nil && !s.env.Cluster.Operator {
 		title = title.Add(theme.Faint, "  only operators can change the policy")
 	}
 	if len(lines) < frame.Height-4 {
@@ -81,7 +87,7 @@ func (s *Screen) changeLines(most int) (lines []theme.Line) {
 		if c.UndoneBy != 0 {
 			what = theme.Text(theme.Faint, " (undone) "+c.Text)
 		}
-		lines = append(lines, theme.Join(theme.Textf(theme.Faint, "  %3d  %s  ", c.ID, c.At.Local().Format(time.Stamp)), theme.Text(s.env.Owners.Of(c.By.Name), c.By.Name), what))
+		lines = append(lines, theme.Join(theme.Textf(theme.Faint, "  %3d  %s  ", c.ID, c.At.Local().Format(time.Stamp)), s.env.Owners.Name(c.By.Name), what))
 	}
 	if len(lines) == 0 {
 		return []theme.Line{theme.Text(theme.Faint, "  Nobody has made one.")}

@@ -93,18 +93,45 @@ func awaitLeaving(ctx context.Context, client *api.Client, target link.Target, l
 
 func resumeCommand(a *cli.App) *cobra.Command {
 	var targets []link.Target
+	const all = "*"
 	return a.WithAction(&cobra.Command{
-		Use: "resume NODE[:INDEX]...", Short: "Return drained or faulty nodes or GPUs to service", Args: someTargets(&targets),
+		Use: "resume NODE[:INDEX]...|'*'", Short: "Return drained or faulty nodes or GPUs to service",
+		Args: func(command *cobra.Command, args []string) error {
+			if slices.Equal(args, []string{all}) {
+				return nil
+			}
+			return someTargets(&targets)(command, args)
+		},
 		Long: "Return drained or faulty nodes or GPUs to service.\n\n" +
-			"For a node that is drained, this undoes only that drain. For any other it\nresumes all of the GPUs. A GPU that is missing is forgotten.",
+			"For a node that is drained, this undoes only that drain. For any other it\nresumes all of the GPUs. A GPU that is missing is forgotten.\n'*' stands for the nodes that are in maintenance until they are resumed.",
 		Example: "  tessel resume n1\n  tessel resume n1:3 n2",
 	}, func(ctx context.Context, _ []string) (err error) {
 		client := a.Client()
+		if len(targets) == 0 {
+			if targets, err = awaitingResume(ctx, client); err != nil {
+				return err
+			}
+		}
 		for _, target := range targets { // One that is still broken does not keep the others out.
 			err = errors.Join(err, resume(ctx, client, target))
 		}
 		return err
 	})
+}
+
+func awaitingResume(ctx context.Context, client *api.Client) (targets []link.Target, err error) {
+	all, err := client.SetAsides(ctx)
+	for _, one := range all {
+		for _, part := range one.Parts {
+			if target := (link.Target{Node: part.Node}); one.UntilResumed && one.Active(time.Now()) && !slices.Contains(targets, target) {
+				targets = append(targets, target)
+			}
+		}
+	}
+	if err == nil && len(targets) == 0 {
+		err = cli.Usagef("no node is in maintenance until it is resumed; name those that are drained or faulty")
+	}
+	return targets, err
 }
 
 func resume(ctx context.Context, client *api.Client, target link.Target) error {

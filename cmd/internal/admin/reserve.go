@@ -67,7 +67,7 @@ preemptible and it is not for maintenance. It stops no job unless
 			return err
 		}
 		if len(inTheWay) > 0 && request.Evicts {
-			cli.Say("Note: when it begins it evicts what still runs of %s: %s.", job.Count(len(inTheWay), "job"), job.List(inTheWay))
+			cli.Say("Note: when it begins it evicts what still runs of %s: %s. Any with --no-rerun then fails.", job.Count(len(inTheWay), "job"), job.List(inTheWay))
 		} else if len(inTheWay) > 0 {
 			cli.Say("Note: %s may still run there when it begins: %s. `tessel requeue` moves a job.", job.Count(len(inTheWay), "job"), job.List(inTheWay))
 		}

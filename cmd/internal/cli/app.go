@@ -100,6 +100,7 @@ func (a *App) Client() *api.Client {
 	client := api.NewClient(a.Instance.Endpoint())
 	client.OnRetry = func() { Say("The connection was lost; trying again.") }
 	client.OnSilence = daemon.TellOfSilence
+	client.OnNotes = a.Warn
 	return client
 }
 

@@ -68,7 +68,6 @@ func replacePaths(s *api.Submission, from, to string) {
 
 // Submit also deletes those of the snapshots beside the job's own that have outlived their jobs' scripts.
 func (a *App) Submit(ctx context.Context, client *api.Client, s *api.Submission) (job.ID, error) {
-	client.OnNotes = a.Warn
 	id, err := client.Submit(ctx, s)
 	if err != nil || s.Files.Snapshot.Root == "" {
 		return id, err

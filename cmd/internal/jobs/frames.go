@@ -27,6 +27,9 @@ func (e *editor) requeueFrames(ctx context.Context, action job.Action, args []st
 	case frames != nil && named != nil:
 		return true, cli.Usagef("with --frames, give the array's own id, which is %s", id)
 	case frames == nil && !slices.ContainsFunc(named, func(r job.Range) bool { return array.CheckNotInsideChunk(r.First) != nil }):
+		if all := &array.Request.Array; all.Chunked() {
+			cli.Say("Note: %s names whole chunks. For only those frames, use `tessel requeue %s --frames %s`.", args[0], id, (&job.Array{Ranges: named}).Text())
+		}
 		return false, nil
 	}
 	e.edit.Frames = append(frames, named...)

@@ -33,9 +33,7 @@ func reportCommand(a *cli.App) *cobra.Command {
 				return cli.Usagef("--from %s: %w", from, err)
 			}
 		}
-		if zone, set := os.LookupEnv("TZ"); set && !strings.HasPrefix(strings.TrimPrefix(zone, ":"), "/") {
-			query.Zone = time.Local.String()
-		}
+		query.Zone = ownZone()
 		report, err := a.Client().Report(ctx, &query)
 		if err != nil {
 			return err
@@ -69,4 +67,12 @@ func reportCommand(a *cli.App) *cobra.Command {
 	flags.BoolVar(&query.Reprice, "reprice", false, "cost all use at today's prices, in place of those that held then")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV")
 	return command
+}
+
+// ownZone gives the time zone that TZ names, or "" for the controller's.
+func ownZone() string {
+	if zone, set := os.LookupEnv("TZ"); set && !strings.HasPrefix(strings.TrimPrefix(zone, ":"), "/") {
+		return time.Local.String()
+	}
+	return ""
 }

@@ -24,7 +24,7 @@ func topCommand(a *cli.App) *cobra.Command {
 	var screen int
 	command := a.WithAction(&cobra.Command{
 		Use: "top", Short: "See the queue, the GPUs and the plan, and tune the order with a preview", Args: cobra.NoArgs,
-		Long:    "See the queue, the GPUs and the plan, and tune the order with a preview.\n\nKeys 1 to 5 change the screen, ? lists the rest, and q leaves. `tessel` alone\non a terminal is the same.",
+		Long:    "See the queue, the GPUs and the plan, and tune the order with a preview.\n\nKeys 1 to 7 change the screen, ? lists the rest, and q leaves. `tessel` alone\non a terminal is the same.",
 		Example: "  tessel top\n  tessel top --once --screen timeline",
 	}, cli.Interruptible(func(ctx context.Context, _ []string) error {
 		options := TopOptions(a, ascii)
@@ -73,7 +73,8 @@ func RunTop(ctx context.Context, options tui.Options) error {
 
 // TopOptions fits the TUI to this terminal.
 func TopOptions(a *cli.App, ascii bool) tui.Options {
-	options := tui.Options{Client: api.NewClient(a.Instance.Endpoint()), ParseEdit: parseEdit}
+	options := tui.Options{Client: api.NewClient(a.Instance.Endpoint())}
+	options.Host = hostFor(a, options.Client)
 	width, height, err := term.GetSize(int(os.Stdout.Fd()))
 	number := func(variable string) int {
 		n, _ := strconv.ParseUint(os.Getenv(variable), 10, 12)

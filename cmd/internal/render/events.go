@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -13,15 +12,6 @@ import (
 
 // Event prints one line. Its columns are fixed, since more lines may follow at any time.
 func (s *Screen) Event(event job.Notice) error {
-	subject, text := "job "+event.Job.String(), event.Text
-	if event.Job == (job.ID{}) {
-		subject = cmp.Or(string(event.Node), "cluster")
-	} else if text == "" && event.Node != "" {
-		text = "on " + string(event.Node)
-	}
-	if by := "by " + event.By.Name; event.By.Name != "" && !strings.HasSuffix(text, by) {
-		text = strings.TrimPrefix(text+", "+by, ", ")
-	}
 	kind := map[job.EventKind]tone{
 		job.EventStarted: busy, job.EventEnded: heading, job.EventHeld: waiting, job.EventStopping: waiting,
 		job.EventRequeued: waiting, job.EventNodeUp: good, job.EventNodeSilent: bad, job.EventNodeChanged: waiting,
@@ -30,7 +20,7 @@ func (s *Screen) Event(event job.Notice) error {
 		job.EventGPUDown: bad, job.EventGPUUp: good, job.EventNodeDown: bad,
 	}[event.Kind]
 	line := strings.TrimRight(fmt.Sprintf("%s  %-13s  %s  %s", s.paint(faint, event.At.Local().Format(time.DateTime)),
-		subject, s.paint(kind, fmt.Sprintf("%-12s", event.Kind)), job.Printable(text)), " ")
+		event.Subject(), s.paint(kind, fmt.Sprintf("%-12s", event.Kind)), job.Printable(event.Details())), " ")
 	if s.Width > 0 {
 		line = ansi.Truncate(line, s.Width, "…")
 	}

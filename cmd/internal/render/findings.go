@@ -21,8 +21,8 @@ type Findings struct {
 	Diagnosed job.ID
 }
 
-// rerunCommand is empty for a change that has no flags.
-func rerunCommand(id job.ID, change *hindsight.Change) string {
+// RerunCommand is empty for a change that has no flags.
+func RerunCommand(id job.ID, change *hindsight.Change) string {
 	if len(change.Flags) == 0 {
 		return ""
 	}
@@ -33,17 +33,21 @@ func rerunCommand(id job.ID, change *hindsight.Change) string {
 	return fmt.Sprint("tessel ", verb, " ", id.Word(), " ", strings.Join(change.Flags, " "))
 }
 
+// DiagnosisFor names the member that was diagnosed, if the job is its array.
+func (f *Findings) DiagnosisFor(id job.ID) string {
+	if f.Diagnosed != id {
+		return fmt.Sprintf("Of %s: %s", f.Diagnosed.Word(), f.Diagnosis.Text)
+	}
+	return f.Diagnosis.Text
+}
+
 func (s *Screen) diagnosisAndAdvice(j *job.View, f *Findings) {
 	if d := f.Diagnosis; d != nil {
-		text := d.Text
-		if f.Diagnosed != j.ID {
-			text = fmt.Sprintf("Of %s: %s", f.Diagnosed.Word(), text)
-		}
-		s.field("Diagnosis", text)
+		s.field("Diagnosis", f.DiagnosisFor(j.ID))
 		if d.Evidence != "" {
 			s.field("", s.paint(faint, d.Evidence))
 		}
-		if command := rerunCommand(f.Diagnosed, &d.Change); command != "" {
+		if command := RerunCommand(f.Diagnosed, &d.Change); command != "" {
 			s.field("", "Run it again: "+s.paint(heading, command))
 		}
 	}
@@ -113,7 +117,7 @@ type changeJSON struct {
 }
 
 func changeOf(id job.ID, change *hindsight.Change) changeJSON {
-	return changeJSON{change.Text, texts(change.Flags), known(rerunCommand(id, change))}
+	return changeJSON{change.Text, texts(change.Flags), known(RerunCommand(id, change))}
 }
 
 type arraySummaryJSON struct {

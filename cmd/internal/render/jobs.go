@@ -103,7 +103,7 @@ func (s *Screen) timeUsed(j *job.Line) string {
 
 func (s *Screen) whereOrWhy(j *job.Line) cell {
 	switch {
-	case j.State == job.Running && j.Forecast > 0 && !j.StartedAt.IsZero():
+	case j.State == job.Running && !j.Array && j.Where != "" && j.Forecast > 0 && !j.StartedAt.IsZero():
 		return cell{text: j.Where + ", " + job.FormatTimeLeft(j.Forecast, j.StartedAt, s.Now)}
 	case j.Where != "":
 		return cell{text: j.Where}

@@ -61,7 +61,7 @@ func StillOut(nodes []link.NodeView, target link.Target) string {
 			continue
 		}
 		if !n.Connected {
-			return fmt.Sprintf("%s is no longer drained, but is not connected; if it has a fault, resume it again when it is", target)
+			return fmt.Sprintf("%s is resumed, but is not connected; if it has a fault, resume it again when it is", target)
 		}
 		if problem := n.Reason(); problem != "" {
 			return fmt.Sprintf("node %s is still out of service: %s", n.Name, problem)

@@ -153,7 +153,7 @@ func (s *Screen) SetAsides(all []job.SetAside) error {
 			from.tone = busy
 		}
 		rows[i] = []cell{
-			{text: fmt.Sprint(one.ID)}, {text: job.Printable(one.Purpose())}, {text: job.Places(one.Parts)}, from,
+			{text: fmt.Sprint(one.ID)}, {text: job.Printable(one.Purpose())}, {text: one.Where()}, from,
 			{text: one.Length()}, {job.Printable(one.Reason), faint},
 		}
 	}

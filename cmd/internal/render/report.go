@@ -10,6 +10,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
+	"github.com/tessel-scheduler/tessel/tui/fit"
 )
 
 // band is one part of a stacked bar. Each has its own letter, so that a bar reads without colour.
@@ -212,9 +213,9 @@ func (s *Screen) roomBeside(columns []column, rows [][]cell) int {
 	for i, c := range columns {
 		width := len(c.title)
 		for _, row := range rows {
-			width = max(width, widthOf(row[i].text))
+			width = max(width, fit.Width(row[i].text))
 		}
-		room -= width + gap
+		room -= width + fit.Gap
 	}
 	if room < 8 { // So short a bar would say nothing.
 		return 0

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/tessel-scheduler/tessel/tui/fit"
 )
 
 // column is a table's heading.
@@ -21,17 +23,6 @@ type cell struct {
 	tone tone
 }
 
-const gap = 2
-
-func widthOf(text string) int {
-	for i := range len(text) {
-		if text[i] >= 0x80 {
-			return ansi.StringWidth(text)
-		}
-	}
-	return len(text)
-}
-
 func (s *Screen) table(columns []column, rows [][]cell) error {
 	titles := make([]cell, len(columns))
 	for i, c := range columns {
@@ -44,10 +35,10 @@ func (s *Screen) table(columns []column, rows [][]cell) error {
 		// Spaces are held back until text follows, so that no line ends in them.
 		spaces := 0
 		for i, c := range row {
-			if widthOf(c.text) > widths[i] {
+			if fit.Width(c.text) > widths[i] {
 				c.text = ansi.Truncate(c.text, widths[i], "…")
 			}
-			padding := widths[i] - widthOf(c.text)
+			padding := widths[i] - fit.Width(c.text)
 			if columns[i].right {
 				spaces, padding = spaces+padding, 0
 			}
@@ -56,33 +47,22 @@ func (s *Screen) table(columns []column, rows [][]cell) error {
 				_, _ = out.WriteString(s.paint(c.tone, c.text))
 				spaces = 0
 			}
-			spaces += padding + gap
+			spaces += padding + fit.Gap
 		}
 		_ = out.WriteByte('\n')
 	}
 	return out.Flush()
 }
 
-// fit narrows, a step at a time, whichever column is widest for its least width.
 func (s *Screen) fit(columns []column, rows [][]cell) []int {
-	widths, total := make([]int, len(columns)), gap*(len(columns)-1)
-	for i := range columns {
-		for _, row := range rows {
-			widths[i] = max(widths[i], widthOf(row[i].text))
+	widths := make([]int, len(columns))
+	for _, row := range rows {
+		for i := range columns {
+			widths[i] = max(widths[i], fit.Width(row[i].text))
 		}
-		total += widths[i]
 	}
-	for ; s.Width > 0 && total > s.Width; total-- {
-		widest := -1
-		for i, c := range columns {
-			if c.least > 0 && widths[i] > c.least && (widest < 0 || widths[i]*columns[widest].least > widths[widest]*c.least) {
-				widest = i
-			}
-		}
-		if widest < 0 {
-			break
-		}
-		widths[widest]--
+	if s.Width > 0 {
+		fit.Narrow(widths, func(i int) int { return columns[i].least }, s.Width)
 	}
 	return widths
 }

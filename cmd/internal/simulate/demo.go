@@ -56,6 +56,12 @@ func startDemo(ctx context.Context, a *cli.App) error {
 	if err != nil {
 		return err
 	}
+	if a.Instance, err = a.Instance.Prepare(); err != nil {
+		return err
+	}
+	if err := errors.Join(os.WriteFile(a.Instance.Path("tessel.toml"), []byte(demoConfig), 0o644), storeHistory(ctx, a.Instance, nodes, time.Now())); err != nil {
+		return err
+	}
 	up := daemon.Up{Instance: a.Instance, Setup: daemon.Setup{Nodes: nodes}, Tethered: true, Owners: demoOwners()}
 	_, err = up.Run(ctx)
 	if cannot, ok := errors.AsType[daemon.FenceError](err); ok {
@@ -107,6 +113,10 @@ func showDemo(ctx context.Context, a *cli.App) error {
 		return err
 	}
 	options := jobs.TopOptions(a, false)
+	maintenance := &job.SetAsideRequest{Nodes: []string{"small"}, From: time.Now().Add(45 * time.Minute), For: 30 * time.Minute, Reason: "new driver"}
+	if _, _, err := options.Client.SetAside(ctx, maintenance); err != nil {
+		return err
+	}
 	go func() {
 		for pause := 2 * time.Second; ctx.Err() == nil; pause = between {
 			time.Sleep(pause)
@@ -115,7 +125,7 @@ func showDemo(ctx context.Context, a *cli.App) error {
 			}
 		}
 	}()
-	options.Greeting = "Real jobs on simulated GPUs. Try keys 1 to 5, and t on the job named sweep."
+	options.Greeting = "Simulated GPUs, a made-up past. Try 1 to 7, and t on the job named pretrain."
 	return jobs.RunTop(ctx, options)
 }
 
@@ -128,7 +138,7 @@ func printDemo(ctx context.Context, a *cli.App, commands func() *cobra.Command) 
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d simulated nodes are up, and have been given %d real jobs.\n", len(demoNodes), len(ids)+1)
+	fmt.Printf("%d simulated nodes are up with a made-up day of history, and have been given %d real jobs.\n", len(demoNodes), len(ids)+1)
 	idOf := func(name string) string {
 		return ids[slices.IndexFunc(samples(), func(s sample) bool { return s.request.Name == name })].String()
 	}
@@ -138,7 +148,7 @@ func printDemo(ctx context.Context, a *cli.App, commands func() *cobra.Command) 
 	if _, err := a.Client().Wait(ctx, []job.ID{array}); err != nil {
 		return err
 	}
-	if err := showCommands(ctx, a, commands, "queue --all", "report --by model"); err != nil {
+	if err := showCommands(ctx, a, commands, "queue --since 30s", "report --by model"); err != nil {
 		return err
 	}
 	fmt.Println("\nThat was a throwaway cluster. For one that stays: tessel up --simulate n=4xT4")

@@ -10,6 +10,15 @@ import (
 
 var demoNodes = []string{"big=4xA100-80", "farm=2xRTX4090", "mig=2xH100,mig=dynamic", "small=2xT4"}
 
+var demoMemory = map[inventory.Model]inventory.Bytes{"A100-80": 80 * inventory.GiB, "H100": 80 * inventory.GiB, "RTX4090": 24 * inventory.GiB, "T4": 15 * inventory.GiB}
+
+const demoConfig = `
+prices = { A100 = 1.8, H100 = 2.5, "*" = 0.4 }
+limits = { gpus_per_user = 8 }
+user = [{ name = "vision", budget = "500h" }, { name = "studio", budget = "50h", when_spent = "preemptible" }]
+license = [{ name = "redshift", count = 2, per = "node" }]
+`
+
 // sample is a demo job, with the state that it settles in at first.
 type sample struct {
 	owner   string
@@ -27,7 +36,7 @@ func samples() []sample {
 	gpus := func(count int) job.GPUNeed { return job.GPUNeed{GPUs: inventory.GPUs(count)} }
 	part := func(nth inventory.Share) job.GPUNeed { return job.GPUNeed{GPUs: inventory.WholeGPU / nth} }
 	poster := on("rtx4090", "poster", gpus(2), 3*time.Hour)
-	poster.Preemptible = job.PreemptNow
+	poster.Preemptible, poster.Licenses = job.PreemptNow, []job.License{{Name: "redshift", Count: 1}}
 	return []sample{
 		{"vision", on("a100", "finetune", gpus(2), 50*time.Minute), "61G", 92, job.Running},
 		{"speech", on("a100", "pretrain", gpus(4), time.Hour), "75G", 97, job.Queued},
@@ -38,7 +47,7 @@ func samples() []sample {
 		{"robots", on("h100", "grasp", job.GPUNeed{MIG: "2g.20gb"}, 40*time.Minute), "12G", 55, job.Running},
 		{"vision", on("h100", "detect", gpus(1), 2*time.Hour), "44G", 74, job.Running},
 		{"robots", on("t4", "too-big", part(4), time.Hour), "20G", 50, job.Failed},
-		{"robots", on("t4", "notebook", part(2), 4*time.Hour), "2G", 4, job.Running},
+		{"robots", on("t4", "notebook", part(2), 4*time.Hour), "2G", 0, job.Running},
 		{"speech", on("t4", "serve", part(4), time.Hour), "3G", 22, job.Running},
 	}
 }

@@ -1136,8 +1136,18 @@ type Line struct {
 	ExpectedStartIsForecast bool                   `protobuf:"varint,14,opt,name=expected_start_is_forecast,json=expectedStartIsForecast,proto3" json:"expected_start_is_forecast,omitempty"`
 	ForecastMs              int64                  `protobuf:"varint,15,opt,name=forecast_ms,json=forecastMs,proto3" json:"forecast_ms,omitempty"`
 	Parameters              string                 `protobuf:"bytes,16,opt,name=parameters,proto3" json:"parameters,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	Uid                     uint32                 `protobuf:"varint,17,opt,name=uid,proto3" json:"uid,omitempty"`
+	Account                 string                 `protobuf:"bytes,18,opt,name=account,proto3" json:"account,omitempty"`
+	ReasonCode              string                 `protobuf:"bytes,19,opt,name=reason_code,json=reasonCode,proto3" json:"reason_code,omitempty"`
+	// In GPUs, on all of its nodes.
+	Size float32 `protobuf:"fixed32,20,opt,name=size,proto3" json:"size,omitempty"`
+	// Only an array has it.
+	Members *LineTally `protobuf:"bytes,21,opt,name=members,proto3" json:"members,omitempty"`
+	// Only an array with chunks has these.
+	Frames        int32 `protobuf:"varint,22,opt,name=frames,proto3" json:"frames,omitempty"`
+	FramesDone    int32 `protobuf:"varint,23,opt,name=frames_done,json=framesDone,proto3" json:"frames_done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Line) Reset() {
@@ -1282,6 +1292,568 @@ func (x *Line) GetParameters() string {
 	return ""
 }
 
+func (x *Line) GetUid() uint32 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
+func (x *Line) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *Line) GetReasonCode() string {
+	if x != nil {
+		return x.ReasonCode
+	}
+	return ""
+}
+
+func (x *Line) GetSize() float32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Line) GetMembers() *LineTally {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Line) GetFrames() int32 {
+	if x != nil {
+		return x.Frames
+	}
+	return 0
+}
+
+func (x *Line) GetFramesDone() int32 {
+	if x != nil {
+		return x.FramesDone
+	}
+	return 0
+}
+
+type LineTally struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Waiting       int32                  `protobuf:"varint,1,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Running       int32                  `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	Succeeded     int32                  `protobuf:"varint,3,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Failed        int32                  `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Cancelled     int32                  `protobuf:"varint,5,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LineTally) Reset() {
+	*x = LineTally{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LineTally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LineTally) ProtoMessage() {}
+
+func (x *LineTally) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LineTally.ProtoReflect.Descriptor instead.
+func (*LineTally) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *LineTally) GetWaiting() int32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *LineTally) GetRunning() int32 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+func (x *LineTally) GetSucceeded() int32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *LineTally) GetFailed() int32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *LineTally) GetCancelled() int32 {
+	if x != nil {
+		return x.Cancelled
+	}
+	return 0
+}
+
+type WatchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchRequest) Reset() {
+	*x = WatchRequest{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchRequest) ProtoMessage() {}
+
+func (x *WatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
+func (*WatchRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{19}
+}
+
+// A Row is a job or an array. One that has ended is sent once, and is then no part of the queue.
+type Row struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Line     *Line                  `protobuf:"bytes,1,opt,name=line,proto3" json:"line,omitempty"`
+	Priority int64                  `protobuf:"zigzag64,2,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Jobs that wait go by place, then by falling priority, and then by id.
+	Place         int32 `protobuf:"varint,3,opt,name=place,proto3" json:"place,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Row) Reset() {
+	*x = Row{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Row) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Row) ProtoMessage() {}
+
+func (x *Row) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Row.ProtoReflect.Descriptor instead.
+func (*Row) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Row) GetLine() *Line {
+	if x != nil {
+		return x.Line
+	}
+	return nil
+}
+
+func (x *Row) GetPriority() int64 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Row) GetPlace() int32 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+// An Order has the jobs that wait, first to last. The n-th of them, from 0, now has the place 2n+1.
+type Order struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Numbers       []int64                `protobuf:"varint,1,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	Priorities    []int64                `protobuf:"zigzag64,2,rep,packed,name=priorities,proto3" json:"priorities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Order) Reset() {
+	*x = Order{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Order) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Order) ProtoMessage() {}
+
+func (x *Order) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Order.ProtoReflect.Descriptor instead.
+func (*Order) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Order) GetNumbers() []int64 {
+	if x != nil {
+		return x.Numbers
+	}
+	return nil
+}
+
+func (x *Order) GetPriorities() []int64 {
+	if x != nil {
+		return x.Priorities
+	}
+	return nil
+}
+
+// Apply the fields in this order. A response with none of them shows that the controller is there.
+type WatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Begins a snapshot: forget all that came before. It has the first rows, and further responses have the rest.
+	BeginsSnapshot bool `protobuf:"varint,1,opt,name=begins_snapshot,json=beginsSnapshot,proto3" json:"begins_snapshot,omitempty"`
+	// Each replaces the row with its id.
+	Rows  []*Row `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	Order *Order `protobuf:"bytes,3,opt,name=order,proto3" json:"order,omitempty"`
+	// It replaces the last one. Only that of a snapshot names the caller.
+	Overview *GetOverviewResponse `protobuf:"bytes,4,opt,name=overview,proto3" json:"overview,omitempty"`
+	// The latest, and in a storm not all.
+	Events       []*Event `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
+	EndsSnapshot bool     `protobuf:"varint,6,opt,name=ends_snapshot,json=endsSnapshot,proto3" json:"ends_snapshot,omitempty"`
+	// These count the members of arrays, and are in every response.
+	Running       int64 `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
+	Waiting       int64 `protobuf:"varint,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchResponse) Reset() {
+	*x = WatchResponse{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchResponse) ProtoMessage() {}
+
+func (x *WatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
+func (*WatchResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *WatchResponse) GetBeginsSnapshot() bool {
+	if x != nil {
+		return x.BeginsSnapshot
+	}
+	return false
+}
+
+func (x *WatchResponse) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetOrder() *Order {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetOverview() *GetOverviewResponse {
+	if x != nil {
+		return x.Overview
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetEndsSnapshot() bool {
+	if x != nil {
+		return x.EndsSnapshot
+	}
+	return false
+}
+
+func (x *WatchResponse) GetRunning() int64 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+func (x *WatchResponse) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+type ListHoldsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHoldsRequest) Reset() {
+	*x = ListHoldsRequest{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHoldsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHoldsRequest) ProtoMessage() {}
+
+func (x *ListHoldsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHoldsRequest.ProtoReflect.Descriptor instead.
+func (*ListHoldsRequest) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ListHoldsRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+type Hold struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	GpuUuid       string                 `protobuf:"bytes,4,opt,name=gpu_uuid,json=gpuUuid,proto3" json:"gpu_uuid,omitempty"`
+	Share         float64                `protobuf:"fixed64,5,opt,name=share,proto3" json:"share,omitempty"`
+	From          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=from,proto3" json:"from,omitempty"`
+	To            *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Hold) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Hold) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Hold) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Hold) GetGpuUuid() string {
+	if x != nil {
+		return x.GpuUuid
+	}
+	return ""
+}
+
+func (x *Hold) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *Hold) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Hold) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+type ListHoldsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Holds         []*Hold                `protobuf:"bytes,1,rep,name=holds,proto3" json:"holds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListHoldsResponse) Reset() {
+	*x = ListHoldsResponse{}
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListHoldsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListHoldsResponse) ProtoMessage() {}
+
+func (x *ListHoldsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListHoldsResponse.ProtoReflect.Descriptor instead.
+func (*ListHoldsResponse) Descriptor() ([]byte, []int) {
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ListHoldsResponse) GetHolds() []*Hold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
 type WaitJobsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
@@ -1291,7 +1863,7 @@ type WaitJobsRequest struct {
 
 func (x *WaitJobsRequest) Reset() {
 	*x = WaitJobsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1875,7 @@ func (x *WaitJobsRequest) String() string {
 func (*WaitJobsRequest) ProtoMessage() {}
 
 func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[18]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1888,7 @@ func (x *WaitJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsRequest.ProtoReflect.Descriptor instead.
 func (*WaitJobsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{18}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *WaitJobsRequest) GetIds() []string {
@@ -1336,7 +1908,7 @@ type WaitJobsResponse struct {
 
 func (x *WaitJobsResponse) Reset() {
 	*x = WaitJobsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1348,7 +1920,7 @@ func (x *WaitJobsResponse) String() string {
 func (*WaitJobsResponse) ProtoMessage() {}
 
 func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[19]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1361,7 +1933,7 @@ func (x *WaitJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitJobsResponse.ProtoReflect.Descriptor instead.
 func (*WaitJobsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{19}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WaitJobsResponse) GetJob() *Job {
@@ -1389,7 +1961,7 @@ type ControlJobsRequest struct {
 
 func (x *ControlJobsRequest) Reset() {
 	*x = ControlJobsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1973,7 @@ func (x *ControlJobsRequest) String() string {
 func (*ControlJobsRequest) ProtoMessage() {}
 
 func (x *ControlJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[20]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1986,7 @@ func (x *ControlJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlJobsRequest.ProtoReflect.Descriptor instead.
 func (*ControlJobsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{20}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ControlJobsRequest) GetSelector() *Selector {
@@ -1472,7 +2044,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +2056,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[21]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +2069,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{21}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Outcome) GetId() string {
@@ -1544,7 +2116,7 @@ type ControlJobsResponse struct {
 
 func (x *ControlJobsResponse) Reset() {
 	*x = ControlJobsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +2128,7 @@ func (x *ControlJobsResponse) String() string {
 func (*ControlJobsResponse) ProtoMessage() {}
 
 func (x *ControlJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[22]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +2141,7 @@ func (x *ControlJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ControlJobsResponse.ProtoReflect.Descriptor instead.
 func (*ControlJobsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{22}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ControlJobsResponse) GetOutcomes() []*Outcome {
@@ -1592,7 +2164,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +2176,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[23]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +2189,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{23}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ExplainRequest) GetSubject() isExplainRequest_Subject {
@@ -1673,7 +2245,7 @@ type Suggestion struct {
 
 func (x *Suggestion) Reset() {
 	*x = Suggestion{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +2257,7 @@ func (x *Suggestion) String() string {
 func (*Suggestion) ProtoMessage() {}
 
 func (x *Suggestion) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[24]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +2270,7 @@ func (x *Suggestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Suggestion.ProtoReflect.Descriptor instead.
 func (*Suggestion) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{24}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Suggestion) GetFlags() string {
@@ -1745,7 +2317,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +2329,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[25]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +2342,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{25}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ExplainResponse) GetState() string {
@@ -1847,7 +2419,7 @@ type ReadOutputRequest struct {
 
 func (x *ReadOutputRequest) Reset() {
 	*x = ReadOutputRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2431,7 @@ func (x *ReadOutputRequest) String() string {
 func (*ReadOutputRequest) ProtoMessage() {}
 
 func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[26]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2444,7 @@ func (x *ReadOutputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{26}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReadOutputRequest) GetId() string {
@@ -1935,7 +2507,7 @@ type ReadOutputResponse struct {
 
 func (x *ReadOutputResponse) Reset() {
 	*x = ReadOutputResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1947,7 +2519,7 @@ func (x *ReadOutputResponse) String() string {
 func (*ReadOutputResponse) ProtoMessage() {}
 
 func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[27]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1960,7 +2532,7 @@ func (x *ReadOutputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{27}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReadOutputResponse) GetData() []byte {
@@ -1986,7 +2558,7 @@ type TendJobRequest struct {
 
 func (x *TendJobRequest) Reset() {
 	*x = TendJobRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1998,7 +2570,7 @@ func (x *TendJobRequest) String() string {
 func (*TendJobRequest) ProtoMessage() {}
 
 func (x *TendJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[28]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2011,7 +2583,7 @@ func (x *TendJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TendJobRequest.ProtoReflect.Descriptor instead.
 func (*TendJobRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{28}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *TendJobRequest) GetId() string {
@@ -2030,7 +2602,7 @@ type TendJobResponse struct {
 
 func (x *TendJobResponse) Reset() {
 	*x = TendJobResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2614,7 @@ func (x *TendJobResponse) String() string {
 func (*TendJobResponse) ProtoMessage() {}
 
 func (x *TendJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[29]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2627,7 @@ func (x *TendJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TendJobResponse.ProtoReflect.Descriptor instead.
 func (*TendJobResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{29}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TendJobResponse) GetJob() *Job {
@@ -2082,7 +2654,7 @@ type AttachRequest struct {
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2666,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[30]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2679,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{30}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *AttachRequest) GetId() string {
@@ -2161,7 +2733,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2173,7 +2745,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[31]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2186,7 +2758,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{31}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *AttachResponse) GetData() []byte {
@@ -2213,7 +2785,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2797,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[32]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2810,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{32}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListEventsRequest) GetAfter() int64 {
@@ -2294,7 +2866,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2306,7 +2878,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[33]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2319,7 +2891,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{33}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -2348,7 +2920,7 @@ type Tenant struct {
 
 func (x *Tenant) Reset() {
 	*x = Tenant{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2932,7 @@ func (x *Tenant) String() string {
 func (*Tenant) ProtoMessage() {}
 
 func (x *Tenant) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[34]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2945,7 @@ func (x *Tenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenant.ProtoReflect.Descriptor instead.
 func (*Tenant) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{34}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Tenant) GetJob() string {
@@ -2415,7 +2987,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2427,7 +2999,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[35]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2440,7 +3012,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{35}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Drain) GetGpuUuid() string {
@@ -2474,7 +3046,7 @@ type NodeView struct {
 
 func (x *NodeView) Reset() {
 	*x = NodeView{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2486,7 +3058,7 @@ func (x *NodeView) String() string {
 func (*NodeView) ProtoMessage() {}
 
 func (x *NodeView) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[36]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2499,7 +3071,7 @@ func (x *NodeView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeView.ProtoReflect.Descriptor instead.
 func (*NodeView) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{36}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *NodeView) GetNode() *Node {
@@ -2567,7 +3139,7 @@ type SelfTestRequest struct {
 
 func (x *SelfTestRequest) Reset() {
 	*x = SelfTestRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2579,7 +3151,7 @@ func (x *SelfTestRequest) String() string {
 func (*SelfTestRequest) ProtoMessage() {}
 
 func (x *SelfTestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[37]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2592,7 +3164,7 @@ func (x *SelfTestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SelfTestRequest.ProtoReflect.Descriptor instead.
 func (*SelfTestRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{37}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *SelfTestRequest) GetNode() string {
@@ -2617,7 +3189,7 @@ type SelfTestResponse struct {
 
 func (x *SelfTestResponse) Reset() {
 	*x = SelfTestResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2629,7 +3201,7 @@ func (x *SelfTestResponse) String() string {
 func (*SelfTestResponse) ProtoMessage() {}
 
 func (x *SelfTestResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[38]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2642,7 +3214,7 @@ func (x *SelfTestResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SelfTestResponse.ProtoReflect.Descriptor instead.
 func (*SelfTestResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{38}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *SelfTestResponse) GetCheck() string {
@@ -2688,7 +3260,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2700,7 +3272,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[39]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2713,7 +3285,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{39}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{47}
 }
 
 type ListNodesResponse struct {
@@ -2725,7 +3297,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2737,7 +3309,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[40]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2750,7 +3322,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{40}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListNodesResponse) GetNodes() []*NodeView {
@@ -2768,7 +3340,7 @@ type GetOverviewRequest struct {
 
 func (x *GetOverviewRequest) Reset() {
 	*x = GetOverviewRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2780,7 +3352,7 @@ func (x *GetOverviewRequest) String() string {
 func (*GetOverviewRequest) ProtoMessage() {}
 
 func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[41]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2793,7 +3365,7 @@ func (x *GetOverviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewRequest.ProtoReflect.Descriptor instead.
 func (*GetOverviewRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{41}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{49}
 }
 
 // A waiting job's claim. It has no expected start behind a job with no time limit.
@@ -2807,7 +3379,7 @@ type Reserved struct {
 
 func (x *Reserved) Reset() {
 	*x = Reserved{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2819,7 +3391,7 @@ func (x *Reserved) String() string {
 func (*Reserved) ProtoMessage() {}
 
 func (x *Reserved) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[42]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2832,7 +3404,7 @@ func (x *Reserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserved.ProtoReflect.Descriptor instead.
 func (*Reserved) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{42}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Reserved) GetJob() *Job {
@@ -2865,7 +3437,7 @@ type Gauge struct {
 
 func (x *Gauge) Reset() {
 	*x = Gauge{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2877,7 +3449,7 @@ func (x *Gauge) String() string {
 func (*Gauge) ProtoMessage() {}
 
 func (x *Gauge) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[43]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2890,7 +3462,7 @@ func (x *Gauge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gauge.ProtoReflect.Descriptor instead.
 func (*Gauge) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{43}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Gauge) GetGpuUuid() string {
@@ -2952,7 +3524,7 @@ type GetOverviewResponse struct {
 
 func (x *GetOverviewResponse) Reset() {
 	*x = GetOverviewResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2964,7 +3536,7 @@ func (x *GetOverviewResponse) String() string {
 func (*GetOverviewResponse) ProtoMessage() {}
 
 func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[44]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2977,7 +3549,7 @@ func (x *GetOverviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOverviewResponse.ProtoReflect.Descriptor instead.
 func (*GetOverviewResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{44}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *GetOverviewResponse) GetCaller() *User {
@@ -3049,7 +3621,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3061,7 +3633,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[45]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3074,7 +3646,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{45}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *DrainRequest) GetTarget() string {
@@ -3108,7 +3680,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3120,7 +3692,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[46]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3133,7 +3705,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{46}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *DrainResponse) GetJobs() []string {
@@ -3152,7 +3724,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3164,7 +3736,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[47]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3177,7 +3749,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{47}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ResumeRequest) GetTarget() string {
@@ -3195,7 +3767,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[48]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3207,7 +3779,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[48]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3220,7 +3792,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{48}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{56}
 }
 
 type DeclareDeadRequest struct {
@@ -3232,7 +3804,7 @@ type DeclareDeadRequest struct {
 
 func (x *DeclareDeadRequest) Reset() {
 	*x = DeclareDeadRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[49]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3244,7 +3816,7 @@ func (x *DeclareDeadRequest) String() string {
 func (*DeclareDeadRequest) ProtoMessage() {}
 
 func (x *DeclareDeadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[49]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3257,7 +3829,7 @@ func (x *DeclareDeadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareDeadRequest.ProtoReflect.Descriptor instead.
 func (*DeclareDeadRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{49}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *DeclareDeadRequest) GetNode() string {
@@ -3276,7 +3848,7 @@ type DeclareDeadResponse struct {
 
 func (x *DeclareDeadResponse) Reset() {
 	*x = DeclareDeadResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[50]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3288,7 +3860,7 @@ func (x *DeclareDeadResponse) String() string {
 func (*DeclareDeadResponse) ProtoMessage() {}
 
 func (x *DeclareDeadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[50]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3301,7 +3873,7 @@ func (x *DeclareDeadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareDeadResponse.ProtoReflect.Descriptor instead.
 func (*DeclareDeadResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{50}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *DeclareDeadResponse) GetJobs() []string {
@@ -3322,7 +3894,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[51]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3334,7 +3906,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[51]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3347,7 +3919,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{51}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *RemoveNodeRequest) GetName() string {
@@ -3372,7 +3944,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[52]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3384,7 +3956,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tessel_v1_scheduler_proto_msgTypes[52]
+	mi := &file_tessel_v1_scheduler_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3397,7 +3969,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{52}
+	return file_tessel_v1_scheduler_proto_rawDescGZIP(), []int{60}
 }
 
 var File_tessel_v1_scheduler_proto protoreflect.FileDescriptor
@@ -3490,7 +4062,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x10ListLinesRequest\x12/\n" +
 	"\bselector\x18\x01 \x01(\v2\x13.tessel.v1.SelectorR\bselector\":\n" +
 	"\x11ListLinesResponse\x12%\n" +
-	"\x05lines\x18\x01 \x03(\v2\x0f.tessel.v1.LineR\x05lines\"\x8a\x04\n" +
+	"\x05lines\x18\x01 \x03(\v2\x0f.tessel.v1.LineR\x05lines\"\xd4\x05\n" +
 	"\x04Line\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05array\x18\x02 \x01(\bR\x05array\x12\x12\n" +
@@ -3512,7 +4084,53 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"forecastMs\x12\x1e\n" +
 	"\n" +
 	"parameters\x18\x10 \x01(\tR\n" +
-	"parameters\"#\n" +
+	"parameters\x12\x10\n" +
+	"\x03uid\x18\x11 \x01(\rR\x03uid\x12\x18\n" +
+	"\aaccount\x18\x12 \x01(\tR\aaccount\x12\x1f\n" +
+	"\vreason_code\x18\x13 \x01(\tR\n" +
+	"reasonCode\x12\x12\n" +
+	"\x04size\x18\x14 \x01(\x02R\x04size\x12.\n" +
+	"\amembers\x18\x15 \x01(\v2\x14.tessel.v1.LineTallyR\amembers\x12\x16\n" +
+	"\x06frames\x18\x16 \x01(\x05R\x06frames\x12\x1f\n" +
+	"\vframes_done\x18\x17 \x01(\x05R\n" +
+	"framesDone\"\x93\x01\n" +
+	"\tLineTally\x12\x18\n" +
+	"\awaiting\x18\x01 \x01(\x05R\awaiting\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\x05R\arunning\x12\x1c\n" +
+	"\tsucceeded\x18\x03 \x01(\x05R\tsucceeded\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\x05R\x06failed\x12\x1c\n" +
+	"\tcancelled\x18\x05 \x01(\x05R\tcancelled\"\x0e\n" +
+	"\fWatchRequest\"\\\n" +
+	"\x03Row\x12#\n" +
+	"\x04line\x18\x01 \x01(\v2\x0f.tessel.v1.LineR\x04line\x12\x1a\n" +
+	"\bpriority\x18\x02 \x01(\x12R\bpriority\x12\x14\n" +
+	"\x05place\x18\x03 \x01(\x05R\x05place\"A\n" +
+	"\x05Order\x12\x18\n" +
+	"\anumbers\x18\x01 \x03(\x03R\anumbers\x12\x1e\n" +
+	"\n" +
+	"priorities\x18\x02 \x03(\x12R\n" +
+	"priorities\"\xc3\x02\n" +
+	"\rWatchResponse\x12'\n" +
+	"\x0fbegins_snapshot\x18\x01 \x01(\bR\x0ebeginsSnapshot\x12\"\n" +
+	"\x04rows\x18\x02 \x03(\v2\x0e.tessel.v1.RowR\x04rows\x12&\n" +
+	"\x05order\x18\x03 \x01(\v2\x10.tessel.v1.OrderR\x05order\x12:\n" +
+	"\boverview\x18\x04 \x01(\v2\x1e.tessel.v1.GetOverviewResponseR\boverview\x12(\n" +
+	"\x06events\x18\x05 \x03(\v2\x10.tessel.v1.EventR\x06events\x12#\n" +
+	"\rends_snapshot\x18\x06 \x01(\bR\fendsSnapshot\x12\x18\n" +
+	"\arunning\x18\a \x01(\x03R\arunning\x12\x18\n" +
+	"\awaiting\x18\b \x01(\x03R\awaiting\"B\n" +
+	"\x10ListHoldsRequest\x12.\n" +
+	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\"\xcd\x01\n" +
+	"\x04Hold\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x19\n" +
+	"\bgpu_uuid\x18\x04 \x01(\tR\agpuUuid\x12\x14\n" +
+	"\x05share\x18\x05 \x01(\x01R\x05share\x12.\n" +
+	"\x04from\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x02to\":\n" +
+	"\x11ListHoldsResponse\x12%\n" +
+	"\x05holds\x18\x01 \x03(\v2\x0f.tessel.v1.HoldR\x05holds\"#\n" +
 	"\x0fWaitJobsRequest\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\"4\n" +
 	"\x10WaitJobsResponse\x12 \n" +
@@ -3655,7 +4273,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\"\x14\n" +
-	"\x12RemoveNodeResponse2\xc3\x16\n" +
+	"\x12RemoveNodeResponse2\xc9\x17\n" +
 	"\x10SchedulerService\x12=\n" +
 	"\x06Submit\x12\x18.tessel.v1.SubmitRequest\x1a\x19.tessel.v1.SubmitResponse\x12I\n" +
 	"\n" +
@@ -3680,7 +4298,9 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\n" +
 	"ListEvents\x12\x1c.tessel.v1.ListEventsRequest\x1a\x1d.tessel.v1.ListEventsResponse0\x01\x12F\n" +
 	"\tListNodes\x12\x1b.tessel.v1.ListNodesRequest\x1a\x1c.tessel.v1.ListNodesResponse\x12L\n" +
-	"\vGetOverview\x12\x1d.tessel.v1.GetOverviewRequest\x1a\x1e.tessel.v1.GetOverviewResponse\x12F\n" +
+	"\vGetOverview\x12\x1d.tessel.v1.GetOverviewRequest\x1a\x1e.tessel.v1.GetOverviewResponse\x12<\n" +
+	"\x05Watch\x12\x17.tessel.v1.WatchRequest\x1a\x18.tessel.v1.WatchResponse0\x01\x12F\n" +
+	"\tListHolds\x12\x1b.tessel.v1.ListHoldsRequest\x1a\x1c.tessel.v1.ListHoldsResponse\x12F\n" +
 	"\tGetReport\x12\x1b.tessel.v1.GetReportRequest\x1a\x1c.tessel.v1.GetReportResponse\x12E\n" +
 	"\bSelfTest\x12\x1a.tessel.v1.SelfTestRequest\x1a\x1b.tessel.v1.SelfTestResponse0\x01\x12:\n" +
 	"\x05Drain\x12\x17.tessel.v1.DrainRequest\x1a\x18.tessel.v1.DrainResponse\x12=\n" +
@@ -3718,7 +4338,7 @@ func file_tessel_v1_scheduler_proto_rawDescGZIP() []byte {
 	return file_tessel_v1_scheduler_proto_rawDescData
 }
 
-var file_tessel_v1_scheduler_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_tessel_v1_scheduler_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*SubmitRequest)(nil),          // 0: tessel.v1.SubmitRequest
 	(*SubmitResponse)(nil),         // 1: tessel.v1.SubmitResponse
@@ -3738,100 +4358,108 @@ var file_tessel_v1_scheduler_proto_goTypes = []any{
 	(*ListLinesRequest)(nil),       // 15: tessel.v1.ListLinesRequest
 	(*ListLinesResponse)(nil),      // 16: tessel.v1.ListLinesResponse
 	(*Line)(nil),                   // 17: tessel.v1.Line
-	(*WaitJobsRequest)(nil),        // 18: tessel.v1.WaitJobsRequest
-	(*WaitJobsResponse)(nil),       // 19: tessel.v1.WaitJobsResponse
-	(*ControlJobsRequest)(nil),     // 20: tessel.v1.ControlJobsRequest
-	(*Outcome)(nil),                // 21: tessel.v1.Outcome
-	(*ControlJobsResponse)(nil),    // 22: tessel.v1.ControlJobsResponse
-	(*ExplainRequest)(nil),         // 23: tessel.v1.ExplainRequest
-	(*Suggestion)(nil),             // 24: tessel.v1.Suggestion
-	(*ExplainResponse)(nil),        // 25: tessel.v1.ExplainResponse
-	(*ReadOutputRequest)(nil),      // 26: tessel.v1.ReadOutputRequest
-	(*ReadOutputResponse)(nil),     // 27: tessel.v1.ReadOutputResponse
-	(*TendJobRequest)(nil),         // 28: tessel.v1.TendJobRequest
-	(*TendJobResponse)(nil),        // 29: tessel.v1.TendJobResponse
-	(*AttachRequest)(nil),          // 30: tessel.v1.AttachRequest
-	(*AttachResponse)(nil),         // 31: tessel.v1.AttachResponse
-	(*ListEventsRequest)(nil),      // 32: tessel.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),     // 33: tessel.v1.ListEventsResponse
-	(*Tenant)(nil),                 // 34: tessel.v1.Tenant
-	(*Drain)(nil),                  // 35: tessel.v1.Drain
-	(*NodeView)(nil),               // 36: tessel.v1.NodeView
-	(*SelfTestRequest)(nil),        // 37: tessel.v1.SelfTestRequest
-	(*SelfTestResponse)(nil),       // 38: tessel.v1.SelfTestResponse
-	(*ListNodesRequest)(nil),       // 39: tessel.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 40: tessel.v1.ListNodesResponse
-	(*GetOverviewRequest)(nil),     // 41: tessel.v1.GetOverviewRequest
-	(*Reserved)(nil),               // 42: tessel.v1.Reserved
-	(*Gauge)(nil),                  // 43: tessel.v1.Gauge
-	(*GetOverviewResponse)(nil),    // 44: tessel.v1.GetOverviewResponse
-	(*DrainRequest)(nil),           // 45: tessel.v1.DrainRequest
-	(*DrainResponse)(nil),          // 46: tessel.v1.DrainResponse
-	(*ResumeRequest)(nil),          // 47: tessel.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 48: tessel.v1.ResumeResponse
-	(*DeclareDeadRequest)(nil),     // 49: tessel.v1.DeclareDeadRequest
-	(*DeclareDeadResponse)(nil),    // 50: tessel.v1.DeclareDeadResponse
-	(*RemoveNodeRequest)(nil),      // 51: tessel.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),     // 52: tessel.v1.RemoveNodeResponse
-	(*Request)(nil),                // 53: tessel.v1.Request
-	(*Files)(nil),                  // 54: tessel.v1.Files
-	(*Program)(nil),                // 55: tessel.v1.Program
-	(*Job)(nil),                    // 56: tessel.v1.Job
-	(*timestamppb.Timestamp)(nil),  // 57: google.protobuf.Timestamp
-	(*Range)(nil),                  // 58: tessel.v1.Range
-	(*Reason)(nil),                 // 59: tessel.v1.Reason
-	(*Part)(nil),                   // 60: tessel.v1.Part
-	(*Event)(nil),                  // 61: tessel.v1.Event
-	(*Node)(nil),                   // 62: tessel.v1.Node
-	(*Temperature)(nil),            // 63: tessel.v1.Temperature
-	(*User)(nil),                   // 64: tessel.v1.User
-	(*SetAside)(nil),               // 65: tessel.v1.SetAside
-	(*ListQueuesRequest)(nil),      // 66: tessel.v1.ListQueuesRequest
-	(*GetOutlineRequest)(nil),      // 67: tessel.v1.GetOutlineRequest
-	(*GetReportRequest)(nil),       // 68: tessel.v1.GetReportRequest
-	(*MakeTokenRequest)(nil),       // 69: tessel.v1.MakeTokenRequest
-	(*WithdrawTokensRequest)(nil),  // 70: tessel.v1.WithdrawTokensRequest
-	(*ListMachinesRequest)(nil),    // 71: tessel.v1.ListMachinesRequest
-	(*GreetRequest)(nil),           // 72: tessel.v1.GreetRequest
-	(*TuneRequest)(nil),            // 73: tessel.v1.TuneRequest
-	(*GetPriorityRequest)(nil),     // 74: tessel.v1.GetPriorityRequest
-	(*ListSharesRequest)(nil),      // 75: tessel.v1.ListSharesRequest
-	(*ListChangesRequest)(nil),     // 76: tessel.v1.ListChangesRequest
-	(*ListSettingsRequest)(nil),    // 77: tessel.v1.ListSettingsRequest
-	(*ListLimitsRequest)(nil),      // 78: tessel.v1.ListLimitsRequest
-	(*ListLicensesRequest)(nil),    // 79: tessel.v1.ListLicensesRequest
-	(*ReloadRequest)(nil),          // 80: tessel.v1.ReloadRequest
-	(*AddSetAsideRequest)(nil),     // 81: tessel.v1.AddSetAsideRequest
-	(*ListSetAsidesRequest)(nil),   // 82: tessel.v1.ListSetAsidesRequest
-	(*RemoveSetAsideRequest)(nil),  // 83: tessel.v1.RemoveSetAsideRequest
-	(*ListQueuesResponse)(nil),     // 84: tessel.v1.ListQueuesResponse
-	(*GetOutlineResponse)(nil),     // 85: tessel.v1.GetOutlineResponse
-	(*GetReportResponse)(nil),      // 86: tessel.v1.GetReportResponse
-	(*MakeTokenResponse)(nil),      // 87: tessel.v1.MakeTokenResponse
-	(*WithdrawTokensResponse)(nil), // 88: tessel.v1.WithdrawTokensResponse
-	(*ListMachinesResponse)(nil),   // 89: tessel.v1.ListMachinesResponse
-	(*GreetResponse)(nil),          // 90: tessel.v1.GreetResponse
-	(*TuneResponse)(nil),           // 91: tessel.v1.TuneResponse
-	(*GetPriorityResponse)(nil),    // 92: tessel.v1.GetPriorityResponse
-	(*ListSharesResponse)(nil),     // 93: tessel.v1.ListSharesResponse
-	(*ListChangesResponse)(nil),    // 94: tessel.v1.ListChangesResponse
-	(*ListSettingsResponse)(nil),   // 95: tessel.v1.ListSettingsResponse
-	(*ListLimitsResponse)(nil),     // 96: tessel.v1.ListLimitsResponse
-	(*ListLicensesResponse)(nil),   // 97: tessel.v1.ListLicensesResponse
-	(*ReloadResponse)(nil),         // 98: tessel.v1.ReloadResponse
-	(*AddSetAsideResponse)(nil),    // 99: tessel.v1.AddSetAsideResponse
-	(*ListSetAsidesResponse)(nil),  // 100: tessel.v1.ListSetAsidesResponse
-	(*RemoveSetAsideResponse)(nil), // 101: tessel.v1.RemoveSetAsideResponse
+	(*LineTally)(nil),              // 18: tessel.v1.LineTally
+	(*WatchRequest)(nil),           // 19: tessel.v1.WatchRequest
+	(*Row)(nil),                    // 20: tessel.v1.Row
+	(*Order)(nil),                  // 21: tessel.v1.Order
+	(*WatchResponse)(nil),          // 22: tessel.v1.WatchResponse
+	(*ListHoldsRequest)(nil),       // 23: tessel.v1.ListHoldsRequest
+	(*Hold)(nil),                   // 24: tessel.v1.Hold
+	(*ListHoldsResponse)(nil),      // 25: tessel.v1.ListHoldsResponse
+	(*WaitJobsRequest)(nil),        // 26: tessel.v1.WaitJobsRequest
+	(*WaitJobsResponse)(nil),       // 27: tessel.v1.WaitJobsResponse
+	(*ControlJobsRequest)(nil),     // 28: tessel.v1.ControlJobsRequest
+	(*Outcome)(nil),                // 29: tessel.v1.Outcome
+	(*ControlJobsResponse)(nil),    // 30: tessel.v1.ControlJobsResponse
+	(*ExplainRequest)(nil),         // 31: tessel.v1.ExplainRequest
+	(*Suggestion)(nil),             // 32: tessel.v1.Suggestion
+	(*ExplainResponse)(nil),        // 33: tessel.v1.ExplainResponse
+	(*ReadOutputRequest)(nil),      // 34: tessel.v1.ReadOutputRequest
+	(*ReadOutputResponse)(nil),     // 35: tessel.v1.ReadOutputResponse
+	(*TendJobRequest)(nil),         // 36: tessel.v1.TendJobRequest
+	(*TendJobResponse)(nil),        // 37: tessel.v1.TendJobResponse
+	(*AttachRequest)(nil),          // 38: tessel.v1.AttachRequest
+	(*AttachResponse)(nil),         // 39: tessel.v1.AttachResponse
+	(*ListEventsRequest)(nil),      // 40: tessel.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),     // 41: tessel.v1.ListEventsResponse
+	(*Tenant)(nil),                 // 42: tessel.v1.Tenant
+	(*Drain)(nil),                  // 43: tessel.v1.Drain
+	(*NodeView)(nil),               // 44: tessel.v1.NodeView
+	(*SelfTestRequest)(nil),        // 45: tessel.v1.SelfTestRequest
+	(*SelfTestResponse)(nil),       // 46: tessel.v1.SelfTestResponse
+	(*ListNodesRequest)(nil),       // 47: tessel.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 48: tessel.v1.ListNodesResponse
+	(*GetOverviewRequest)(nil),     // 49: tessel.v1.GetOverviewRequest
+	(*Reserved)(nil),               // 50: tessel.v1.Reserved
+	(*Gauge)(nil),                  // 51: tessel.v1.Gauge
+	(*GetOverviewResponse)(nil),    // 52: tessel.v1.GetOverviewResponse
+	(*DrainRequest)(nil),           // 53: tessel.v1.DrainRequest
+	(*DrainResponse)(nil),          // 54: tessel.v1.DrainResponse
+	(*ResumeRequest)(nil),          // 55: tessel.v1.ResumeRequest
+	(*ResumeResponse)(nil),         // 56: tessel.v1.ResumeResponse
+	(*DeclareDeadRequest)(nil),     // 57: tessel.v1.DeclareDeadRequest
+	(*DeclareDeadResponse)(nil),    // 58: tessel.v1.DeclareDeadResponse
+	(*RemoveNodeRequest)(nil),      // 59: tessel.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),     // 60: tessel.v1.RemoveNodeResponse
+	(*Request)(nil),                // 61: tessel.v1.Request
+	(*Files)(nil),                  // 62: tessel.v1.Files
+	(*Program)(nil),                // 63: tessel.v1.Program
+	(*Job)(nil),                    // 64: tessel.v1.Job
+	(*timestamppb.Timestamp)(nil),  // 65: google.protobuf.Timestamp
+	(*Event)(nil),                  // 66: tessel.v1.Event
+	(*Range)(nil),                  // 67: tessel.v1.Range
+	(*Reason)(nil),                 // 68: tessel.v1.Reason
+	(*Part)(nil),                   // 69: tessel.v1.Part
+	(*Node)(nil),                   // 70: tessel.v1.Node
+	(*Temperature)(nil),            // 71: tessel.v1.Temperature
+	(*User)(nil),                   // 72: tessel.v1.User
+	(*SetAside)(nil),               // 73: tessel.v1.SetAside
+	(*ListQueuesRequest)(nil),      // 74: tessel.v1.ListQueuesRequest
+	(*GetOutlineRequest)(nil),      // 75: tessel.v1.GetOutlineRequest
+	(*GetReportRequest)(nil),       // 76: tessel.v1.GetReportRequest
+	(*MakeTokenRequest)(nil),       // 77: tessel.v1.MakeTokenRequest
+	(*WithdrawTokensRequest)(nil),  // 78: tessel.v1.WithdrawTokensRequest
+	(*ListMachinesRequest)(nil),    // 79: tessel.v1.ListMachinesRequest
+	(*GreetRequest)(nil),           // 80: tessel.v1.GreetRequest
+	(*TuneRequest)(nil),            // 81: tessel.v1.TuneRequest
+	(*GetPriorityRequest)(nil),     // 82: tessel.v1.GetPriorityRequest
+	(*ListSharesRequest)(nil),      // 83: tessel.v1.ListSharesRequest
+	(*ListChangesRequest)(nil),     // 84: tessel.v1.ListChangesRequest
+	(*ListSettingsRequest)(nil),    // 85: tessel.v1.ListSettingsRequest
+	(*ListLimitsRequest)(nil),      // 86: tessel.v1.ListLimitsRequest
+	(*ListLicensesRequest)(nil),    // 87: tessel.v1.ListLicensesRequest
+	(*ReloadRequest)(nil),          // 88: tessel.v1.ReloadRequest
+	(*AddSetAsideRequest)(nil),     // 89: tessel.v1.AddSetAsideRequest
+	(*ListSetAsidesRequest)(nil),   // 90: tessel.v1.ListSetAsidesRequest
+	(*RemoveSetAsideRequest)(nil),  // 91: tessel.v1.RemoveSetAsideRequest
+	(*ListQueuesResponse)(nil),     // 92: tessel.v1.ListQueuesResponse
+	(*GetOutlineResponse)(nil),     // 93: tessel.v1.GetOutlineResponse
+	(*GetReportResponse)(nil),      // 94: tessel.v1.GetReportResponse
+	(*MakeTokenResponse)(nil),      // 95: tessel.v1.MakeTokenResponse
+	(*WithdrawTokensResponse)(nil), // 96: tessel.v1.WithdrawTokensResponse
+	(*ListMachinesResponse)(nil),   // 97: tessel.v1.ListMachinesResponse
+	(*GreetResponse)(nil),          // 98: tessel.v1.GreetResponse
+	(*TuneResponse)(nil),           // 99: tessel.v1.TuneResponse
+	(*GetPriorityResponse)(nil),    // 100: tessel.v1.GetPriorityResponse
+	(*ListSharesResponse)(nil),     // 101: tessel.v1.ListSharesResponse
+	(*ListChangesResponse)(nil),    // 102: tessel.v1.ListChangesResponse
+	(*ListSettingsResponse)(nil),   // 103: tessel.v1.ListSettingsResponse
+	(*ListLimitsResponse)(nil),     // 104: tessel.v1.ListLimitsResponse
+	(*ListLicensesResponse)(nil),   // 105: tessel.v1.ListLicensesResponse
+	(*ReloadResponse)(nil),         // 106: tessel.v1.ReloadResponse
+	(*AddSetAsideResponse)(nil),    // 107: tessel.v1.AddSetAsideResponse
+	(*ListSetAsidesResponse)(nil),  // 108: tessel.v1.ListSetAsidesResponse
+	(*RemoveSetAsideResponse)(nil), // 109: tessel.v1.RemoveSetAsideResponse
 }
 var file_tessel_v1_scheduler_proto_depIdxs = []int32{
-	53,  // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
-	54,  // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
-	55,  // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
+	61,  // 0: tessel.v1.SubmitRequest.request:type_name -> tessel.v1.Request
+	62,  // 1: tessel.v1.SubmitRequest.files:type_name -> tessel.v1.Files
+	63,  // 2: tessel.v1.SubmitRequest.program:type_name -> tessel.v1.Program
 	0,   // 3: tessel.v1.SubmitJobsRequest.jobs:type_name -> tessel.v1.SubmitRequest
 	4,   // 4: tessel.v1.SubmitJobsResponse.receipts:type_name -> tessel.v1.Receipt
-	56,  // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
+	64,  // 5: tessel.v1.GetJobResponse.job:type_name -> tessel.v1.Job
 	0,   // 6: tessel.v1.GetSubmissionResponse.submission:type_name -> tessel.v1.SubmitRequest
-	57,  // 7: tessel.v1.GetSummaryResponse.forecast_end:type_name -> google.protobuf.Timestamp
+	65,  // 7: tessel.v1.GetSummaryResponse.forecast_end:type_name -> google.protobuf.Timestamp
 	10,  // 8: tessel.v1.GetSummaryResponse.run_seconds:type_name -> tessel.v1.Spread
 	10,  // 9: tessel.v1.GetSummaryResponse.gpu_memory_bytes:type_name -> tessel.v1.Spread
 	10,  // 10: tessel.v1.GetSummaryResponse.host_memory_bytes:type_name -> tessel.v1.Spread
@@ -3839,127 +4467,141 @@ var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	10,  // 12: tessel.v1.GetSummaryResponse.cpus:type_name -> tessel.v1.Spread
 	10,  // 13: tessel.v1.GetSummaryResponse.gpus_used:type_name -> tessel.v1.Spread
 	10,  // 14: tessel.v1.GetSummaryResponse.frame_seconds:type_name -> tessel.v1.Spread
-	57,  // 15: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
-	57,  // 16: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
-	57,  // 17: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
+	65,  // 15: tessel.v1.Selector.from:type_name -> google.protobuf.Timestamp
+	65,  // 16: tessel.v1.Selector.to:type_name -> google.protobuf.Timestamp
+	65,  // 17: tessel.v1.Selector.since:type_name -> google.protobuf.Timestamp
 	12,  // 18: tessel.v1.ListJobsRequest.selector:type_name -> tessel.v1.Selector
-	56,  // 19: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
+	64,  // 19: tessel.v1.ListJobsResponse.jobs:type_name -> tessel.v1.Job
 	12,  // 20: tessel.v1.ListLinesRequest.selector:type_name -> tessel.v1.Selector
 	17,  // 21: tessel.v1.ListLinesResponse.lines:type_name -> tessel.v1.Line
-	57,  // 22: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
-	57,  // 23: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
-	57,  // 24: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
-	56,  // 25: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
-	12,  // 26: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
-	53,  // 27: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
-	58,  // 28: tessel.v1.ControlJobsRequest.frames:type_name -> tessel.v1.Range
-	21,  // 29: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
-	53,  // 30: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
-	57,  // 31: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
-	59,  // 32: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
-	57,  // 33: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
-	60,  // 34: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
-	24,  // 35: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
-	56,  // 36: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
-	61,  // 37: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
-	62,  // 38: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
-	34,  // 39: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
-	35,  // 40: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
-	63,  // 41: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
-	36,  // 42: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	56,  // 43: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	60,  // 44: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	57,  // 45: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	64,  // 46: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	36,  // 47: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	56,  // 48: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	42,  // 49: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	65,  // 50: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	43,  // 51: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	42,  // 52: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
-	0,   // 53: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,   // 54: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,   // 55: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	7,   // 56: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
-	9,   // 57: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
-	13,  // 58: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	15,  // 59: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	18,  // 60: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	20,  // 61: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	23,  // 62: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	26,  // 63: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	28,  // 64: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	30,  // 65: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	66,  // 66: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	67,  // 67: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
-	32,  // 68: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	39,  // 69: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	41,  // 70: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	68,  // 71: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	37,  // 72: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	45,  // 73: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	47,  // 74: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	49,  // 75: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	51,  // 76: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	69,  // 77: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	70,  // 78: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	71,  // 79: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	72,  // 80: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	73,  // 81: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	74,  // 82: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	75,  // 83: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	76,  // 84: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	77,  // 85: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	78,  // 86: tessel.v1.SchedulerService.ListLimits:input_type -> tessel.v1.ListLimitsRequest
-	79,  // 87: tessel.v1.SchedulerService.ListLicenses:input_type -> tessel.v1.ListLicensesRequest
-	80,  // 88: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	81,  // 89: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	82,  // 90: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	83,  // 91: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,   // 92: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,   // 93: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,   // 94: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	8,   // 95: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
-	11,  // 96: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
-	14,  // 97: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	16,  // 98: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	19,  // 99: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	22,  // 100: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	25,  // 101: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	27,  // 102: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	29,  // 103: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	31,  // 104: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	84,  // 105: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	85,  // 106: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
-	33,  // 107: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	40,  // 108: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	44,  // 109: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	86,  // 110: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	38,  // 111: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	46,  // 112: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	48,  // 113: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	50,  // 114: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	52,  // 115: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	87,  // 116: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	88,  // 117: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	89,  // 118: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	90,  // 119: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	91,  // 120: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	92,  // 121: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	93,  // 122: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	94,  // 123: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	95,  // 124: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	96,  // 125: tessel.v1.SchedulerService.ListLimits:output_type -> tessel.v1.ListLimitsResponse
-	97,  // 126: tessel.v1.SchedulerService.ListLicenses:output_type -> tessel.v1.ListLicensesResponse
-	98,  // 127: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	99,  // 128: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	100, // 129: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	101, // 130: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	92,  // [92:131] is the sub-list for method output_type
-	53,  // [53:92] is the sub-list for method input_type
-	53,  // [53:53] is the sub-list for extension type_name
-	53,  // [53:53] is the sub-list for extension extendee
-	0,   // [0:53] is the sub-list for field type_name
+	65,  // 22: tessel.v1.Line.started_at:type_name -> google.protobuf.Timestamp
+	65,  // 23: tessel.v1.Line.ended_at:type_name -> google.protobuf.Timestamp
+	65,  // 24: tessel.v1.Line.expected_start:type_name -> google.protobuf.Timestamp
+	18,  // 25: tessel.v1.Line.members:type_name -> tessel.v1.LineTally
+	17,  // 26: tessel.v1.Row.line:type_name -> tessel.v1.Line
+	20,  // 27: tessel.v1.WatchResponse.rows:type_name -> tessel.v1.Row
+	21,  // 28: tessel.v1.WatchResponse.order:type_name -> tessel.v1.Order
+	52,  // 29: tessel.v1.WatchResponse.overview:type_name -> tessel.v1.GetOverviewResponse
+	66,  // 30: tessel.v1.WatchResponse.events:type_name -> tessel.v1.Event
+	65,  // 31: tessel.v1.ListHoldsRequest.from:type_name -> google.protobuf.Timestamp
+	65,  // 32: tessel.v1.Hold.from:type_name -> google.protobuf.Timestamp
+	65,  // 33: tessel.v1.Hold.to:type_name -> google.protobuf.Timestamp
+	24,  // 34: tessel.v1.ListHoldsResponse.holds:type_name -> tessel.v1.Hold
+	64,  // 35: tessel.v1.WaitJobsResponse.job:type_name -> tessel.v1.Job
+	12,  // 36: tessel.v1.ControlJobsRequest.selector:type_name -> tessel.v1.Selector
+	61,  // 37: tessel.v1.ControlJobsRequest.values:type_name -> tessel.v1.Request
+	67,  // 38: tessel.v1.ControlJobsRequest.frames:type_name -> tessel.v1.Range
+	29,  // 39: tessel.v1.ControlJobsResponse.outcomes:type_name -> tessel.v1.Outcome
+	61,  // 40: tessel.v1.ExplainRequest.request:type_name -> tessel.v1.Request
+	65,  // 41: tessel.v1.Suggestion.start:type_name -> google.protobuf.Timestamp
+	68,  // 42: tessel.v1.ExplainResponse.reason:type_name -> tessel.v1.Reason
+	65,  // 43: tessel.v1.ExplainResponse.expected_start:type_name -> google.protobuf.Timestamp
+	69,  // 44: tessel.v1.ExplainResponse.parts:type_name -> tessel.v1.Part
+	32,  // 45: tessel.v1.ExplainResponse.suggestions:type_name -> tessel.v1.Suggestion
+	64,  // 46: tessel.v1.TendJobResponse.job:type_name -> tessel.v1.Job
+	66,  // 47: tessel.v1.ListEventsResponse.events:type_name -> tessel.v1.Event
+	70,  // 48: tessel.v1.NodeView.node:type_name -> tessel.v1.Node
+	42,  // 49: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
+	43,  // 50: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
+	71,  // 51: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
+	44,  // 52: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	64,  // 53: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	69,  // 54: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	65,  // 55: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	72,  // 56: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	44,  // 57: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	64,  // 58: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	50,  // 59: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	73,  // 60: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	51,  // 61: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	50,  // 62: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,   // 63: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,   // 64: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,   // 65: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	7,   // 66: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
+	9,   // 67: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
+	13,  // 68: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	15,  // 69: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	26,  // 70: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	28,  // 71: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	31,  // 72: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	34,  // 73: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	36,  // 74: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	38,  // 75: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	74,  // 76: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	75,  // 77: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
+	40,  // 78: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	47,  // 79: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	49,  // 80: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	19,  // 81: tessel.v1.SchedulerService.Watch:input_type -> tessel.v1.WatchRequest
+	23,  // 82: tessel.v1.SchedulerService.ListHolds:input_type -> tessel.v1.ListHoldsRequest
+	76,  // 83: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	45,  // 84: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	53,  // 85: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	55,  // 86: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	57,  // 87: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	59,  // 88: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	77,  // 89: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	78,  // 90: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	79,  // 91: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	80,  // 92: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	81,  // 93: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	82,  // 94: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	83,  // 95: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	84,  // 96: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	85,  // 97: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	86,  // 98: tessel.v1.SchedulerService.ListLimits:input_type -> tessel.v1.ListLimitsRequest
+	87,  // 99: tessel.v1.SchedulerService.ListLicenses:input_type -> tessel.v1.ListLicensesRequest
+	88,  // 100: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	89,  // 101: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	90,  // 102: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	91,  // 103: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,   // 104: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,   // 105: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,   // 106: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	8,   // 107: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
+	11,  // 108: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
+	14,  // 109: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	16,  // 110: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	27,  // 111: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	30,  // 112: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	33,  // 113: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	35,  // 114: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	37,  // 115: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	39,  // 116: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	92,  // 117: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	93,  // 118: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
+	41,  // 119: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	48,  // 120: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	52,  // 121: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	22,  // 122: tessel.v1.SchedulerService.Watch:output_type -> tessel.v1.WatchResponse
+	25,  // 123: tessel.v1.SchedulerService.ListHolds:output_type -> tessel.v1.ListHoldsResponse
+	94,  // 124: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	46,  // 125: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	54,  // 126: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	56,  // 127: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	58,  // 128: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	60,  // 129: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	95,  // 130: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	96,  // 131: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	97,  // 132: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	98,  // 133: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	99,  // 134: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	100, // 135: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	101, // 136: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	102, // 137: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	103, // 138: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	104, // 139: tessel.v1.SchedulerService.ListLimits:output_type -> tessel.v1.ListLimitsResponse
+	105, // 140: tessel.v1.SchedulerService.ListLicenses:output_type -> tessel.v1.ListLicensesResponse
+	106, // 141: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	107, // 142: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	108, // 143: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	109, // 144: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	104, // [104:145] is the sub-list for method output_type
+	63,  // [63:104] is the sub-list for method input_type
+	63,  // [63:63] is the sub-list for extension type_name
+	63,  // [63:63] is the sub-list for extension extendee
+	0,   // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }
@@ -3973,20 +4615,20 @@ func file_tessel_v1_scheduler_proto_init() {
 	file_tessel_v1_policy_proto_init()
 	file_tessel_v1_usage_proto_init()
 	file_tessel_v1_scheduler_proto_msgTypes[11].OneofWrappers = []any{}
-	file_tessel_v1_scheduler_proto_msgTypes[23].OneofWrappers = []any{
+	file_tessel_v1_scheduler_proto_msgTypes[31].OneofWrappers = []any{
 		(*ExplainRequest_Id)(nil),
 		(*ExplainRequest_Request)(nil),
 	}
-	file_tessel_v1_scheduler_proto_msgTypes[26].OneofWrappers = []any{}
-	file_tessel_v1_scheduler_proto_msgTypes[32].OneofWrappers = []any{}
-	file_tessel_v1_scheduler_proto_msgTypes[43].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[34].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[40].OneofWrappers = []any{}
+	file_tessel_v1_scheduler_proto_msgTypes[51].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tessel_v1_scheduler_proto_rawDesc), len(file_tessel_v1_scheduler_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   53,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

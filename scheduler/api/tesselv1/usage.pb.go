@@ -139,7 +139,9 @@ type UsageRecord struct {
 	Measured *Measured              `protobuf:"bytes,3,opt,name=measured,proto3" json:"measured,omitempty"`
 	History  []int32                `protobuf:"varint,4,rep,packed,name=history,proto3" json:"history,omitempty"`
 	// The latest reading, while the attempt runs.
-	Now           *CurrentUse `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
+	Now *CurrentUse `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
+	// The peak memory in the same parts as history, with -1 where it is unknown.
+	MemoryHistory []int64 `protobuf:"varint,6,rep,packed,name=memory_history,json=memoryHistory,proto3" json:"memory_history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *UsageRecord) GetHistory() []int32 {
 func (x *UsageRecord) GetNow() *CurrentUse {
 	if x != nil {
 		return x.Now
+	}
+	return nil
+}
+
+func (x *UsageRecord) GetMemoryHistory() []int64 {
+	if x != nil {
+		return x.MemoryHistory
 	}
 	return nil
 }
@@ -282,7 +291,9 @@ type GetReportRequest struct {
 	Account string                 `protobuf:"bytes,9,opt,name=account,proto3" json:"account,omitempty"`
 	Queue   string                 `protobuf:"bytes,10,opt,name=queue,proto3" json:"queue,omitempty"`
 	// Price all use at today's prices.
-	Reprice       bool `protobuf:"varint,11,opt,name=reprice,proto3" json:"reprice,omitempty"`
+	Reprice bool `protobuf:"varint,11,opt,name=reprice,proto3" json:"reprice,omitempty"`
+	// Unless it is 0, waste lists only the jobs that used less than this part of their time.
+	BusyBelow     float64 `protobuf:"fixed64,12,opt,name=busy_below,json=busyBelow,proto3" json:"busy_below,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +403,13 @@ func (x *GetReportRequest) GetReprice() bool {
 		return x.Reprice
 	}
 	return false
+}
+
+func (x *GetReportRequest) GetBusyBelow() float64 {
+	if x != nil {
+		return x.BusyBelow
+	}
+	return 0
 }
 
 // Amounts are GPU-seconds.
@@ -730,13 +748,14 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	"\x06cpu_ns\x18\t \x01(\x03H\x02R\x05cpuNs\x88\x01\x01B\r\n" +
 	"\v_peak_bytesB\v\n" +
 	"\t_energy_jB\t\n" +
-	"\a_cpu_ns\"\xb6\x01\n" +
+	"\a_cpu_ns\"\xdd\x01\n" +
 	"\vUsageRecord\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x19\n" +
 	"\bgpu_uuid\x18\x02 \x01(\tR\agpuUuid\x12/\n" +
 	"\bmeasured\x18\x03 \x01(\v2\x13.tessel.v1.MeasuredR\bmeasured\x12\x18\n" +
 	"\ahistory\x18\x04 \x03(\x05R\ahistory\x12'\n" +
-	"\x03now\x18\x05 \x01(\v2\x15.tessel.v1.CurrentUseR\x03now\"\x9d\x01\n" +
+	"\x03now\x18\x05 \x01(\v2\x15.tessel.v1.CurrentUseR\x03now\x12%\n" +
+	"\x0ememory_history\x18\x06 \x03(\x03R\rmemoryHistory\"\x9d\x01\n" +
 	"\n" +
 	"CurrentUse\x12\"\n" +
 	"\n" +
@@ -745,7 +764,7 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	"\x05watts\x18\x03 \x01(\x01H\x02R\x05watts\x88\x01\x01B\r\n" +
 	"\v_sm_percentB\x0f\n" +
 	"\r_memory_bytesB\b\n" +
-	"\x06_watts\"\xb0\x02\n" +
+	"\x06_watts\"\xcf\x02\n" +
 	"\x10GetReportRequest\x12.\n" +
 	"\x04from\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x12\n" +
@@ -758,7 +777,9 @@ const file_tessel_v1_usage_proto_rawDesc = "" +
 	"\aaccount\x18\t \x01(\tR\aaccount\x12\x14\n" +
 	"\x05queue\x18\n" +
 	" \x01(\tR\x05queue\x12\x18\n" +
-	"\areprice\x18\v \x01(\bR\areprice\"\x92\x03\n" +
+	"\areprice\x18\v \x01(\bR\areprice\x12\x1d\n" +
+	"\n" +
+	"busy_below\x18\f \x01(\x01R\tbusyBelow\"\x92\x03\n" +
 	"\tReportRow\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\tR\x04keys\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\x01R\x05whole\x12\x10\n" +

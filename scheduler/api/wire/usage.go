@@ -29,7 +29,7 @@ func toMeasured(m *v1.Measured) usage.Measured {
 }
 
 func fromRecord(r usage.Record) *v1.UsageRecord {
-	record := &v1.UsageRecord{Attempt: r.Attempt, GpuUuid: string(r.GPU), Measured: fromMeasured(&r.Measured), History: r.History}
+	record := &v1.UsageRecord{Attempt: r.Attempt, GpuUuid: string(r.GPU), Measured: fromMeasured(&r.Measured), History: r.History, MemoryHistory: numbersAs[int64](r.MemoryHistory)}
 	if now := r.Now; now != nil {
 		record.Now = &v1.CurrentUse{SmPercent: now.SMPercent, MemoryBytes: (*int64)(now.Memory), Watts: now.Watts}
 	}
@@ -38,6 +38,7 @@ func fromRecord(r usage.Record) *v1.UsageRecord {
 
 func toRecord(r *v1.UsageRecord) usage.Record {
 	record := usage.Record{Attempt: r.GetAttempt(), GPU: inventory.UUID(r.GetGpuUuid()), Measured: toMeasured(r.GetMeasured()), History: r.GetHistory()}
+	record.MemoryHistory = numbersAs[inventory.Bytes](r.GetMemoryHistory())
 	if now := r.GetNow(); now != nil {
 		record.Now = &usage.Current{SMPercent: now.SmPercent, Memory: (*inventory.Bytes)(now.MemoryBytes), Watts: now.Watts}
 	}
@@ -71,7 +72,7 @@ func toUsageSample(r *v1.Reading) link.UsageSample {
 func FromQuery(q *usage.Query) *v1.GetReportRequest {
 	return &v1.GetReportRequest{
 		From: fromTime(q.From), To: fromTime(q.To), Zone: q.Zone, By: job.Texts[string](q.By),
-		User: q.User, Account: q.Account, Queue: q.Queue, Model: q.Model, Node: q.Node, Waste: q.Waste, Reprice: q.Reprice,
+		User: q.User, Account: q.Account, Queue: q.Queue, Model: q.Model, Node: q.Node, Waste: q.Waste, Reprice: q.Reprice, BusyBelow: q.BusyBelow,
 	}
 }
 
@@ -79,7 +80,7 @@ func FromQuery(q *usage.Query) *v1.GetReportRequest {
 func ToQuery(q *v1.GetReportRequest) *usage.Query {
 	return &usage.Query{
 		From: toTime(q.GetFrom()), To: toTime(q.GetTo()), Zone: q.GetZone(), By: job.Texts[usage.Dimension](q.GetBy()),
-		User: q.GetUser(), Account: q.GetAccount(), Queue: q.GetQueue(), Model: q.GetModel(), Node: q.GetNode(), Waste: q.GetWaste(), Reprice: q.GetReprice(),
+		User: q.GetUser(), Account: q.GetAccount(), Queue: q.GetQueue(), Model: q.GetModel(), Node: q.GetNode(), Waste: q.GetWaste(), Reprice: q.GetReprice(), BusyBelow: q.GetBusyBelow(),
 	}
 }
 

@@ -84,6 +84,11 @@ const (
 	// SchedulerServiceGetOverviewProcedure is the fully-qualified name of the SchedulerService's
 	// GetOverview RPC.
 	SchedulerServiceGetOverviewProcedure = "/tessel.v1.SchedulerService/GetOverview"
+	// SchedulerServiceWatchProcedure is the fully-qualified name of the SchedulerService's Watch RPC.
+	SchedulerServiceWatchProcedure = "/tessel.v1.SchedulerService/Watch"
+	// SchedulerServiceListHoldsProcedure is the fully-qualified name of the SchedulerService's
+	// ListHolds RPC.
+	SchedulerServiceListHoldsProcedure = "/tessel.v1.SchedulerService/ListHolds"
 	// SchedulerServiceGetReportProcedure is the fully-qualified name of the SchedulerService's
 	// GetReport RPC.
 	SchedulerServiceGetReportProcedure = "/tessel.v1.SchedulerService/GetReport"
@@ -177,6 +182,11 @@ type SchedulerServiceClient interface {
 	ListNodes(context.Context, *tesselv1.ListNodesRequest) (*tesselv1.ListNodesResponse, error)
 	// GetOverview gives what holds each GPU and is planned to, with the latest readings.
 	GetOverview(context.Context, *tesselv1.GetOverviewRequest) (*tesselv1.GetOverviewResponse, error)
+	// Watch gives a snapshot of the queue and the cluster, and then their changes, as every user may see them. A reader
+	// that falls behind is given a new snapshot.
+	Watch(context.Context, *tesselv1.WatchRequest) (*connect.ServerStreamForClient[tesselv1.WatchResponse], error)
+	// ListHolds gives who held each GPU lately, for the 5,000 holds that ended last.
+	ListHolds(context.Context, *tesselv1.ListHoldsRequest) (*tesselv1.ListHoldsResponse, error)
 	GetReport(context.Context, *tesselv1.GetReportRequest) (*tesselv1.GetReportResponse, error)
 	// SelfTest runs short jobs on a node's free GPUs, and gives each finding as it is made. It is for operators.
 	SelfTest(context.Context, *tesselv1.SelfTestRequest) (*connect.ServerStreamForClient[tesselv1.SelfTestResponse], error)
@@ -325,6 +335,18 @@ func NewSchedulerServiceClient(httpClient connect.HTTPClient, baseURL string, op
 			httpClient,
 			baseURL+SchedulerServiceGetOverviewProcedure,
 			connect.WithSchema(schedulerServiceMethods.ByName("GetOverview")),
+			connect.WithClientOptions(opts...),
+		),
+		watch: connect.NewClient[tesselv1.WatchRequest, tesselv1.WatchResponse](
+			httpClient,
+			baseURL+SchedulerServiceWatchProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("Watch")),
+			connect.WithClientOptions(opts...),
+		),
+		listHolds: connect.NewClient[tesselv1.ListHoldsRequest, tesselv1.ListHoldsResponse](
+			httpClient,
+			baseURL+SchedulerServiceListHoldsProcedure,
+			connect.WithSchema(schedulerServiceMethods.ByName("ListHolds")),
 			connect.WithClientOptions(opts...),
 		),
 		getReport: connect.NewClient[tesselv1.GetReportRequest, tesselv1.GetReportResponse](
@@ -476,6 +498,8 @@ type schedulerServiceClient struct {
 	listEvents     *connect.Client[tesselv1.ListEventsRequest, tesselv1.ListEventsResponse]
 	listNodes      *connect.Client[tesselv1.ListNodesRequest, tesselv1.ListNodesResponse]
 	getOverview    *connect.Client[tesselv1.GetOverviewRequest, tesselv1.GetOverviewResponse]
+	watch          *connect.Client[tesselv1.WatchRequest, tesselv1.WatchResponse]
+	listHolds      *connect.Client[tesselv1.ListHoldsRequest, tesselv1.ListHoldsResponse]
 	getReport      *connect.Client[tesselv1.GetReportRequest, tesselv1.GetReportResponse]
 	selfTest       *connect.Client[tesselv1.SelfTestRequest, tesselv1.SelfTestResponse]
 	drain          *connect.Client[tesselv1.DrainRequest, tesselv1.DrainResponse]
@@ -627,6 +651,20 @@ func (c *schedulerServiceClient) ListNodes(ctx context.Context, req *tesselv1.Li
 // GetOverview calls tessel.v1.SchedulerService.GetOverview.
 func (c *schedulerServiceClient) GetOverview(ctx context.Context, req *tesselv1.GetOverviewRequest) (*tesselv1.GetOverviewResponse, error) {
 	response, err := c.getOverview.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Watch calls tessel.v1.SchedulerService.Watch.
+func (c *schedulerServiceClient) Watch(ctx context.Context, req *tesselv1.WatchRequest) (*connect.ServerStreamForClient[tesselv1.WatchResponse], error) {
+	return c.watch.CallServerStream(ctx, connect.NewRequest(req))
+}
+
+// ListHolds calls tessel.v1.SchedulerService.ListHolds.
+func (c *schedulerServiceClient) ListHolds(ctx context.Context, req *tesselv1.ListHoldsRequest) (*tesselv1.ListHoldsResponse, error) {
+	response, err := c.listHolds.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -851,6 +889,11 @@ type SchedulerServiceHandler interface {
 	ListNodes(context.Context, *tesselv1.ListNodesRequest) (*tesselv1.ListNodesResponse, error)
 	// GetOverview gives what holds each GPU and is planned to, with the latest readings.
 	GetOverview(context.Context, *tesselv1.GetOverviewRequest) (*tesselv1.GetOverviewResponse, error)
+	// Watch gives a snapshot of the queue and the cluster, and then their changes, as every user may see them. A reader
+	// that falls behind is given a new snapshot.
+	Watch(context.Context, *tesselv1.WatchRequest, *connect.ServerStream[tesselv1.WatchResponse]) error
+	// ListHolds gives who held each GPU lately, for the 5,000 holds that ended last.
+	ListHolds(context.Context, *tesselv1.ListHoldsRequest) (*tesselv1.ListHoldsResponse, error)
 	GetReport(context.Context, *tesselv1.GetReportRequest) (*tesselv1.GetReportResponse, error)
 	// SelfTest runs short jobs on a node's free GPUs, and gives each finding as it is made. It is for operators.
 	SelfTest(context.Context, *tesselv1.SelfTestRequest, *connect.ServerStream[tesselv1.SelfTestResponse]) error
@@ -995,6 +1038,18 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 		SchedulerServiceGetOverviewProcedure,
 		svc.GetOverview,
 		connect.WithSchema(schedulerServiceMethods.ByName("GetOverview")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceWatchHandler := connect.NewServerStreamHandlerSimple(
+		SchedulerServiceWatchProcedure,
+		svc.Watch,
+		connect.WithSchema(schedulerServiceMethods.ByName("Watch")),
+		connect.WithHandlerOptions(opts...),
+	)
+	schedulerServiceListHoldsHandler := connect.NewUnaryHandlerSimple(
+		SchedulerServiceListHoldsProcedure,
+		svc.ListHolds,
+		connect.WithSchema(schedulerServiceMethods.ByName("ListHolds")),
 		connect.WithHandlerOptions(opts...),
 	)
 	schedulerServiceGetReportHandler := connect.NewUnaryHandlerSimple(
@@ -1161,6 +1216,10 @@ func NewSchedulerServiceHandler(svc SchedulerServiceHandler, opts ...connect.Han
 			schedulerServiceListNodesHandler.ServeHTTP(w, r)
 		case SchedulerServiceGetOverviewProcedure:
 			schedulerServiceGetOverviewHandler.ServeHTTP(w, r)
+		case SchedulerServiceWatchProcedure:
+			schedulerServiceWatchHandler.ServeHTTP(w, r)
+		case SchedulerServiceListHoldsProcedure:
+			schedulerServiceListHoldsHandler.ServeHTTP(w, r)
 		case SchedulerServiceGetReportProcedure:
 			schedulerServiceGetReportHandler.ServeHTTP(w, r)
 		case SchedulerServiceSelfTestProcedure:
@@ -1282,6 +1341,14 @@ func (UnimplementedSchedulerServiceHandler) ListNodes(context.Context, *tesselv1
 
 func (UnimplementedSchedulerServiceHandler) GetOverview(context.Context, *tesselv1.GetOverviewRequest) (*tesselv1.GetOverviewResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.GetOverview is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) Watch(context.Context, *tesselv1.WatchRequest, *connect.ServerStream[tesselv1.WatchResponse]) error {
+	return connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.Watch is not implemented"))
+}
+
+func (UnimplementedSchedulerServiceHandler) ListHolds(context.Context, *tesselv1.ListHoldsRequest) (*tesselv1.ListHoldsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("tessel.v1.SchedulerService.ListHolds is not implemented"))
 }
 
 func (UnimplementedSchedulerServiceHandler) GetReport(context.Context, *tesselv1.GetReportRequest) (*tesselv1.GetReportResponse, error) {

@@ -1,4 +1,4 @@
-// Package dialog has what opens over a screen: a question, a line to type, a preview and the help.
+// Package dialog has what opens over a screen: a question, a line to type, a preview, a choice, the command line and the help.
 package dialog
 
 import (
@@ -8,17 +8,9 @@ import (
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
-// boxMargin is what a box takes of the width.
-const boxMargin = 4
-
-func box(tone theme.Tone, title string, body []theme.Line, frame pane.Frame) []theme.Line {
-	inner := frame.Width - boxMargin
-	top := theme.Join(theme.Text(tone, "╭─ "), theme.Text(theme.Strong, title).Cut(inner-2), theme.Gap(1))
-	lines := []theme.Line{theme.Join(top, theme.Fill(tone, "─", frame.Width-top.Width()-1), theme.Text(tone, "╮"))}
-	for _, line := range body[:max(min(len(body), frame.Height-2), 0)] {
-		lines = append(lines, theme.Join(theme.Text(tone, "│ "), line.Left(inner), theme.Text(tone, " │")))
-	}
-	return append(lines, theme.Join(theme.Text(tone, "╰"), theme.Fill(tone, "─", frame.Width-2), theme.Text(tone, "╯")))
+// box is as high as its body, where there is room.
+func box(env *pane.Env, tone theme.Tone, title string, body []theme.Line, frame pane.Frame) []theme.Line {
+	return env.Theme.Box(tone, theme.Text(theme.Strong, title), body, frame.Width, min(len(body)+theme.BoxRows, frame.Height))
 }
 
 func commandLines(command string, width int) []theme.Line {
@@ -55,9 +47,9 @@ func (c *Confirm) Update(msg tea.Msg) (tea.Cmd, bool) {
 }
 
 // View shows the question.
-func (c *Confirm) View(frame pane.Frame) []theme.Line {
-	width := frame.Width - boxMargin
-	return box(theme.Bad, c.Question, append(theme.Wrap(theme.Plain, c.Warning, width), commandLines(c.Command, width)...), frame)
+func (c *Confirm) View(env *pane.Env, frame pane.Frame) []theme.Line {
+	width := frame.Inside().Width
+	return box(env, theme.Bad, c.Question, append(theme.Wrap(theme.Plain, c.Warning, width), commandLines(c.Command, width)...), frame)
 }
 
 // Hints name its keys.
