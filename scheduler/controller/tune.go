@@ -181,7 +181,11 @@ func (c *reader) noteOnModels(set policy.Overrides) string {
 	if len(set) == 0 {
 		return ""
 	}
-	tuned, _ := c.Configured.With(overridden(c.Site.Overrides, set))
+	full := policy.Overrides{}
+	for key, value := range set {
+		full[policy.FullKey(string(key))] = value
+	}
+	tuned, _ := c.Rules.With(full)
 	before := c.unknownModels(c.Rules)
 	return strings.Join(slices.DeleteFunc(c.unknownModels(tuned), func(note string) bool { return slices.Contains(before, note) }), " ")
 }

@@ -81,7 +81,7 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 		lines = append(lines, "It is next under that limit: a later job goes ahead only if it leaves room in time.")
 	case d.Reason.Code == job.ReasonLimit && other != nil:
 		lines = append(lines, fmt.Sprintf("Job %s is ahead of it in the queue, and is next under that limit; `tessel priority` says why.", other.job.ID))
-	case d.Reason.Code == job.ReasonLimit && slices.ContainsFunc(next.limits.counters, func(c *limitCounter) bool { return next.wants(c) > c.Most }):
+	case d.Reason.Code == job.ReasonLimit && next.limits != nil && slices.ContainsFunc(next.limits.counters, func(c *limitCounter) bool { return next.wants(c) > c.Most }):
 		lines = append(lines, "It asks for more than that limit allows at all. Ask for less with `tessel edit`, or have an operator raise the limit.")
 	case d.Reason.Code == job.ReasonLimit:
 		lines = append(lines, "It reserves nothing until the limit leaves room.")

@@ -60,9 +60,10 @@ func (p *pass) mayReserve(next queueEntry) bool {
 }
 
 // isWorthReserving weighs a job's wait against the time for which its GPUs would stand idle before its start.
+// An operator who has raised a job has decided that it is worth that.
 func (p *pass) isWorthReserving(next queueEntry, placements []placement, at timeline.Instant) bool {
 	waited := p.waitedBy(next.job)
-	if p.runs == nil || at >= timeline.Horizon || next.devices == 0 || waited >= overdueAfter {
+	if p.runs == nil || at >= timeline.Horizon || next.devices == 0 || waited >= overdueAfter || next.job.QueuePosition().Given > 0 {
 		return true
 	}
 	var idle timeline.Instant

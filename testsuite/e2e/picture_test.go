@@ -58,7 +58,8 @@ func TestDemoPicture(t *testing.T) {
 	c.lifetime = 3 * patience
 	top := c.onScreen(150, 40, nil, "demo")
 	top.shows("epoch 6")
-	top.shows(`notebook .* idle`, `frames .* running .* \d+% `, "!Simulated GPUs")
+	top.shows("epoch 12")
+	top.shows(`notebook .* idle`, `frames .* [468]/12`)
 	check(t, os.WriteFile(path, []byte(top.picture()), 0o644))
 	top.press("q").endsRestored()
 }

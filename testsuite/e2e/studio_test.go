@@ -112,7 +112,7 @@ func TestFramesStartInOrderAndOneCanBeRequeued(t *testing.T) {
 	c.ok("requeue", "--failed", id)
 	c.reach(id, "succeeded")
 	equal(t, c.lines("ran"), first+"; 03-3; 08-8; 07-9")
-	c.fails(2, []string{"requeue", id, "--frames", "1,3"}, "would also run those between")
+	c.fails(2, []string{"requeue", id, "--frames", "2,4"}, "would also run those between")
 	c.fails(2, []string{"requeue", id, "--frames", "13"}, "no frame among 13")
 }
 

@@ -3,7 +3,9 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -33,7 +35,7 @@ func (c *cluster) fill(jobs int) {
 	}
 }
 
-// churn makes 100 changes a second until it is stopped: in turn, it submits a job and cancels one from the middle of the queue.
+// churn makes 100 changes a second until it is stopped. In turn it submits a job and cancels one, from some id on. With 0 it only submits.
 func (c *cluster) churn(from job.Number) (stop func()) {
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var calls sync.WaitGroup
@@ -42,7 +44,7 @@ func (c *cluster) churn(from job.Number) (stop func()) {
 		for n := job.Number(0); ctx.Err() == nil; n++ {
 			<-ticks
 			calls.Go(func() { // They fail only as it is stopped.
-				if n%2 == 0 {
+				if n%2 == 0 || from == 0 {
 					_, _ = client.Submit(ctx, c.waitingJob())
 				} else {
 					_, _ = client.Control(ctx, &job.Selector{IDs: []job.ID{{Number: from + n/2}}}, job.Cancel, 0)
@@ -77,9 +79,8 @@ func BenchmarkTop(b *testing.B) {
 		c.reach(c.submit("-g 8 -t 1h", "exec tessel sim burn --for 1h"), "running")
 	}
 	c.fill(waiting)
-	defer c.churn(waiting / 2)()
+	stop := c.churn(waiting / 2)
 	b.ReportMetric(0, "ns/op")
-	alone := coreUse(c.pid("controller"), measureFor)
 
 	began := time.Now()
 	top := c.onScreen(170, 50, nil, "top")
@@ -108,7 +109,16 @@ func BenchmarkTop(b *testing.B) {
 	}
 	reportTimes(b, "change", changes)
 
-	for range watchers - 1 {
+	// Cancels keep the planner busy on a whole core, which would hide what the watchers cost. After submissions it rests.
+	// The controller gets a core of its own, or the TUIs would slow its planner and so make it seem to cost less.
+	stop()
+	top.press("q").endsRestored()
+	c.succeeds("taskset", "-apc", "0", fmt.Sprint(c.pid("controller")))
+	c.succeeds("taskset", "-apc", "1", fmt.Sprint(os.Getpid()))
+	defer c.succeeds("taskset", "-apc", fmt.Sprint("0-", runtime.NumCPU()-1), fmt.Sprint(os.Getpid()))
+	defer c.churn(0)()
+	alone := coreUse(c.pid("controller"), measureFor)
+	for range watchers {
 		other := c.onScreen(80, 24, nil, "top")
 		other.shows(` 1 of \d{5,6}`)
 	}

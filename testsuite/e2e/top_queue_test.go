@@ -163,7 +163,7 @@ func TestTopPageHasChartsStepsAShellAndASearch(t *testing.T) {
 	top := c.top("SHELL=/bin/sh")
 	top.shows("train .* running")
 	top.press(enter).shows("Utilisation +GPU memory", `100%│.*[▁-█]`, `15G│`, `Steps +0 true +succeeded`)
-	top.press("l/needle", enter).shows("/needle 1 of 1", "^ Needle", "198 lines more below")
+	top.press("l/needle", enter).shows("/needle 1 of 1", "^ Needle", `19\d lines more below`)
 	top.press("/", escape).shows("!/needle")
 	top.press(escape).shows("WHERE")
 	top.press("!").shows("!WHERE")

@@ -37,7 +37,7 @@ func (d *detail) useLines(j *job.View, frame pane.Frame) (lines []theme.Line) {
 			use := pane.UseOf(gauge, device.Memory)
 			line := theme.Join(label(fmt.Sprintf("%s:%d", part.Node, device.Index)), theme.Text(theme.Plain, cmp.Or(string(device.Profile), string(device.Model))).Left(9),
 				use.Utilisation(barWidth, true), theme.Gap(2), use.MemoryBar(barWidth), use.MemoryText().Right(9), theme.Gap(2))
-			if record.SM.Known == 0 {
+			if record.SM.Known == 0 && use.Percent() == theme.Unknown {
 				line = line.Add(theme.Faint, record.Missing)
 			} else if j.State.Ended() {
 				line = line.Add(theme.Faint, "mean and peak")
@@ -60,7 +60,7 @@ type life struct {
 
 func (d *detail) lifeOf(j *job.View, now time.Time, steps int) (l life) {
 	attempts := slices.DeleteFunc(slices.Clone(j.Attempts), func(a job.Attempt) bool { return a.StartedAt.IsZero() || len(a.Parts[0].Devices) == 0 })
-	if len(attempts) == 0 || len(j.Usage) == 0 {
+	if len(attempts) == 0 {
 		return l
 	}
 	endOf := func(a *job.Attempt) time.Time { return cmp.Or(a.Exit, &job.Exit{At: now}).At }
@@ -73,8 +73,8 @@ func (d *detail) lifeOf(j *job.View, now time.Time, steps int) (l life) {
 		first, last := stepAt(attempts[i].StartedAt), stepAt(endOf(&attempts[i]))
 		for _, part := range attempts[i].Parts {
 			for _, device := range part.Devices {
-				record := recordOf(j, &attempts[i], device.GPU)
-				l.capacity, record.History = max(l.capacity, device.Memory), d.finerHistory(j, &attempts[i], &record, now)
+				record := d.historyOf(j, &attempts[i], device.GPU, now)
+				l.capacity = max(l.capacity, device.Memory)
 				for step := first; step < last && len(record.MemoryHistory) > 0; step++ {
 					if percent := float64(record.History[(step-first)*len(record.History)/(last-first)]); percent >= 0 {
 						l.percents[step], counts[step] = (l.percents[step]*counts[step]+percent)/(counts[step]+1), counts[step]+1
@@ -87,15 +87,19 @@ func (d *detail) lifeOf(j *job.View, now time.Time, steps int) (l life) {
 	return l
 }
 
-// finerHistory gives the latest readings for an attempt so young that they cover all of it. What is stored is by the minute.
-func (d *detail) finerHistory(j *job.View, attempt *job.Attempt, record *usage.Record, now time.Time) []int32 {
+// historyOf takes the latest readings for an attempt so young that they cover all of it. What is stored is by the minute.
+func (d *detail) historyOf(j *job.View, attempt *job.Attempt, gpu inventory.UUID, now time.Time) usage.Record {
 	const covered = 2 * time.Minute
-	if attempt.Exit == nil && now.Sub(attempt.StartedAt) < covered && d.env.Cluster != nil {
-		if recent := d.env.Cluster.Gauge(record.GPU, j.ID).Recent; len(recent) > 0 {
-			return recent
+	record := recordOf(j, attempt, gpu)
+	if attempt.Exit != nil || now.Sub(attempt.StartedAt) > covered || d.env.Cluster == nil {
+		return record
+	}
+	if gauge := d.env.Cluster.Gauge(gpu, j.ID); len(gauge.Recent) > 0 {
+		if record.History = gauge.Recent; len(record.MemoryHistory) == 0 {
+			record.MemoryHistory = []inventory.Bytes{*cmp.Or(gauge.Memory, new(inventory.Bytes(theme.Unknown)))}
 		}
 	}
-	return record.History
+	return record
 }
 
 // charts gives one of utilisation and one of memory, each the size of the frame, or none.

@@ -123,7 +123,7 @@ func (d *detail) update(msg tea.Msg, selected *link.Row) tea.Cmd {
 
 func (d *detail) take(fetched *facts) tea.Cmd {
 	// A costly answer is asked for seldom, so that an open screen is no load on the controller.
-	d.due = time.Now().Add(max(leastRefresh, 100*fetched.took))
+	d.due = time.Now().Add(max(leastRefresh, 30*fetched.took))
 	if fetched.full == nil {
 		return nil
 	}

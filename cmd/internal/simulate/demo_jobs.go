@@ -39,9 +39,9 @@ func samples() []sample {
 	poster.Preemptible, poster.Licenses = job.PreemptNow, []job.License{{Name: "redshift", Count: 1}}
 	return []sample{
 		{"vision", on("a100", "finetune", gpus(2), 50*time.Minute), "61G", 92, job.Running},
-		{"speech", on("a100", "pretrain", gpus(4), time.Hour), "75G", 97, job.Queued},
+		{"vision", on("a100", "pretrain", gpus(4), time.Hour), "75G", 97, job.Queued},
 		{"robots", on("a100", "eval", gpus(1), 25*time.Minute), "22G", 64, job.Running},
-		{"vision", on("a100", "sweep", gpus(2), 90*time.Minute), "10G", 80, job.Queued},
+		{"robots", on("a100", "sweep", gpus(2), 90*time.Minute), "10G", 80, job.Queued},
 		{"studio", poster, "19G", 95, job.Running},
 		{"speech", on("h100", "asr", job.GPUNeed{MIG: "3g.40gb"}, 80*time.Minute), "31G", 85, job.Running},
 		{"robots", on("h100", "grasp", job.GPUNeed{MIG: "2g.20gb"}, 40*time.Minute), "12G", 55, job.Running},

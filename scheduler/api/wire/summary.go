@@ -33,6 +33,9 @@ func FromSummary(s *hindsight.Summary) *v1.GetSummaryResponse {
 
 // ToSummary converts one.
 func ToSummary(s *v1.GetSummaryResponse) *hindsight.Summary {
+	if s == nil { // The call failed.
+		return &hindsight.Summary{}
+	}
 	return &hindsight.Summary{
 		GPUTime: usage.GPUSeconds(s.GetGpuSeconds()), ForecastEnd: toTime(s.GetForecastEnd()), RunSeconds: toSpread[float64](s.GetRunSeconds()), FrameSeconds: toSpread[float64](s.GetFrameSeconds()),
 		GPUMemory: toSpread[inventory.Bytes](s.GetGpuMemoryBytes()), HostMemory: toSpread[inventory.Bytes](s.GetHostMemoryBytes()), SMPercent: toSpread[float64](s.GetSmPercent()),
