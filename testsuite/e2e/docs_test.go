@@ -4,12 +4,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
 func pages() []string {
-	return append(must(filepath.Glob("../../*.md")), must(filepath.Glob("../../docs/*.md"))...)
+	return slices.Concat(must(filepath.Glob("../../*.md")), must(filepath.Glob("../../docs/*.md")), must(filepath.Glob("../../docs/*/*.md")))
 }
 
 func examplesIn(page, language string) (blocks []string) {

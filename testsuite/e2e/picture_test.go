@@ -22,6 +22,7 @@ func hexOf(c color.Color, usual string) string {
 // picture draws the screen as SVG. Each run of cells is held to its width, so any monospaced font will do.
 func (t *terminal) picture() string {
 	const cellWidth, cellHeight, margin, ink, paper = 8, 17, 10, "#dcdcdc", "#141414"
+	const longestRun = 12 // Some viewers ignore textLength, and a longer run would drift.
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	width, height := t.emulator.Width(), t.emulator.Height()
@@ -32,7 +33,7 @@ func (t *terminal) picture() string {
 	for y := range height {
 		for from, to := 0, 0; from < width; from = to {
 			first, text := t.emulator.CellAt(from, y), ""
-			for blank := first.Content == " "; to < width && t.emulator.CellAt(to, y).Style.Equal(&first.Style) && (t.emulator.CellAt(to, y).Content == " ") == blank; to++ {
+			for blank := first.Content == " "; to < width && t.emulator.CellAt(to, y).Style.Equal(&first.Style) && (t.emulator.CellAt(to, y).Content == " ") == blank && to-from < longestRun; to++ {
 				text += t.emulator.CellAt(to, y).Content
 			}
 			if first.Style.Bg != nil {
@@ -57,7 +58,7 @@ func TestDemoPicture(t *testing.T) {
 	c := prepareDemo(t)
 	c.lifetime = 3 * patience
 	top := c.onScreen(150, 40, nil, "demo")
-	top.shows("epoch 6")
+	top.shows("epoch +6")
 	top.shows("epoch 12")
 	top.shows(`notebook .* idle`, `frames .* [468]/12`)
 	check(t, os.WriteFile(path, []byte(top.picture()), 0o644))

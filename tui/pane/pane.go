@@ -161,8 +161,9 @@ type (
 	}
 	// Jump shows a job in the queue.
 	Jump job.ID
-	// ShowJobs shows the queue with a filter, and ShowNodes the GPUs.
-	ShowJobs  string
+	// ShowJobs shows the queue with a filter.
+	ShowJobs string
+	// ShowNodes shows the GPUs with a filter.
 	ShowNodes string
 	// WantEnded has the jobs that ended before the watch began fetched too.
 	WantEnded struct{}

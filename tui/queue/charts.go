@@ -37,11 +37,12 @@ func (d *detail) useLines(j *job.View, frame pane.Frame) (lines []theme.Line) {
 			use := pane.UseOf(gauge, device.Memory)
 			line := theme.Join(label(fmt.Sprintf("%s:%d", part.Node, device.Index)), theme.Text(theme.Plain, cmp.Or(string(device.Profile), string(device.Model))).Left(9),
 				use.Utilisation(barWidth, true), theme.Gap(2), use.MemoryBar(barWidth), use.MemoryText().Right(9), theme.Gap(2))
-			if record.SM.Known == 0 && use.Percent() == theme.Unknown {
+			switch {
+			case record.SM.Known == 0 && use.Percent() == theme.Unknown:
 				line = line.Add(theme.Faint, record.Missing)
-			} else if j.State.Ended() {
+			case j.State.Ended():
 				line = line.Add(theme.Faint, "mean and peak")
-			} else {
+			default:
 				line = theme.Join(line, theme.Spark(theme.Good, gauge.Recent, frame.Width-line.Width()))
 			}
 			lines = append(lines, line)

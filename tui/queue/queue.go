@@ -70,7 +70,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 			return s.adopt(msg.rows)
 		}
 	case *membersFetched:
-		msg.members.take(msg)
+		msg.take(msg)
 		return s.show()
 	case pane.Tick:
 		cmd = s.refreshMembers()

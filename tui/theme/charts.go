@@ -87,10 +87,11 @@ func Chart(tone Tone, values []float64, top float64, topLabel string, width, hei
 				cells.WriteRune(levels[min(max(level, 0), steps)])
 			}
 		}
-		label := ""
-		if row == 0 {
+		var label string
+		switch row {
+		case 0:
 			label = topLabel
-		} else if row == height-1 {
+		case height - 1:
 			label = "0"
 		}
 		lines[row] = Join(Text(Faint, label).Right(labelWidth), Fill(Faint, "│", 1), Line{{cells.String(), tone, len(columns)}})

@@ -9,7 +9,10 @@ import (
 )
 
 // BoxMargin is what a box takes of the width, and BoxRows of the height.
-const BoxMargin, BoxRows = 4, 2
+const (
+	BoxMargin = 4
+	BoxRows   = 2
+)
 
 // Drawn takes back what Lip Gloss or Bubbles has made of the theme's own text and styles.
 func Drawn(block string) (lines []Line) {

@@ -81,8 +81,8 @@ func submitSample(ctx context.Context, a *cli.App, s sample, rounds int, round t
 	id, err := client.Submit(ctx, &api.Submission{
 		Request: s.request, Files: job.Files{Folder: job.Raw(a.Instance.Folder)},
 		Program: job.Program{
-			Command: cli.CallersCommand(s.args(program, rounds, round)), Script: []byte(demoScript),
-			Env: job.Texts[job.Raw]([]string{instance.Variable + "=" + a.Instance.Folder, "PATH=" + os.Getenv("PATH")}),
+			Command: cli.CallersCommand(s.args(rounds, round)), Script: []byte(demoScript),
+			Env: job.Texts[job.Raw]([]string{instance.Variable + "=" + a.Instance.Folder, "PATH=" + os.Getenv("PATH"), "PROGRAM=" + program}),
 		},
 	})
 	for settled := false; !settled && err == nil; time.Sleep(2 * time.Millisecond) {

@@ -69,22 +69,22 @@ func demoOwners() map[string]string {
 	return owners
 }
 
-// demoScript takes the program, the memory, how busy to be, and how many rounds of how many seconds.
+// demoScript takes the memory, how busy to be, how many rounds of how many seconds, and a twentieth of that.
 const demoScript = `#!/bin/sh
 set -e
 bar='####################'
-for round in $(seq "$4"); do
-	"$1" sim burn --mem "$2" --util $(($3 - $3 * (round * 7 % 5) / 16)) --for "$5s" >/dev/null &
+for round in $(seq "$3"); do
+	"$PROGRAM" sim burn --mem "$1" --util $(($2 - $2 * (round * 7 % 5) / 16)) --for "$4s" >/dev/null &
 	for step in $(seq 20); do
-		sleep "$6"
+		sleep "$5"
 		kill -0 $! 2>/dev/null || break
-		printf '\repoch %d  [%-20.*s] %3d%%' "$round" "$step" "$bar" $((step * 5))
+		printf '\repoch %2d  [%-20.*s] %3d%%' "$round" "$step" "$bar" $((step * 5))
 	done
 	wait $!
-	printf '\repoch %d  [%s] 100%%  loss 0.%04d\n' "$round" "$bar" $((9000 / (round + 1)))
+	printf '\repoch %2d  [%s] 100%%  loss \033[32m0.%04d\033[0m\n' "$round" "$bar" $((9000 / (round + 1)))
 done
 `
 
-func (s *sample) args(program string, rounds int, round time.Duration) []string {
-	return []string{s.request.Name + ".sh", program, s.memory, fmt.Sprint(s.busy), fmt.Sprint(rounds), fmt.Sprint(round.Seconds()), fmt.Sprint(round.Seconds() / 20)}
+func (s *sample) args(rounds int, round time.Duration) []string {
+	return []string{s.request.Name + ".sh", s.memory, fmt.Sprint(s.busy), fmt.Sprint(rounds), fmt.Sprint(round.Seconds()), fmt.Sprint(round.Seconds() / 20)}
 }

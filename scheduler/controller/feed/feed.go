@@ -79,8 +79,8 @@ func (c *chore) due(now time.Time) bool {
 	return !now.Before(c.notBefore) && (c.owed || !now.Before(c.latest))
 }
 
-func (c *chore) done(began time.Time, rest time.Duration) {
-	*c = chore{notBefore: time.Now().Add(rest * time.Since(began)), latest: began.Add(heartbeat)}
+func (c *chore) done(began time.Time, restPerCost int) {
+	*c = chore{notBefore: time.Now().Add(time.Duration(restPerCost) * time.Since(began)), latest: began.Add(heartbeat)}
 }
 
 // New gives a feed that must be told of each commit from now on, and be run.
