@@ -103,11 +103,11 @@ func (c *Controller) NotesOnSubmission(id job.ID) (notes []string) {
 	switch settings := c.core.alerts.current(); {
 	case len(j.Request.Notify) == 0 && j.Request.MailTo == "":
 	case len(settings.ForOwner(j)) == 0:
-		notes = append(notes, "no mail or message will be sent, since the cluster has no [notify] table; ask an operator for one")
+		notes = append(notes, "no email or chat message will be sent, since the cluster has no [notify] table; ask an operator for one")
 	case j.Request.MailTo != "" && settings.SMTP == "":
-		notes = append(notes, "no mail will be sent, since the cluster has no mail server; messages go to its chat")
+		notes = append(notes, "no email will be sent, since the cluster has no mail server; messages go to the cluster's chat")
 	case j.Request.MailTo != "" && settings.AddressOf(j.Request.MailTo) == "":
-		notes = append(notes, fmt.Sprintf("mail goes only to addresses at %s, so it goes to %s in place of %s", settings.Domain, settings.AddressOf(j.Owner.Name), j.Request.MailTo))
+		notes = append(notes, fmt.Sprintf("email goes only to addresses at %s, so it goes to %s in place of %s", settings.Domain, settings.AddressOf(j.Owner.Name), j.Request.MailTo))
 	}
 	return notes
 }

@@ -47,7 +47,7 @@ func (a *Act) check() error {
 	case len(a.Selector.IDs) > maxIDs && !a.Caller.Operator:
 		return fmt.Errorf("name at most %d jobs by id, or pick them with a filter such as --name", maxIDs)
 	case a.Selector.Search != job.Search{}:
-		return Invalid(errors.New("a search is only for lists; act on the ids that it gives"))
+		return Invalid(errors.New("a search can only list jobs; run it with `tessel queue`, then name the jobs by id"))
 	case len(a.Selector.IDs) == 0 && !a.Selector.Filtered():
 		return errors.New("name the jobs by id, or with a filter such as --mine")
 	default:
@@ -275,7 +275,7 @@ func (c *Controller) Control(ctx context.Context, act Act) ([]job.Outcome, error
 		}
 		err := commitStep(c, func(now time.Time) error { return c.core.advanceBulk(context.WithoutCancel(ctx), now, b) })
 		if err != nil && !first {
-			return nil, fmt.Errorf("only some of the jobs were done, so repeat the command for the rest; for the next, %w", err)
+			return nil, fmt.Errorf("only some of the jobs were done, so repeat the command for the rest; the next job gave this error: %w", err)
 		}
 		if err != nil {
 			return nil, err

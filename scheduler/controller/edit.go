@@ -34,7 +34,7 @@ func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, jo
 		return request, nil, Invalid(fmt.Errorf("job %s: %w", j.ID, err))
 	}
 	if act.Edit.Sets(job.FieldPreemptible) && request.Preemptible == job.PreemptBetween && j.Members == nil {
-		return request, nil, Invalid(fmt.Errorf("job %s is not an array, so it has no members to give way between; use --preemptible", j.ID))
+		return request, nil, Invalid(fmt.Errorf("job %s is not an array, so --preemptible=between does not apply; use --preemptible", j.ID))
 	}
 	request, err = c.readmit(j, nil, request, act.Caller)
 	if j.Members == nil {
@@ -70,9 +70,9 @@ func (c *reader) readmit(j, array *job.Job, request job.Request, caller Caller) 
 func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
 	switch {
 	case j.State.Ended():
-		return nil, fmt.Errorf("job %s has ended; `tessel requeue` takes the same flags, and runs it again", j.ID)
+		return nil, fmt.Errorf("job %s has ended; to run it again, use `tessel requeue`, which takes the same flags", j.ID)
 	case j.ID.Member && act.Edit.Sets(job.FieldThrottle):
-		return nil, Invalid(fmt.Errorf("--throttle is about a whole array; edit job %s", j.ID.Array()))
+		return nil, Invalid(fmt.Errorf("--throttle applies to a whole array; edit job %s", j.ID.Array()))
 	case j.State.Placed():
 		return nil, c.editRunning(j, notice, act)
 	}
@@ -189,7 +189,7 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 		return fmt.Errorf("job %s is stopping; edit it once it waits again", j.ID)
 	}
 	if i := slices.IndexFunc(act.Edit.Fields, func(f job.Field) bool { return !f.WhileRunning() }); i >= 0 {
-		return fmt.Errorf("job %s is %s, so only --name, --comment, --notify, --time, --retries and --no-rerun can change; `tessel requeue --%s` starts it again with that",
+		return fmt.Errorf("job %s is %s, so only --name, --comment, --notify, --time, --retries and --no-rerun can change; to restart the job with the new value, run `tessel requeue %[1]s --%[3]s ...`",
 			j.ID, j.State, act.Edit.Fields[i])
 	}
 	request, err := act.Edit.On(j.Request)

@@ -110,7 +110,7 @@ func (c *Controller) Submitted(ctx context.Context, caller Caller, id job.ID) (*
 		return nil, nil, err
 	}
 	if j.Owner.UID != caller.UID {
-		return nil, nil, refusal{ErrForbidden, fmt.Sprintf("job %s belongs to %s; its script and environment are for its owner alone", id, j.Owner.Name)}
+		return nil, nil, refusal{ErrForbidden, fmt.Sprintf("job %s belongs to %s; only the owner may read its script and environment", id, j.Owner.Name)}
 	}
 	blobs, err := blobsOf(ctx, c.core.Store, j, j.Pieces())
 	if err != nil {

@@ -17,7 +17,7 @@ func (c *Core) RemoveNode(now time.Time, caller Caller, name inventory.NodeName,
 	case c.Node(name) == nil && !enrolled:
 		return refusal{ErrNotFound, fmt.Sprintf("there is no node or machine named %.80q; `tessel nodes` and `tessel machines` list them", name)}
 	case c.Connected(name) && !enrolled:
-		return Invalid(fmt.Errorf("node %s runs on the controller's machine; stop its shim first", name))
+		return Invalid(fmt.Errorf("node %s runs on the controller's machine; run `sudo tessel down --shim` there first", name))
 	case len(c.state.PlacedOn(name)) > 0 && !force:
 		return Invalid(fmt.Errorf("node %s has %s; run `tessel drain --wait %[1]s` first, or add --force to give them up as lost",
 			name, job.Count(len(c.state.PlacedOn(name)), "job")))

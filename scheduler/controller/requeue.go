@@ -31,7 +31,7 @@ func (c *Core) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice,
 	redo, found := j.RedoFor(act.Edit.Frames)
 	switch {
 	case !found:
-		return Invalid(fmt.Errorf("job %s is no member with any of those frames", j.ID))
+		return Invalid(fmt.Errorf("job %s is not an array member that covers any of those frames", j.ID))
 	case j.LeavesGaps(act.Edit.Frames):
 		return fmt.Errorf("job %s runs one range of frames at a time, so it would also run those between; requeue them one after another, or name the whole range", j.ID)
 	case j.State.Waiting() && redo != j.Redo:
@@ -53,7 +53,7 @@ func (c *Core) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice,
 func checkRequeueable(j *job.Job, act Act) error {
 	switch {
 	case j.Members != nil && act.byState():
-		return fmt.Errorf("the members of job %s that it stands for already wait", j.ID)
+		return fmt.Errorf("those members of job %s are already waiting", j.ID)
 	case j.Members != nil:
 		return nil
 	case j.Request.Interactive && j.State.Ended():
@@ -61,7 +61,7 @@ func checkRequeueable(j *job.Job, act Act) error {
 	case act.Action == job.RequeueFailed && !job.CountsAsFailed(j.State, j.Reason.Code):
 		return fmt.Errorf("job %s has not failed; its state is %s", j.ID, j.State)
 	case j.State.Waiting():
-		return fmt.Errorf("job %s already waits; `tessel edit` changes it", j.ID)
+		return fmt.Errorf("job %s is already waiting; to change it, use `tessel edit %[1]s`", j.ID)
 	case j.State == job.Stopping && !j.Reason.Code.Requeues() && j.Reason.Code != job.ReasonTimeout: // A job may requeue itself at its limit.
 		return fmt.Errorf("job %s is stopping; requeue it once it has ended", j.ID)
 	default:
@@ -86,7 +86,7 @@ func (c *Core) changeForRequeue(ctx context.Context, j *job.Job, act Act) (chang
 		return change{}, err
 	}
 	if deps.never.Code != "" && deps.unsatisfiable == nil {
-		return change{}, fmt.Errorf("job %s %s; requeue that one first", j.ID, deps.never.Text)
+		return change{}, fmt.Errorf("job %s %s; requeue the job that it depends on first", j.ID, deps.never.Text)
 	}
 	return change{job: j, request: request, revisions: revisions, deps: deps}, nil
 }
@@ -121,7 +121,7 @@ func (c *Core) rerunMember(ctx context.Context, one change, notice job.Notice) e
 func checkMayRerun(one change) error {
 	j := one.job
 	if one.request.NoRerun && (j.State.Placed() || j.Last() != nil && mayHaveRun(j.Last(), j.Last().Exit.Reason) || j.HasRun()) {
-		return Invalid(fmt.Errorf("job %s must not run twice, as it has --no-rerun; add --no-rerun=false if it may after all", j.ID))
+		return Invalid(fmt.Errorf("job %s must not run twice, as it has --no-rerun; add --no-rerun=false to requeue it anyway", j.ID))
 	}
 	return nil
 }

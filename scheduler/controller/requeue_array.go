@@ -63,11 +63,11 @@ func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice
 	switch {
 	case len(ends)+len(dropped)+len(again) > 0:
 	case len(deps.unsatisfiable) > 0:
-		return nil, fmt.Errorf("what is left of job %s %s; requeue that one first", array.ID, deps.never.Text)
+		return nil, fmt.Errorf("what is left of job %s %s; requeue the job that it depends on first", array.ID, deps.never.Text)
 	case onlyFailed:
 		return nil, fmt.Errorf("no member of job %s has failed", array.ID)
 	default:
-		return nil, fmt.Errorf("no member of job %s has started; `tessel edit` changes it", array.ID)
+		return nil, fmt.Errorf("no member of job %s has started; to change the array, use `tessel edit %[1]s`", array.ID)
 	}
 	if err := c.prepareRerun(ctx, array, notice, &request, len(ends)+dropped.Count(), len(ends)); err != nil {
 		return nil, err

@@ -135,7 +135,7 @@ func (c *reader) proposeUndo(ctx context.Context, change *rank.Change, caller Ca
 	case err != nil:
 		return err
 	case done == nil && id == 0:
-		return Invalid(errors.New("you have made no change that still stands; `tessel changes` lists everyone's"))
+		return Invalid(errors.New("you have made no change that still stands; `tessel changes` lists everyone's changes"))
 	case done == nil:
 		return refusal{ErrNotFound, fmt.Sprintf("there is no change %d; `tessel changes` lists them", id)}
 	case !caller.Operator && (done.By.UID != caller.UID || len(done.To) > 0):
@@ -146,17 +146,17 @@ func (c *reader) proposeUndo(ctx context.Context, change *rank.Change, caller Ca
 	change.Undoes, change.From, change.To, change.Text = done.ID, done.To, done.From, fmt.Sprintf("undid change %d, which %s", done.ID, done.Text)
 	for key, value := range done.To {
 		if c.Site.Overrides[key] != value {
-			return Invalid(fmt.Errorf("%s was set again after change %d; undo that first, which `tessel changes` lists", key, done.ID))
+			return Invalid(fmt.Errorf("%s was set again after change %d; undo the later change first; `tessel changes` gives its number", key, done.ID))
 		}
 	}
 	for _, shift := range done.Shifts {
 		j := c.Live(shift.Job)
 		switch {
 		case j != nil && !j.Place.Equal(shift.To):
-			return Invalid(fmt.Errorf("job %s was moved again after change %d; undo that first, which `tessel changes` lists", shift.Job, done.ID))
+			return Invalid(fmt.Errorf("job %s was moved again after change %d; undo the later change first; `tessel changes` gives its number", shift.Job, done.ID))
 		case !caller.Operator && len(done.Shifts) > 1 && (j == nil || startedSince(j, done.At)):
 			// Its place would be used a second time.
-			return Invalid(fmt.Errorf("job %s has started or ended since change %d, so undoing that would gain on others; `tessel move` reorders the rest", shift.Job, done.ID))
+			return Invalid(fmt.Errorf("job %s has started or ended since change %d, so an undo would put your jobs ahead of other users' jobs; reorder the remaining jobs with `tessel move`", shift.Job, done.ID))
 		case j != nil:
 			change.Shifts = append(change.Shifts, rank.Shift{Job: shift.Job, From: shift.To, To: shift.From})
 		}

@@ -151,7 +151,7 @@ func rising(ranges []Range) bool {
 func (a *Array) check() error {
 	switch {
 	case len(a.Ranges) == 0 && (a.Chunk != 0 || a.Throttle != 0):
-		return errors.New("--chunk and --throttle are about an array; add --array")
+		return errors.New("--chunk and --throttle apply only to an array; add --array")
 	case len(a.Ranges) > maxRanges:
 		return fmt.Errorf("the array has %d separate ranges, and the most is %d; submit it in parts", len(a.Ranges), maxRanges)
 	case a.Chunk < 0 || a.Chunk > MaxMembers || a.Throttle < 0 || a.Throttle > MaxMembers:

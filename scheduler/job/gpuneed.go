@@ -78,7 +78,7 @@ func (n GPUNeed) checkGPUs() error {
 	case n.Hard && n.GPUs.Partial():
 		return fmt.Errorf("--isolation hard and --gpus %s conflict, since that is a shard, which shares its GPU; use --gpu-mem or --mig", n.GPUs)
 	case n.Hard && n.Devices() == 0:
-		return errors.New("--isolation hard is about GPUs, but the job asks for none; add --gpu-mem or --gpus")
+		return errors.New("--isolation hard applies to GPUs, but the job asks for none; add --gpu-mem or --gpus")
 	}
 	return nil
 }

@@ -79,14 +79,14 @@ func (r *Request) LicenseCount(name LicenseName) int {
 
 func checkLicenses(licenses []License) error {
 	if len(licenses) > maxLicenses {
-		return fmt.Errorf("a job may name %d licenses", maxLicenses)
+		return fmt.Errorf("a job may name at most %d licenses", maxLicenses)
 	}
 	for i, license := range licenses {
 		if !licenseName().MatchString(string(license.Name)) || license.Count < 1 || license.Count > MaxLicenseCount {
 			return errors.New("a license needs a name in lower case, and a count of 1 or more")
 		}
 		if slices.ContainsFunc(licenses[:i], func(other License) bool { return other.Name == license.Name }) {
-			return fmt.Errorf("the license %s is named twice; for two of it, write %[1]s:2", license.Name)
+			return fmt.Errorf("the license %s is named twice; to ask for two, write %[1]s:2", license.Name)
 		}
 	}
 	return nil

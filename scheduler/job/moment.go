@@ -20,7 +20,7 @@ const (
 func ParseMoment(text string) (Moment, error) {
 	moment := Moment(strings.Replace(strings.ToLower(text), "begin", string(AtStart), 1))
 	if !moment.valid() {
-		return "", fmt.Errorf("%.40q is not a moment to be told of; use start, end or fail", text)
+		return "", fmt.Errorf("%.40q is not an event that --notify knows; use start, end or fail", text)
 	}
 	return moment, nil
 }

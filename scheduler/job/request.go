@@ -49,7 +49,7 @@ func ParsePreemptible(text string) (Preemptible, error) {
 	case "no", "false":
 		return "", nil
 	}
-	return "", fmt.Errorf("%.40q is not a way to give way; use now, between or no", text)
+	return "", fmt.Errorf("%.40q is not a value of --preemptible; use now, between or no", text)
 }
 
 // UnmarshalTOML takes true for now.
@@ -118,38 +118,38 @@ type Request struct {
 // requestFields has each part of a Request that a flag of both submit and edit sets, in the order of their help.
 // The flags, the edits and the text of `tessel show` all come from here.
 var requestFields = []*FieldSpec{
-	gpusField().help("`N` whole GPUs, a share of one such as 0.25, or the first of 8,4,2 that can start").short("g"),
+	gpusField().help("`N` whole GPUs, or a share of one GPU such\nas 0.25; with a list such as 8,4,2, the job\ntakes the first count that can start").short("g"),
 	valueField(FieldGPUMemory, func(r *Request) *inventory.Bytes { return &r.GPUMemory }, inventory.ParseBytes, inventory.Bytes.String).
-		help("the smallest shard, instance or GPU with this `size`"),
+		help("GPU memory `size`; the job gets the smallest\nshard, MIG instance or GPU with that much"),
 	valueField(FieldShards, func(r *Request) *int { return &r.Shards }, AtLeast(1), strconv.Itoa).
-		help("`N` shards of one GPU, of usually 8"),
+		help("`N` shards of one GPU (a GPU usually has 8)"),
 	valueField(FieldMIG, func(r *Request) *inventory.ProfileName { return &r.MIG }, parseProfile, textOf).
-		help("one MIG instance of this `profile`, such as 1g.10gb"),
+		help("one MIG instance of this `profile`, such as\n1g.10gb"),
 	valueField("isolation", func(r *Request) *bool { return &r.Hard }, parseIsolation, func(bool) string { return "hard" }).
-		help("`hard` for an instance or a whole GPU, never a shard"),
+		help("with `hard`, the job gets a MIG instance or\na whole GPU, never a shard"),
 	listField(FieldModel, func(r *Request) *[]string { return &r.Models }, parseText).
-		help("only these `models`, such as a100,h100 or pascal"),
+		help("use only these GPU `models`, such as\na100,h100 or pascal"),
 	valueField(FieldCPUs, func(r *Request) *inventory.MilliCPU { return &r.CPUs }, inventory.ParseCPUs, inventory.MilliCPU.String).
-		help("`N` CPUs; whole ones are pinned near the GPUs").short("c"),
+		help("`N` CPUs; whole CPUs are pinned near the GPUs").short("c"),
 	valueField(FieldMemory, func(r *Request) *inventory.Bytes { return &r.Memory }, inventory.ParseBytes, inventory.Bytes.String).
 		help("host memory `size`, such as 32G"),
 	valueField(FieldTime, func(r *Request) *time.Duration { return &r.Time }, ParseDuration, FormatDuration).
-		help("time `limit`, such as 90m; the job is stopped when it is reached").short("t").whileRunning(),
+		help("stop the job at this time `limit`, such as 90m").short("t").whileRunning(),
 	valueField(FieldNodes, func(r *Request) *int { return &r.Nodes }, AtLeast(1), strconv.Itoa).
 		help("book `N` nodes; the job runs on the first").short("N"),
 	switchField("each-node", func(r *Request) *bool { return &r.EachNode }).
-		help("run it on every one of its nodes"),
+		help("run the command on every node of the job"),
 	listField("on", func(r *Request) *[]inventory.NodeName { return &r.On }, inventory.ParseNodeName).
 		help("only these `nodes`"),
 	listField("not-on", func(r *Request) *[]inventory.NodeName { return &r.NotOn }, inventory.ParseNodeName).
 		help("not these `nodes`"),
 	switchField(FieldExclusive, func(r *Request) *bool { return &r.Exclusive }).
-		help("keep other jobs off its nodes"),
-	licenseField().help("a license that it needs, as `NAME[:N]`"),
+		help("keep other jobs off the job's nodes"),
+	licenseField().help("a license that the job needs, as `NAME[:N]`"),
 	valueField("account", func(r *Request) *string { return &r.Account }, parseText, nil).
-		help("the `account` that it is charged to"),
+		help("the `account` to charge the job to"),
 	valueField("qos", func(r *Request) *string { return &r.QOS }, parseText, textOf).
-		help("a `word` for the site's rules; it selects a queue of that name"),
+		help("a QOS `name` for the site's rules to read; a\nqueue with that name is selected"),
 	valueField(FieldComment, func(r *Request) *string { return &r.Comment }, parseText, textOf).
 		help("a `note` on the job, which everyone can read").whileRunning(),
 	valueField(FieldThrottle, func(r *Request) *int { return &r.Array.Throttle }, AtLeast(0), nil).
@@ -157,31 +157,31 @@ var requestFields = []*FieldSpec{
 	dependencyField(OnSuccess).help("wait for these `jobs` to succeed"),
 	dependencyField(OnAny).help("wait for these `jobs` to end"),
 	dependencyField(OnFailure).help("wait for these `jobs` to fail"),
-	dependencyField(OnEach).help("each member waits for the same member of these `arrays`"),
+	dependencyField(OnEach).help("each member waits for the same member of\nthese `arrays`"),
 	valueField(FieldPreemptible, func(r *Request) *Preemptible { return &r.Preemptible }, ParsePreemptible, textOf).
-		help("give way to other jobs, at once or between members").bare(string(PreemptNow)),
+		help("let other jobs preempt this job, at once\n(now) or between members of an array").bare(string(PreemptNow)),
 	valueField(FieldRetries, func(r *Request) *int { return &r.Retries }, AtLeast(0), strconv.Itoa).
 		help("run again after up to `N` failures").whileRunning(),
 	valueField(FieldRequeueOnTimeout, func(r *Request) *int { return &r.TimeoutRequeues }, AtLeast(0), strconv.Itoa).
-		help("wait again after its time limit, up to `N` times").bare("20"),
+		help("requeue the job when it reaches its time\nlimit, up to `N` times").bare("20"),
 	valueField("stall", func(r *Request) *time.Duration { return &r.Stall }, ParseDuration, FormatDuration).
-		help("stop it once its output has not grown for this `time`"),
+		help("stop the job if it writes no output for this\nmuch `time`"),
 	switchField(FieldRerunIfLost, func(r *Request) *bool { return &r.RerunIfLost }).
-		help("run again if its node falls silent or restarts"),
+		help("run the job again if its node stops\nanswering or restarts"),
 	switchField(FieldNoRerun, func(r *Request) *bool { return &r.NoRerun }).
-		help("never run a second time, whatever stops it").whileRunning(),
+		help("never rerun the job, whatever stops it").whileRunning(),
 	listField(FieldNotify, func(r *Request) *[]Moment { return &r.Notify }, ParseMoment).
-		help("tell you of these `moments`: start, end or fail").whileRunning(),
+		help("send an email or chat message on these\n`events`: start, end or fail").whileRunning(),
 	valueField(FieldMailTo, func(r *Request) *string { return &r.MailTo }, parseText, textOf).
-		help("mail this `address` in the site's domain, in place of your own").whileRunning(),
+		help("send email to this `address` instead of\nyours; it must be in the site's domain").whileRunning(),
 	switchField("maintenance", func(r *Request) *bool { return &r.Maintenance }).
-		help("for operators: run it --on a node that is drained or reserved"),
+		help("for operators: let the job run on a drained\nor reserved node that --on names"),
 	valueField("grace", func(r *Request) *time.Duration { return &r.Grace }, ParseDuration, FormatDuration).
 		help("`time` from SIGTERM to SIGKILL (30s)"),
 	valueField(FieldSignal, func(r *Request) *Warning { return &r.Warning }, ParseWarning, formatWarning).
-		help("warn before the time limit or preemption, as `USR1@90s`"),
+		help("signal the job before its time limit or\npreemption; `USR1@90s` sends USR1 90s before"),
 	valueField(FieldBegin, func(r *Request) *time.Time { return &r.Begin }, ParseFuture, nil).
-		help("not before this `time`, such as +2h or 18:00"),
+		help("earliest start `time`, such as +2h or 18:00"),
 }
 
 // Packed puts the amounts of all its nodes on fewer. It reports false for shards and instances, of which a node gives one.

@@ -166,7 +166,7 @@ func (r *Request) SetGPUs(text string) (err error) {
 		return err
 	}
 	if strings.Count(text, ",") >= MaxSizes {
-		return fmt.Errorf("a job may list %d counts", MaxSizes)
+		return fmt.Errorf("a job may list at most %d counts", MaxSizes)
 	}
 	var sizes []Size
 	for item := range strings.SplitSeq(text, ",") {

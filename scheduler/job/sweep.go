@@ -100,9 +100,9 @@ func (s Sweep) Check() error {
 	}
 	switch {
 	case len(s) > maxAxes:
-		return fmt.Errorf("a sweep may have %d parameters", maxAxes)
+		return fmt.Errorf("a sweep may have at most %d parameters", maxAxes)
 	case count > MaxSweepValues || inventory.Bytes(size) > MaxSweepText:
-		return fmt.Errorf("a sweep may have %d values or lines, of %s in all; submit it in parts", MaxSweepValues, MaxSweepText)
+		return fmt.Errorf("a sweep may have at most %d values or lines, of %s in all; submit it in parts", MaxSweepValues, MaxSweepText)
 	case s.Count() == 0 || s.Count() > MaxMembers:
 		return fmt.Errorf("a sweep must have from 1 to %d combinations; submit a larger one in parts", MaxMembers)
 	}

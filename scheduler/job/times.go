@@ -66,7 +66,7 @@ func ParseFuture(text string) (time.Time, error) { return ParseTime(text, time.N
 // CheckZone refuses a time of day while TZ names no zone, since that would be read as UTC.
 func CheckZone() error {
 	if rule := strings.TrimPrefix(os.Getenv("TZ"), ":"); rule != "" && rule != "UTC" && time.Local.String() == "UTC" {
-		return fmt.Errorf("TZ is %.60q, which is no time zone that this machine knows; mend or unset it, so that the time is not read as UTC", rule)
+		return fmt.Errorf("TZ is %.60q, which is no time zone that this machine knows; correct or unset TZ, so that the time is not read as UTC", rule)
 	}
 	return nil
 }

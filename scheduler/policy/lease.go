@@ -19,7 +19,7 @@ func (l *Lease) UnmarshalTOML(value any) error {
 		return err
 	}
 	if time.Duration(*l) < minLease {
-		return fmt.Errorf("it must be at least %s, or jobs would be stopped on nodes that are well", job.FormatDuration(minLease))
+		return fmt.Errorf("it must be at least %s, or jobs would be stopped on healthy nodes", job.FormatDuration(minLease))
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ const (
 func (u *LicenseUnit) UnmarshalText(text []byte) error {
 	*u = LicenseUnit(strings.ToLower(string(text)))
 	if *u != PerJob && *u != PerNode {
-		return fmt.Errorf("%q is not what a license is counted by; use %q or %q", text, PerJob, PerNode)
+		return fmt.Errorf("%q is not a way to count a license; use %q or %q", text, PerJob, PerNode)
 	}
 	return nil
 }

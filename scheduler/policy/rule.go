@@ -136,7 +136,7 @@ func (s *Site) applyRules(r *job.Request, who *Person, cluster Cluster) error {
 		}
 		switch holds, err := expr.Run(s.Rules[i].When.program, *known); {
 		case err != nil:
-			return fmt.Errorf("rule %d of the configuration failed on this job (%s); ask an operator to mend it", i+1, plainCause(err))
+			return fmt.Errorf("rule %d of the configuration failed on this job (%s); ask an operator to fix the rule", i+1, plainCause(err))
 		case holds != true:
 		case s.Rules[i].Reject != "":
 			return errors.New(s.Rules[i].Reject)

@@ -185,7 +185,7 @@ func (p *Policy) knob(key Key) (knob, error) {
 	if k, found := known[field]; found {
 		return k, nil
 	}
-	return knob{}, errors.New("it cannot be set live; those that can are order, reservations, the keys of [priority] and [limits], and the priority, share, " +
+	return knob{}, errors.New("it cannot be set live; `tessel policy` lists the settings that can: order, reservations, the keys of [priority] and [limits], and the priority, share, " +
 		"limits and budget of a queue, a user or an account, as in queue.NAME.priority, user.NAME.max_gpus and account.NAME.budget")
 }
 

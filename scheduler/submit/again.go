@@ -18,7 +18,7 @@ func Again(s *api.Submission, flags *Flags, caller *Caller) (wantsSnapshot bool,
 	case s.Request.Interactive:
 		return false, errors.New("the job was interactive; start it again with `tessel run`")
 	case flags.Given("grid") || flags.Given("each-line") || flags.Given("chdir") || flags.Given("snapshot") && !flags.snapshot:
-		return false, errors.New("a copy of a job keeps its folder, its sweep and its use of a snapshot; for others, submit it afresh")
+		return false, errors.New("a resubmitted job keeps its folder, its sweep and its use of a snapshot; to change those, use `tessel submit`")
 	}
 	s.Request.After, s.Request.Begin, s.Request.Now = nil, time.Time{}, false
 	// Here one way to ask for a GPU takes the place of any other, and a list can be emptied.

@@ -46,29 +46,29 @@ func NewFlags() *Flags {
 	}}
 	flags.VarP(flags.Lookup("license").Value, "licenses", "L", "the same as --`license`")
 	flags.Func("gres", "as in sbatch, such as `gpu:a100:2` or shard:2", into(&f.gres, slurm.ParseGres))
-	flags.FuncP("array", "a", "a member for each of these `indices`, as 1-100:2,150%10; they start in that order", into(&request.Array, func(text string) (job.Array, error) {
+	flags.FuncP("array", "a", "run an array with one member for each of\nthese `indices`, started in that order;\n1-100:2,150%10 is every second index to 100,\nthen 150, with at most 10 running at once", into(&request.Array, func(text string) (job.Array, error) {
 		array, err := job.ParseOrderedArray(text)
 		array.Chunk, array.Throttle = request.Array.Chunk, cmp.Or(array.Throttle, request.Array.Throttle)
 		return array, err
 	}))
-	flags.Func("chunk", "each member covers `N` indices, from {index} to {end}", into(&request.Array.Chunk, job.AtLeast(1)))
-	flags.Func("grid", "a member for each of these values of {NAME}, as `NAME=A,B,0-9`; repeat it for all combinations", func(text string) error {
+	flags.Func("chunk", "each member covers `N` indices, from {index}\nto {end}", into(&request.Array.Chunk, job.AtLeast(1)))
+	flags.Func("grid", "run once for each value in `NAME=A,B,0-9`,\nwhich replaces {NAME} in the command; repeat\nthe flag to run all combinations", func(text string) error {
 		axis, err := ParseAxis(text)
 		f.grid = append(f.grid, axis)
 		return err
 	})
-	flags.StringVar(&f.linesFile, "each-line", "", "a member for each line of this `file`: a shell command, or {line} in yours")
-	flags.BoolVar(&f.snapshot, "snapshot", false, "run the git work tree's files as they are now")
+	flags.StringVar(&f.linesFile, "each-line", "", "run each line of this `file` as a shell\ncommand, or, if you give a command, put the\nline in place of {line}")
+	flags.BoolVar(&f.snapshot, "snapshot", false, "run on a copy of the git work tree as it is\nnow, so that later edits have no effect")
 	flags.StringVarP(&request.Name, "name", "J", "", "the job's `name`")
 	flags.StringVarP((*string)(&request.Queue), "queue", "q", "", "the job's `queue`")
 	flags.StringVarP((*string)(&request.Queue), "partition", "p", "", "the same as --`queue`")
-	flags.FuncP("output", "o", "output `file`; %j is the id, %a the index, %x the name (tessel-%j.out)", into(&f.files.Stdout, parseOutputPath))
+	flags.FuncP("output", "o", "output `file`, by default tessel-%j.out;\n%j is the id, %a the index, %x the name", into(&f.files.Stdout, parseOutputPath))
 	flags.FuncP("error", "e", "a separate `file` for standard error", into(&f.files.Stderr, parseErrorPath))
-	flags.StringVarP((*string)(&f.files.Folder), "chdir", "D", "", "run in this `folder`, which output paths then start from")
-	flags.StringVar((*string)(&f.files.Container.Image), "image", "", "run in a container from this `file`, folder or URI, with Apptainer")
-	flags.Func("mount", "show a path in the container, as `SRC[:DST[:ro]]`", f.files.Container.AddMounts)
+	flags.StringVarP((*string)(&f.files.Folder), "chdir", "D", "", "run in this `folder`; output paths are then\nrelative to it")
+	flags.StringVar((*string)(&f.files.Container.Image), "image", "", "run in an Apptainer container from this\nimage `file`, folder or URI")
+	flags.Func("mount", "mount `SRC[:DST[:ro]]` in the container", f.files.Container.AddMounts)
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable, as `K=V`")
-	flags.BoolVar(&f.hold, "hold", false, "wait for tessel release")
+	flags.BoolVar(&f.hold, "hold", false, "hold the job until you run tessel release")
 	flags.BoolVar(&request.Now, "now", false, "start at once or not at all")
 	return f
 }

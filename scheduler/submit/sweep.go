@@ -45,9 +45,9 @@ func valuesOf(item string, most int) (values []string, err error) {
 	parts := regexp.MustCompile(`^(\d{1,15})-(\d{1,15})(?::(\d{1,15}))?$`).FindStringSubmatch(item)
 	switch {
 	case item == "":
-		return nil, errors.New("one of its values is empty; put one comma between each two")
+		return nil, errors.New("one of its values is empty; separate the values with single commas")
 	case strings.Count(item, "[")+strings.Count(item, "(") != strings.Count(item, "]")+strings.Count(item, ")"):
-		return nil, fmt.Errorf("commas part its values, which leaves %.40q with an open bracket; for values with commas, use --each-line", item)
+		return nil, fmt.Errorf("commas separate the values, which leaves %.40q with an open bracket; for values with commas, use --each-line", item)
 	case parts == nil:
 		return []string{item}, nil
 	}
@@ -58,7 +58,7 @@ func valuesOf(item string, most int) (values []string, err error) {
 	case last < first || step == 0:
 		return nil, fmt.Errorf("the range %s has no numbers; write the lowest first, or use --each-line for values that only look like ranges", item)
 	case (last-first)/step >= most:
-		return nil, fmt.Errorf("a sweep may have %d values; submit it in parts", job.MaxSweepValues)
+		return nil, fmt.Errorf("a sweep may have at most %d values; submit it in parts", job.MaxSweepValues)
 	}
 	for number := first; number <= last; number += step {
 		values = append(values, fmt.Sprintf("%0*d", len(parts[1]), number))
@@ -122,7 +122,7 @@ func (d *Draft) useLines(lines []string) error {
 		return nil
 	}
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasSuffix(line, " \\") }); i >= 0 {
-		return fmt.Errorf("each line of %s is a job, so none can go on in the next; join %.60q with that", d.LinesFile, lines[i])
+		return fmt.Errorf("each line of %s is a job, so a line cannot continue on the next; join %.60q with the line after it", d.LinesFile, lines[i])
 	}
 	d.Program.Args, d.Program.LinesAreCommands = []job.Raw{"bash", "-c", "{line}"}, true
 	d.Request.Name = cmp.Or(d.Request.Name, filepath.Base(d.LinesFile))
@@ -141,7 +141,7 @@ func (d *Draft) mentions(name string) bool {
 func (d *Draft) sweepWarnings() (lines []string) {
 	for _, axis := range d.grid {
 		if !d.mentions(axis.Name) {
-			lines = append(lines, fmt.Sprintf("no argument or --env has {%s}, so the members that differ only in that run the same command", axis.Name))
+			lines = append(lines, fmt.Sprintf("no argument or --env has {%s}, so members that differ only in that parameter run the same command", axis.Name))
 		}
 	}
 	return lines

@@ -26,7 +26,7 @@ func TestDependenciesOfEachKind(t *testing.T) {
 	c.ends(c.submit("--after "+bad, "true"), "cancelled", "dependency", -1)
 	c.fails(2, []string{"edit", c.submit("--hold", "true"), "--after", bad}, "would be cancelled")
 
-	c.fails(2, []string{"requeue", needsBad}, "requeue that one first")
+	c.fails(2, []string{"requeue", needsBad}, "requeue the job that it depends on first")
 	c.open("mended")
 	c.ok("requeue", "--failed", bad, needsBad, further)
 	c.ok("wait", further)

@@ -141,7 +141,7 @@ func TestOnlyItsOwnFlagLiftsNoRerun(t *testing.T) {
 	id := c.submit("--hold --no-rerun --array 1-2", "true")
 	c.fails(2, []string{"edit", id, "--retries", "1"}, "--no-rerun=false")
 	c.ok("edit", id, "--retries", "1", "--no-rerun=false")
-	c.fails(2, []string{"edit", id + "_2", "--throttle", "1"}, "about a whole array; edit job 1")
+	c.fails(2, []string{"edit", id + "_2", "--throttle", "1"}, "applies to a whole array; edit job 1")
 	c.ok("edit", id+"_2", "--no-rerun")
 	c.fails(2, []string{"edit", id, "--retries", "2"}, "job 1[2]", "--no-rerun=false")
 	c.write("once.sh", "#!/bin/sh\n#SBATCH --no-requeue -o $HOME/out\nset -e\n#SBATCH --gres=gpu:1\n")

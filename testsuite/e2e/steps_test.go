@@ -167,5 +167,5 @@ blaunch -z elsewhere true`)
 	c.ends(id, "failed", "exit", 255)
 	equal(t, c.read("seen"), "1a 2a 3b 4b\n1b\n1b 2a\n$HOME\n")
 	contains(t, c.ok("logs", id), "the job has no node elsewhere")
-	c.fails(2, words("pbsdsh true"), "this is no job")
+	c.fails(2, words("pbsdsh true"), "works only inside a job")
 }

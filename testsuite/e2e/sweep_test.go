@@ -43,7 +43,7 @@ func TestLinesAreCommandsOrValues(t *testing.T) {
 	c.write("continued", "echo one \\\n  two\n")
 	c.write("latin", "echo caf\xe9\n")
 	for flags, want := range map[string]string{
-		"--each-line empty": "nothing but", "--each-line none": "no such file", "--each-line continued": "none can go on", "--each-line latin": "not valid UTF-8",
+		"--each-line empty": "nothing but", "--each-line none": "no such file", "--each-line continued": "cannot continue on the next", "--each-line latin": "not valid UTF-8",
 		"--each-line commands -- true": "add {line}", "--each-line commands --array 1-2": "conflict with --array", "--each-line commands --chunk 2": "--chunk does not go",
 		"--grid a=1,,2 true": "is empty", "--grid a=9-1 true": "has no numbers", "--grid index=1 true": "meaning of its own", "--grid a true": "write it like",
 		"--grid a=1 --grid a=2 true": "given twice", "--grid a=1-3,2 true": "twice", "--grid a=0-999999999 true": "1000000 values",
@@ -89,7 +89,7 @@ func TestOnlyTheOwnerGetsWhatWasSubmitted(t *testing.T) {
 	owner.fails(0, words("resubmit 1 --wait --mem 1G"), "runs the old copy")
 	equal(t, owner.ok("logs", "2"), "secret\n")
 	for _, line := range []string{"show 1 --script", "show 1 --env", "resubmit 1"} {
-		c.fails(2, words(line), "for its owner alone")
+		c.fails(2, words(line), "only the owner may read")
 	}
 }
 

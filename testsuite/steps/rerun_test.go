@@ -80,7 +80,7 @@ func TestTradeCannotBeUndoneOnceAnArrayHasUsedThePlace(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.finish(0, 0)
-	if err := f.tune(user, rank.Tuning{Undo: new(rank.ChangeID)}); err == nil || !strings.Contains(err.Error(), "would gain on others") {
+	if err := f.tune(user, rank.Tuning{Undo: new(rank.ChangeID)}); err == nil || !strings.Contains(err.Error(), "ahead of other users' jobs") {
 		t.Errorf("undo: %v", err)
 	}
 }

@@ -29,11 +29,12 @@ func tokenCommand(a *cli.App) *cobra.Command {
 	var withdraw bool
 	life := time.Hour
 	command := a.WithJSON(&cobra.Command{
-		Use: "token", Short: "Print the line that adds one machine to the cluster", Args: cobra.NoArgs,
-		Long: `Print the line that adds one machine to the cluster.
+		Use: "token", Short: "Print the command that adds one machine to the cluster", Args: cobra.NoArgs,
+		Long: `Print the tessel join command that adds one machine to the cluster.
 
-It works once, and not after its time. Keep it private until then: the machine
-that uses it can act as any ordinary user.`,
+The token in that command works once, and expires after the time given by --for.
+Keep the token private until then: the machine that uses it can act as any
+ordinary user.`,
 		Example: "  sudo tessel token\n  ssh n2 sudo $(sudo tessel token)\n  sudo tessel token --name n2        # for a machine that was reinstalled",
 	}, func(ctx context.Context, _ []string) error {
 		if withdraw {
@@ -57,9 +58,9 @@ that uses it can act as any ordinary user.`,
 		return a.PrintText(line)
 	})
 	flags := command.Flags()
-	flags.Var(cli.FlagValue(&name, inventory.ParseNodeName), "name", "enrol only this `name`, replacing any machine that has it")
-	flags.Var(cli.FlagValue(&life, job.ParseDuration), "for", "how long it lasts, as a `duration` (1h)")
-	flags.BoolVar(&withdraw, "withdraw", false, "make none, and drop all that are unused")
+	flags.Var(cli.FlagValue(&name, inventory.ParseNodeName), "name", "let only a machine with this `name` join, replacing any\nmachine that already has the name")
+	flags.Var(cli.FlagValue(&life, job.ParseDuration), "for", "the token expires after this `duration` (default 1h)")
+	flags.BoolVar(&withdraw, "withdraw", false, "revoke all unused tokens, and make no new token")
 	return command
 }
 
@@ -69,10 +70,11 @@ func joinCommand(a *cli.App) *cobra.Command {
 	var advisory bool
 	command := a.WithAction(&cobra.Command{
 		Use: "join ADDRESS[,ADDRESS...] TOKEN", Short: "Add this machine to a cluster, and start its shim", Args: cobra.ExactArgs(2),
-		Long: `Add this machine to a cluster, and start its shim.
+		Long: `Add this machine to a cluster, and start its shim (the daemon that runs jobs).
 
-` + "`tessel token`" + ` on the controller prints the line to run. With - for TOKEN, it is
-read from standard input, where other users of this machine cannot see it.`,
+To get the command to run here, run "sudo tessel token" on the controller.
+Give - as TOKEN to read the token from standard input, where other users of this
+machine cannot see it.`,
 		Example: "  sudo tessel join head:7411 TOKEN\n  sudo tessel join head:7411 TOKEN --login",
 	}, func(ctx context.Context, args []string) (err error) {
 		controllers, token, err := parseJoin(args[0], args[1])
@@ -93,11 +95,11 @@ read from standard input, where other users of this machine cannot see it.`,
 		return runUp(ctx, &up, advisory)
 	})
 	flags := command.Flags()
-	flags.Var(cli.FlagValue(&node.Name, inventory.ParseNodeName), "name", "the machine's `name` in the cluster (the host's)")
-	flags.BoolVar(&node.Login, "login", false, "run no jobs here, and only let this machine's users in")
-	flags.Var(cli.OptionalValue(&node.Simulated, sim.ParseSpec), "simulate", "be a simulated node, as `SPEC` says")
+	flags.Var(cli.FlagValue(&node.Name, inventory.ParseNodeName), "name", "the machine's `name` in the cluster (default: host name)")
+	flags.BoolVar(&node.Login, "login", false, "join as a login host: users can submit jobs from this\nmachine, but no jobs run on it")
+	flags.Var(cli.OptionalValue(&node.Simulated, sim.ParseSpec), "simulate", "simulate the node in `SPEC`")
 	flags.StringVar(&up.Config, "config", "", "this machine's own configuration `file`")
-	flags.BoolVar(&advisory, "advisory", false, "go without the fence, where the kernel cannot give one")
+	flags.BoolVar(&advisory, "advisory", false, "run without the fence that keeps jobs off each other's\nGPUs, if the kernel cannot provide it")
 	command.MarkFlagsMutuallyExclusive("login", "simulate")
 	return command
 }
@@ -129,7 +131,7 @@ func parseJoin(addresses, text string) ([]string, trust.Token, error) {
 }
 
 func machinesCommand(a *cli.App) *cobra.Command {
-	return a.WithTable(&cobra.Command{Use: "machines", Short: "List the machines that have joined, login hosts among them", Example: "  tessel machines", Args: cobra.NoArgs},
+	return a.WithTable(&cobra.Command{Use: "machines", Short: "List the machines that have joined, including login hosts", Example: "  tessel machines", Args: cobra.NoArgs},
 		func(ctx context.Context, _ []string) error {
 			machines, err := a.Client().Machines(ctx)
 			switch {
@@ -148,7 +150,7 @@ func machinesCommand(a *cli.App) *cobra.Command {
 func removeCommand(a *cli.App) *cobra.Command {
 	var force bool
 	command := a.WithAction(&cobra.Command{
-		Use: "remove NODE", Short: "Take a node or a login host out of the cluster, and revoke its certificate", Args: cobra.ExactArgs(1),
+		Use: "remove NODE", Short: "Remove a node or a login host, and revoke its certificate", Args: cobra.ExactArgs(1),
 		Example: "  sudo tessel drain --wait n2 && sudo tessel remove n2\n  sudo tessel remove --force n2      # at once, as when it is not to be trusted",
 	}, func(ctx context.Context, args []string) error {
 		name, err := inventory.ParseNodeName(args[0])
@@ -161,6 +163,6 @@ func removeCommand(a *cli.App) *cobra.Command {
 		cli.Say("Removed %s. If it still runs, `tessel down --cancel` there stops its shim and any jobs.", name)
 		return nil
 	})
-	command.Flags().BoolVar(&force, "force", false, "give up its jobs as lost")
+	command.Flags().BoolVar(&force, "force", false, "remove the node even if it has jobs, which end as lost")
 	return command
 }

@@ -22,8 +22,10 @@ func configShowCommand(a *cli.App) *cobra.Command {
 		Use: "show", Short: "Print the settings in effect, as TOML, with secrets hidden", Args: cobra.NoArgs,
 		Long: `Print the settings in effect, as TOML, with secrets hidden.
 
-They are the defaults, then this machine's file as it is now, with what up --listen
-and policy set have changed. After an edit, the daemons need tessel reload.`,
+The output starts from the defaults, adds this machine's configuration file as
+it is now, and then the changes made by "tessel up --listen" and
+"tessel policy set". After you edit the file, run "sudo tessel reload" to make
+the daemons use it.`,
 		Example: "  tessel config show\n  tessel config show --json",
 	}, func(ctx context.Context, _ []string) error {
 		setup, err := daemon.LoadSetup(a.Instance)

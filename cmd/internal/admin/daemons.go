@@ -55,7 +55,7 @@ func controllerCommand(a *cli.App) *cobra.Command {
 
 func shimCommand(a *cli.App) *cobra.Command {
 	var node daemon.Node
-	command := foreground(a, &cobra.Command{Use: "shim", Short: "Run a node's shim in the foreground",
+	command := foreground(a, &cobra.Command{Use: "shim", Short: "Run a node's shim (the daemon that runs jobs) in the foreground",
 		Example: "  sudo tessel shim --name n1"},
 		func(ctx context.Context, f *daemon.Foreground) (err error) {
 			if err := nameNode(&node); err != nil {
@@ -69,10 +69,10 @@ func shimCommand(a *cli.App) *cobra.Command {
 			return f.RunShim(ctx, node)
 		})
 	flags := command.Flags()
-	flags.Var(cli.FlagValue(&node.Name, inventory.ParseNodeName), "name", "the node's `name` (the host's)")
-	flags.Var(cli.OptionalValue(&node.Simulated, sim.ParseSpec), "simulate", "be a simulated node, as `SPEC` says")
-	flags.BoolVar(&node.Login, "login", false, "run no jobs, on a machine that joined so")
-	flags.StringVar(&node.Advisory, "advisory", "", "go without the fence, for this `reason`")
+	flags.Var(cli.FlagValue(&node.Name, inventory.ParseNodeName), "name", "the node's `name` (default: the\nhost name)")
+	flags.Var(cli.OptionalValue(&node.Simulated, sim.ParseSpec), "simulate", "simulate the node in `SPEC`")
+	flags.BoolVar(&node.Login, "login", false, "run no jobs, on a machine that\njoined with --login")
+	flags.StringVar(&node.Advisory, "advisory", "", "run without the GPU fence, for\nthis `reason`")
 	flags.Lookup("advisory").NoOptDefVal = advisoryByFlag
 	return command
 }

@@ -12,13 +12,13 @@ import (
 
 func declareDeadCommand(a *cli.App) *cobra.Command {
 	return a.WithAction(&cobra.Command{
-		Use: "declare-dead NODE", Short: "Give up the jobs of a silent node, which stays in the cluster", Args: cobra.ExactArgs(1),
-		Long: `Give up the jobs of a silent node, which stays in the cluster.
+		Use: "declare-dead NODE", Short: "Give up the jobs of a node that does not answer", Args: cobra.ExactArgs(1),
+		Long: `Give up the jobs of a node that does not answer. The node stays in the cluster.
 
-They end as node_lost, and those with --rerun-if-lost or a retry left run again
-at once. So be sure that the machine is off: if it is only cut off, such a job
-runs twice for a while. When the node comes back, what it still runs of them is
-stopped, and it takes jobs again.`,
+The node's jobs end as node_lost. A job that has --rerun-if-lost or a retry left
+runs again at once. So be sure that the machine is off: if it has only lost its
+network, such a job runs twice for a while. When the node comes back, Tessel
+stops the old copies of those jobs, and the node takes jobs again.`,
 		Example: "  sudo tessel declare-dead n2",
 	}, func(ctx context.Context, args []string) error {
 		name, err := inventory.ParseNodeName(args[0])

@@ -14,11 +14,12 @@ import (
 func doctorCommand(a *cli.App) *cobra.Command {
 	var hardwareOnly bool
 	command := a.WithJSON(&cobra.Command{
-		Use: "doctor", Short: "Check this machine and its link to the controller, and say what to mend", Args: cobra.NoArgs,
-		Long: `Check this machine and its link to the controller, and say what to mend.
+		Use: "doctor", Short: "Check this machine and its link to the controller for problems", Args: cobra.NoArgs,
+		Long: `Check this machine and its link to the controller, and say what to fix.
 
-It works with the daemons down, and disturbs no job. Without root it skips the
-trial of the fence. The status is 1 if a check fails.`,
+The checks work while the daemons are down, and disturb no job. Without root,
+doctor skips the test of the fence, which keeps a job off other jobs' GPUs.
+The exit status is 1 if a check fails.`,
 		Example: "  sudo tessel doctor\n  tessel doctor --json",
 	}, func(ctx context.Context, _ []string) error {
 		if hardwareOnly {

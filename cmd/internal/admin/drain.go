@@ -102,8 +102,14 @@ func resumeCommand(a *cli.App) *cobra.Command {
 			}
 			return someTargets(&targets)(command, args)
 		},
-		Long: "Return drained or faulty nodes or GPUs to service.\n\n" +
-			"For a node that is drained, this undoes only that drain. For any other it\nresumes all of the GPUs. A GPU that is missing is forgotten.\n'*' stands for the nodes that are in maintenance until they are resumed.",
+		Long: `Return drained or faulty nodes or GPUs to service.
+
+If you name a node that is drained, only the node's own drain is undone. If you
+name a node that is not drained, all of its GPUs are resumed. Resuming a GPU
+that is missing makes Tessel forget that GPU.
+
+'*' means every node that "tessel reserve add --until-resumed" has put into
+maintenance.`,
 		Example: "  tessel resume n1\n  tessel resume n1:3 n2",
 	}, func(ctx context.Context, _ []string) (err error) {
 		client := a.Client()
@@ -129,7 +135,7 @@ func awaitingResume(ctx context.Context, client *api.Client) (targets []link.Tar
 		}
 	}
 	if err == nil && len(targets) == 0 {
-		err = cli.Usagef("no node is in maintenance until it is resumed; name those that are drained or faulty")
+		err = cli.Usagef("'*' matches no node, since none is reserved with --until-resumed; name the drained or faulty nodes, which `tessel nodes` lists")
 	}
 	return targets, err
 }

@@ -54,12 +54,16 @@ func reserveAddCommand(a *cli.App) *cobra.Command {
 		Use: "add --on NODE --for TIME|--until-resumed [flags]", Short: "Reserve GPUs over a period, and print the reservation's id", Args: cobra.NoArgs,
 		Long: `Reserve GPUs over a period, and print the reservation's id.
 
-The jobs of its users and accounts use it by themselves. With neither, it is for
-maintenance. Other jobs start there only if they end before it begins, or are
-preemptible and it is not for maintenance. It stops no job unless
---evict is given. An operator runs a job there with ` + "`submit --maintenance --on NODE`.",
+Jobs of the users and accounts that you name use the reserved GPUs
+automatically. Any other job starts on those GPUs only if it will end before the
+reservation begins, or if it is preemptible. Running jobs are not stopped unless
+you give --evict.
+
+A reservation with no --user and no --account is for maintenance, and keeps
+preemptible jobs out too. An operator can still run a job there, with
+"tessel submit --maintenance --on NODE".`,
 		Example: "  tessel reserve add --on n1 -g 4 --account vision --from 9:00 --for 8h\n" +
-			"  tessel reserve add --on n1,n2 --from 'tomorrow 6:00' --for 2h --reason 'new driver'\n" +
+			"  tessel reserve add --on n1,n2 --from 'tomorrow 6:00' --for 2h --reason upgrade\n" +
 			"  tessel reserve add --on '*' --from 18:00 --until-resumed --evict",
 	}, func(ctx context.Context, _ []string) error {
 		made, inTheWay, err := a.Client().SetAside(ctx, &request)
@@ -83,9 +87,9 @@ preemptible and it is not for maintenance. It stops no job unless
 	flags.VarP(cli.ListValue(&request.Users, cli.AsIs[string]), "user", "u", "for these `users`")
 	flags.Var(cli.ListValue(&request.Accounts, cli.AsIs[string]), "account", "for these `accounts`")
 	flags.Var(cli.FlagValue(&request.From, job.ParseFuture), "from", "from this `time`, such as +2h or 18:00 (now)")
-	flags.Var(cli.FlagValue(&request.For, job.ParseDuration), "for", "for this long a `time`, such as 4h")
-	flags.BoolVar(&request.UntilResumed, "until-resumed", false, "last on each node until that is resumed")
-	flags.BoolVar(&request.Evicts, "evict", false, "stop the jobs in its way when it begins, and queue them again")
+	flags.Var(cli.FlagValue(&request.For, job.ParseDuration), "for", "the length of `time` to reserve, such as 4h")
+	flags.BoolVar(&request.UntilResumed, "until-resumed", false, "keep each node reserved until tessel resume NODE")
+	flags.BoolVar(&request.Evicts, "evict", false, "when the reservation begins, stop the jobs in its way\nand queue them again")
 	flags.StringVar(&request.Reason, "reason", "", "the `text` that others will see")
 	return command
 }

@@ -21,12 +21,14 @@ func selfTestCommand(a *cli.App) *cobra.Command {
 		Long: `Try a node's free GPUs with short real jobs. Run it after installing Tessel, and
 after a driver upgrade. Without NODE it tries this machine.
 
-It compares the GPUs with nvidia-smi's list, runs a small CUDA load on each,
-shows that the other GPUs are closed to that job, has a shard exceed its quota,
-and checks the meter. It also tries each MIG instance that exists.
+The test compares the GPUs with nvidia-smi's list and runs a small CUDA load on
+each GPU. It checks that a job cannot open other GPUs, what happens when a shard
+exceeds its memory quota, and that GPU use is metered. It also tries each MIG
+instance that exists.
 
-It uses drained GPUs too, leaves running jobs alone, and changes no GPU setting.
-It is for root and operators. The status is 1 if a check fails.`,
+The test uses drained GPUs too, leaves running jobs alone, and changes no GPU
+setting. Only root and operators may run it. The exit status is 1 if a check
+fails.`,
 		Example: "  sudo tessel selftest\n  sudo tessel selftest n2 --json",
 	}, func(ctx context.Context, args []string) error {
 		nodes, err := nodesToTest(a, args)

@@ -16,9 +16,13 @@ import (
 func storeCommand(a *cli.App) *cobra.Command {
 	const example = "  sudo tessel store move postgres://tessel@db.example.org/tessel"
 	return cli.Group(&cobra.Command{Use: "store", Short: "Move the database to PostgreSQL", Example: example},
-		a.WithAction(&cobra.Command{Use: "move URL", Short: "Copy the whole instance from SQLite into an empty PostgreSQL database",
-			Long: "Copy the whole instance from SQLite into an empty PostgreSQL database, all or none. The controller must be stopped.\n" +
-				"Other users can read a command line, so give the password in PGPASSWORD, or in a passfile that the controller can read.",
+		a.WithAction(&cobra.Command{Use: "move URL", Short: "Copy all data from SQLite into an empty PostgreSQL database",
+			Long: `Copy the whole instance from SQLite into an empty PostgreSQL database. Either
+everything is copied or nothing is. Stop the controller first, with
+"sudo tessel down --controller".
+
+Other users can read a command line, so leave the password out of URL. Give it
+in PGPASSWORD, or in a passfile that the controller can read.`,
 			Example: example, Args: cobra.ExactArgs(1)},
 			func(ctx context.Context, args []string) error { return moveStore(ctx, a, args[0]) }),
 	)
@@ -30,7 +34,7 @@ func moveStore(ctx context.Context, a *cli.App, url string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("there is no %s, so nothing needs moving; set url under [store] in the configuration", file)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; a move is for the instance's owner, so try sudo", err)
+		return fmt.Errorf("%w; only the instance's owner may move the database, so try sudo", err)
 	}
 	config, err := configPath(a)
 	if err != nil {

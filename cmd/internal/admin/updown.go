@@ -34,9 +34,9 @@ func upCommand(a *cli.App) *cobra.Command {
 		Use: "up", Short: "Start the controller and this machine's node, in the background", Args: cobra.NoArgs,
 		Long: `Start the controller and this machine's node, in the background.
 
-It needs no configuration. Repeated, it starts only what is not running.
-With no flags it starts the nodes and the configuration that it was last given.
-With the package installed, it enables and starts the systemd units.
+No configuration is needed. If you run this command again, it starts only what
+is not running. With no flags, it uses the same nodes and configuration as last
+time. If Tessel's package is installed, it enables and starts the systemd units.
 
 SPEC is one simulated node: NAME=COUNTxMODEL, then any of ,cpus=N ,mem=SIZE
 ,mig=dynamic or ,mig=3g.20gb/2g.10gb (a fixed layout) and ,driver=BRANCH.`,
@@ -53,11 +53,11 @@ SPEC is one simulated node: NAME=COUNTxMODEL, then any of ,cpus=N ,mem=SIZE
 		}
 		return runUp(ctx, &up, advisory)
 	})
-	command.Flags().Var(cli.FlagValue(&up.Listen, parseListen), "listen", "let other machines join at this TCP `address`, such as :7411; off takes it back")
+	command.Flags().Var(cli.FlagValue(&up.Listen, parseListen), "listen", "let other machines join at this TCP `address`, such as\n:7411; --listen off stops listening")
 	command.Flags().StringVar(&up.Config, "config", "", "the configuration `file`")
 	command.Flags().StringArrayVar(&specs, "simulate", nil, "start a simulated node, as `SPEC` says; may be repeated")
-	command.Flags().BoolVar(&host, "real", false, "serve this machine itself, where the last up only simulated")
-	command.Flags().BoolVar(&advisory, "advisory", false, "go without the fence, where the kernel cannot give one")
+	command.Flags().BoolVar(&host, "real", false, "use this machine's real hardware, after an earlier\ntessel up --simulate")
+	command.Flags().BoolVar(&advisory, "advisory", false, "run without the fence that keeps jobs off each other's\nGPUs, if the kernel cannot provide it")
 	return command
 }
 
@@ -75,7 +75,7 @@ func runUp(ctx context.Context, up *daemon.Up, advisory bool) error {
 	}
 	nodes, err := up.Run(ctx)
 	if errors.As(err, new(daemon.FenceError)) {
-		return fmt.Errorf("%w; mend that, or run `tessel up --advisory`, under which jobs can open each other's GPUs", err)
+		return fmt.Errorf("%w; fix that, or run `tessel up --advisory`, under which jobs can open each other's GPUs", err)
 	}
 	if err == nil {
 		tellUp(up, nodes)
@@ -155,7 +155,7 @@ func downCommand(a *cli.App) *cobra.Command {
 	}))
 	command.Flags().BoolVar(&down.Cancel, "cancel", false, "cancel every job, and leave no process or cgroup behind")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before cancelling")
-	command.Flags().BoolVar(&down.OnlyShims, "shim", false, "stop only this machine's shim, as before a GPU reset or a new driver")
+	command.Flags().BoolVar(&down.OnlyShims, "shim", false, "stop only this machine's shim (the daemon that runs jobs),\nfor example before a GPU reset or a driver upgrade")
 	command.Flags().BoolVar(&down.OnlyController, "controller", false, "stop only the controller")
 	command.MarkFlagsMutuallyExclusive("cancel", "shim", "controller")
 	return command

@@ -27,7 +27,7 @@ func configPath(a *cli.App) (string, error) {
 func configCommand(a *cli.App) *cobra.Command {
 	return cli.Group(&cobra.Command{Use: "config", Short: "Find, show or check the configuration",
 		Example: "  tessel config check"},
-		a.WithJSON(&cobra.Command{Use: "path", Short: "Print the path of the instance's configuration, which need not exist",
+		a.WithJSON(&cobra.Command{Use: "path", Short: "Print the configuration file's path, even if there is no file yet",
 			Example: "  sudoedit $(tessel config path)", Args: cobra.NoArgs},
 			func(context.Context, []string) error {
 				path, err := configPath(a)
@@ -75,7 +75,7 @@ func printChecked(a *cli.App, path *string, warnings []string) error {
 }
 
 func reloadCommand(a *cli.App) *cobra.Command {
-	return a.WithAction(&cobra.Command{Use: "reload", Short: "Apply the configuration again, live; a wrong one changes nothing",
+	return a.WithAction(&cobra.Command{Use: "reload", Short: "Reload the configuration file; an invalid file changes nothing",
 		Example: "  tessel config check && sudo tessel reload", Args: cobra.NoArgs},
 		func(ctx context.Context, _ []string) error {
 			notes, err := a.Client().Reload(ctx)
@@ -108,7 +108,7 @@ func backupCommand(a *cli.App) *cobra.Command {
 			case errors.Is(err, fs.ErrExist):
 				return cli.Usagef("%s exists; name a new file", args[0])
 			case errors.Is(err, fs.ErrPermission):
-				return fmt.Errorf("%w; a backup is for the instance's owner, so try sudo", err)
+				return fmt.Errorf("%w; only the instance's owner may make a backup, so try sudo", err)
 			case err != nil:
 				return err
 			}

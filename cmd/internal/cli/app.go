@@ -69,7 +69,7 @@ func (a *App) WithJSON(command *cobra.Command, act Action) *cobra.Command {
 
 // WithTable is reads for a command that also takes --wide.
 func (a *App) WithTable(command *cobra.Command, act Action) *cobra.Command {
-	command.Flags().BoolVarP(&a.wide, "wide", "w", false, "cut nothing to fit the screen")
+	command.Flags().BoolVarP(&a.wide, "wide", "w", false, "do not shorten columns to fit the screen")
 	return a.WithJSON(command, act)
 }
 

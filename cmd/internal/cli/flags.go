@@ -50,7 +50,7 @@ func SelectorFlags(command *cobra.Command, selector *job.Selector) {
 	flags.StringVarP(&selector.User, "user", "u", "", "only the jobs of this `user`")
 	flags.BoolVar(&selector.Mine, "mine", false, "only your own jobs")
 	flags.StringVar(&selector.Name, "name", "", "only jobs whose name matches this `glob`")
-	flags.Var(ListValue(&selector.States, AsIs[job.State]), "state", "only jobs in these `states`, such as queued,held")
+	flags.Var(ListValue(&selector.States, AsIs[job.State]), "state", "only these job `states`, such as queued,held")
 	flags.VarP(FlagValue(&selector.Queue, AsIs[job.QueueName]), "queue", "q", "only the jobs of this `queue`")
 }
 

@@ -98,7 +98,7 @@ func findCommand(name string, statErr error) error {
 		return err
 	}
 	if strings.Contains(name, " ") {
-		return fmt.Errorf("there is no script or command named %q; a command gets no shell, so leave out the quotes, or use sh -c", name)
+		return fmt.Errorf("there is no script or command named %q; a command gets no shell, so leave out the quotes around it, or run it with sh -c 'COMMAND'", name)
 	}
 	return fmt.Errorf("there is no script or command named %q; if it exists only on the node, put -- before it", name)
 }

@@ -40,7 +40,7 @@ func EnclosingNode(host string) (inventory.NodeName, error) {
 // CheckInsideJob refuses a command that only a job's script can call.
 func CheckInsideJob() error {
 	if len(EnclosingNodes()) == 0 {
-		return Usagef("it starts tasks in the job that calls it, and this is no job; from outside, use `tessel exec --on NODE ID -- COMMAND`")
+		return Usagef("this command works only inside a job; from outside, use `tessel exec --on NODE ID -- COMMAND`")
 	}
 	return nil
 }

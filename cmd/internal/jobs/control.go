@@ -15,7 +15,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
-const filterHelp = "\n\nName jobs by id, an array's members as 12_3 or 12_1-50, or use filters.\nA filter picks among your own jobs unless -u is given."
+const filterHelp = "\n\nName jobs by id, such as 12, or members of an array, such as 12_3 or 12_1-50.\nOr pick jobs with a filter, such as --name. A filter matches only your own jobs\nunless you give -u."
 
 func controlCommands(a *cli.App) []*cobra.Command {
 	return []*cobra.Command{
@@ -53,7 +53,7 @@ func controlCommand(a *cli.App, action job.Action, short, example string) *cobra
 	cli.SelectorFlags(command, &selector)
 	if action == job.SendSignal {
 		command.Use = "signal [ID...] SIGNAL"
-		command.Long += "\n\nThe signal goes to all of a job's processes. USR1 and USR2 go only to those that\nhandle them, if any does, so they spare a wrapping shell."
+		command.Long += "\n\nThe signal goes to all of a job's processes. USR1 and USR2 are the exception: if\nsome processes handle the signal, only those get it, so that it does not kill\nthe shell script around your program."
 		command.Flags().VarP(cli.FlagValue(&signal, job.ParseSignal), "signal", "s", "the `signal`, by name or number")
 	}
 	return command
@@ -123,7 +123,7 @@ func waitCommand(a *cli.App) *cobra.Command {
 	var selector job.Selector
 	command := a.WithJSON(&cobra.Command{
 		Use: "wait [ID...]", Short: "Wait until jobs have ended; exit 0 if all succeeded, else 1",
-		Long:    "Wait until jobs have ended; exit 0 if all succeeded, else 1." + filterHelp + "\nIt picks the jobs that have yet to end, unless --all is given.",
+		Long:    "Wait until jobs have ended; exit 0 if all succeeded, else 1." + filterHelp + " It skips jobs that have already ended unless you give --all.",
 		Example: "  tessel wait $(tessel submit -g 1 job.sh)\n  tessel wait --all --name 'sweep-*'",
 	}, func(ctx context.Context, args []string) error {
 		ids, err := pick(ctx, a, &selector, args)

@@ -17,9 +17,10 @@ import (
 
 const editHelp = `
 
-With ids, --name and -q are changes. With no ids they are filters, and
---set-name and --set-queue are the changes. Any --after flag replaces all of a
-job's dependencies, and the word none empties a list, as in --model none.`
+If you give job ids, --name and -q set the new name and queue. If you give no
+ids, --name and -q are filters, and --set-name and --set-queue set the new name
+and queue. Any --after flag replaces all of a job's dependencies. The word none
+empties a list, as in --model none.`
 
 // editor is what edit and requeue share.
 type editor struct {
@@ -90,9 +91,12 @@ func (e *editor) act(ctx context.Context, action job.Action) error {
 func editCommand(a *cli.App) *cobra.Command {
 	e := newEditor(a)
 	return e.addFlags(a.WithAction(&cobra.Command{
-		Use: "edit [ID...] [flags]", Short: "Change what jobs ask for, and keep their places",
-		Long: "Change what jobs ask for, with submit's flags. They keep their places, and the\nsite's rules apply again. " +
-			"A job that runs can change only its name, its reruns\nand its time, and only an operator can give it more." + filterHelp + editHelp,
+		Use: "edit [ID...] [flags]", Short: "Change what jobs ask for, keeping their places in the queue",
+		Long: `Change what jobs ask for, using the flags of "tessel submit". Each job keeps its
+place in the queue, and the site's rules are applied to it again.
+
+For a running job, only --name, --comment, --notify, --time, --retries and
+--no-rerun can change, and only an operator can raise the time limit.` + filterHelp + editHelp,
 		Example: "  tessel edit 12 --time 2h -g 2\n  tessel edit 12 -q devel\n  tessel edit --name 'sweep-*' --mem 32G",
 	}, func(ctx context.Context, args []string) error {
 		if err := e.gather(ctx, args); err != nil {
@@ -111,8 +115,9 @@ func requeueCommand(a *cli.App) *cobra.Command {
 	var frames job.Array
 	command := a.WithAction(&cobra.Command{
 		Use: "requeue [ID...] [flags]", Short: "Run jobs again under their ids, from the back of the queue",
-		Long: "Run jobs again under their ids, from the back of the queue. One that runs is\nstopped first. " +
-			"Output is appended. Submit's flags change what they ask for." + filterHelp + editHelp,
+		Long: `Run jobs again under their ids, from the back of the queue. A running job is
+stopped first. New output is appended to the job's output file. Add flags of
+"tessel submit" to change what the jobs ask for.` + filterHelp + editHelp,
 		Example: "  tessel requeue 12\n  tessel requeue --failed 12 --mem 64G   # only the array's failed members\n  tessel requeue --failed --name 'sweep-*'\n" +
 			"  tessel requeue 12 --frames 103,140-145   # only those frames of their chunks",
 	}, func(ctx context.Context, args []string) error {
@@ -148,8 +153,8 @@ func requeueCommand(a *cli.App) *cobra.Command {
 		}
 		return e.act(ctx, action)
 	})
-	command.Flags().Var(cli.FlagValue(&frames, job.ParseArray), "frames", "only these `frames` of an array that has chunks")
-	command.Flags().BoolVar(&onlyFailed, "failed", false, "only what failed, or was cancelled by a failed dependency")
+	command.Flags().Var(cli.FlagValue(&frames, job.ParseArray), "frames", "only these `frames` of an array with --chunk")
+	command.Flags().BoolVar(&onlyFailed, "failed", false, "only jobs that failed, or were cancelled\nbecause a dependency failed")
 	return e.addFlags(command)
 }
 

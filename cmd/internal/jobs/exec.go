@@ -33,33 +33,34 @@ type execution struct {
 func execCommand(a *cli.App) *cobra.Command {
 	e := &execution{App: a}
 	e.command = a.WithAction(&cobra.Command{
-		Use: "exec [--each | --on NODE] [-g N] [-c N] [ID] [-- COMMAND...]", Short: "Open a shell, or run a command, inside a running job's fence",
-		Long: `Open a shell, or run a command, inside a running job's fence.
+		Use: "exec [--each | --on NODE] [-g N] [-c N] [ID] [-- COMMAND...]", Short: "Open a shell, or run a command, inside a running job",
+		Long: `Open a shell, or run a command, inside a running job.
 
-It has the job's GPUs, limits, folder and environment, and ends with the job.
-It is for the job's owner and root. Inside a job the id may be left out, and
-the command gets the caller's folder and environment. A filter may stand
-for the id, if it picks one job that runs.
+The command gets the job's GPUs, limits, folder and environment, and ends when
+the job ends. Only the job's owner and root may use exec. In place of the id,
+you can give a filter that matches exactly one running job. Inside a job you can
+leave out the id, and the command then gets the caller's folder and environment.
 
-With --each it runs once on every node of the job. Lines of output never mix,
-and the exit status is the highest.
+With --each, the command runs once on every node of the job. Lines of output
+from different nodes never mix, and exec exits with the highest exit status.
 
-With -g or -c it is a step that has so many of the job's GPUs or CPUs to itself.
-It runs on any of the job's nodes that has them free, or waits until one has.`,
-		Example:               "  tessel exec 12\n  tessel exec --on gpu02 12 -- nvidia-smi\n  tessel exec --each -- torchrun train.py   # in a job's script\n  for seed in $(seq 20); do tessel exec -g 1 -- python train.py $seed & done; wait",
+With -g or -c, the command is a step that has that many of the job's GPUs or
+CPUs to itself. The step runs on any of the job's nodes that has enough free,
+or waits until a node does.`,
+		Example:               "  tessel exec 12\n  tessel exec --on gpu02 12 -- nvidia-smi\n  tessel exec --each -- torchrun train.py   # in a job's script\n  for i in $(seq 20); do tessel exec -g 1 -- python train.py $i & done; wait",
 		DisableFlagsInUseLine: true,
 	}, e.run)
 	flags := e.command.Flags()
 	flags.SetInterspersed(false)
 	cli.SelectorFlags(e.command, &e.filter)
 	flags.BoolVar(&e.each, "each", false, "on every node of the job")
-	flags.Var(cli.FlagValue(&e.node, inventory.ParseNodeName), "on", "on this `node` of the job, and not the first")
+	flags.Var(cli.FlagValue(&e.node, inventory.ParseNodeName), "on", "run on this `node` of the job (default: the first)")
 	flags.BoolVarP(&e.label, "label", "l", false, "with --each, begin each line with its node's name")
-	flags.BoolVarP(&e.killOnFailure, "kill-on-failure", "K", false, "with --each, end all when one fails")
+	flags.BoolVarP(&e.killOnFailure, "kill-on-failure", "K", false, "with --each, stop on all nodes if one fails")
 	flags.VarP(cli.FlagValue(&e.gpus, job.AtLeast[int](1)), "gpus", "g", "have `N` of the job's GPUs on a node to itself")
 	flags.VarP(cli.FlagValue(&e.cpus, job.AtLeast[int](1)), "cpus", "c", "have `N` of the job's CPUs on a node to itself")
-	flags.StringVar((*string)(&e.container.Image), "image", "", "run in a container from this `file`, folder or URI, with Apptainer")
-	flags.Func("mount", "show a path in that container, as `SRC[:DST[:ro]]`", e.container.AddMounts)
+	flags.StringVar((*string)(&e.container.Image), "image", "", "run in an Apptainer container from this\nimage `file`, folder or URI")
+	flags.Func("mount", "mount `SRC[:DST[:ro]]` in that container", e.container.AddMounts)
 	return e.command
 }
 

@@ -27,9 +27,10 @@ func forwardCommand(a *cli.App) *cobra.Command {
 		Use: "forward ID [[LOCAL:]REMOTE]", Short: "Reach a port of your job, such as a notebook's, from this machine", Args: cobra.RangeArgs(1, 2),
 		Long: `Reach a port of your job, such as a notebook's, from this machine.
 
-It prints an address on loopback, which leads to the job's TESSEL_PORT or to
-REMOTE. Only your own processes can connect. It waits for the job to start, and
-lasts until the job ends. With 0 for LOCAL, any free port is taken.`,
+This command prints a localhost address that leads to the port REMOTE in the
+job, or by default to the job's $TESSEL_PORT. Only your own processes can
+connect. The command waits for the job to start, and runs until the job ends.
+Give 0 as LOCAL to use any free local port.`,
 		Example: `  tessel submit -g 1 -- sh -c 'jupyter lab --no-browser --port $TESSEL_PORT'
   tessel forward 12
   tessel forward 12 8000:6006`,
@@ -60,7 +61,7 @@ func (f *forwarder) parsePorts(text string) error {
 	from, fromErr := strconv.ParseUint(local, 10, 16)
 	to, toErr := strconv.ParseUint(map[bool]string{false: local, true: remote}[both], 10, 16)
 	if fromErr != nil || toErr != nil || to == 0 {
-		return cli.Usagef("%.40q is not a port or two; write it like 6006 or 8000:6006", text)
+		return cli.Usagef("%.40q is not a port or a LOCAL:REMOTE pair of ports; write it like 6006 or 8000:6006", text)
 	}
 	if f.remote = job.Port(to); both {
 		f.local = new(job.Port(from))

@@ -11,7 +11,7 @@ import (
 // requeueFrames takes --frames, and ids that begin inside a chunk, such as 12_103. It reports false if there are neither.
 func (e *editor) requeueFrames(ctx context.Context, action job.Action, args []string, frames []job.Range) (byFrame bool, err error) {
 	if frames != nil && len(args) != 1 {
-		return true, cli.Usagef("--frames is about one array; give its id, as in `tessel requeue 12 --frames 103`")
+		return true, cli.Usagef("--frames works on one array; give its id, as in `tessel requeue 12 --frames 103`")
 	}
 	if len(args) != 1 {
 		return false, nil

@@ -21,8 +21,8 @@ func limitsCommand(a *cli.App) *cobra.Command {
 		Use: "limits", Short: "Show each limit and budget beside its use", Args: cobra.NoArgs,
 		Long: `Show each limit and budget beside its use.
 
-A limit on each user is shown for you, and for each user who has jobs or a
-[[user]] table. Operators change limits and budgets with ` + "`tessel policy set`.",
+A per-user limit is listed for you, and for each user who has jobs or a [[user]]
+table. Operators change limits and budgets with ` + "`tessel policy set`.",
 		Example: "  tessel limits\n  tessel limits --user alice --json",
 	}, func(ctx context.Context, _ []string) error {
 		limits, budgets, err := a.Client().Limits(ctx)
@@ -40,7 +40,7 @@ A limit on each user is shown for you, and for each user who has jobs or a
 		}
 		return a.Screen().Limits(limits, budgets)
 	})
-	command.Flags().StringVarP(&user, "user", "u", "", "leave out those of all users but this `user`")
+	command.Flags().StringVarP(&user, "user", "u", "", "leave out the limits of users other than this `user`")
 	return command
 }
 

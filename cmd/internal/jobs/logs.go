@@ -28,7 +28,13 @@ func logsCommand(a *cli.App) *cobra.Command {
 	var query api.OutputQuery
 	command := a.WithJSON(&cobra.Command{
 		Use: "logs ID", Short: "Print a job's output", Args: cli.OneID(&query.Job),
-		Long:    "Print a job's output.\n\nOf an array it prints that of each member that runs or has ended, and of a job\nthat runs on each of its nodes that of all, with a label before each line.\nWith --json it prints objects, one a line, whose texts join up to the output.",
+		Long: `Print a job's output.
+
+For an array, this prints the output of every member that is running or has
+ended. For a job submitted with --each-node, it prints the output from every
+node. In both cases, a label before each line says where the line came from.
+
+With --json, each line is one JSON object that holds a piece of the output.`,
 		Example: "  tessel logs -f 12\n  tessel logs -n 20 12\n  tessel logs -n 1 14   # the last line of each member of an array",
 	}, func(ctx context.Context, _ []string) error {
 		client := a.Client()
@@ -58,10 +64,10 @@ func logsCommand(a *cli.App) *cobra.Command {
 		}
 		return text.flush(len(text.rest))
 	})
-	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "wait for it to start, and go on until it ends")
+	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "wait for the job to start, and keep printing until it ends")
 	command.Flags().VarP(cli.OptionalValue(&query.Tail, job.AtLeast[int32](0)), "tail", "n", "only the last `N` lines")
-	command.Flags().BoolVar(&query.Stderr, "stderr", false, "the file that submit's -e named")
-	command.Flags().Var(cli.FlagValue(&query.Node, inventory.ParseNodeName), "on", "only that of this `node`, for a job with --each-node")
+	command.Flags().BoolVar(&query.Stderr, "stderr", false, "print the standard error file named by tessel submit -e")
+	command.Flags().Var(cli.FlagValue(&query.Node, inventory.ParseNodeName), "on", "only this `node`'s output, for a job with --each-node")
 	return command
 }
 

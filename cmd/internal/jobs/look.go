@@ -63,9 +63,9 @@ func queueCommand(a *cli.App) *cobra.Command {
 	command.Flags().BoolVarP(&selector.Members, "members", "m", false, "list each member of an array")
 	flags, search := command.Flags(), &selector.Search
 	since := func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), false) }
-	flags.Var(cli.FlagValue(&search.Since, since), "since", "add the jobs that have ended since this `time`, such as 7d or 2026-03-01")
-	flags.StringVar((*string)(&search.Text), "grep", "", "only your own jobs, ended or not, with this `text` in their name or command")
-	flags.BoolVar(&here, "here", false, "only your own jobs that run in this folder, or beneath it")
+	flags.Var(cli.FlagValue(&search.Since, since), "since", "add the jobs that have ended since this `time`, such\nas 7d or 2026-03-01")
+	flags.StringVar((*string)(&search.Text), "grep", "", "only your own jobs, ended or not, with this `text` in\ntheir name or command")
+	flags.BoolVar(&here, "here", false, "only your own jobs that run in or below this folder")
 	flags.Var(cli.FlagValue(&search.Node, inventory.ParseNodeName), "on", "only jobs that run or ran on this `node`")
 	flags.StringVar(&search.Account, "account", "", "only the jobs of this `account`")
 	return command
@@ -153,7 +153,7 @@ func eventsCommand(a *cli.App) *cobra.Command {
 	command := a.WithTable(&cobra.Command{
 		Use: "events [ID]", Short: "List what has happened, to all jobs and nodes or to one job",
 		Example: "  tessel events -f -n 20\n  tessel events 12\n  tessel events --node n1", Args: cobra.MaximumNArgs(1),
-		Long: "List what has happened, oldest first.\n\nWith --json it prints a list, or with -f as well one object a line.",
+		Long: "List what has happened, oldest first.\n\n--json prints one JSON list. --json with -f prints one JSON object per line.",
 	}, func(ctx context.Context, args []string) error {
 		ids, err := cli.ParseIDs(args)
 		if err != nil {
@@ -181,7 +181,7 @@ func eventsCommand(a *cli.App) *cobra.Command {
 		}
 		return err
 	})
-	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "go on with new events")
+	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "keep printing new events")
 	command.Flags().Var(cli.FlagValue(&query.Node, inventory.ParseNodeName), "node", "only what happened on this `node`")
 	command.Flags().BoolVar(&query.Mine, "mine", false, "only the events of your own jobs")
 	command.Flags().VarP(cli.OptionalValue(&query.Last, job.AtLeast[int32](0)), "last", "n", "begin with only the latest `N`")

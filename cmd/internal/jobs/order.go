@@ -18,7 +18,7 @@ import (
 
 // tunes is reads for a command that changes the order, and so takes --dry-run.
 func tunes(a *cli.App, command *cobra.Command, act cli.Action) *cobra.Command {
-	command.Flags().BoolVar(&a.DryRun, "dry-run", false, "show whose start would move, and change nothing")
+	command.Flags().BoolVar(&a.DryRun, "dry-run", false, "show which start times would change, and change nothing")
 	return a.WithTable(command, act)
 }
 
@@ -52,13 +52,13 @@ func moveCommand(a *cli.App) *cobra.Command {
 		Use: "move ID --top|--bottom|--before ID|--after ID", Short: "Move a waiting job in the queue", Args: cli.OneID(&move.Job),
 		Long: `Move a waiting job in the queue.
 
-Your own jobs of one queue trade places, so that nobody else loses by it.
-An operator's move can pass anyone.`,
+When you move a job, it trades places with your other jobs in the same queue, so
+no other user's job is pushed back. An operator can move a job past anyone's.`,
 		Example: "  tessel move 14 --top\n  tessel move 14 --before 12 --dry-run",
 	}
 	flags := command.Flags()
-	flags.BoolVar(&top, sides[0], false, "first of your jobs; for an operator, of all")
-	flags.BoolVar(&bottom, sides[1], false, "last of them")
+	flags.BoolVar(&top, sides[0], false, "ahead of your other jobs; for an operator, of all jobs")
+	flags.BoolVar(&bottom, sides[1], false, "behind your other jobs; for an operator, behind all jobs")
 	flags.Var(cli.FlagValue(&move.Other, job.ParseID), sides[2], "just ahead of this `job`")
 	flags.Var(cli.FlagValue(&move.Other, job.ParseID), sides[3], "just behind this `job`")
 	return tunes(a, command, func(ctx context.Context, _ []string) error {
@@ -105,7 +105,7 @@ func priorityCommand(a *cli.App) *cobra.Command {
 
 func undoCommand(a *cli.App) *cobra.Command {
 	return tunes(a, &cobra.Command{
-		Use: "undo [CHANGE]", Short: "Take back a change to the order, by default your latest", Args: cobra.MaximumNArgs(1),
+		Use: "undo [CHANGE]", Short: "Undo a change to the queue's order, by default your latest", Args: cobra.MaximumNArgs(1),
 		Example: "  tessel undo\n  tessel undo 7 --dry-run",
 	}, func(ctx context.Context, args []string) error {
 		var id rank.ChangeID
@@ -121,7 +121,7 @@ func undoCommand(a *cli.App) *cobra.Command {
 }
 
 func changesCommand(a *cli.App) *cobra.Command {
-	return a.WithTable(&cobra.Command{Use: "changes", Short: "List the latest changes to the order, and who made them",
+	return a.WithTable(&cobra.Command{Use: "changes", Short: "List the latest changes to the queue's order, and who made them",
 		Example: "  tessel changes -w", Args: cobra.NoArgs},
 		func(ctx context.Context, _ []string) error {
 			changes, err := a.Client().Changes(ctx)
@@ -167,13 +167,13 @@ func policyCommand(a *cli.App) *cobra.Command {
 		}
 		return a.Screen().Settings(settings)
 	}
-	command := a.WithJSON(&cobra.Command{Use: "policy", Short: "Show or change weights, priorities, shares, limits and budgets, live",
+	command := a.WithJSON(&cobra.Command{Use: "policy", Short: "Show or change priorities, shares, limits and budgets, live",
 		Example: "  tessel policy\n  tessel policy set age=1000", Args: cobra.NoArgs}, show)
 	command.AddCommand(
 		a.WithJSON(&cobra.Command{Use: "show", Short: "List the settings that can be changed live",
 			Example: "  tessel policy show --json", Args: cobra.NoArgs}, show),
 		tunes(a, &cobra.Command{
-			Use: "set KEY=VALUE...", Short: "Put values over the configuration's, until they are unset", Args: cobra.MinimumNArgs(1),
+			Use: "set KEY=VALUE...", Short: "Override settings of the configuration file until you unset them", Args: cobra.MinimumNArgs(1),
 			Example: "  tessel policy set fair_share=20000 --dry-run\n  tessel policy set queue.devel.priority=50000 account.vision.share=2\n" +
 				"  tessel policy set account.vision.budget=6000h user.alice.max_gpus=none",
 		}, func(ctx context.Context, args []string) error {
@@ -187,7 +187,7 @@ func policyCommand(a *cli.App) *cobra.Command {
 			}
 			return tune(ctx, a, rank.Tuning{Set: set})
 		}),
-		tunes(a, &cobra.Command{Use: "unset KEY...", Short: "Go back to the configuration's values",
+		tunes(a, &cobra.Command{Use: "unset KEY...", Short: "Return settings to the values in the configuration file",
 			Example: "  tessel policy unset fair_share", Args: cobra.MinimumNArgs(1)},
 			func(ctx context.Context, args []string) error {
 				set := policy.Overrides{}

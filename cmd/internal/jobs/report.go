@@ -19,7 +19,7 @@ func reportCommand(a *cli.App) *cobra.Command {
 	var asCSV bool
 	var from string
 	command := a.WithTable(&cobra.Command{
-		Use: "report", Short: "Add up who held the GPUs, and what the rest of their time went to", Args: cobra.NoArgs,
+		Use: "report", Short: "Report who held the GPUs, and where the other GPU time went", Args: cobra.NoArgs,
 		Example: "  tessel report --by user --from last-month --to last-month\n  tessel report --by day,model --from 7d --csv\n  tessel report --waste --from yesterday",
 	}, func(ctx context.Context, _ []string) (err error) {
 		if asCSV && a.JSON {
@@ -54,17 +54,17 @@ func reportCommand(a *cli.App) *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Var(cli.ListValue(&query.By, cli.AsIs[usage.Dimension]), "by", "a `list` of model, node, gpu, day, month, user, account, queue, job and name")
-	flags.StringVar(&from, "from", "", "the `time` to begin at, such as 7d, last-month or 2027-01-31")
+	flags.Var(cli.ListValue(&query.By, cli.AsIs[usage.Dimension]), "by", "group by this `list` of columns: model, node, gpu,\nday, month, user, account, queue, job or name")
+	flags.StringVar(&from, "from", "", "start `time`, such as 7d, last-month or 2027-01-31")
 	flags.Var(cli.FlagValue(&query.To, func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), true) }),
-		"to", "the `time` to end at; a day or month is included")
+		"to", "end `time`; a day or month that you name is included")
 	flags.StringVarP(&query.User, "user", "u", "", "only this `user`")
 	flags.StringVar(&query.Account, "account", "", "only this `account`")
 	flags.StringVarP(&query.Queue, "queue", "q", "", "only this `queue`")
 	flags.StringVar(&query.Model, "model", "", "only this `model`")
 	flags.StringVar(&query.Node, "node", "", "only this `node`")
 	flags.BoolVar(&query.Waste, "waste", false, "list who held the most GPU time without using it")
-	flags.BoolVar(&query.Reprice, "reprice", false, "cost all use at today's prices, in place of those that held then")
+	flags.BoolVar(&query.Reprice, "reprice", false, "use today's prices instead of the prices at the time")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV")
 	return command
 }

@@ -19,9 +19,10 @@ func resubmitCommand(a *cli.App) *cobra.Command {
 		Use: "resubmit ID [flags]", Short: "Submit one of your jobs again, and print the new id", Args: cli.OneID(&id),
 		Long: `Submit one of your jobs again, and print the new id.
 
-The new job has the same script, command, environment, folder and snapshot, and
-none of the dependencies. Submit's flags change what it asks for. Of a sweep,
---array picks some members. With --snapshot it runs the code as it is now.`,
+The new job has the same script, command, environment, folder and snapshot as
+the old job, but none of its dependencies. Add flags of "tessel submit" to
+change what the job asks for. To repeat only some members of a sweep, name them
+with --array. To run your code as it is now, add --snapshot.`,
 		Example: "  tessel resubmit 12\n  tessel resubmit 12 --mem 64G\n  tessel resubmit 14_3   # only that member",
 	}, func(ctx context.Context, _ []string) error {
 		submission, err := a.Client().Submitted(ctx, id)
@@ -48,7 +49,7 @@ none of the dependencies. Submit's flags change what it asks for. Of a sweep,
 		})
 	}))
 	command.Flags().SetInterspersed(true)
-	command.Flags().BoolVar(&s.wait, "wait", false, "return when it has ended, with its status")
+	command.Flags().BoolVar(&s.wait, "wait", false, "wait for the job, and exit with its status")
 	for _, name := range []string{"grid", "each-line", "chdir"} {
 		cli.Hide(command.Flags().Lookup(name))
 	}

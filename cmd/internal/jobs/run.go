@@ -16,11 +16,16 @@ func runCommand(a *cli.App) *cobra.Command {
 	s := &submitter{App: a}
 	command := s.addFlags(a.WithAction(&cobra.Command{
 		Use: "run [flags] [-- COMMAND...]", Short: "Run a command or a shell in a job, on this terminal",
-		Long: `Run a command or a shell in a job, on this terminal. It takes submit's flags.
+		Long: `Run a command or a shell in a job, on this terminal. The flags are those of
+"tessel submit".
 
-The job gets a terminal of its own, or pipes if there is none here. It ends if
-this command does. The exit status is the job's; or 124 at its time limit, 125
-for Tessel's own failure, and 128 plus the number of a signal that killed it.`,
+The job gets a terminal of its own, or pipes if you are not at a terminal. The
+job ends if "tessel run" ends.
+
+The exit status is the job's own, except for these:
+  124    the job reached its time limit
+  125    Tessel itself failed
+  128+N  signal N killed the job`,
 		Example: "  tessel run -g 1                     # a shell\n  tessel run --gpu-mem 10G -- python eval.py\n  tessel run -g 1 --now -- nvidia-smi",
 	}, func(ctx context.Context, args []string) error {
 		if s.flags.Given("output") || s.flags.Given("error") {

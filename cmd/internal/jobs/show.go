@@ -26,7 +26,7 @@ func showCommand(a *cli.App) *cobra.Command {
 	var id job.ID
 	var ofScript, ofEnv bool
 	command := a.WithJSON(&cobra.Command{
-		Use: "show ID", Short: "Show all that is known of a job", Args: cli.OneID(&id),
+		Use: "show ID", Short: "Show everything about a job", Args: cli.OneID(&id),
 		Example: "  tessel show 12\n  tessel show 14_3 --json\n  tessel show 12 --script >job.sh",
 	}, func(ctx context.Context, _ []string) error {
 		if ofScript || ofEnv {
@@ -48,7 +48,7 @@ func showCommand(a *cli.App) *cobra.Command {
 		return nil
 	})
 	command.Flags().BoolVar(&ofScript, "script", false, "print only its script, or its command, as it was submitted")
-	command.Flags().BoolVar(&ofEnv, "env", false, "print only the variables that it was submitted with")
+	command.Flags().BoolVar(&ofEnv, "env", false, "print only the environment that the job was submitted with")
 	command.MarkFlagsMutuallyExclusive("script", "env")
 	return command
 }

@@ -44,15 +44,21 @@ func SubmitCommand(a *cli.App) *cobra.Command {
 	command := s.addFlags(a.WithJSON(&cobra.Command{
 		Use:   "submit [flags] SCRIPT [ARG...] | submit [flags] -- COMMAND...",
 		Short: "Queue a script or a command, and print its id",
-		Long: `Queue a script or a command, and print its id.
+		Long: `Queue a script or a command, and print the job's id.
 
-Flags end at SCRIPT, which is copied at once; - reads it from standard input.
-They override its #TESSEL, #PBS, #SBATCH, #BSUB or #$ lines.
-COMMAND gets no shell. The job runs in this folder, with this environment.
-Each amount is per node. One that you leave out never caps or kills the job.
+Put Tessel's flags before SCRIPT. They override the script's #TESSEL, #PBS,
+#SBATCH, #BSUB or #$ lines. The script is copied when you submit it. Give - as
+SCRIPT to read the script from standard input.
 
-A shard has a memory quota, and is stopped if it goes over. Its compute is
-time-sliced with its neighbours', and not capped.`,
+COMMAND runs without a shell; for pipes or variables, use sh -c '...'.
+The job runs in the current folder, with your current environment.
+
+GPUs, CPUs and memory are counted per node. If you leave out an amount, such as
+--mem or --time, the job is never capped or killed for that amount.
+
+A shard is a share of one GPU. It has a GPU memory quota, and a job that exceeds
+the quota is stopped. A shard's compute is not capped: the jobs on the GPU take
+turns.`,
 		Example: `  tessel submit -g 1 python train.py
   tessel submit -g 4 --model a100 -c 16 --mem 64G -t 8h job.sh
   tessel submit --gpu-mem 10G python eval.py
@@ -62,16 +68,16 @@ time-sliced with its neighbours', and not capped.`,
   tessel submit -g 8 --preemptible --signal USR1@90s job.sh
   tessel submit -g 2 --dry-run -- true`,
 	}, s.submit))
-	command.Flags().BoolVar(&a.DryRun, "dry-run", false, "say where and when it would start, and submit nothing")
-	command.Flags().BoolVar(&s.wait, "wait", false, "return when it has ended, with its status")
-	command.Flags().Var(cli.FlagValue(&s.key, cli.AsIs[job.Key]), "key", "make a retry safe: one `key` makes one job")
+	command.Flags().BoolVar(&a.DryRun, "dry-run", false, "say where and when the job would start, and\nsubmit nothing")
+	command.Flags().BoolVar(&s.wait, "wait", false, "wait for the job, and exit with its status")
+	command.Flags().Var(cli.FlagValue(&s.key, cli.AsIs[job.Key]), "key", "submitting twice with the same `key` makes\nonly one job, so a retry is safe")
 	return command
 }
 
 func (s *submitter) draft(args []string) (*submit.Draft, error) {
 	isCommand := s.command.ArgsLenAtDash() == 0
 	if s.flags.Given("preemptible") && !isCommand && len(args) > 0 && (args[0] == "now" || args[0] == "between") {
-		return nil, cli.Usagef("--preemptible takes its word after an equals sign; write --preemptible=%s", args[0])
+		return nil, cli.Usagef("--preemptible needs an equals sign before its value; write --preemptible=%s", args[0])
 	}
 	d, err := cli.NewDraft(args, isCommand)
 	if err == nil {
@@ -187,7 +193,7 @@ func (s *submitter) pointOut(d *submit.Draft, args []string) {
 func parseCommand(a *cli.App) *cobra.Command {
 	s := &submitter{App: a}
 	command := s.addFlags(a.WithJSON(&cobra.Command{
-		Use: "parse [flags] SCRIPT", Short: "Show how a script's directives are read; it needs no controller", Args: cobra.ExactArgs(1),
+		Use: "parse [flags] SCRIPT", Short: "Show how a script's directives are read, without submitting it", Args: cobra.ExactArgs(1),
 		Example: "  tessel parse job.sbatch\n  tessel parse --json -g 2 job.pbs",
 	}, func(_ context.Context, args []string) error {
 		d, err := s.draft(args)
@@ -207,7 +213,7 @@ func parseCommand(a *cli.App) *cobra.Command {
 		return nil
 	}))
 	command.Flags().SetInterspersed(true)
-	command.Long = command.Short + ".\n\nIt takes submit's flags, which override the directives."
+	command.Long = command.Short + ".\n\nYou can add flags of `tessel submit`, which override the script's directives."
 	s.flags.Set.VisitAll(cli.Hide)
 	return command
 }

@@ -18,8 +18,9 @@ func importCommand(a *cli.App) *cobra.Command {
 		Use: "slurm SLURM_CONF", Short: "Print a tessel.toml for a slurm.conf, and list what it leaves out", Args: cobra.ExactArgs(1),
 		Long: `Print a tessel.toml for a slurm.conf, and list what it leaves out.
 
-It also reads the files that slurm.conf includes, and the gres.conf beside it.
-Partitions become queues, with their nodes, times, groups, tiers and preemption.`,
+The files that slurm.conf includes are read too, as is the gres.conf beside it.
+Each partition becomes a queue with the same nodes, time limits, allowed groups,
+priority tier and preemption.`,
 		Example: "  tessel import slurm /etc/slurm/slurm.conf > tessel.toml",
 	}, func(_ context.Context, args []string) error {
 		cluster, err := slurmconf.Load(args[0])

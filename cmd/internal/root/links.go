@@ -35,7 +35,7 @@ func isLink(name string) bool {
 func linksCommand(a *cli.App) *cobra.Command {
 	var ofSlurm, ofLSF bool
 	command := a.WithAction(&cobra.Command{
-		Use: "links [--slurm] [--lsf] DIR", Short: "Make PBS's commands in a folder, or Slurm's or LSF's", Args: cobra.ExactArgs(1),
+		Use: "links [--slurm] [--lsf] DIR", Short: "Create links such as qsub, sbatch or bsub in a folder", Args: cobra.ExactArgs(1),
 		Example: "  tessel links ~/bin\n  sudo tessel links --slurm /usr/local/bin",
 	}, func(_ context.Context, args []string) error {
 		var names []string

@@ -101,7 +101,7 @@ func bareRoot(a *cli.App) *cobra.Command {
 		return jobs.RunTop(ctx, jobs.TopOptions(a, false))
 	}))
 	tidyHelp(root)
-	root.PersistentFlags().StringVar(&a.Folder, "dir", "", "use the self-contained instance in this `folder` (or set "+instance.Variable+")")
+	root.PersistentFlags().StringVar(&a.Folder, "dir", "", "use the self-contained instance in this `folder`\n(or set "+instance.Variable+")")
 	return root
 }
 

@@ -26,7 +26,7 @@ type replayer struct {
 func replayCommand(a *cli.App) *cobra.Command {
 	r := &replayer{App: a}
 	command := a.WithJSON(&cobra.Command{
-		Use: "replay", Short: "Try a policy on a workload, with the real planner on a virtual clock", Args: cobra.NoArgs,
+		Use: "replay", Short: "Simulate how a policy would schedule a list of jobs", Args: cobra.NoArgs,
 		Long: `Try a policy on a workload, with the real planner on a virtual clock.
 
   nodes.csv     name,gpus,model,cpus,mem
@@ -36,8 +36,8 @@ func replayCommand(a *cli.App) *cobra.Command {
 Times are seconds, and empty cells take defaults. --jobs also reads the Standard
 Workload Format, where each processor stands for a GPU.
 
-To see a Slurm cluster's last month under Tessel, give its slurm.conf as --nodes,
-and as --jobs the output of:
+To see how Tessel would have run a Slurm cluster's last month, pass slurm.conf
+to --nodes. Save the output of this command in a file, and pass that to --jobs:
 
   ` + replay.SacctCommand,
 		Example: `  tessel replay --nodes nodes.csv --jobs jobs.csv --out schedule.csv
@@ -49,12 +49,12 @@ and as --jobs the output of:
 	flags.SortFlags = false
 	flags.StringVar(&r.nodes, "nodes", "", "the nodes, as a CSV `file` or a slurm.conf")
 	flags.StringVar(&r.jobs, "jobs", "", "the jobs, as a CSV or SWF `file`, or the output of sacct -P")
-	flags.BoolVar(&r.history, "history", false, "replay this instance's own jobs, by default on its own nodes")
+	flags.BoolVar(&r.history, "history", false, "replay this instance's past jobs, by default on its nodes")
 	flags.Var(cli.FlagValue(&r.from, func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), false) }),
 		"from", "with --history, the jobs from this `time`, such as 30d")
 	flags.Var(cli.FlagValue(&r.to, func(text string) (time.Time, error) { return job.ParsePast(text, time.Now(), true) }),
-		"to", "with --history, up to this `time`; a day or month is included")
-	flags.StringVar(&r.config, "config", "", "the configuration `file` to try (the defaults)")
+		"to", "with --history, the jobs up to this `time`; a day or\nmonth that you name is included")
+	flags.StringVar(&r.config, "config", "", "the configuration `file` to try, instead of the defaults")
 	flags.StringVar(&r.out, "out", "", "write the schedule to this CSV `file`")
 	return command
 }

@@ -50,26 +50,26 @@ func simulatedNode(a *cli.App, name inventory.NodeName) (daemon.Node, *sim.Machi
 
 func faultCommand(a *cli.App) *cobra.Command {
 	return a.WithAction(&cobra.Command{
-		Use: "fault NODE[:INDEX] FAULT", Short: "Break a simulated GPU or machine, or mend it", Args: cobra.ExactArgs(2),
-		Long: `Break a simulated GPU or machine, or mend it.
+		Use: "fault NODE[:INDEX] FAULT", Short: "Break a simulated GPU or machine, or repair it", Args: cobra.ExactArgs(2),
+		Long: `Break a simulated GPU or machine, or repair it.
 
 Faults of one GPU, NODE:INDEX:
-  xid=N            the driver reports error N: 79 is the card's, 31 a program's
-  double-bit       a memory error, which Ampere and later contain
+  xid=N            the driver reports Xid N (79: GPU fault, 31: program fault)
+  double-bit       a memory error, which Ampere and later GPUs can isolate
   remap-failed     its faulty memory rows can no longer be remapped
   lost             it falls off the bus
   hang             calls to the driver about it never return
   busy             another client keeps its MIG layout and mode from changing
   missing          it is gone after the next tessel sim reboot
   exclusive        its compute mode admits one program
-  prohibited       its compute mode admits none
-  clear            all of that is undone, as by a reset
+  prohibited       its compute mode admits no program
+  clear            all of the GPU's faults are cleared, as by a reset
 
 Faults of a whole machine, NODE:
   driver-mismatch  the driver's libraries were upgraded under its kernel module
   fabric           Fabric Manager is not ready, so CUDA cannot start
   reboot-needed    the driver asks for a reboot
-  clear            the machine and all its GPUs are mended`,
+  clear            all faults of the machine and its GPUs are cleared`,
 		Example: "  tessel sim fault a:0 xid=48\n  tessel sim fault a driver-mismatch\n  tessel sim fault a clear",
 	}, func(_ context.Context, args []string) error {
 		target, err := link.ParseTarget(args[0])
@@ -114,7 +114,7 @@ func burnCommand(a *cli.App) *cobra.Command {
 	load, length := sim.Load{Memory: inventory.GiB, Utilization: 100}, 10*time.Second
 	var node inventory.NodeName
 	command := a.WithAction(&cobra.Command{
-		Use: "burn", Short: "Stand in for a CUDA program, on the simulated GPUs that it can open", Args: cobra.NoArgs,
+		Use: "burn", Short: "Act like a CUDA program on the job's simulated GPUs", Args: cobra.NoArgs,
 		Example: "  tessel submit -g 1 tessel sim burn --mem 8G --util 60 --for 1m",
 	}, func(context.Context, []string) error {
 		machine, err := simulatedMachine(a, node)
@@ -141,9 +141,9 @@ func burnCommand(a *cli.App) *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.Var(cli.FlagValue(&load.Memory, inventory.ParseBytes), "mem", "the memory `size` to take on each GPU (1G)")
-	flags.Var(cli.FlagValue(&load.Utilization, parsePercent), "util", "how busy to keep each, in `percent` (100)")
+	flags.Var(cli.FlagValue(&load.Utilization, parsePercent), "util", "how busy to keep each GPU, in `percent` (100)")
 	flags.Var(cli.FlagValue(&length, job.ParseDuration), "for", "the `time` to run for (10s)")
-	flags.BoolVar(&load.Graphics, "graphics", false, "be a renderer, which the driver lists apart")
+	flags.BoolVar(&load.Graphics, "graphics", false, "act as a graphics program, not a compute program")
 	flags.BoolVar(&load.Managed, "managed", false, "use managed memory, which evades the driver's cap")
 	flags.Var(cli.FlagValue(&node, inventory.ParseNodeName), "node", "outside a job, the simulated `node` to run on")
 	return command
