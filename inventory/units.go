@@ -84,6 +84,9 @@ func (c MilliCPU) String() string { return decimal(int64(c)) }
 // Float is for output only.
 func (c MilliCPU) Float() float64 { return float64(c) / float64(OneCPU) }
 
+// Ceil rounds up to whole CPUs.
+func (c MilliCPU) Ceil() int { return int((c + OneCPU - 1) / OneCPU) }
+
 // UnmarshalTOML lets configuration files hold CPU counts.
 func (c *MilliCPU) UnmarshalTOML(value any) (err error) {
 	*c, err = ParseCPUs(fmt.Sprint(value))

@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 )
 
@@ -25,11 +26,12 @@ func (m *model) commands(typed string) (commands []pane.Binding) {
 	if screen, hasMore := m.screens[m.active].(pane.Commander); hasMore {
 		commands = append(commands, screen.Commands()...)
 	}
-	if id, err := job.ParseID(strings.TrimPrefix(typed, "job ")); err == nil {
-		offer("job "+strings.TrimPrefix(typed, "job "), pane.Jump(id))
+	rows, users := m.env.Queue.Rows[:min(len(m.env.Queue.Rows), mostJobs)], map[string]bool{}
+	word := strings.TrimPrefix(typed, "job ")
+	if id, err := job.ParseID(word); err == nil && !slices.ContainsFunc(rows, func(row *link.Row) bool { return row.ID == id }) {
+		offer("job "+word, pane.Jump(id))
 	}
-	rows, users := m.env.Queue.Rows, map[string]bool{}
-	for _, row := range rows[:min(len(rows), mostJobs)] {
+	for _, row := range rows {
 		if offer(fmt.Sprintf("job %s %.40s", row.ID, row.Name), pane.Jump(row.ID)); !users[row.User] {
 			users[row.User] = true
 			offer("user "+row.User, pane.ShowJobs(row.User))

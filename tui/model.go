@@ -145,6 +145,10 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		return tea.Quit
 	case msg.String() == "ctrl+z":
 		return tea.Suspend
+	case m.tooSmall() && msg.String() == "q":
+		return tea.Quit
+	case m.tooSmall(): // No key may act on what cannot be seen.
+		return nil
 	case m.dialog != nil:
 		return m.toDialog(msg)
 	case m.starting() && (len(m.early) > 0 || msg.String() != "q"):
@@ -173,7 +177,7 @@ func (m *model) point(msg tea.MouseMsg) tea.Cmd {
 		return m.press(tea.KeyPressMsg{Code: tea.KeyUp})
 	case mouse.Button == tea.MouseWheelDown:
 		return m.press(tea.KeyPressMsg{Code: tea.KeyDown})
-	case !clicks || mouse.Button != tea.MouseLeft || m.dialog != nil:
+	case !clicks || mouse.Button != tea.MouseLeft || m.dialog != nil || m.tooSmall():
 	case mouse.Y >= headerRows:
 		return m.screens[m.active].Update(pane.Click{X: mouse.X, Y: mouse.Y - headerRows})
 	case mouse.Y == 0 && m.tabAt(mouse.X) >= 0:
@@ -196,8 +200,8 @@ func (m *model) bindings() []pane.Binding {
 		return func() tea.Cmd { return m.show((m.active + by + len(m.screens)) % len(m.screens)) }
 	}
 	return append(m.screens[m.active].Bindings(), pane.Group("Everywhere",
-		pane.Bind(":", "", "type a command", pane.Just(func() { dialog.OpenCommandLine(m.env, m.commands) })),
-		pane.Bind("u", "undo", "undo my last change", m.undo),
+		pane.Bind(":", "", "find an action, job or node", pane.Just(func() { dialog.OpenCommandLine(m.env, m.commands) })),
+		pane.Bind("u", "undo move", "undo my last move or setting", m.undo),
 		pane.Bind("tab", "", fmt.Sprintf("the next screen; or 1 to %d", len(m.screens)), turn(1)),
 		pane.Bind("S-tab", "", "the screen before", turn(-1), "shift+tab"),
 		pane.Bind("?", "", "help", pane.Just(func() { m.dialog = &dialog.Help{Title: "Keys: " + Screens()[m.active], Bindings: m.bindings()} })),

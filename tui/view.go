@@ -27,8 +27,10 @@ func (m *model) View() tea.View {
 	return view
 }
 
+func (m *model) tooSmall() bool { return m.width < leastWidth || m.height < leastHeight }
+
 func (m *model) render(now time.Time) string {
-	if m.width < leastWidth || m.height < leastHeight {
+	if m.tooSmall() {
 		text := fmt.Sprintf("The window must be at least %dx%d. q quits.", leastWidth, leastHeight)
 		return m.env.Theme.Render(theme.Wrap(theme.Plain, text, m.width), m.width, m.height)
 	}

@@ -85,7 +85,7 @@ func (c *card) ownProblem() string {
 	case c.missing && c.manager.driverError != nil:
 		return fmt.Sprintf("it is missing: %v; `tessel doctor` has the remedy, and `tessel resume` forgets the card", c.manager.driverError)
 	case c.missing:
-		return "it is missing: the driver no longer lists it; `tessel resume` forgets it"
+		return "it is missing: the driver no longer lists it; if it was taken out, `tessel resume NODE:INDEX` forgets it"
 	}
 	return cmp.Or(c.manager.memory.Faults[c.uuid].Text, c.trouble, c.taken, c.unfit)
 }

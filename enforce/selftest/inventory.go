@@ -124,6 +124,9 @@ func (t *test) compareWithSMI() (differences []string, err error) {
 	instances := 0
 	for i := range t.Cards {
 		card := &t.Cards[i]
+		if t.Node.Hardware.GPUs[t.Node.Hardware.Find(card.UUID)].Unreachable {
+			continue // The cuda check reports a missing card, with its remedy.
+		}
 		differences = append(differences, t.compareCard(card, rows[card.UUID])...)
 		if card.MIG == nil {
 			continue

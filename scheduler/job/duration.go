@@ -108,3 +108,22 @@ func FormatAround(at, now time.Time) string {
 	}
 	return "around " + at.Format(layout)
 }
+
+// FormatRoughly is FormatDuration to the minute, or to the second for two minutes or less.
+func FormatRoughly(d time.Duration) string {
+	if d > 2*time.Minute {
+		return FormatDuration(d.Round(time.Minute))
+	}
+	return FormatDuration(d.Round(time.Second))
+}
+
+// FormatStart says how soon a job is expected to start, such as "in 40m". The zero time is unknown.
+func FormatStart(now, start time.Time) string {
+	switch {
+	case start.IsZero():
+		return "unknown"
+	case !start.After(now):
+		return "now"
+	}
+	return "in " + FormatRoughly(start.Sub(now))
+}

@@ -68,6 +68,9 @@ func (v *View) Line() Line {
 		line.Where = Places(v.Last().Parts)
 	default:
 		line.Why, line.ExpectedStart, line.StartIsForecast = v.Reason.Text, v.ExpectedStart, v.StartIsForecast
+		if status, exited := strings.CutPrefix(line.Why, "exited with status"); exited { // A narrow column must not cut off the number.
+			line.Why = "exit status" + status
+		}
 		if v.WasPreempted() {
 			line.Why = "preempted, " + line.Why
 		}

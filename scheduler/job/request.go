@@ -147,7 +147,7 @@ var requestFields = []*FieldSpec{
 		help("keep other jobs off the job's nodes"),
 	licenseField().help("a license that the job needs, as `NAME[:N]`"),
 	valueField("account", func(r *Request) *string { return &r.Account }, parseText, nil).
-		help("the `account` to charge the job to"),
+		help("the `account` to charge the job to").short("A"),
 	valueField("qos", func(r *Request) *string { return &r.QOS }, parseText, textOf).
 		help("a QOS `name` for the site's rules to read; a\nqueue with that name is selected"),
 	valueField(FieldComment, func(r *Request) *string { return &r.Comment }, parseText, textOf).

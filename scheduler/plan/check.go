@@ -44,11 +44,14 @@ func Check(request *job.Request, nodes []Node, rules *policy.Policy) error {
 	}
 	onHost := *request
 	onHost.NeedsRuntime = false
-	if request.NeedsRuntime && Check(&onHost, nodes, rules) == nil {
-		return fmt.Errorf("the job needs a container, but %s of the nodes that could run it have Apptainer, and it needs %d; ask an operator to install that",
-			strings.Replace(fmt.Sprint("only ", fitting), "only 0", "none", 1), request.Nodes)
-	} else if request.NeedsRuntime {
-		return Check(&onHost, nodes, rules)
+	if request.NeedsRuntime {
+		if err := Check(&onHost, nodes, rules); err != nil {
+			return err
+		}
+		if fitting == 0 {
+			return errors.New("the job needs a container, but none of the nodes that could run it have Apptainer; ask an operator to install it")
+		}
+		return fmt.Errorf("the job needs a container on %d nodes, but Apptainer is on only %d that could run it; ask an operator to install it", request.Nodes, fitting)
 	}
 	if fitting > 0 {
 		return fmt.Errorf("the job asks for %d nodes, but only %d can give it %s; ask for --nodes %[2]d or fewer",

@@ -62,7 +62,7 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string) {
 	request := next.request()
 	if next.nodeCount > 1 {
-		lines = append(lines, fmt.Sprintf("It needs %s on each of %d nodes at once, and %d have that free.",
+		lines = append(lines, fmt.Sprintf("It needs %s on each of %d nodes at once, and that is free on %d.",
 			describeRequest(request), next.nodeCount, len(e.nodesWithRoom(next.shape))))
 	}
 	for i := range next.eligible.nodes.all() {

@@ -70,7 +70,7 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 		if len(d.blockers) == 0 {
 			d.Reason = job.Reason{Code: job.ReasonResources, Text: "is about to start"}
 		} else if i := slices.IndexFunc(d.blockers, func(b blocker) bool { return b.setAside != nil }); i >= 0 {
-			d.Reason.Text = "needs what is " + d.blockers[i].describeSetAside()
+			d.Reason.Text = describeSetAsideWait(next, d.blockers[i])
 		}
 	default:
 		// The job may be waiting for a start and not for an end: a GPU job that starts can free some of what was
@@ -83,6 +83,19 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 		d.Reason = e.withSizes(next, d.Reason)
 	}
 	return d
+}
+
+// describeSetAsideWait explains a job that would fit now, but for an operator's reservation.
+func describeSetAsideWait(next queueEntry, reserved blocker) string {
+	needed := "GPUs"
+	if next.devices == 0 {
+		needed = "CPUs"
+	}
+	text := fmt.Sprintf("needs %s that are %s", needed, reserved.describeSetAside())
+	if reserved.From > 0 && next.job.Request.Time == 0 {
+		return "has no --time, and " + text
+	}
+	return text
 }
 
 // limitWait explains a job that withinLimits holds back.

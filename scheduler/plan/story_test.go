@@ -269,7 +269,7 @@ func TestStories(t *testing.T) {
 			reserve n 0 0 2h
 			-g 1 --yield now -t 1h; -c 1 -t 1m
 			is 1 n:0 in 2h; 2 n in 2h
-			why 2 reservation: needs what is reserved for maintenance, for 2h more
+			why 2 reservation: needs CPUs that are reserved for maintenance, for 2h more
 			after 2h
 			is 1 n:0`},
 		"a user keeps off a node for a while, and others do not": {"a=2xT4 b=1xT4", `

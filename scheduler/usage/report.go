@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -55,7 +56,7 @@ func (q *Query) Check() error {
 	}
 	for i, by := range q.By {
 		if !slices.Contains(dimensions(), by) || slices.Contains(q.By[:i], by) {
-			return fmt.Errorf("cannot report by %.40q; name each of these at most once: %v", by, dimensions())
+			return fmt.Errorf("cannot report by %.40q; name each of these at most once: %s", by, strings.Join(dimensionNames(), ", "))
 		}
 	}
 	return nil
@@ -141,4 +142,11 @@ type LicenseHold struct {
 	From, To time.Time
 	// Licenses is as --license takes them.
 	Licenses string
+}
+
+func dimensionNames() (names []string) {
+	for _, dimension := range dimensions() {
+		names = append(names, string(dimension))
+	}
+	return names
 }

@@ -37,7 +37,7 @@ func TestArraySaysWhichMembersFailedAndWhy(t *testing.T) {
 	c := start(t, "n=1xT4")
 	id := c.submit("--array 1-5", "case {index} in 1) exit 9;; 2|4) exit 3;; esac")
 	c.fails(1, []string{"wait", id}, "`tessel show 1` says which")
-	contains(t, c.ok("show", id), "Failed     1_2 and 1_4: exited with status 3\n", " 1_1: exited with status 9\n", "tessel requeue --failed 1")
+	contains(t, c.ok("show", id), "Failed     1_2 and 1_4: exit status 3\n", " 1_1: exit status 9\n", "tessel requeue --failed 1")
 	c.ok(words("requeue --failed 1_2-3")...)
 	c.fails(1, []string{"wait", id})
 	equal(t, c.show("1_2").history()+", "+c.show("1_3").history()+", "+c.show("1_4").history(), "exit exit, exit, exit")

@@ -150,7 +150,7 @@ func TestTopOpensAnArraysFailuresWithTheirValuesAndLogs(t *testing.T) {
 	c.awaitTally(array, tallyJSON{Succeeded: 1, Failed: 1, Running: 1})
 	top := c.onScreen(170, 50, nil, "top")
 	top.shows("1 failed")
-	top.press("f").shows(`lr=1 .* succeeded`, `lr=2 .* failed .* exited with status 1`)
+	top.press("f").shows(`lr=1 .* succeeded`, `lr=2 .* failed .* exit status 1`)
 	top.press("f", enter).shows(`Values +lr=2`, `Diagnosis .*torch2`, "No module named 'torch2'", "╭─ Log")
 	top.press("N").shows(`Resubmit job 1\[`)
 	top.press("y").shows("Submitted job 2", `\$ tessel resubmit 1_`)
@@ -196,4 +196,24 @@ func TestTopCommandLineFindsScreensActionsAndJobs(t *testing.T) {
 	top.press(":99", enter).shows("there is no job 99")
 	top.press("6").shows(`held +4 \w+ gamma`, `ended +.*3`)
 	top.press("/started", enter, enter).shows(`▸ +1 +first`)
+}
+
+func TestTopFiltersTheMembersOfAnOpenArray(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.submit("--hold --grid lr=0.1,0.01,0.001", "true")
+	top := c.top()
+	top.shows(`1\[\]`)
+	top.press(right).shows(`1\[3\]`)
+	top.press("/lr=0.001", enter).shows(`1\[3\]`, `!1\[2\]`)
+	top.press(escape).shows(`1\[2\]`)
+}
+
+func TestTopIgnoresKeysInAWindowThatIsTooSmall(t *testing.T) {
+	c := withQueue(t)
+	top := c.top()
+	top.shows("gamma")
+	top.resize(30, 8)
+	top.shows("The window must be")
+	top.press("cyq").endsRestored()
+	equal(t, c.show("1").State, "running")
 }

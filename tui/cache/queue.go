@@ -17,7 +17,7 @@ const KeptEnded, keptEvents = 1000, 2000
 type Queue struct {
 	// Rows are in the order of Compare.
 	Rows   []*link.Row
-	Events []job.Notice
+	Events []Event
 	// Running and Waiting count the members of arrays.
 	Running, Waiting int
 	// Whole is false until all of the snapshot has come.
@@ -106,9 +106,7 @@ func Splice(sorted, removed, added []*link.Row, compare func(a, b *link.Row) int
 // Apply takes one message of a watch.
 func (q *Queue) Apply(changes *link.Changes) Delta {
 	q.Running, q.Waiting, q.Whole = changes.Running, changes.Waiting, q.Whole || changes.EndsSnapshot
-	if len(changes.Events) > 0 {
-		q.Events = slices.Concat(q.Events[max(len(q.Events)+len(changes.Events)-max(keptEvents, len(changes.Events)), 0):], changes.Events)
-	}
+	q.addEvents(changes.Events)
 	delta := q.put(changes.Rows)
 	if changes.Order != nil {
 		q.reorder(changes.Order)

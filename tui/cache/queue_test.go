@@ -68,3 +68,15 @@ func TestOnlyTheLatestEndedJobsAndEventsAreKept(t *testing.T) {
 		t.Errorf("it has %d rows from %s, and %d events", len(q.Rows), q.Rows[0].ID, len(q.Events))
 	}
 }
+
+func TestOneCommandOnManyMembersIsOneEvent(t *testing.T) {
+	q, notices := NewQueue(), []job.Notice{{Kind: job.EventNodeUp}}
+	for index := range 2 * keptEvents {
+		notices = append(notices, job.Notice{Kind: job.EventEnded, Job: job.ID{Number: 1, Member: true, Index: job.Index(index)}, By: job.User{Name: "root"}})
+	}
+	q.Apply(&link.Changes{Events: notices[:10]})
+	q.Apply(&link.Changes{Events: notices[10:]})
+	if len(q.Events) != 2 || q.Events[1].More != 2*keptEvents-1 {
+		t.Errorf("got %d events, of which the last is %+v", len(q.Events), q.Events[len(q.Events)-1])
+	}
+}

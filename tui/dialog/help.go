@@ -19,9 +19,16 @@ type Help struct {
 
 // Update closes at any key that does not scroll.
 func (h *Help) Update(msg tea.Msg) (tea.Cmd, bool) {
-	by, scrolls := map[string]int{"": 0, "down": 1, "j": 1, "up": -1, "k": -1}[keyOf(msg)]
-	h.scroll.Move(by)
-	return nil, scrolls
+	press, isKey := msg.(tea.KeyPressMsg)
+	if !isKey {
+		return nil, true
+	}
+	for _, binding := range h.scroll.Bindings(nil) {
+		if key.Matches(press, binding.Binding) {
+			return binding.Do(), true
+		}
+	}
+	return nil, false
 }
 
 // KeyList is Bubbles' list of keys, in a theme's tones.
@@ -58,10 +65,10 @@ func (h *Help) View(env *pane.Env, frame pane.Frame) []theme.Line {
 		}
 	}
 	lines, title := env.Theme.Beside(columns...), h.Title
-	if len(lines) > frame.Inside().Height {
+	if lines = h.scroll.Scroll(lines, frame.Inside().Height); len(lines) > frame.Inside().Height {
 		title += "; ↓ has more"
 	}
-	return box(env, theme.Accent, title, h.scroll.Scroll(lines, frame.Inside().Height), frame)
+	return box(env, theme.Accent, title, lines, frame)
 }
 
 // Hints name its keys.

@@ -147,22 +147,22 @@ func (p *preview) effects(effects *rank.Preview, width, height int) []theme.Line
 		}
 		change, name := theme.Text(theme.Faint, "-"), theme.Text(theme.Plain, e.Name)
 		switch shift := e.After.Start.Sub(e.Before.Start); {
-		case shift == 0:
+		case shift.Abs() < time.Second:
 		case e.Before.Start.IsZero():
 			change, sooner = theme.Text(theme.Good, "sooner"), sooner+1
 		case e.After.Start.IsZero():
 			change, later = theme.Text(theme.Bad, "later"), later+1
 		case shift < 0:
-			change, sooner = theme.Text(theme.Good, pane.Roughly(-shift)+" sooner"), sooner+1
+			change, sooner = theme.Text(theme.Good, job.FormatRoughly(-shift)+" sooner"), sooner+1
 		default:
-			change, later = theme.Text(theme.Bad, pane.Roughly(shift)+" later"), later+1
+			change, later = theme.Text(theme.Bad, job.FormatRoughly(shift)+" later"), later+1
 		}
 		if e.Job == p.Job {
 			name = name.In(theme.Strong)
 		}
 		rows[i] = []theme.Line{
 			place, theme.Text(theme.Plain, e.Job.String()), name, p.env.Owners.Name(e.User),
-			theme.Text(theme.Faint, startAfter(effects.At, e.Before.Start)), theme.Text(theme.Plain, startAfter(effects.At, e.After.Start)), change,
+			theme.Text(theme.Faint, job.FormatStart(effects.At, e.Before.Start)), theme.Text(theme.Plain, job.FormatStart(effects.At, e.After.Start)), change,
 		}
 	}
 	summary := theme.Text(theme.Plain, "No job's place or start would move.")
@@ -197,16 +197,6 @@ func (p *preview) names(ids []job.ID) string {
 		}
 	}
 	return strings.Join(names, ", ")
-}
-
-func startAfter(now, start time.Time) string {
-	switch {
-	case start.IsZero():
-		return "unknown"
-	case !start.After(now):
-		return "now"
-	}
-	return "in " + pane.Roughly(start.Sub(now))
 }
 
 func (p *preview) Hints() [][2]string {

@@ -2,6 +2,7 @@
 package events
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/tui/cache"
 	"github.com/tessel-scheduler/tessel/tui/dialog"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
@@ -20,7 +22,7 @@ type Screen struct {
 	filter string
 	cursor pane.Cursor
 	// frozen is the list while the cursor is off its first row, so that what is being read stays in place.
-	frozen []job.Notice
+	frozen []cache.Event
 }
 
 // New shows the events of the queue.
@@ -43,7 +45,7 @@ func (s *Screen) moved() tea.Cmd {
 	return nil
 }
 
-func (s *Screen) list() (events []job.Notice) {
+func (s *Screen) list() (events []cache.Event) {
 	if s.frozen != nil {
 		return s.frozen
 	}
@@ -79,14 +81,18 @@ func (s *Screen) Bindings() []pane.Binding {
 	), s.cursor.Bindings(s.moved)...)
 }
 
-func (s *Screen) subject(event *job.Notice) theme.Line {
-	if row := s.env.Queue.Find(event.Job.Number); row != nil {
-		return theme.Join(theme.Text(theme.Plain, event.Job.String()+" "), s.env.Owners.Name(row.User), theme.Text(theme.Plain, " "+row.Name).Cut(28))
+func (s *Screen) subject(event *cache.Event) theme.Line {
+	more := ""
+	if event.More > 0 {
+		more = fmt.Sprintf(" and %d more", event.More)
 	}
-	return theme.Text(theme.Plain, event.Subject())
+	if row := s.env.Queue.Find(event.Job.Number); row != nil {
+		return theme.Join(theme.Text(theme.Plain, event.Job.String()+more+" "), s.env.Owners.Name(row.User), theme.Text(theme.Plain, " "+row.Name).Cut(28))
+	}
+	return theme.Text(theme.Plain, event.Subject()+more)
 }
 
-func (s *Screen) toneOf(event *job.Notice) theme.Tone {
+func (s *Screen) toneOf(event *cache.Event) theme.Tone {
 	switch event.Kind {
 	case job.EventStarted, job.EventNodeUp, job.EventGPUUp, job.EventResumed:
 		return theme.Good
@@ -104,7 +110,7 @@ func (s *Screen) toneOf(event *job.Notice) theme.Tone {
 	}
 }
 
-func (s *Screen) table(events []job.Notice, clock string, width int) []theme.Line {
+func (s *Screen) table(events []cache.Event, clock string, width int) []theme.Line {
 	rows := make([][]theme.Line, len(events))
 	for i := range events {
 		event := &events[i]
@@ -145,7 +151,7 @@ func (s *Screen) View(frame pane.Frame) []theme.Line {
 
 // Panel leaves out the steps that each job goes through on its way to a start or an end.
 func (s *Screen) Panel(frame pane.Frame) []theme.Line {
-	var events []job.Notice
+	var events []cache.Event
 	for _, event := range slices.Backward(s.env.Queue.Events) {
 		if len(events) == frame.Height {
 			break

@@ -149,7 +149,7 @@ func (s *Screen) holder(j *job.View) theme.Line {
 // holders names the owners of a card, or says why it has none.
 func (s *Screen) holders(r row, withJob bool) (line theme.Line) {
 	switch tenants := s.env.Cluster.Tenants[r.gpu.UUID]; {
-	case len(tenants) == 1 && withJob && !tenants[0].Device.Share.Partial():
+	case len(tenants) == 1 && withJob:
 		return s.holder(tenants[0].Job)
 	case len(tenants) > 0:
 		for i, b := range tenants {
@@ -226,8 +226,10 @@ func (s *Screen) state(r row, now time.Time) theme.Line {
 		return theme.Text(theme.Good, "shared")
 	case held > 0:
 		return theme.Text(theme.Good, "busy")
-	case len(s.env.Cluster.Reservations[r.gpu.UUID]) > 0 || slices.ContainsFunc(s.env.Cluster.Asides[r.gpu.UUID], func(a *job.SetAside) bool { return a.Active(now) }):
+	case slices.ContainsFunc(s.env.Cluster.Asides[r.gpu.UUID], func(a *job.SetAside) bool { return a.Active(now) }):
 		return theme.Text(theme.Faint, "reserved")
+	case len(s.env.Cluster.Reservations[r.gpu.UUID]) > 0: // It is kept for a waiting job, which reports call planned too.
+		return theme.Text(theme.Faint, "planned")
 	}
 	return theme.Text(theme.Faint, "free")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/shell"
 	"github.com/tessel-scheduler/tessel/tui/dialog"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 )
@@ -215,7 +216,7 @@ func (s *Screen) askDrain() tea.Cmd {
 		if reason == "" {
 			return commandFor("drain", targets, "")
 		}
-		return commandFor("drain", targets, " --reason "+pane.Quote(reason))
+		return commandFor("drain", targets, " --reason "+shell.Quote(reason))
 	}
 	return (&dialog.Input{
 		Title: "Drain " + job.List(targets) + "?", Prompt: "Reason: ", Help: "No new job starts there. Those that run finish.", Command: command,

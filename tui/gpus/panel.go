@@ -44,12 +44,12 @@ func (s *Screen) Panel(frame pane.Frame) []theme.Line {
 }
 
 func (s *Screen) briefCard(r row, names int, frame pane.Frame) theme.Line {
-	const roomForJobs = 70
-	use, owner, wide := pane.UseOf(s.gaugeOf(r.gpu), r.gpu.Memory), s.holders(r, false), frame.Width >= roomForJobs
+	const roomForJobs, roomForFigures = 48, 70
+	use, owner := pane.UseOf(s.gaugeOf(r.gpu), r.gpu.Memory), s.holders(r, frame.Width >= roomForJobs)
 	held, bar := len(s.env.Cluster.Tenants[r.gpu.UUID]) > 0, max(frame.Width/8, 4)
 	memory := use.MemoryBar(bar)
-	if wide {
-		owner, memory = s.holders(r, true), theme.Join(memory, use.MemoryText().Right(9), temperature(r).Right(4))
+	if frame.Width >= roomForFigures {
+		memory = theme.Join(memory, use.MemoryText().Right(9), temperature(r).Right(4))
 	}
 	if !held {
 		owner = s.state(r, frame.Now)

@@ -96,9 +96,17 @@ func (l *jobList) view(owners theme.Owners, frame pane.Frame) []theme.Line {
 				float64(l.rows[0].Allocated()), frame.Width*2/5),
 		})
 	}
-	lines := theme.Table([]theme.Column{
+	columns := []theme.Column{
 		{Title: "JOB", Right: true}, {Title: "NAME", Least: 10}, {Title: "USER", Least: 7}, {Title: "HELD", Right: true}, {Title: "BUSY", Right: true}, {Title: "COST", Right: true}, {Least: 8},
-	}, rows, frame.Width-2)
+	}
+	if !slices.ContainsFunc(l.rows, func(row usage.Row) bool { return row.Cost != nil }) {
+		at := slices.IndexFunc(columns, func(c theme.Column) bool { return c.Title == "COST" })
+		columns = slices.Delete(columns, at, at+1)
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], at, at+1)
+		}
+	}
+	lines := theme.Table(columns, rows, frame.Width-2)
 	for i := range lines {
 		lines[i] = pane.Row(lines[i], i > 0 && from+i-1 == l.cursor.At, false, frame.Width)
 	}

@@ -52,7 +52,7 @@ func cost(row *usage.Row) theme.Line {
 	return theme.Textf(theme.Plain, "%.2f", *row.Cost)
 }
 
-const noWaste = "No job left its GPUs mostly unused."
+const noWaste = "No job left its GPUs mostly unused for ten minutes or more."
 
 // View has the report on top, and beneath it the selected row by day, the waste and, if there is room, fair share.
 func (s *Screen) View(frame pane.Frame) []theme.Line {

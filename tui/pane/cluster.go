@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -127,14 +126,6 @@ func NodeTrouble(n *link.NodeView) string {
 
 // Trouble does the same for a GPU.
 func Trouble(n *link.NodeView, gpu *inventory.GPU) string { return cmp.Or(gpu.Problem, NodeTrouble(n)) }
-
-// Roughly rounds, since a time ahead is only as exact as the limits before it.
-func Roughly(length time.Duration) string {
-	if length > 2*time.Minute {
-		return job.FormatDuration(length.Round(time.Minute))
-	}
-	return job.FormatDuration(length.Round(time.Second))
-}
 
 // Label is a job's id and name.
 func Label(j *job.View) string { return fmt.Sprint(j.ID, " ", j.Request.Name) }

@@ -33,6 +33,8 @@ type arrangement struct {
 	order                 int
 	reversed, mine, ended bool
 	caller                job.UID
+	// searched are the arrays that were open when the filter was typed, so that it applies to their members.
+	searched []job.Number
 }
 
 func (a arrangement) compare(first, second *link.Row) int {
@@ -46,8 +48,12 @@ func (a arrangement) compare(first, second *link.Row) int {
 }
 
 func (a arrangement) admits(row *link.Row) bool {
-	return (a.ended || !row.State.Ended()) && (!a.mine || row.UID == a.caller) && (a.filter == "" ||
-		pane.Matches(a.filter, row.ID.String(), row.Name, row.User, row.Account, string(row.Queue), string(row.State), string(row.Code), row.Where))
+	return (a.ended || !row.State.Ended()) && (!a.mine || row.UID == a.caller) && (a.matches(row) || slices.Contains(a.searched, row.ID.Number))
+}
+
+func (a arrangement) matches(row *link.Row) bool {
+	return a.filter == "" ||
+		pane.Matches(a.filter, row.ID.String(), row.Name, row.Parameters, row.User, row.Account, string(row.Queue), string(row.State), string(row.Code), row.Where)
 }
 
 func (a arrangement) admitted(rows []*link.Row) []*link.Row {

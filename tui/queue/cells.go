@@ -100,7 +100,7 @@ func (c *cells) forecast() theme.Line {
 	case c.StartIsForecast:
 		return theme.Text(theme.Plain, starts+job.FormatAround(c.ExpectedStart, c.now.Local()))
 	case !c.ExpectedStart.IsZero():
-		return theme.Text(theme.Plain, starts+"in "+pane.Roughly(max(c.ExpectedStart.Sub(c.now), 0)))
+		return theme.Text(theme.Plain, starts+"in "+job.FormatRoughly(max(c.ExpectedStart.Sub(c.now), 0)))
 	case c.Forecast > 0 && c.hasStarted() && !c.Array:
 		return theme.Text(theme.Faint, job.FormatTimeLeft(c.Forecast, c.StartedAt, c.now))
 	case c.Forecast > 0 && !c.withForecast:

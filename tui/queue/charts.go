@@ -14,13 +14,6 @@ import (
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
-func recordOf(j *job.View, attempt *job.Attempt, gpu inventory.UUID) usage.Record {
-	if i := slices.IndexFunc(j.Usage, func(r usage.Record) bool { return r.GPU == gpu && r.Attempt == int32(attempt.Number) }); i >= 0 {
-		return j.Usage[i]
-	}
-	return usage.Record{}
-}
-
 // useLines show each GPU: of a job that runs as it is now, and of one that has ended by its mean and its peak.
 func (d *detail) useLines(j *job.View, frame pane.Frame) (lines []theme.Line) {
 	const mostDevices, barWidth = 8, 8
@@ -30,7 +23,7 @@ func (d *detail) useLines(j *job.View, frame pane.Frame) (lines []theme.Line) {
 	}
 	for _, part := range last.Parts {
 		for _, device := range part.Devices {
-			record, gauge := recordOf(j, last, device.GPU), d.env.Cluster.Gauge(device.GPU, j.ID)
+			record, gauge := j.UsageOf(last, device.GPU), d.env.Cluster.Gauge(device.GPU, j.ID)
 			if mean := record.SM.Percent(); j.State.Ended() && mean != nil {
 				gauge = &link.Gauge{Recent: []int32{int32(*mean + 0.5)}, Memory: record.Peak}
 			}
@@ -91,7 +84,7 @@ func (d *detail) lifeOf(j *job.View, now time.Time, steps int) (l life) {
 // historyOf takes the latest readings for an attempt so young that they cover all of it. What is stored is by the minute.
 func (d *detail) historyOf(j *job.View, attempt *job.Attempt, gpu inventory.UUID, now time.Time) usage.Record {
 	const covered = 2 * time.Minute
-	record := recordOf(j, attempt, gpu)
+	record := j.UsageOf(attempt, gpu)
 	if attempt.Exit != nil || now.Sub(attempt.StartedAt) > covered || d.env.Cluster == nil {
 		return record
 	}

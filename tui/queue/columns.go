@@ -48,7 +48,7 @@ type columnChoice struct {
 	chosen, shown []columnKey
 }
 
-// pick gives the user's own choice, or else as many as fit. It takes the width of each column with no cell cut.
+// pick gives as many columns as fit, of the user's own choice or else of all. It takes the width of each column with no cell cut.
 func (c *columnChoice) pick(widths []int, sorted columnKey, room int) (picked []int) {
 	for i, one := range columns {
 		useless := one.key == "queue" && !c.env.Queue.HasQueues || one.key == "account" && !c.env.Queue.HasAccounts
@@ -62,10 +62,10 @@ func (c *columnChoice) pick(widths []int, sorted columnKey, room int) (picked []
 		}
 		return columns[i].expendable
 	}
-	for len(c.chosen) == 0 {
+	for {
 		needs := make([]int, len(picked))
 		for k, i := range picked {
-			if needs[k] = min(widths[i], cmp.Or(columns[i].Least, room)); columns[i].key == "why" {
+			if needs[k] = min(widths[i], cmp.Or(columns[i].Least, room)); columns[i].key == "why" && len(c.chosen) == 0 {
 				needs[k] = max(needs[k], room/5+max(room-100, 0)/8)
 			}
 		}

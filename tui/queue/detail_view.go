@@ -11,6 +11,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
+	"github.com/tessel-scheduler/tessel/scheduler/shell"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
@@ -132,14 +133,14 @@ func startLines(why *job.Explanation, frame pane.Frame) (lines []theme.Line) {
 	if start := why.ExpectedStart; why.IsForecast {
 		lines = field("Starts", theme.Plain, job.FormatAround(start, frame.Now.Local())+", by forecast", frame.Width)
 	} else if !start.IsZero() {
-		lines = field("Starts", theme.Plain, fmt.Sprintf("in %s, at %s", pane.Roughly(start.Sub(frame.Now)), start.Local().Format("Mon 15:04")), frame.Width)
+		lines = field("Starts", theme.Plain, fmt.Sprintf("in %s, at %s", job.FormatRoughly(start.Sub(frame.Now)), start.Local().Format("Mon 15:04")), frame.Width)
 	}
 	for _, suggestion := range why.Suggestions {
 		when := "now"
 		if suggestion.IsForecast {
 			when = job.FormatAround(suggestion.Start, frame.Now.Local())
 		} else if !suggestion.Now {
-			when = "in " + pane.Roughly(suggestion.Start.Sub(frame.Now))
+			when = "in " + job.FormatRoughly(suggestion.Start.Sub(frame.Now))
 		}
 		lines = append(lines, field("Sooner", theme.Good, suggestion.Flags+" it would start "+when, frame.Width)...)
 	}
@@ -190,12 +191,12 @@ func aboutLines(j *job.View, frame pane.Frame) []theme.Line {
 	}
 	lines := slices.Concat(
 		field("Asks for", theme.Plain, j.Request.Flags(), frame.Width),
-		field("Queue", theme.Plain, fmt.Sprintf("%s%s; submitted %s ago", j.Request.Queue, account, pane.Roughly(frame.Now.Sub(j.SubmittedAt))), frame.Width),
+		field("Queue", theme.Plain, fmt.Sprintf("%s%s; submitted %s ago", j.Request.Queue, account, job.FormatRoughly(frame.Now.Sub(j.SubmittedAt))), frame.Width),
 	)
 	if len(j.Args) > 0 {
 		words := job.Texts[string](j.Args[:min(len(j.Args), 100)])
 		for i := range words {
-			words[i] = pane.Quote(words[i][:min(len(words[i]), 500)])
+			words[i] = shell.Quote(words[i][:min(len(words[i]), 500)])
 		}
 		lines = append(lines, label("Command").Add(theme.Plain, strings.Join(words, " ")))
 	}

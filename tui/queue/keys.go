@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"maps"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
@@ -74,8 +75,8 @@ func (s *Screen) mark() tea.Cmd {
 }
 
 func (s *Screen) askFilter() tea.Cmd {
-	return (&dialog.Input{Prompt: "/", Help: "id, name, user, queue, state or node", Changed: func(text string) tea.Cmd {
-		s.filter = text
+	return (&dialog.Input{Prompt: "/", Help: "id, name, values, user, queue, state or node", Changed: func(text string) tea.Cmd {
+		s.filter, s.searched = text, slices.Collect(maps.Keys(s.opened))
 		return s.rearrange()
 	}}).Ask(s.env, s.filter)
 }

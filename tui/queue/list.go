@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
@@ -83,6 +84,7 @@ func (s *Screen) choices() theme.Line {
 	}{
 		{s.filter != "", "/" + s.filter}, {s.mine, "only mine"}, {s.ended, "with ended"}, {s.order != 0, "by " + orders[s.order].name}, {s.reversed, "reversed"},
 		{len(s.marked) > 0, fmt.Sprint(len(s.marked), " marked")},
+		{len(s.columns.chosen) > len(s.columns.shown), "no room for " + job.Count(len(s.columns.chosen)-len(s.columns.shown), "column")},
 	} {
 		if choice.made {
 			words = append(words, choice.text)

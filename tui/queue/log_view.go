@@ -32,7 +32,7 @@ func (d *detail) logBindings() []pane.Binding {
 				r.sought, r.match = text, math.MaxInt
 				d.findNext(-1)
 				return nil
-			}}).Ask(d.env, r.sought)
+			}}).Ask(d.env, "")
 		}),
 		pane.Bind("n", "older match", "the match before", pane.Just(func() { d.findNext(-1) })),
 		pane.Bind("N", "newer", "the match after", pane.Just(func() { d.findNext(1) })),

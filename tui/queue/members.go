@@ -65,7 +65,11 @@ func (m *members) take(fetched *membersFetched) {
 func (s *Screen) withMembers(rows []*link.Row) []*link.Row {
 	for number, open := range s.opened {
 		if at := slices.Index(rows, s.env.Queue.Find(number)); at >= 0 {
-			rows = slices.Concat(rows[:at+1], open.rows, rows[at+1:])
+			shown := open.rows
+			if !s.matches(rows[at]) {
+				shown = slices.DeleteFunc(slices.Clone(shown), func(member *link.Row) bool { return !s.matches(member) })
+			}
+			rows = slices.Concat(rows[:at+1], shown, rows[at+1:])
 		}
 	}
 	return rows

@@ -79,7 +79,7 @@ func (s *Screen) Update(msg tea.Msg) tea.Cmd {
 			s.apart = &link.Row{Line: new(msg.full.Line())}
 		}
 	case pane.ShowJobs:
-		s.filter, s.mine, s.focus, s.apart = string(msg), false, onList, nil
+		s.filter, s.searched, s.mine, s.focus, s.apart = string(msg), nil, false, onList, nil
 		return s.rearrange()
 	case pane.Jump:
 		return s.jump(job.ID(msg))
@@ -180,7 +180,7 @@ func (s *Screen) show() tea.Cmd {
 	s.cursor.Resize(len(s.rows), at)
 	maps.DeleteFunc(s.marked, func(id job.ID, _ bool) bool { // An action must never reach a job that is not listed.
 		row := s.env.Queue.Find(id.Number)
-		return row == nil || !s.admits(row) || id.Member && s.opened[id.Number] == nil
+		return row == nil || !s.admits(row) || id.Member && (s.opened[id.Number] == nil || !s.matches(row) && s.positionOf(id) < 0)
 	})
 	return s.moved()
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/tui/pane"
 	"github.com/tessel-scheduler/tessel/tui/theme"
 )
 
@@ -108,7 +107,7 @@ func (s *Screen) inWords(r row, now time.Time, width int) []theme.Line {
 	for _, b := range bars {
 		when := theme.Text(theme.Plain, b.when(now))
 		if gap := b.from.Sub(freeFrom); !b.from.IsZero() && gap >= time.Minute {
-			when = when.Add(theme.Good, ", after a hole of "+pane.Roughly(gap))
+			when = when.Add(theme.Good, ", after a hole of "+job.FormatRoughly(gap))
 		}
 		freeFrom = slices.MaxFunc([]time.Time{freeFrom, cmp.Or(b.to, forGood)}, time.Time.Compare)
 		if b.kind == maintenance || b.kind == setAside {
@@ -131,13 +130,13 @@ func (b *bar) when(now time.Time) string {
 	case begun && b.to.IsZero():
 		return map[bool]string{true: "has it with no time limit", false: "has it until it is resumed"}[b.kind == runs]
 	case begun && b.endIsForecast && !b.limit.IsZero():
-		return fmt.Sprintf("has %s by forecast, and at most %s", job.FormatTimeLeft(b.to.Sub(now), now, now), pane.Roughly(b.limit.Sub(now)))
+		return fmt.Sprintf("has %s by forecast, and at most %s", job.FormatTimeLeft(b.to.Sub(now), now, now), job.FormatRoughly(b.limit.Sub(now)))
 	case begun && b.endIsForecast:
 		return "has " + job.FormatTimeLeft(b.to.Sub(now), now, now) + ", by forecast"
 	case begun:
-		return "has it for up to " + pane.Roughly(b.to.Sub(now)) + " more"
+		return "has it for up to " + job.FormatRoughly(b.to.Sub(now)) + " more"
 	}
-	text := "starts in " + pane.Roughly(max(b.from.Sub(now), 0))
+	text := "starts in " + job.FormatRoughly(max(b.from.Sub(now), 0))
 	if b.startIsForecast {
 		text = "starts " + job.FormatAround(b.from, now.Local())
 	}
@@ -147,5 +146,5 @@ func (b *bar) when(now time.Time) string {
 	case b.to.IsZero():
 		return text
 	}
-	return text + ", for " + pane.Roughly(b.to.Sub(b.from))
+	return text + ", for " + job.FormatRoughly(b.to.Sub(b.from))
 }

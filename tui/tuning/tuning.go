@@ -18,6 +18,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
+	"github.com/tessel-scheduler/tessel/scheduler/shell"
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 	"github.com/tessel-scheduler/tessel/tui/dialog"
 	"github.com/tessel-scheduler/tessel/tui/pane"
@@ -147,10 +148,10 @@ func (s *Screen) ask(setting rank.Setting) tea.Cmd {
 func proposal(setting rank.Setting, value string) *dialog.Proposal {
 	p := &dialog.Proposal{
 		Title:   fmt.Sprintf("%s from %s to %s", setting.Key, setting.Value, cmp.Or(value, setting.Configured, setting.Value)),
-		Command: "tessel policy set " + pane.Quote(string(setting.Key)+"="+value), Tuning: rank.Tuning{Set: policy.Overrides{setting.Key: value}},
+		Command: "tessel policy set " + shell.Quote(string(setting.Key)+"="+value), Tuning: rank.Tuning{Set: policy.Overrides{setting.Key: value}},
 	}
 	if value == "" {
-		p.Command = "tessel policy unset " + pane.Quote(string(setting.Key))
+		p.Command = "tessel policy unset " + shell.Quote(string(setting.Key))
 	}
 	return p
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
 	"github.com/tessel-scheduler/tessel/cmd/internal/render"
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
@@ -159,6 +160,10 @@ func resume(ctx context.Context, client *api.Client, target link.Target) error {
 			return err
 		}
 		amiss := render.StillOut(nodes, target)
+		if target.Index != nil && countGPUs(nodes, target.Node) < countGPUs(before, target.Node) {
+			cli.Say("%s was missing, and is now forgotten.", target)
+			return nil
+		}
 		if amiss == "" {
 			cli.Say("%s is in service.", target)
 			return nil
@@ -171,4 +176,11 @@ func resume(ctx context.Context, client *api.Client, target link.Target) error {
 			return errors.New(amiss)
 		}
 	}
+}
+
+func countGPUs(nodes []link.NodeView, name inventory.NodeName) int {
+	if i := slices.IndexFunc(nodes, func(n link.NodeView) bool { return n.Name == name }); i >= 0 {
+		return len(nodes[i].Hardware.GPUs)
+	}
+	return 0
 }

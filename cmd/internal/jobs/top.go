@@ -23,7 +23,7 @@ func topCommand(a *cli.App) *cobra.Command {
 	var once, ascii bool
 	var screen int
 	command := a.WithAction(&cobra.Command{
-		Use: "top", Short: "See the queue, the GPUs and the plan, and tune the order with a preview", Args: cobra.NoArgs,
+		Use: "top", Short: "Watch the queue and the GPUs, and act on jobs", Args: cobra.NoArgs,
 		Long:    "See the queue, the GPUs and the plan, and tune the order with a preview.\n\nKeys 1 to 7 change the screen, ? lists the rest, and q leaves. `tessel` alone\non a terminal is the same.",
 		Example: "  tessel top\n  tessel top --once --screen timeline",
 	}, cli.Interruptible(func(ctx context.Context, _ []string) error {

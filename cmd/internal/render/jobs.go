@@ -64,19 +64,37 @@ func (q *Queue) Empty() bool { return len(q.rows) == 0 }
 // Print leaves out the columns that would say nothing.
 func (q *Queue) Print() error {
 	columns := []column{
-		{title: "ID", right: true}, {title: "NAME", least: 8}, {title: "VALUES", least: 16}, {title: "USER", least: 5}, {title: "QUEUE", least: 6}, {title: "STATE"},
+		{title: "ID", right: true}, {title: "NAME", least: 8}, {title: "VALUES", least: 20}, {title: "USER", least: 5}, {title: "QUEUE", least: 6}, {title: "STATE"},
 		{title: "GPUS", right: true}, {title: "TIME", right: true}, {title: "ENDED"}, {title: "WHERE OR WHY", least: 16},
 	}
-	unneeded := map[string]bool{"VALUES": !q.withValues, "QUEUE": !q.withQueue, "ENDED": !q.withEnd}
-	for at := len(columns) - 1; at >= 0; at-- {
-		if unneeded[columns[at].title] {
+	drop := func(title string) {
+		if at := slices.IndexFunc(columns, func(c column) bool { return c.title == title }); at >= 0 {
 			columns = slices.Delete(columns, at, at+1)
 			for i, row := range q.rows {
 				q.rows[i] = slices.Delete(row, at, at+1)
 			}
 		}
 	}
+	for title, needed := range map[string]bool{"VALUES": q.withValues, "QUEUE": q.withQueue, "ENDED": q.withEnd} {
+		if !needed {
+			drop(title)
+		}
+	}
+	// Where the table cannot be made to fit, the columns go that have one value in all rows, and then the time of the end.
+	for _, title := range []string{"USER", "QUEUE", "NAME", "ENDED"} {
+		at := slices.IndexFunc(columns, func(c column) bool { return c.title == title })
+		if at < 0 || title == "NAME" && !q.withValues || title != "ENDED" && !isConstant(q.rows, at) {
+			continue
+		}
+		if q.screen.overflows(columns, q.rows) {
+			drop(title)
+		}
+	}
 	return q.screen.table(columns, q.rows)
+}
+
+func isConstant(rows [][]cell, column int) bool {
+	return !slices.ContainsFunc(rows, func(row []cell) bool { return row[column].text != rows[0][column].text })
 }
 
 // ran is how long an attempt has run, and false if it has not started.
@@ -118,19 +136,11 @@ func (s *Screen) whereOrWhy(j *job.Line) cell {
 	}
 }
 
-func (s *Screen) until(t time.Time) string { return "in " + roughly(t.Sub(s.Now)) }
+func (s *Screen) until(t time.Time) string { return "in " + job.FormatRoughly(t.Sub(s.Now)) }
 
 func (s *Screen) around(t time.Time) string { return job.FormatAround(t, s.Now.Local()) }
 
 // aroundAndIn gives a forecast start both ways, such as "around 14:10, in about 40 min".
 func (s *Screen) aroundAndIn(t time.Time) string {
 	return s.around(t) + ", in about " + job.FormatForecast(t.Sub(s.Now))
-}
-
-// roughly rounds, since an expected start is only as exact as the limits ahead of it.
-func roughly(wait time.Duration) string {
-	if wait > 2*time.Minute {
-		return job.FormatDuration(wait.Round(time.Minute))
-	}
-	return job.FormatDuration(wait.Round(time.Second))
 }

@@ -253,13 +253,13 @@ func (s *Screen) attemptJSON(j *job.View, a *job.Attempt) attemptJSON {
 	if a.Exit != nil {
 		out.EndedAt, out.ExitCode, out.Reason = stamp(a.Exit.At), a.Exit.Code, reasonOf(a.Exit.Reason)
 	}
-	host := recordOf(j, a, "")
+	host := j.UsageOf(a, "")
 	out.PeakMemory, out.Efficiency = host.Peak, known(s.efficiency(j, a))
 	if host.CPU != nil {
 		out.CPUSeconds = rounded(new(host.CPU.Seconds()))
 	}
 	for i, device := range out.Devices {
-		r, held := recordOf(j, a, device.GPU), s.held(a, device.Node).Seconds()
+		r, held := j.UsageOf(a, device.GPU), s.held(a, device.Node).Seconds()
 		u := &usageJSON{
 			HeldSeconds: held, GPUSeconds: *rounded(new(held * device.Share)), SMPercent: rounded(r.SM.Percent()), MemPercent: rounded(r.Memory.Percent()),
 			PeakMemory: r.Peak, Joules: rounded(r.Energy), Estimated: []string{}, Unavailable: unavailable(j, &r),

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
@@ -45,7 +44,7 @@ func (s *Screen) Preview(p *rank.Preview) error {
 		}
 		rows[i] = []cell{
 			{text: e.Job.String()}, {text: job.Printable(e.Name)}, {text: job.Printable(e.User)}, {text: place},
-			{text: startAfter(p.At, e.Before.Start)}, {text: startAfter(p.At, e.After.Start)}, shiftOf(e),
+			{text: job.FormatStart(p.At, e.Before.Start)}, {text: job.FormatStart(p.At, e.After.Start)}, shiftOf(e),
 		}
 	}
 	var err error
@@ -66,24 +65,14 @@ func (s *Screen) Preview(p *rank.Preview) error {
 	return err
 }
 
-func startAfter(now, start time.Time) string {
-	switch {
-	case start.IsZero():
-		return "unknown"
-	case !start.After(now):
-		return "now"
-	}
-	return "in " + roughly(start.Sub(now))
-}
-
 func shiftOf(e *rank.Effect) cell {
 	switch shift := e.After.Start.Sub(e.Before.Start); {
 	case e.Before.Start.IsZero() || e.After.Start.IsZero():
 		return cell{"-", faint}
 	case shift < 0:
-		return cell{roughly(-shift) + " sooner", good}
+		return cell{job.FormatRoughly(-shift) + " sooner", good}
 	case shift > 0:
-		return cell{roughly(shift) + " later", bad}
+		return cell{job.FormatRoughly(shift) + " later", bad}
 	}
 	return cell{"none", faint}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/shell"
 )
 
 // Job prints all that is known of one job.
@@ -98,7 +99,7 @@ func (s *Screen) Job(j *job.View, findings *Findings) {
 			}
 		}
 		s.steps(j, attempt)
-		field("Host", describeHostUse(recordOf(j, attempt, "")))
+		field("Host", describeHostUse(j.UsageOf(attempt, "")))
 		field("Efficiency", s.efficiency(j, attempt))
 		for _, note := range attempt.Notes {
 			field("Note", note)
@@ -172,7 +173,7 @@ func describeDevice(device job.Device) string {
 
 func commandLine(args []job.Raw) string {
 	const longest = 2000
-	line := []rune(shellLine(list(args, job.Printable[job.Raw])))
+	line := []rune(shell.Line(list(args, job.Printable[job.Raw])))
 	if len(line) > longest {
 		return string(line[:longest]) + "…"
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/shell"
 )
 
 // SubmittedJSON has a job's script or its variables, and null for the other.
@@ -31,7 +32,7 @@ func ScriptOrCommand(program *job.Program) string {
 	if len(program.Script) > 0 {
 		return string(program.Script)
 	}
-	return shellLine(job.Texts[string](program.Args)) + "\n"
+	return shell.Line(job.Texts[string](program.Args)) + "\n"
 }
 
 // Variables gives a line for each, as env does.
@@ -45,13 +46,4 @@ func SafeLines(text string) string {
 		lines[i] = strings.Join(list(cells, job.Printable[string]), "\t")
 	}
 	return strings.Join(lines, "\n")
-}
-
-func shellLine(words []string) string {
-	return strings.Join(list(words, func(word string) string {
-		if word == "" || strings.ContainsAny(word, " \t\n\\'\"$`|&;<>()*?[]{}#~!") {
-			return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		return word
-	}), " ")
 }

@@ -24,12 +24,12 @@ type cell struct {
 }
 
 func (s *Screen) table(columns []column, rows [][]cell) error {
+	widths := s.fit(columns, rows)
 	titles := make([]cell, len(columns))
 	for i, c := range columns {
 		titles[i] = cell{c.title, heading}
 	}
 	rows = append([][]cell{titles}, rows...)
-	widths := s.fit(columns, rows)
 	out := bufio.NewWriterSize(s.Out, 1<<16)
 	for _, row := range rows {
 		// Spaces are held back until text follows, so that no line ends in them.
@@ -56,6 +56,9 @@ func (s *Screen) table(columns []column, rows [][]cell) error {
 
 func (s *Screen) fit(columns []column, rows [][]cell) []int {
 	widths := make([]int, len(columns))
+	for i, c := range columns {
+		widths[i] = fit.Width(c.title)
+	}
 	for _, row := range rows {
 		for i := range columns {
 			widths[i] = max(widths[i], fit.Width(row[i].text))
@@ -65,4 +68,9 @@ func (s *Screen) fit(columns []column, rows [][]cell) []int {
 		fit.Narrow(widths, func(i int) int { return columns[i].least }, s.Width)
 	}
 	return widths
+}
+
+// overflows reports whether a table is wider than the screen even with its columns at their narrowest.
+func (s *Screen) overflows(columns []column, rows [][]cell) bool {
+	return s.Width > 0 && fit.Total(s.fit(columns, rows)) > s.Width
 }

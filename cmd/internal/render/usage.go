@@ -12,22 +12,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/usage"
 )
 
-// recordOf gives the zero record if nothing was measured. No GPU means the host.
-func recordOf(j *job.View, attempt *job.Attempt, gpu inventory.UUID) usage.Record {
-	for _, record := range j.Usage {
-		if record.Attempt != int32(attempt.Number) || record.GPU != gpu {
-			continue
-		}
-		// Cards are read once a second, so all of a brief job's use may have fallen between two looks.
-		brief := attempt.Exit != nil && attempt.Exit.At.Sub(attempt.StartedAt) < 2*time.Second
-		if gpu != "" && brief && record.Peak != nil && *record.Peak == 0 {
-			return usage.Record{Measured: usage.Measured{Energy: record.Energy, Estimated: record.Estimated}}
-		}
-		return record
-	}
-	return usage.Record{}
-}
-
 func (s *Screen) held(attempt *job.Attempt, node inventory.NodeName) time.Duration {
 	end := s.Now
 	if exit := attempt.EndOn(node); exit != nil {
@@ -81,7 +65,7 @@ func describeEnergy(joules usage.Joules) string {
 }
 
 func (s *Screen) describeUse(j *job.View, attempt *job.Attempt, node inventory.NodeName, device job.Device) []string {
-	r, held := recordOf(j, attempt, device.GPU), s.held(attempt, node)
+	r, held := j.UsageOf(attempt, device.GPU), s.held(attempt, node)
 	facts := []string{fmt.Sprintf("held %s, %.0f GPU-s", job.FormatDuration(held), math.Floor(held.Seconds()*device.Share.Float()))}
 	if sm := r.SM.Percent(); sm != nil {
 		facts = append(facts, fmt.Sprintf("SM %.0f%%", *sm))
@@ -148,7 +132,7 @@ func (s *Screen) efficiency(j *job.View, attempt *job.Attempt) string {
 		devices = append(devices, part.Devices...)
 	}
 	for _, device := range devices {
-		r := recordOf(j, attempt, device.GPU)
+		r := j.UsageOf(attempt, device.GPU)
 		sm.Busy, sm.Known = sm.Busy+r.SM.Busy, sm.Known+r.SM.Known
 		if r.Peak != nil {
 			asked, peak = max(asked, cmp.Or(j.Request.GPUMemory, device.Memory)), max(peak, *r.Peak)
@@ -160,7 +144,7 @@ func (s *Screen) efficiency(j *job.View, attempt *job.Attempt) string {
 	if percent := sm.Percent(); percent != nil {
 		facts = append(facts, fmt.Sprintf("GPU %.0f%% busy", *percent))
 	}
-	host := recordOf(j, attempt, "")
+	host := j.UsageOf(attempt, "")
 	if ran, _ := s.ran(attempt); host.CPU != nil && j.Request.CPUs > 0 && ran > time.Second {
 		facts = append(facts, fmt.Sprintf("used %.1f of %s CPUs", host.CPU.Seconds()/ran.Seconds(), j.Request.CPUs*inventory.MilliCPU(len(attempt.Parts))))
 	}

@@ -72,7 +72,7 @@ func elapsed(j *job.View, now time.Time) (time.Duration, bool) {
 }
 
 func wholeCPUs(cpus inventory.MilliCPU) int {
-	return max(int((cpus+inventory.OneCPU-1)/inventory.OneCPU), 1)
+	return max(cpus.Ceil(), 1)
 }
 
 func execHosts(j *job.View) (hosts, vnodes string) {

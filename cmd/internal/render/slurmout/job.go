@@ -223,7 +223,7 @@ func (j *Job) timeLeft() string {
 
 func (j *Job) tasksPerNode() int { return max(j.Request.Origin.Slots, 1) }
 
-func (j *Job) askedCPUsPerNode() int { return max(wholeCPUs(j.Request.CPUs), 1) }
+func (j *Job) askedCPUsPerNode() int { return max(j.Request.CPUs.Ceil(), 1) }
 
 func (j *Job) cpusPerTask() int { return max(j.askedCPUsPerNode()/j.tasksPerNode(), 1) }
 
@@ -233,7 +233,7 @@ func (j *Job) cpus() (total int) {
 		return j.step.CPUs
 	}
 	for _, part := range j.parts() {
-		total += max(wholeCPUs(part.CPUs), 1)
+		total += max(part.CPUs.Ceil(), 1)
 	}
 	return cmp.Or(total, j.askedCPUsPerNode()*j.Request.Nodes)
 }

@@ -22,7 +22,7 @@ func (n Node) inService() bool { return n.NodeView.State() == link.NodeUp }
 
 func (n Node) cpus() int { return int(n.Hardware.CPUs / inventory.OneCPU) }
 
-func (n Node) bookedCPUs() int { return min(wholeCPUs(n.BookedCPUs), n.cpus()) }
+func (n Node) bookedCPUs() int { return min(n.BookedCPUs.Ceil(), n.cpus()) }
 
 // State gives sinfo's long and short words. A star means that the node does not answer.
 func (n Node) State() (long, short string) {

@@ -83,7 +83,7 @@ func (j *Job) heldTRES() (t tres) {
 		return t
 	}
 	for _, part := range j.parts() {
-		t.cpus, t.nodes, t.memory = t.cpus+max(wholeCPUs(part.CPUs), 1), t.nodes+1, t.memory+part.Memory
+		t.cpus, t.nodes, t.memory = t.cpus+max(part.CPUs.Ceil(), 1), t.nodes+1, t.memory+part.Memory
 		for _, device := range part.Devices {
 			switch model := strings.ToLower(string(device.Model)); {
 			case device.Kind == job.KindMIG:

@@ -87,11 +87,6 @@ func (u Units) format(size inventory.Bytes) string {
 	return fmt.Sprint(kibibytes, unitLetters[unit:unit+1])
 }
 
-// wholeCPUs rounds up, since programs read an integer.
-func wholeCPUs(cpus inventory.MilliCPU) int {
-	return int((cpus + inventory.OneCPU - 1) / inventory.OneCPU)
-}
-
 func bit(set bool) string {
 	if set {
 		return "1"

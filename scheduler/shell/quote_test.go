@@ -1,10 +1,10 @@
-package pane_test
+package shell_test
 
 import (
 	"os/exec"
 	"testing"
 
-	"github.com/tessel-scheduler/tessel/tui/pane"
+	"github.com/tessel-scheduler/tessel/scheduler/shell"
 )
 
 func TestQuoteGivesOneArgumentOnOneLine(t *testing.T) {
@@ -21,7 +21,7 @@ func TestQuoteGivesOneArgumentOnOneLine(t *testing.T) {
 		"it's\nhot!": `$'it\'s\nhot!'`,
 		"\x1b\xff":   `$'\x1b\xff'`,
 	} {
-		quoted := pane.Quote(text)
+		quoted := shell.Quote(text)
 		if quoted != want {
 			t.Errorf("%q: got %s, want %s", text, quoted, want)
 		}

@@ -1,4 +1,5 @@
-package pane
+// Package shell writes text so that a person can paste it into a shell.
+package shell
 
 import (
 	"strings"
@@ -25,4 +26,13 @@ func quoteForScript(text string) string {
 	// For Bash the only error is a NUL byte, which no argument can hold.
 	quoted, _ := syntax.Quote(strings.ReplaceAll(text, "\x00", ""), syntax.LangBash)
 	return quoted
+}
+
+// Line writes a command and its arguments as they would be typed.
+func Line(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(word)
+	}
+	return strings.Join(quoted, " ")
 }
