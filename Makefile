@@ -15,6 +15,13 @@ man:
 	rm -rf bin/man
 	go run ./cmd/internal/manpages bin/man/man1
 
+.PHONY: demo reference
+demo: build
+	bin/tessel demo
+
+reference:
+	go run ./cmd/internal/manpages --markdown >docs/reference/commands.md
+
 # VERSION=1.2.3 names the packages, and FORMATS=deb makes only that one.
 package: build man $(NFPM)
 	configs/packaging/build $(NFPM)
@@ -61,6 +68,18 @@ test-monitoring:
 test-blender:
 	cd testsuite/e2e && TESSEL_TEST_BLENDER=1 go test -v -run TestBlender
 
+# As root, in a clone that has release 1's commit. It builds that release, and upgrades from it while jobs run.
+RELEASE_1 := 6930e41
+.PHONY: test-upgrade
+test-upgrade: bin/release-1/tessel
+	cd testsuite/e2e && TESSEL_TEST_OLD_RELEASE=$(CURDIR)/bin/release-1 go test -run TestUpgrade
+
+bin/release-1/tessel:
+	mkdir -p bin/release-1/source
+	git archive $(RELEASE_1) | tar -x -C bin/release-1/source
+	go build -C bin/release-1/source -buildvcs=false -o .. ./cmd/tessel ./cmd/tessel-launch
+	rm -r bin/release-1/source
+
 # As root. It needs iproute2, socat, libopenmpi-dev, libmpich-dev and libpmi2-0-dev.
 test-cluster:
 	cd testsuite/e2e && TESSEL_TEST_CLUSTER=1 go test -parallel 6 -run TestNetwork
@@ -81,8 +100,7 @@ test-failover:
 
 # As root, on Debian for amd64. It needs qemu-system-x86, mmdebstrap and e2fsprogs. There is also BOOTS=hybrid.
 BOOTS ?= v2|v1
-test-vm: bin/vm/disk
-	FORMATS=deb $(MAKE) package
+test-vm: bin/vm/disk package
 	cd testsuite/vm && TESSEL_TEST_VM=1 go test -timeout 40m -parallel 2 -v -run 'TestPackage/($(BOOTS))'
 
 bin/vm/disk: testsuite/vm/make-image

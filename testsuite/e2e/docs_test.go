@@ -23,7 +23,7 @@ func examplesIn(page, language string) (blocks []string) {
 var (
 	ownCommand = regexp.MustCompile(`^(sudo |\w+=\$\()?(tessel|qsub|curl) `)
 	// needsMore matches what needs a port, a server, another machine or a history. Its command and flags are checked, and other tests run it.
-	needsMore = regexp.MustCompile(`tessel (up --listen|token|join|store move|declare-dead|doctor|replay --history)`)
+	needsMore = regexp.MustCompile(`tessel (up --listen|forward|token|join|store move|declare-dead|doctor|replay --history)`)
 )
 
 // examplePrelude stands in for a reader's own programs and files.
@@ -93,6 +93,9 @@ func TestConfigurationsInTheDocsLoad(t *testing.T) {
 	}
 }
 
+// punctuation is left out of the anchor of a heading.
+var punctuation = regexp.MustCompile("[.'`]")
+
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	for _, page := range pages() {
@@ -103,6 +106,7 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 			}
 			text, _ := os.ReadFile(target)
 			heading := regexp.MustCompile(`(?mi)^#+ ` + strings.ReplaceAll(regexp.QuoteMeta(link[2]), "-", `\W+`) + `$`)
+			text = punctuation.ReplaceAll(text, nil)
 			if _, err := os.Stat(target); err != nil || link[2] != "" && !heading.Match(text) {
 				t.Errorf("%s: %s", page, link[0])
 			}

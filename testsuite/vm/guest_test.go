@@ -60,7 +60,9 @@ func TestGuest(t *testing.T) {
 		{"StatusNeedsNoPrivilege", (*guestState).unprivilegedStatus, elsewhere},
 		{"UpAndDownWithoutDBus", (*guestState).withoutDBus, elsewhere},
 		{"DownCancel", (*guestState).downCancel, elsewhere},
+		{"RPM", (*guestState).rpm, elsewhere},
 		{"Join", (*guestState).join, elsewhere},
+		{"Tarball", (*guestState).tarball, elsewhere},
 	}
 	if _, err := os.Stat(rebootMark); err == nil {
 		steps = []step{

@@ -49,7 +49,9 @@ func makeShare(t *testing.T) string {
 		echo next >>package/usr/bin/tessel
 		dpkg-deb -Znone --build package share/next.deb
 		install -m 755 "$3" share/vm.test
-		mke2fs -q -t ext4 -d share share.img 256M`
+		cp "${2%/*}"/tessel-*.rpm share/tessel.rpm
+		gzip -dc "${2%/*}"/tessel-*.tar.gz >share/tessel.tar
+		mke2fs -q -t ext4 -d share share.img 512M`
 	folder := t.TempDir()
 	deb, _ := filepath.Abs(packages[0])
 	if out, err := exec.Command("sh", "-c", script, "sh", folder, deb, self).CombinedOutput(); err != nil {

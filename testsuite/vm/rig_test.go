@@ -60,7 +60,7 @@ func (s shell) try(script string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, "sh", append([]string{"-ec", "cd; " + script, "sh"}, args...)...)
-	command.Env, command.WaitDelay = []string{"PATH=/usr/sbin:/usr/bin", "HOME=" + account.HomeDir}, time.Second
+	command.Env, command.WaitDelay = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin", "HOME=" + account.HomeDir}, time.Second
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
 	out, err := command.CombinedOutput()
 	return strings.Join(strings.Fields(string(out)), " "), err

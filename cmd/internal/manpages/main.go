@@ -1,5 +1,5 @@
-// Command manpages writes a man page for each command into a folder. It is apart from tessel, since the
-// generator's start-up would cost every command and every launch a third of a millisecond.
+// Command manpages writes a man page for each command into a folder, or with --markdown prints the command reference.
+// It is apart from tessel, since the generator's start-up would cost every command and every launch a third of a millisecond.
 package main
 
 import (
@@ -18,7 +18,11 @@ import (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("name the folder for the pages")
+		log.Fatal("name the folder for the pages, or give --markdown")
+	}
+	if os.Args[1] == "--markdown" {
+		fmt.Print(markdown(root.Commands()))
+		return
 	}
 	if err := write(os.Args[1]); err != nil {
 		log.Fatal(err)

@@ -45,3 +45,10 @@ func TestEveryCommandHasAnExampleAndAPage(t *testing.T) {
 		}
 	}
 }
+
+func TestCommandReferenceIsCurrent(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/reference/commands.md")
+	if err != nil || string(page) != markdown(root.Commands()) {
+		t.Error("docs/reference/commands.md is out of date; run `make reference`.", err)
+	}
+}
