@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,8 +26,10 @@ func isSacct(source textfile.Source) bool {
 }
 
 var (
-	sacctHeader = script.Regexp(`(?im)(^|\|) *jobid(raw)? *\||\|jobid(raw)?$|^ *jobid .*\n-+ -|\|\d{4}-\d\d-\d\dT[\d:]{8}\|`)
-	sacctID     = script.Regexp(`^\d+([_+]\d+|_\[.*)?(\.\S+)?$`)
+	sacctHeader = script.Regexp(`(?im)\b(alloc|req)tres\b|(^|\|) *jobid(raw)? *\||\|jobid(raw)?$|^ *jobid .*\n-+ -|\|\d{4}-\d\d-\d\dT[\d:]{8}\|`)
+	// sacctDelimiter finds the one beside the first column that every file needs. It is | unless a spreadsheet has saved the file.
+	sacctDelimiter = script.Regexp(`(?im)\bstart"? *([|,;\t])|([|,;\t]) *"?start"?$`)
+	sacctID        = script.Regexp(`^\d+([_+]\d+|_\[.*)?(\.\S+)?$`)
 )
 
 // sacctRow maps a column's name, in lower case, to its cell.
@@ -43,11 +46,14 @@ func (w *Workload) readSacct(source textfile.Source) (*Schedule, error) {
 	var jobs []sacctJob
 	// A job that was requeued can have several rows, and files that were joined can overlap. The last row counts.
 	positions, unfinished := map[string]int{}, map[string]bool{}
-	number, row := 0, sacctRow{}
+	number, row, delimiter := 0, sacctRow{}, '|'
+	if found := sacctDelimiter().FindStringSubmatch(source.Text); found != nil {
+		delimiter = rune((found[1] + found[2])[0])
+	}
 	for line := range strings.Lines(source.Text) {
 		number++
-		line = strings.TrimSpace(line)
-		cells := strings.Split(line, "|")
+		line = strings.Trim(line, " \n")
+		cells := splitSacctLine(line, delimiter)
 		if names := sacctColumns(cells); names != nil {
 			if err := checkSacctColumns(names); err != nil {
 				return nil, source.ErrorAt(number, "%w", err)
@@ -55,7 +61,7 @@ func (w *Workload) readSacct(source textfile.Source) (*Schedule, error) {
 			header, row = names, sacctRow{}
 			continue
 		}
-		if header == nil || line == "" || len(cells) == 1 && strings.ContainsAny(line[:1], "#`$") {
+		if header == nil || strings.TrimSpace(strings.Join(cells, "")) == "" || len(cells) == 1 && strings.ContainsAny(line[:1], "#`$") {
 			continue // A title, a comment, or what surrounds text that was pasted.
 		}
 		next, ran, err := row.read(header, cells)
@@ -87,9 +93,23 @@ func (w *Workload) readSacct(source textfile.Source) (*Schedule, error) {
 	return w.useSacctJobs(jobs), nil
 }
 
+// splitSacctLine reads quotes only where a spreadsheet wrote the line, since sacct leaves those in a job's name as they are.
+func splitSacctLine(line string, delimiter rune) []string {
+	if delimiter != '|' || strings.HasPrefix(line, `"`) {
+		reader := csv.NewReader(strings.NewReader(line))
+		reader.Comma, reader.LazyQuotes = delimiter, true
+		if cells, err := reader.Read(); err == nil {
+			return cells
+		}
+	}
+	return strings.Split(line, string(delimiter))
+}
+
 // sacctColumns gives nil for a line that is no header.
 func sacctColumns(cells []string) (names []string) {
-	isID := func(cell string) bool { return strings.EqualFold(cell, "jobid") || strings.EqualFold(cell, "jobidraw") }
+	isID := func(cell string) bool {
+		return slices.Contains([]string{"jobid", "jobidraw"}, strings.ToLower(strings.TrimSpace(cell)))
+	}
 	if len(cells) < 2 || !slices.ContainsFunc(cells, isID) || slices.ContainsFunc(cells, sacctID().MatchString) {
 		return nil
 	}

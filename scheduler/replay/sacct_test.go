@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"encoding/csv"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -42,6 +43,17 @@ func readSacct(t *testing.T, text string) (*replay.Workload, *replay.Schedule, e
 	return workload, recorded, err
 }
 
+func asSpreadsheet(text string, delimiter rune) string {
+	var saved strings.Builder
+	writer := csv.NewWriter(&saved)
+	writer.Comma = delimiter
+	for line := range strings.Lines(text) {
+		_ = writer.Write(strings.SplitN(strings.TrimSpace(line), "|", strings.Count(sacctHeader, "|")+1)) // A Builder takes all.
+	}
+	writer.Flush()
+	return saved.String()
+}
+
 func TestSacctOutputAsPeopleSaveIt(t *testing.T) {
 	want := []string{
 		`1 ann "train" at 0s for 1h0m0s of 24h0m0s: 2 x (2 GPUs [], 4 CPUs, 32000M)`,
@@ -55,6 +67,9 @@ func TestSacctOutputAsPeopleSaveIt(t *testing.T) {
 		"with -p":                  strings.ReplaceAll(clean, "\n", "|\n"),
 		"from PowerShell":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))),
 		"two periods that overlap": clean + clean,
+		"with empty rows":          clean + "||||||||||\n",
+		"saved with commas":        asSpreadsheet(clean, ','),
+		"saved with tabs":          asSpreadsheet(clean, '\t'),
 		"pasted":                   "$ sacct -P\n```\n" + clean + "\n```\n",
 	} {
 		workload, _, err := readSacct(t, text)
@@ -101,4 +116,27 @@ func TestSlurmsScheduleStandsBesideTheReplay(t *testing.T) {
 	if !strings.Contains(workload.Notes[0], "passed over 3 jobs") {
 		t.Error(workload.Notes)
 	}
+}
+
+// Any file of jobs is refused, or can be replayed.
+func FuzzJobsFile(f *testing.F) {
+	f.Add(sacctHeader + sacctRows + sacctRest)
+	f.Add(asSpreadsheet(sacctHeader+sacctRows, ';'))
+	f.Add("id,submit,runtime,time,nodes,gpus,model,cpus,mem,user,licenses\n1,0,10,1h,2,0.5,a100,4,8G,ann,nuke:2\n")
+	f.Add("; MaxProcs: 4\n1 0 0 10 1 -1 -1 1 20 -1 1 1 1 1 1 1 -1 -1\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		workload, _, err := readSacct(t, text)
+		if err != nil {
+			return
+		}
+		rules := policy.Default()
+		workload.FitTo(&rules)
+		replayed, err := replay.Replay(t.Context(), workload, rules, func(int) {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if summary := replayed.Summarize(workload); summary != nil && (summary.MeanWait < 0 || summary.Allocation > 1.001) {
+			t.Errorf("%+v", summary)
+		}
+	})
 }

@@ -103,3 +103,14 @@ func TestALogKeepsTheColoursOfItsTextAndMarksWhatIsSought(t *testing.T) {
 		t.Errorf("got %#v", rows[0])
 	}
 }
+
+// Whatever a job prints, no control code of its own reaches the terminal, and the pieces that it comes in make no difference.
+func FuzzLog(f *testing.F) {
+	f.Add("a\x1b[31mé\r\x1b[2A\x1b]0;title\a", "\x1b[Kb\t\b\n")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		whole, _ := shown(logOf(first+second), 5, 0)
+		if inPieces, _ := shown(logOf(first, second), 5, 0); inPieces != whole || strings.ContainsFunc(whole, unicode.IsControl) {
+			t.Errorf("it shows %q, and in pieces %q", whole, inPieces)
+		}
+	})
+}

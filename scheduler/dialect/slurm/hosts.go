@@ -19,6 +19,9 @@ var (
 // maxHosts bounds what a list expands to.
 const maxHosts = 10_000
 
+// maxHostDigits bounds the number in a range. A name that ends in a longer one is written out.
+const maxHostDigits = 9
+
 // HostList expands a list such as a,gpu[01-04,07], in order.
 func HostList(text string) ([]inventory.NodeName, error) {
 	names, err := ExpandRanges(text)
@@ -54,8 +57,8 @@ func appendExpanded(names []string, pattern string) ([]string, error) {
 	}
 	for item := range strings.SplitSeq(pattern[span[2]:span[3]], ",") {
 		from, to, _ := strings.Cut(item, "-")
-		first, err := script.ParseCount(from)
-		last, lastErr := script.ParseCount(cmp.Or(to, from))
+		first, err := parseHostNumber(from)
+		last, lastErr := parseHostNumber(cmp.Or(to, from))
 		if err = cmp.Or(err, lastErr); err == nil && last < first {
 			err = errors.New("a range of nodes must rise")
 		}
@@ -69,10 +72,17 @@ func appendExpanded(names []string, pattern string) ([]string, error) {
 	return names, nil
 }
 
+func parseHostNumber(digits string) (int, error) {
+	if digits == "" || len(digits) > maxHostDigits || strings.Trim(digits, "0123456789") != "" {
+		return 0, fmt.Errorf("%.40q is not a number of up to %d digits; write the nodes like gpu[01-04,07]", digits, maxHostDigits)
+	}
+	return strconv.Atoi(digits)
+}
+
 // splitNumber gives what comes before the number that a name ends in, and that number's digits.
 func splitNumber(name string) (prefix, digits string) {
 	prefix = strings.TrimRight(name, "0123456789")
-	if len(name)-len(prefix) > 9 {
+	if len(name)-len(prefix) > maxHostDigits {
 		return name, ""
 	}
 	return prefix, name[len(prefix):]

@@ -152,3 +152,12 @@ func TestWhatATaskIsGiven(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func FuzzFlags(f *testing.F) {
+	f.Add("-n4 -N2 --gpus-per-task=1 --gpu-bind=map_gpu:0*2,1 -m plane=2 --exact -w a[1-2] -K -W 3 ./program")
+	f.Fuzz(func(t *testing.T, line string) {
+		if command, err := srun.Parse(strings.Fields(line), nil); err == nil && command == nil {
+			t.Error("there is neither a command nor an error")
+		}
+	})
+}
