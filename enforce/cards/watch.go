@@ -110,6 +110,9 @@ func (c *card) sample(edge bool) ([]inventory.Process, error) {
 		if fatal {
 			tenant.Kill(fault)
 		} else if held := quota.Held(owned[tenant.Attempt]); held != nil && before.isWatched(tenant) {
+			if *held > tenant.Device.Memory && !scope.Metered && !edge {
+				_, _ = c.sample(true) // The job's record then has the peak that ended it. A failure is noted on the card.
+			}
 			tenant.Enforce(*held)
 		}
 	}

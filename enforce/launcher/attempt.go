@@ -41,6 +41,8 @@ type attempt struct {
 	gone           bool
 	// leaseUntil has the latest renewal, since a prolog may take longer than a lease.
 	leaseUntil link.Uptime
+	// needsLinkNews is set once a supervisor that wants those is being watched.
+	needsLinkNews bool
 	// stopping is the first reason that it was ordered to stop for.
 	stopping job.Reason
 	// outcome is kept only for a job of the self-test, of which the controller knows nothing.
@@ -108,6 +110,23 @@ func (l *Launcher) Renew(id job.AttemptID, until link.Uptime) {
 		a.leaseUntil = max(a.leaseUntil, until)
 		a.commands.Put(supervisor.Command{Renew: until})
 	})
+}
+
+// SetLinked says whether the node has a link to the controller.
+func (l *Launcher) SetLinked(linked bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.linked = linked
+	for _, a := range l.attempts {
+		l.sendLinkNews(a)
+	}
+}
+
+// sendLinkNews needs the launcher's mutex.
+func (l *Launcher) sendLinkNews(a *attempt) {
+	if a.needsLinkNews && !a.gone {
+		a.commands.Put(supervisor.Command{CutOff: new(!l.linked)})
+	}
 }
 
 // Forget deletes an attempt's record, once nothing of it is left.

@@ -57,6 +57,10 @@ func (l *Launcher) watchSupervisor(a *attempt, spec *supervisor.Spec) supervisor
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go a.commands.Drain(ctx, handle.Send) //nolint:errcheck // A lost stop is ordered again after the next report.
+	l.withAttempt(a.id, func(a *attempt) {
+		a.needsLinkNews = spec.NeedsLinkNews()
+		l.sendLinkNews(a)
+	})
 	var lastReported link.Progress
 	states, pings := statesOf(ctx, handle), time.Tick(pingEvery)
 	// Ticks are counted instead of elapsed time, since this process may itself have been paused.

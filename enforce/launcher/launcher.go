@@ -89,6 +89,8 @@ type Launcher struct {
 
 	mutex    sync.Mutex
 	attempts map[job.AttemptID]*attempt
+	// linked means that the shim has a link to the controller.
+	linked bool
 	// oom has the memory that jobs may book.
 	oom oomScale
 	nodeState

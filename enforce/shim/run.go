@@ -18,6 +18,8 @@ import (
 // Machine is a Launcher with the rest of what a real node does.
 type Machine interface {
 	Launcher
+	// SetLinked says whether the node has a link to the controller.
+	SetLinked(linked bool)
 	// Open finds the hardware and the attempts that an earlier shim left. It has observed them all
 	// when it returns, and observes each change from then on until ctx ends.
 	Open(ctx context.Context, observe func(Observation)) error
@@ -112,6 +114,8 @@ func (s *shim) serveLink(ctx context.Context) error {
 	outbox := link.NewOutbox[link.Message]()
 	s.withLock(func() { s.core.Connect(outbox.Put) })
 	defer s.withLock(func() { s.core.Connect(func(link.Message) {}) })
+	s.Machine.SetLinked(true)
+	defer s.Machine.SetLinked(false)
 	go func() {
 		// A failed send is explained by what the next receive gives.
 		_ = outbox.Drain(ctx, connection.Send)

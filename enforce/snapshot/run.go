@@ -60,6 +60,24 @@ func (r *Run) written() map[string]bool {
 	return paths
 }
 
+// apartList is the job's own, also in an array. It has pairs of paths.
+func (r *Run) apartList() string {
+	return r.store().path("written", fmt.Sprintf("%.4x-%s.apart", r.ID[:], r.Attempt.Job.Word()))
+}
+
+// keptApart maps each path that an earlier attempt wrote, but that someone else had changed, to where the job's version was put.
+// A later attempt gets that version, so that it goes on from its own checkpoint.
+func (r *Run) keptApart() map[string]string {
+	text, _ := os.ReadFile(r.apartList()) // Most jobs have none.
+	places := map[string]string{}
+	for pair := range slices.Chunk(strings.Split(string(text), "\x00"), 2) {
+		if len(pair) == 2 {
+			places[pair[0]] = pair[1]
+		}
+	}
+	return places
+}
+
 // Join marks the attempt as being on a node. On its first node, it also makes the working copy.
 func (r *Run) Join(node inventory.NodeName, first bool, folder string) error {
 	taken, err := Open(r.Snapshot)
@@ -69,8 +87,11 @@ func (r *Run) Join(node inventory.NodeName, first bool, folder string) error {
 	if err == nil {
 		err = errors.Join(os.MkdirAll(r.path("on"), 0o700), os.WriteFile(r.path("on", string(node)), nil, 0o600))
 	}
-	if err != nil || !first {
+	if err != nil {
 		return err
+	}
+	if !first { // It tries to enter the folder before the first node may have made the copy. The job starts only after both.
+		return os.MkdirAll(folder, 0o777)
 	}
 	// An attempt whose node was lost has left its results in its own copy.
 	for _, earlier := range r.store().runs() {
@@ -113,8 +134,14 @@ func (r *Run) build(m *manifest, folder string) error {
 		return err
 	}
 	for _, inside := range tree.folders[1:] {
-		if err := os.Mkdir(r.inCopy(filepath.Join(root, inside)), 0o777); err != nil {
+		if err := os.MkdirAll(r.inCopy(filepath.Join(root, inside)), 0o777); err != nil {
 			return err
+		}
+	}
+	for inTree, apart := range r.keptApart() {
+		// A hard link leaves the file in sight. If it has been deleted, the job gets what it would have had without it.
+		if os.MkdirAll(filepath.Dir(r.inCopy(inTree)), 0o777) == nil && os.Link(apart, r.inCopy(inTree)) == nil {
+			written[inTree] = true
 		}
 	}
 	var writers errgroup.Group

@@ -24,9 +24,13 @@ type settlement struct {
 	earlier map[string]bool
 	// began is by the file system's own clock.
 	began time.Time
-	// moved and keptApart are paths in the work tree.
-	moved, keptApart []string
-	failure          error
+	// earlierApart is what keptApart gave at the start.
+	earlierApart map[string]string
+	// moved are paths in the work tree, and apart has pairs for the job's apartList.
+	moved, apart []string
+	// apartNames are for the owner to read.
+	apartNames []string
+	failure    error
 }
 
 // settle gives what the owner should be told.
@@ -47,12 +51,13 @@ func (r *Run) settle() (notes []string) {
 	if err != nil {
 		return []string{r.leftBehind(err)}
 	}
-	s := &settlement{Run: r, tree: indexOf(m), earlier: r.written(), began: info.ModTime()}
+	s := &settlement{Run: r, tree: indexOf(m), earlier: r.written(), earlierApart: r.keptApart(), began: info.ModTime()}
 	s.followRenames()
 	s.settleFolder(r.Mirrored())
-	s.recordMoves()
-	if len(s.keptApart) > 0 {
-		notes = append(notes, "you or another job had changed the same files meanwhile, so this job's are beside them: "+job.List(s.keptApart))
+	s.record(s.writtenList(), s.moved)
+	s.record(s.apartList(), s.apart)
+	if len(s.apartNames) > 0 {
+		notes = append(notes, "you or another job had changed the same files meanwhile, so this job's are beside them: "+job.List(s.apartNames))
 	}
 	if err := cmp.Or(s.failure, os.Remove(r.path("tree"))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return append(notes, r.leftBehind(err))
@@ -153,18 +158,42 @@ func isSame(own, inTree string) bool {
 
 func (s *settlement) move(own, inTree string, original *file) {
 	s.pointLinksHome(own)
-	to := inTree
-	if there, err := os.Lstat(inTree); err == nil && !s.mayReplace(own, inTree, there, original) {
-		extension := filepath.Ext(inTree)
-		for to = fmt.Sprintf("%s.job%s%s", strings.TrimSuffix(inTree, extension), s.Attempt.Job.Word(), extension); exists(to); {
-			to += "~"
-		}
-		s.keptApart = append(s.keptApart, strings.TrimPrefix(to, string(s.Root)+"/"))
+	to := s.placeFor(own, inTree, original)
+	if to != inTree {
+		s.apart, s.apartNames = append(s.apart, inTree, to), append(s.apartNames, strings.TrimPrefix(to, string(s.Root)+"/"))
+	}
+	if isOneFile(own, to) { // Renaming one hard link to another would leave both.
+		s.check(os.Remove(own))
+		return
 	}
 	err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o777), os.Rename(own, to))
 	if s.check(err); err == nil && to == inTree && (original != nil || isCode(inTree)) {
 		s.moved = append(s.moved, inTree)
 	}
+}
+
+// placeFor gives the file's own path in the work tree, or one beside it if someone else's work is there.
+func (s *settlement) placeFor(own, inTree string, original *file) string {
+	if apart := s.earlierApart[inTree]; apart != "" {
+		if there, err := os.Lstat(apart); err == nil && !there.IsDir() && (isOneFile(own, apart) || !there.ModTime().After(s.began)) {
+			return apart
+		}
+	}
+	if there, err := os.Lstat(inTree); err != nil || s.mayReplace(own, inTree, there, original) {
+		return inTree
+	}
+	extension := filepath.Ext(inTree)
+	apart := fmt.Sprintf("%s.job%s%s", strings.TrimSuffix(inTree, extension), s.Attempt.Job.Word(), extension)
+	for exists(apart) {
+		apart += "~"
+	}
+	return apart
+}
+
+func isOneFile(a, b string) bool {
+	first, firstErr := os.Lstat(a)
+	second, secondErr := os.Lstat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 func exists(path string) bool {
@@ -185,13 +214,14 @@ func (s *settlement) pointLinksHome(top string) {
 	})
 }
 
-func (s *settlement) recordMoves() {
-	if len(s.moved) == 0 {
+// record adds some paths to a list.
+func (s *settlement) record(listPath string, paths []string) {
+	if len(paths) == 0 {
 		return
 	}
-	list, err := os.OpenFile(s.writtenList(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	list, err := os.OpenFile(listPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err == nil {
-		_, err = list.WriteString(strings.Join(s.moved, "\x00") + "\x00")
+		_, err = list.WriteString(strings.Join(paths, "\x00") + "\x00")
 		err = errors.Join(err, list.Close())
 	}
 	s.check(err)

@@ -104,7 +104,7 @@ func TestResultsWaitForTheLastNodeAndOutliveALostOne(t *testing.T) {
 	l := newLab(t, "touch code")
 	s := l.take()
 	r, _ := l.begin(s, 1, 1, "echo saved >checkpoint")
-	if err := r.Join("lost", false, ""); err != nil {
+	if err := r.Join("lost", false, r.WorkingCopy(r.Attempt)); err != nil {
 		t.Fatal(err)
 	}
 	r.Leave("n")

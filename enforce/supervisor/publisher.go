@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,6 +17,8 @@ type publisher struct {
 	listener net.Listener
 	// over is closed when nobody takes commands any more.
 	over chan struct{}
+	// cutOff means that the shim is away, or has no link to the controller.
+	cutOff atomic.Bool
 
 	mutex sync.Mutex
 	state State
@@ -58,7 +61,12 @@ func (p *publisher) serve(conn net.Conn) {
 	for decoder := json.NewDecoder(conn); ; {
 		var command Command
 		if decoder.Decode(&command) != nil {
+			p.noteShimGone(conn)
 			return
+		}
+		if command.CutOff != nil {
+			p.cutOff.Store(*command.CutOff)
+			continue
 		}
 		if command.Ping {
 			p.mutex.Lock()
@@ -75,6 +83,14 @@ func (p *publisher) serve(conn net.Conn) {
 		case <-p.over:
 			return
 		}
+	}
+}
+
+func (p *publisher) noteShimGone(conn net.Conn) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.shim == conn {
+		p.cutOff.Store(true)
 	}
 }
 

@@ -112,6 +112,8 @@ type Command struct {
 	Ping bool `json:"ping,omitempty"`
 	// Renew is the new end of its lease.
 	Renew link.Uptime `json:"renew,omitempty"`
+	// CutOff says whether the node has lost its link to the controller. It goes only to a job that NeedsLinkNews.
+	CutOff *bool `json:"cut_off,omitempty"`
 }
 
 // Record is an attempt's folder.

@@ -23,6 +23,10 @@ func (s *supervisor) stallTicks() <-chan time.Time {
 	return time.Tick(min(s.spec.Request.Stall/8, 10*time.Second))
 }
 
+// NeedsLinkNews holds for a job that is watched for a stall, and whose other nodes' output comes by way of the controller.
+// Such a job is not to blame for its silence while its node is cut off.
+func (s *Spec) NeedsLinkNews() bool { return s.Request.Stall > 0 && s.MultiNode() }
+
 func (s *supervisor) checkForStall() {
 	positions := map[process.FileID]int64{}
 	for _, pid := range s.members() {
@@ -36,6 +40,9 @@ func (s *supervisor) checkForStall() {
 		}
 	}
 	s.stall.positions = positions
+	if s.spec.NeedsLinkNews() && s.cutOff.Load() {
+		s.stall.grewAt = time.Now()
+	}
 	if patience := s.spec.Request.Stall; time.Since(s.stall.grewAt) >= patience && s.state.Stopping.Code == "" && s.status == nil {
 		s.stop(job.Reason{Code: job.ReasonStalled, Text: "its output had not grown for " + job.FormatDuration(patience)}, s.spec.Request.Grace)
 	}

@@ -54,13 +54,19 @@ func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason st
 		c.setNode(n.Name, &drained)
 		c.apply(&job.Event{Notice: notice})
 	}
+	evicted := job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted from %s by %s", target, caller.Name)}
 	for _, j := range c.state.PlacedOn(n.Name) {
 		if gpu != "" && !slices.ContainsFunc(j.Last().Parts[j.Last().Rank(n.Name)].Devices, func(d job.Device) bool { return d.GPU == gpu }) {
 			continue
 		}
 		left = append(left, j.ID)
 		if evict && j.State != job.Stopping {
-			c.stop(job.Notice{At: now, Job: j.ID, By: caller.User}, job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted from %s by %s", target, caller.Name)})
+			c.stop(job.Notice{At: now, Job: j.ID, By: caller.User}, evicted)
+		}
+	}
+	for _, stray := range n.Strays {
+		if evict && (gpu == "" || slices.Contains(stray.GPUs, gpu)) {
+			c.outbox.add(n.Name, link.Order{Stop: &link.Stop{Attempt: stray.Attempt, Reason: evicted}})
 		}
 	}
 	return left, nil

@@ -27,6 +27,14 @@ func (c *reader) nodeViews(placed map[inventory.NodeName][]*job.Job) []link.Node
 				view.Tenants = append(view.Tenants, link.Tenant{Job: j.ID, GPU: device.GPU, Share: device.Share, Positions: device.Positions})
 			}
 		}
+		for _, stray := range c.Node(name).Strays {
+			for _, gpu := range stray.GPUs {
+				view.Strays = append(view.Strays, link.Tenant{Job: stray.Attempt.Job, GPU: gpu, Share: inventory.WholeGPU})
+			}
+			if len(stray.GPUs) == 0 {
+				view.Strays = append(view.Strays, link.Tenant{Job: stray.Attempt.Job})
+			}
+		}
 		views = append(views, view)
 	}
 	return views

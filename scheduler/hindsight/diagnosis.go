@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -57,6 +58,9 @@ func Diagnose(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis {
 func diagnoseLog(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis {
 	const mostEvidence, statusNoCommand = 300, 127
 	cause, missing, line := lastError(log)
+	if mayBeOfEarlierAttempt(j, log, line) {
+		return nil
+	}
 	d := &Diagnosis{Cause: cause, Evidence: fmt.Sprintf("%.*s", mostEvidence, job.Printable(line))}
 	missing, node := fmt.Sprintf("%.200s", job.Printable(missing)), j.Last().Blamed()
 	switch code := j.Last().Exit.Code; {
@@ -77,6 +81,26 @@ func diagnoseLog(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis
 		return nil
 	}
 	return d
+}
+
+// mayBeOfEarlierAttempt judges a line of a log that all attempts append to. Only an attempt that Tessel stopped ends with a mark.
+func mayBeOfEarlierAttempt(j *job.View, log, line string) bool {
+	if len(j.Attempts) < 2 || line == "" {
+		return false
+	}
+	if mark := strings.LastIndex(log, " was stopped: "); mark > strings.LastIndex(log, line) {
+		return true
+	}
+	// After a retry, an error that both attempts ended on is there twice, unless the log is too long to have the first.
+	const shortLog = 16 << 10
+	before := j.Attempts[len(j.Attempts)-2].Exit
+	if before == nil || before.Reason.Code != job.ReasonExit || len(log) > shortLog {
+		return false
+	}
+	cause, _, _ := lastError(log)
+	return !slices.ContainsFunc(signs(), func(known sign) bool {
+		return known.cause == cause && slices.ContainsFunc(strings.Split(log[:strings.LastIndex(log, line)], "\n"), known.pattern.MatchString)
+	})
 }
 
 // peakOf is the highest of the latest attempt's, on its GPUs or on its hosts.

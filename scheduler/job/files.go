@@ -96,7 +96,7 @@ func (j *Job) expandFiles(rank int) Files {
 		}
 		placeholders := j.Placeholders()
 		for _, parameter := range j.Parameters { // A value stays part of one file's name.
-			placeholders[parameter.Name] = strings.NewReplacer("/", "_", "%", "%%").Replace(parameter.Value)
+			placeholders[parameter.Name] = strings.NewReplacer(SnapshotPlaceholder+"/", "", "/", "_", "%", "%%").Replace(parameter.Value)
 		}
 		return Raw(placeholders.Expand(string(pattern)))
 	}

@@ -69,6 +69,9 @@ func (j *Job) Placeholders() Placeholders {
 	}
 	for _, parameter := range j.Parameters {
 		values[parameter.Name] = parameter.Value
+		if top, found := values["snapshot"]; found { // Submission puts it in place of the work tree's path.
+			values[parameter.Name] = strings.ReplaceAll(parameter.Value, SnapshotPlaceholder, top)
+		}
 	}
 	return values
 }
@@ -91,7 +94,7 @@ func (c *Command) ExpandedArgs(j *Job) []Raw {
 	if line, found := values[LineParameter]; found && c.LinesAreCommands { // A grid's names count in it, and no others.
 		ofGrid := Placeholders{}
 		for _, parameter := range j.Parameters {
-			ofGrid[parameter.Name] = parameter.Value
+			ofGrid[parameter.Name] = values[parameter.Name]
 		}
 		delete(ofGrid, LineParameter)
 		values[LineParameter] = ofGrid.Expand(line)

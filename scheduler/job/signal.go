@@ -15,10 +15,10 @@ type Signal int32
 
 const maxSignal = 64
 
-// ParseSignal reads USR1, SIGUSR1, usr1 or 10.
+// ParseSignal reads USR1, SIGUSR1, usr1 or 10, and what String gives.
 func ParseSignal(text string) (Signal, error) {
 	signal := Signal(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(text), "SIG")))
-	if number, err := strconv.ParseInt(text, 10, 32); err == nil {
+	if number, err := strconv.ParseInt(strings.TrimPrefix(text, "signal "), 10, 32); err == nil {
 		signal = Signal(number)
 	}
 	if !signal.Valid() {

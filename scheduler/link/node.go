@@ -104,6 +104,8 @@ type NodeView struct {
 	BookedCPUs   inventory.MilliCPU
 	BookedMemory inventory.Bytes
 	Tenants      []Tenant
+	// Strays are the jobs that run there and that the controller does not know, as after a restore. One with no GPUs has no GPU.
+	Strays []Tenant
 	// Temperatures has none for a GPU or a node that does not answer.
 	Temperatures inventory.Temperatures
 }

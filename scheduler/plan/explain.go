@@ -46,9 +46,9 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 		explanation.Parts = partsOf(j, d.placements)
 	}
 	if own != nil && own.victims != nil {
-		explanation.Details = []string{"It starts as soon as that has stopped. What is preempted waits again."}
+		explanation.Details = []string{"It starts as soon as the preempted jobs have stopped. They go back to the queue."}
 		if doomed := jobsOf(slices.DeleteFunc(slices.Clone(own.victims), func(b blocker) bool { return !b.job.Request.NoRerun })); len(doomed) > 0 {
-			explanation.Details = []string{fmt.Sprintf("It starts as soon as that has stopped. With --no-rerun, %s will fail; any other waits again.", nameJobs(doomed))}
+			explanation.Details = []string{fmt.Sprintf("It starts as soon as the preempted jobs have stopped. With --no-rerun, %s will fail; any other goes back to the queue.", nameJobs(doomed))}
 		}
 		return explanation
 	}
@@ -74,7 +74,7 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 		}
 	}
 	if d.Reason.Code == job.ReasonReservation && len(d.Reason.BlockedBy) > 0 {
-		lines = append(lines, "What it needs is free now, but is reserved for a job ahead of it.")
+		lines = append(lines, "Enough is free now, but it is reserved for a job that is ahead in the queue.")
 	}
 	switch other := next.otherLimitWaiter(); {
 	case next.ownLimitWaiter() != nil:
@@ -176,6 +176,8 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 		return nil
 	case next.job.Request.Now:
 		return []string{"With --now it would be refused."}
+	case own == nil && slices.ContainsFunc(d.blockers, func(b blocker) bool { return b.setAside != nil && b.setAside.UntilResumed }):
+		return []string{"Its start depends on when an operator resumes those nodes."}
 	case own == nil && d.license != nil:
 		return []string{"Only the first job that waits for a license reserves it. This job starts as soon as it fits around that."}
 	case own == nil && e.upcomingIncludes(next.job) && e.pass.runs != nil:
@@ -197,9 +199,6 @@ func (e *explainer) describeReservation(next queueEntry, d diagnosis, own *decis
 	}
 	if own.start < timeline.Horizon {
 		return []string{reserved + ". Its start moves up if the jobs there end early."}
-	}
-	if slices.ContainsFunc(d.blockers, func(b blocker) bool { return b.setAside != nil && b.setAside.UntilResumed }) {
-		return []string{"Its start depends on when an operator resumes those nodes."}
 	}
 	lines := []string{reserved + ". Its start is not sure, because a job ahead of it has no time limit."}
 	if d.license != nil {

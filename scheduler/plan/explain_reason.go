@@ -92,7 +92,7 @@ func describeSetAsideWait(next queueEntry, reserved blocker) string {
 		needed = "CPUs"
 	}
 	text := fmt.Sprintf("needs %s that are %s", needed, reserved.describeSetAside())
-	if reserved.From > 0 && next.job.Request.Time == 0 {
+	if reserved.From > 1 && next.job.Request.Time == 0 {
 		return "has no --time, and " + text
 	}
 	return text

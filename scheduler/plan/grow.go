@@ -124,14 +124,17 @@ func (t *nodeTable) withIdleGPUs(j *job.Job, count int, leaveOut nodeSet) (nodes
 	return nodes
 }
 
-// gainsByGrowing is false for a job that is forecast to end soon anyway.
+// gainsByGrowing is false for a job that will end soon anyway, by its forecast or else by its time limit.
 func (p *pass) gainsByGrowing(j *job.Job, size job.Size) bool {
 	request, match := &j.Request, p.runs.Match(j)
 	expected := match.Trusted(max(j.Ran(p.now), time.Millisecond))
-	if expected.Runs == 0 {
+	length := request.Time
+	if expected.Runs > 0 {
+		length = expected.Length
+	} else if length == 0 {
 		return true
 	}
-	left := float64(expected.Length - j.Ran(p.now))
+	left := float64(length - j.Ran(p.now))
 	return time.Duration(left*(1-request.Slowdown(size)/request.Slowdown(request.Size()))) > leastGain+request.Notice()
 }
 

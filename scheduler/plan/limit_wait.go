@@ -42,7 +42,7 @@ func (e *queueEntry) mayAwaitLimit() bool {
 
 // awaitLimit takes a job that withinLimits has held back. It reports whether the job has preempted others for room.
 func (p *pass) awaitLimit(next queueEntry) bool {
-	if next.immediate || p.limits.isThrottled(next.job) || !next.mayAwaitLimit() || !p.demands.hasNodesFor(next.resourceDemand) {
+	if next.immediate || p.limits.isThrottled(next.job) || !next.mayAwaitLimit() || !p.demands.hasNodesFor(next.resourceDemand) || p.awaitsMaintenance(next) {
 		return false
 	}
 	if p.evictForLimits(next) {

@@ -23,16 +23,17 @@ type pass struct {
 	// forecastsAtOnce has the ends of placed jobs forecast as they are read, while they are in the processor's cache.
 	forecastsAtOnce bool
 
-	nodes      nodeTable
-	demands    demandTable
-	classes    classTable
-	limits     limits
-	singletons singletons
-	promises   promises
-	packer     packer
-	placer     placer
-	victims    victimFinder
-	lines      lines
+	nodes       nodeTable
+	demands     demandTable
+	classes     classTable
+	limits      limits
+	singletons  singletons
+	promises    promises
+	packer      packer
+	placer      placer
+	victims     victimFinder
+	lines       lines
+	maintenance maintenance
 	// considered counts the jobs that had their turn and could not start, and reserved those of them that reserved something.
 	considered, reserved contention
 

@@ -28,6 +28,9 @@ func (p *pass) reserve(next queueEntry) bool {
 		next.impossible = true
 		return false
 	}
+	if at >= untilResumed { // It would keep licenses and other nodes idle for as long as the maintenance takes.
+		return false
+	}
 	if !next.holdsOut && !p.isWorthReserving(next, placements, at) {
 		return true
 	}
@@ -64,7 +67,9 @@ func (p *pass) reserve(next queueEntry) bool {
 			placements[i].node.hold(b)
 		}
 	}
-	p.chargeLimits(next, placements, at)
+	if !p.awaitsMaintenance(next) {
+		p.chargeLimits(next, placements, at)
+	}
 	p.plan.Reservations = append(p.plan.Reservations, reservation)
 	p.decided = append(p.decided, decision{job: next.job, start: at, placements: placements, isForecast: reservation.IsForecast})
 	return true

@@ -21,6 +21,10 @@ type indexedSetAside struct {
 // noJob stands for the job of a booking that is a set-aside.
 var noJob = &job.Job{}
 
+// untilResumed is the end of a set-aside that lasts until an operator ends it. It comes after any chain of jobs with no
+// time limit, so a job reserves other nodes if it can.
+const untilResumed = timeline.Horizon << 12
+
 // bookSetAsides books each as a reservation, even once it has begun, since jobs may be running there.
 func (p *pass) bookSetAsides() {
 	for i := range p.snapshot.SetAsides {
@@ -40,10 +44,13 @@ func (p *pass) bookSetAsides() {
 				b.From = max(p.instantOf(s.From), 1)
 				b.To = p.instantOf(s.To)
 				if s.UntilResumed { // No start is promised behind it.
-					b.To = timeline.Horizon
+					b.To = untilResumed
 				}
 				b.latestEnd = b.To
 				n.book(b)
+				if s.Maintenance() && s.Active(p.now) && s.Parts[k].CPUs > 0 {
+					p.maintenance.add(n)
+				}
 				p.nodes.anyBarsForecasts = true
 			}
 		}

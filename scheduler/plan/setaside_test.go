@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
 func TestSetAsideNamesJobsInTheWayAndRefusesOverlap(t *testing.T) {
@@ -17,4 +19,32 @@ func TestSetAsideNamesJobsInTheWayAndRefusesOverlap(t *testing.T) {
 			t.Errorf("%s: %s", step[0], got)
 		}
 	}
+}
+
+func TestJobThatWaitsForMaintenanceKeepsNothingFromOtherNodes(t *testing.T) {
+	for _, untilResumed := range []bool{true, false} {
+		w := newWorld("big=8xT4", "small=4xT4")
+		w.rules.Order, w.rules.Limits.GPUsPerUser = policy.FIFO, gpus(8)
+		w.addLicense("seat", 2, policy.PerJob)
+		if _, err := w.setAside(strings.Fields("big 0 0 8h")); err != nil {
+			t.Fatal(err)
+		}
+		w.SetAsides[0].UntilResumed = untilResumed
+		w.submit("-g 8 --license seat:2", "-g 1 -t 2h --license seat")
+		w.expect(t, outcomes{2: "small:0"})
+		w.submit("-g 1")
+		w.expect(t, outcomes{3: "small:1"})
+	}
+}
+
+func TestJobReservesANodeThatIsNotInOpenEndedMaintenance(t *testing.T) {
+	w := newWorld("a=2xT4", "b=2xT4")
+	if _, err := w.setAside(strings.Fields("a 0 0 8h")); err != nil {
+		t.Fatal(err)
+	}
+	w.SetAsides[0].UntilResumed = true
+	w.submit("-g 1")
+	w.settle()
+	w.submit("-g 2", "-g 1")
+	w.expect(t, outcomes{2: "b:0,1 open", 3: "b:1 open"})
 }

@@ -280,6 +280,11 @@ func (s *Site) UnknownModels(gpus []inventory.GPU) (notes []string) {
 		}
 	}
 	check("price", maps.Keys(s.Prices), true)
+	for i := range gpus {
+		if _, priced := s.Prices.Of(gpus[i].Model, gpus[i].Arch); !priced && len(s.Prices) > 0 {
+			notes = append(notes, fmt.Sprintf(`The model %s has no price, so a row of a report that includes its use has no cost. Add it, or "*", to [prices].`, gpus[i].Model))
+		}
+	}
 	check("weight", maps.Keys(s.ModelWeights), false)
 	for _, limits := range s.allLimits() {
 		check("limit", maps.Keys(limits.MaxGPUsByModel), false)

@@ -15,9 +15,9 @@ import (
 // pathVariables name the folder that a job was submitted from, or where its code is looked for.
 var pathVariables = strings.Fields("PWD SLURM_SUBMIT_DIR PBS_O_WORKDIR LS_SUBCWD SGE_O_WORKDIR PYTHONPATH PATH")
 
-// UseSnapshot has a job run in a working copy. Whole paths to the snapshot's files, in its arguments and variables, are
+// UseSnapshot has a job run in a working copy. Whole paths to the snapshot's files, in its arguments, variables and sweep, are
 // made to lead there. The test tells whether the snapshot has a path.
-func UseSnapshot(s *api.Submission, snapshot job.Snapshot, has func(path string) bool) {
+func UseSnapshot(s *api.Submission, snapshot job.Snapshot, has func(path string) bool) error {
 	root, program := string(snapshot.Root), &s.Program
 	inCopy := func(path string) string {
 		if !job.IsWithin(path, root) || !has(path) {
@@ -28,19 +28,23 @@ func UseSnapshot(s *api.Submission, snapshot job.Snapshot, has func(path string)
 	s.Files.Snapshot = snapshot
 	// An argument may be a whole line for a shell.
 	inLine := regexp.MustCompile(`(^|[\s='"(])(` + regexp.QuoteMeta(strings.ToValidUTF8(root, "")) + `[^\s;&|'")]*)`)
-	for i, arg := range program.Args {
-		flag, value, _ := strings.Cut(string(arg), "=")
+	redirect := func(arg string) string {
+		flag, value, _ := strings.Cut(arg, "=")
 		switch {
-		case inCopy(string(arg)) != string(arg):
-			program.Args[i] = job.Raw(inCopy(string(arg)))
+		case !strings.Contains(arg, root):
+			return arg
+		case inCopy(arg) != arg:
+			return inCopy(arg)
 		case value != "" && inCopy(value) != value:
-			program.Args[i] = job.Raw(flag + "=" + inCopy(value))
-		default:
-			program.Args[i] = job.Raw(inLine.ReplaceAllStringFunc(string(arg), func(match string) string {
-				parts := inLine.FindStringSubmatch(match)
-				return parts[1] + inCopy(parts[2])
-			}))
+			return flag + "=" + inCopy(value)
 		}
+		return inLine.ReplaceAllStringFunc(arg, func(match string) string {
+			parts := inLine.FindStringSubmatch(match)
+			return parts[1] + inCopy(parts[2])
+		})
+	}
+	for i, arg := range program.Args {
+		program.Args[i] = job.Raw(redirect(string(arg)))
 	}
 	env := job.Environment(program.Env)
 	// A package that was installed with `pip install -e` would otherwise be imported from the work tree.
@@ -62,7 +66,32 @@ func UseSnapshot(s *api.Submission, snapshot job.Snapshot, has func(path string)
 			env, program.Expands = env.With(name+"="+value), append(program.Expands, job.Raw(name))
 		}
 	}
+	for _, variable := range slices.Clone(env) {
+		// A home folder may itself be a work tree, and is still the place for all that programs keep there.
+		if name, value, _ := strings.Cut(string(variable), "="); name != "HOME" && inCopy(value) != value {
+			env, program.Expands = env.With(name+"="+inCopy(value)), append(program.Expands, job.Raw(name))
+		}
+	}
 	program.Env, program.Expands = env, slices.Compact(slices.Sorted(slices.Values(program.Expands)))
+	return changeValues(program, redirect)
+}
+
+// changeValues does nothing to a program that has no sweep.
+func changeValues(program *job.Program, change func(string) string) error {
+	if len(program.Sweep) == 0 {
+		return nil
+	}
+	sweep, err := job.UnpackSweep(program.Sweep)
+	if err != nil {
+		return err
+	}
+	for _, axis := range sweep {
+		for i, value := range axis.Values {
+			axis.Values[i] = change(value)
+		}
+	}
+	program.Sweep, err = sweep.Pack()
+	return err
 }
 
 // SnapshotWarning is for a script that names the work tree by its whole path, and is empty for any other.

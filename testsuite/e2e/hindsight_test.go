@@ -42,3 +42,16 @@ func TestAdviceAndCurrentUse(t *testing.T) {
 	equal(t, c.reach(heavy, "succeeded").Advice, nil)
 	equal(t, c.reach(strings.TrimSpace(c.shell(advice.Command)), "succeeded").Attempts[0].Devices[0].Kind, "shard")
 }
+
+func TestDiagnosisIsOfTheLatestAttempt(t *testing.T) {
+	c := start(t, "n=1xA100-80")
+	const fails = "python3 -c 'import no_such_module'"
+	equal(t, c.reach(c.submit("--retries 1", "test $TESSEL_ATTEMPT = 2 || "+fails+"; exit 3"), "failed").Diagnosis, nil)
+	contains(t, c.reach(c.submit("--retries 1", fails), "failed").Diagnosis.Text, "no module named no_such_module")
+}
+
+func TestDiagnosisOfAShardAsksForWhatItWasSeenToUse(t *testing.T) {
+	c := start(t, "n=1xA100-80")
+	d := c.reach(c.submit("--gpu-mem 5G", "tessel sim burn --mem 20G --for 2s"), "failed").Diagnosis
+	c.shell(d.Command + " --wait")
+}

@@ -38,3 +38,17 @@ func TestJobSeesItsEndTime(t *testing.T) {
 	equal(t, strings.Join(words(c.ok("logs", id))[:2], " "), want+" "+want)
 	equal(t, c.await("nested"), "x")
 }
+
+func TestJobIsNotStalledWhileItsOtherNodesOutputCannotReachIt(t *testing.T) {
+	c := start(t, "a=1xT4", "b=1xT4")
+	remote := c.submit("--nodes 2 --stall 5s", "tessel exec --on b -- sh -c 'until [ -e end ]; do echo; sleep 0.05; done'")
+	until(t, "it prints", func() bool { return c.read("tessel-1.out") != "" })
+	hung := c.submit("--stall 7s", "echo $$ >hung; "+gate("never"))
+	pid := must(strconv.Atoi(c.await("hung")))
+	c.ok("down", "--controller")
+	until(t, "the job that really hangs is stopped", func() bool { return !alive(pid) })
+	c.up()
+	c.open("end")
+	c.ends(remote, "succeeded", "exit", 0)
+	c.ends(hung, "failed", "stalled", 143)
+}

@@ -128,3 +128,16 @@ func TestRestoredBackupHoldsAJobThatHasStartedSince(t *testing.T) {
 	c.output("-g 1", "true")
 	equal(t, c.read("ran"), "ran\n")
 }
+
+func TestDrainSeesAndEvictsAJobThatARestoredBackupLacks(t *testing.T) {
+	c := start(t, "n=2xT4")
+	c.ok("backup", "copy.db")
+	id := c.submit("-g 1", "echo $$ >pid; "+gate("never"))
+	pid := must(strconv.Atoi(c.await("pid")))
+	c.restore("copy.db")
+	c.up()
+	contains(t, c.ok("nodes"), " 1/2 ")
+	contains(t, c.run("drain", "n").said(), "run on, though the controller does not know them: "+id)
+	c.ok("drain", "n", "--evict", "--wait")
+	equal(t, alive(pid), false)
+}

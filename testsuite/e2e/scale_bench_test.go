@@ -64,6 +64,7 @@ func (*stubNode) Stop(job.AttemptID, job.Reason)        {}
 func (*stubNode) Signal(job.AttemptID, job.Signal)      {}
 func (*stubNode) SetLimit(job.AttemptID, time.Duration) {}
 func (*stubNode) Go(job.AttemptID, job.Rendezvous)      {}
+func (*stubNode) SetLinked(bool)                        {}
 func (*stubNode) HangUp(link.Task)                      {}
 func (*stubNode) Uptime() link.Uptime                   { return 0 }
 func (*stubNode) Renew(job.AttemptID, link.Uptime)      {}

@@ -51,7 +51,7 @@ func TestJobWithASnapshotResumesFromWhatItWrote(t *testing.T) {
 	c.open("end")
 	c.up()
 	c.ok("wait", id)
-	equal(t, c.read("count")+c.read("notes")+c.read("notes.job1")+c.read("up.2"), "2\nedited\nmine\njob\n\n")
+	equal(t, c.read("count")+c.read("notes")+c.read("notes.job1")+c.read("up.2"), "2\nedited\nmine\njob\njob\n\n")
 	contains(t, c.ok("logs", id), "job's are beside them: notes.job1")
 	c.noWorkingCopyIsLeft()
 }
@@ -93,4 +93,33 @@ func TestEveryJobRecordsItsCommit(t *testing.T) {
 	until(t, "the tree is seen to be clean", func() bool { return strings.Contains(c.ok("show", c.submit("--hold", "true")), "with no changes") })
 	c.write("code", "changed")
 	until(t, "the tree is seen to be dirty", func() bool { return c.show(c.submit("--hold", "true")).Git.Dirty })
+}
+
+func TestWholePathsInASweepOrAVariableLeadIntoTheSnapshot(t *testing.T) {
+	c := start(t, "n=1xT4")
+	code := filepath.Join(c.work, "code.sh")
+	c.shell("echo 'echo old' >code.sh; echo sh " + code + " >commands; " + commitAll)
+	ids := words(c.shell(strings.ReplaceAll(`submit="tessel submit --hold --snapshot -o ../out"
+		$submit.1 --each-line commands; $submit.2 --grid f=CODE -- sh {f}; $submit.3 --env F=CODE -- sh -c 'sh $F'`, "CODE", code)))
+	c.write("code.sh", "echo new\n")
+	c.ok(append([]string{"release"}, ids...)...)
+	c.ok(append([]string{"wait"}, ids...)...)
+	equal(t, c.shell("cat ../out.*"), "old\nold\nold\n")
+}
+
+func TestEveryNodeOfAJobWaitsForALargeSnapshot(t *testing.T) {
+	c := start(t, "a=1xT4", "b=1xT4")
+	c.shell("mkdir many; cd many; seq 2000 | xargs touch; cd ..; " + commitAll)
+	c.ok("submit", "--wait", "--snapshot", "--nodes", "2", "--each-node", "--", "test", "-f", "many/2000")
+}
+
+func TestAttemptsGoOnFromACheckpointThatWasKeptApart(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.shell("echo 0 >count; " + commitAll)
+	id := c.submit("--snapshot --hold --retries 2", "echo $(($(cat count) + 1)) >count.new; mv count.new count; test $TESSEL_ATTEMPT = 3")
+	c.write("count", "edited\n")
+	c.ok("release", id)
+	c.ok("wait", id)
+	equal(t, c.shell("grep . count*"), "count:edited\ncount.job1:3\n")
+	c.noWorkingCopyIsLeft()
 }

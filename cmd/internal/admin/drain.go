@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -47,20 +48,17 @@ func drainCommand(a *cli.App) *cobra.Command {
 	}, func(ctx context.Context, _ []string) (err error) {
 		client, left := a.Client(), make([][]job.ID, len(targets))
 		for i, target := range targets {
-			left[i], err = client.Drain(ctx, target, reason, evict)
-			switch {
-			case err != nil:
+			strays, err := straysOn(ctx, client, target)
+			if err != nil {
 				return err
-			case len(left[i]) == 0:
-				cli.Say("%s is drained, and has no jobs.", target)
-			case evict:
-				cli.Say("%s is drained. These jobs are being stopped, and wait again unless they have --no-rerun: %s.", target, job.List(left[i]))
-			default:
-				cli.Say("%s is drained. These jobs run on: %s.", target, job.List(left[i]))
 			}
+			if left[i], err = client.Drain(ctx, target, reason, evict); err != nil {
+				return err
+			}
+			sayDrained(target, left[i], strays, evict)
 		}
 		for i := 0; wait && i < len(targets) && err == nil; i++ {
-			err = awaitLeaving(ctx, client, targets[i], left[i])
+			err = cmp.Or(awaitLeaving(ctx, client, targets[i], left[i]), awaitStrays(ctx, client, targets[i]))
 		}
 		return err
 	})
@@ -68,6 +66,46 @@ func drainCommand(a *cli.App) *cobra.Command {
 	command.Flags().BoolVar(&wait, "wait", false, "return when no job is left there")
 	command.Flags().BoolVar(&evict, "evict", false, "stop the jobs there, and queue them again")
 	return command
+}
+
+func sayDrained(target link.Target, left, strays []job.ID, evict bool) {
+	switch {
+	case len(left)+len(strays) == 0:
+		cli.Say("%s is drained, and has no jobs.", target)
+	case len(left) == 0:
+		cli.Say("%s is drained.", target)
+	case evict:
+		cli.Say("%s is drained. These jobs are being stopped, and wait again unless they have --no-rerun: %s.", target, job.List(left))
+	default:
+		cli.Say("%s is drained. These jobs run on: %s.", target, job.List(left))
+	}
+	if len(strays) > 0 && evict {
+		cli.Say("These jobs are being stopped for good, since the controller does not know them: %s.", job.List(strays))
+	} else if len(strays) > 0 {
+		cli.Say("These jobs run on, though the controller does not know them: %s.", job.List(strays))
+	}
+}
+
+func straysOn(ctx context.Context, client *api.Client, target link.Target) (ids []job.ID, err error) {
+	nodes, err := client.Nodes(ctx)
+	for _, n := range nodes {
+		for _, stray := range n.Strays {
+			gpu := n.Hardware.Find(stray.GPU)
+			isThere := n.Name == target.Node && (target.Index == nil || gpu >= 0 && target.Covers(&n.Hardware.GPUs[gpu]))
+			if isThere && !slices.Contains(ids, stray.Job) {
+				ids = append(ids, stray.Job)
+			}
+		}
+	}
+	return ids, err
+}
+
+func awaitStrays(ctx context.Context, client *api.Client, target link.Target) error {
+	for ; ; time.Sleep(time.Second) {
+		if strays, err := straysOn(ctx, client, target); err != nil || len(strays) == 0 {
+			return err
+		}
+	}
 }
 
 // awaitLeaving does not wait for the jobs to end, since one that is evicted does not.

@@ -28,7 +28,9 @@ func TakeSnapshot(s *api.Submission) error {
 		replacePaths(s, top, string(taken.Root))
 	}
 	s.Files.Folder = job.Raw(folder)
-	submit.UseSnapshot(s, taken.Snapshot, taken.Has)
+	if err := submit.UseSnapshot(s, taken.Snapshot, taken.Has); err != nil {
+		return err
+	}
 	if warning := submit.SnapshotWarning(s); warning != "" {
 		Say("Warning: %s.", warning)
 	}
@@ -46,8 +48,7 @@ func inheritSnapshot(s *api.Submission, parent *snapshot.Run) error {
 		s.Files.Folder = job.Raw(original)
 		return nil
 	}
-	submit.UseSnapshot(s, taken.Snapshot, taken.Has)
-	return nil
+	return submit.UseSnapshot(s, taken.Snapshot, taken.Has)
 }
 
 // replacePaths changes each path that is in one folder to the same in another.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"encoding/csv"
 	"io"
 	"math"
@@ -59,7 +60,7 @@ func ReportOf(query *usage.Query, r *usage.Report) ReportJSON {
 			strings.Join(row.Keys, "/"), keys, fine(row.Capacity(), hardware), fine(row.Allocated(), true), fine(row.Whole, true),
 			fine(row.MIG, true), fine(row.Shard, true), fine(row.Spare, hardware), fine(row.Allocated()+row.Spare, hardware),
 			fine(row.Planned, hardware), fine(row.Idle, hardware), fine(row.Down, hardware),
-			fine(row.Busy, row.Sampled > 0 || row.Allocated() == 0), fine(row.Sampled, true), fine(row.Energy, row.Metered > 0), row.Cost,
+			fine(row.Busy, row.Sampled > 0 || row.Allocated() == 0), fine(row.Sampled, true), fine(row.Energy, row.Metered > 0), fine(*cmp.Or(row.Cost, new(float64)), row.Cost != nil),
 			fine(row.CPUBooked, query.CountsCPUs()), fine(row.CPUUsed, query.CountsCPUs()),
 		}
 	})}

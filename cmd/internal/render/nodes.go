@@ -18,12 +18,12 @@ func nodeState(n *link.NodeView) cell {
 
 // tenantsOf gives the jobs on a GPU, and how much of it they hold.
 func tenantsOf(n *link.NodeView, gpu inventory.UUID) (jobs []job.ID, held inventory.Share) {
-	for _, tenant := range n.Tenants {
+	for _, tenant := range slices.Concat(n.Tenants, n.Strays) {
 		if tenant.GPU == gpu {
 			jobs, held = append(jobs, tenant.Job), held+tenant.Share
 		}
 	}
-	return jobs, held
+	return jobs, min(held, inventory.WholeGPU) // A stray counts as a whole GPU, since its share is not known.
 }
 
 // tenantOn gives the zero ID for an instance that is free.

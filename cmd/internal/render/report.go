@@ -113,7 +113,7 @@ func reportColumns(query *usage.Query, r *usage.Report, total *usage.Amounts) []
 	}
 	columns = append(columns, reportColumn{"BUSY", func(row *usage.Row) string { return percent(min(row.Busy, row.Sampled), row.Sampled) }})
 	if !query.OfHardware() && query.CountsCPUs() {
-		columns = append(columns, reportColumn{"CPU TIME", func(row *usage.Row) string { return hours(usage.GPUSeconds(row.CPUBooked)) }})
+		columns = append(columns, reportColumn{"CPUS HELD", func(row *usage.Row) string { return hours(usage.GPUSeconds(row.CPUBooked)) }})
 	}
 	columns = append(columns, reportColumn{"ENERGY", func(row *usage.Row) string {
 		if row.Metered == 0 {

@@ -3039,7 +3039,9 @@ type NodeView struct {
 	Drains            []*Drain               `protobuf:"bytes,6,rep,name=drains,proto3" json:"drains,omitempty"`
 	Temperatures      []*Temperature         `protobuf:"bytes,7,rep,name=temperatures,proto3" json:"temperatures,omitempty"`
 	// Describes the reservation that has the whole node for maintenance now, if one does.
-	Maintenance   string `protobuf:"bytes,8,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	Maintenance string `protobuf:"bytes,8,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
+	// The jobs that run there and that the controller does not know, as after a restore. One with no GPU has no gpu_uuid.
+	Strays        []*Tenant `protobuf:"bytes,9,rep,name=strays,proto3" json:"strays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3128,6 +3130,13 @@ func (x *NodeView) GetMaintenance() string {
 		return x.Maintenance
 	}
 	return ""
+}
+
+func (x *NodeView) GetStrays() []*Tenant {
+	if x != nil {
+		return x.Strays
+	}
+	return nil
 }
 
 type SelfTestRequest struct {
@@ -4213,7 +4222,7 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\tpositions\x18\x04 \x01(\rR\tpositions\"6\n" +
 	"\x05Drain\x12\x19\n" +
 	"\bgpu_uuid\x18\x01 \x01(\tR\agpuUuid\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xde\x02\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\x89\x03\n" +
 	"\bNodeView\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12*\n" +
@@ -4222,7 +4231,8 @@ const file_tessel_v1_scheduler_proto_rawDesc = "" +
 	"\atenants\x18\x05 \x03(\v2\x11.tessel.v1.TenantR\atenants\x12(\n" +
 	"\x06drains\x18\x06 \x03(\v2\x10.tessel.v1.DrainR\x06drains\x12:\n" +
 	"\ftemperatures\x18\a \x03(\v2\x16.tessel.v1.TemperatureR\ftemperatures\x12 \n" +
-	"\vmaintenance\x18\b \x01(\tR\vmaintenance\"%\n" +
+	"\vmaintenance\x18\b \x01(\tR\vmaintenance\x12)\n" +
+	"\x06strays\x18\t \x03(\v2\x11.tessel.v1.TenantR\x06strays\"%\n" +
 	"\x0fSelfTestRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"\x86\x01\n" +
 	"\x10SelfTestResponse\x12\x14\n" +
@@ -4504,104 +4514,105 @@ var file_tessel_v1_scheduler_proto_depIdxs = []int32{
 	42,  // 49: tessel.v1.NodeView.tenants:type_name -> tessel.v1.Tenant
 	43,  // 50: tessel.v1.NodeView.drains:type_name -> tessel.v1.Drain
 	71,  // 51: tessel.v1.NodeView.temperatures:type_name -> tessel.v1.Temperature
-	44,  // 52: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
-	64,  // 53: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
-	69,  // 54: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
-	65,  // 55: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
-	72,  // 56: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
-	44,  // 57: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
-	64,  // 58: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
-	50,  // 59: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
-	73,  // 60: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
-	51,  // 61: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
-	50,  // 62: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
-	0,   // 63: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
-	2,   // 64: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
-	5,   // 65: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
-	7,   // 66: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
-	9,   // 67: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
-	13,  // 68: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
-	15,  // 69: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
-	26,  // 70: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
-	28,  // 71: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
-	31,  // 72: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
-	34,  // 73: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
-	36,  // 74: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
-	38,  // 75: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
-	74,  // 76: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
-	75,  // 77: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
-	40,  // 78: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
-	47,  // 79: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
-	49,  // 80: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
-	19,  // 81: tessel.v1.SchedulerService.Watch:input_type -> tessel.v1.WatchRequest
-	23,  // 82: tessel.v1.SchedulerService.ListHolds:input_type -> tessel.v1.ListHoldsRequest
-	76,  // 83: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
-	45,  // 84: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
-	53,  // 85: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
-	55,  // 86: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
-	57,  // 87: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
-	59,  // 88: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
-	77,  // 89: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
-	78,  // 90: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
-	79,  // 91: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
-	80,  // 92: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
-	81,  // 93: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
-	82,  // 94: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
-	83,  // 95: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
-	84,  // 96: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
-	85,  // 97: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
-	86,  // 98: tessel.v1.SchedulerService.ListLimits:input_type -> tessel.v1.ListLimitsRequest
-	87,  // 99: tessel.v1.SchedulerService.ListLicenses:input_type -> tessel.v1.ListLicensesRequest
-	88,  // 100: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
-	89,  // 101: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
-	90,  // 102: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
-	91,  // 103: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
-	1,   // 104: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
-	3,   // 105: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
-	6,   // 106: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
-	8,   // 107: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
-	11,  // 108: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
-	14,  // 109: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
-	16,  // 110: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
-	27,  // 111: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
-	30,  // 112: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
-	33,  // 113: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
-	35,  // 114: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
-	37,  // 115: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
-	39,  // 116: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
-	92,  // 117: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
-	93,  // 118: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
-	41,  // 119: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
-	48,  // 120: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
-	52,  // 121: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
-	22,  // 122: tessel.v1.SchedulerService.Watch:output_type -> tessel.v1.WatchResponse
-	25,  // 123: tessel.v1.SchedulerService.ListHolds:output_type -> tessel.v1.ListHoldsResponse
-	94,  // 124: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
-	46,  // 125: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
-	54,  // 126: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
-	56,  // 127: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
-	58,  // 128: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
-	60,  // 129: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
-	95,  // 130: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
-	96,  // 131: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
-	97,  // 132: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
-	98,  // 133: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
-	99,  // 134: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
-	100, // 135: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
-	101, // 136: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
-	102, // 137: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
-	103, // 138: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
-	104, // 139: tessel.v1.SchedulerService.ListLimits:output_type -> tessel.v1.ListLimitsResponse
-	105, // 140: tessel.v1.SchedulerService.ListLicenses:output_type -> tessel.v1.ListLicensesResponse
-	106, // 141: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
-	107, // 142: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
-	108, // 143: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
-	109, // 144: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
-	104, // [104:145] is the sub-list for method output_type
-	63,  // [63:104] is the sub-list for method input_type
-	63,  // [63:63] is the sub-list for extension type_name
-	63,  // [63:63] is the sub-list for extension extendee
-	0,   // [0:63] is the sub-list for field type_name
+	42,  // 52: tessel.v1.NodeView.strays:type_name -> tessel.v1.Tenant
+	44,  // 53: tessel.v1.ListNodesResponse.nodes:type_name -> tessel.v1.NodeView
+	64,  // 54: tessel.v1.Reserved.job:type_name -> tessel.v1.Job
+	69,  // 55: tessel.v1.Reserved.parts:type_name -> tessel.v1.Part
+	65,  // 56: tessel.v1.Gauge.at:type_name -> google.protobuf.Timestamp
+	72,  // 57: tessel.v1.GetOverviewResponse.caller:type_name -> tessel.v1.User
+	44,  // 58: tessel.v1.GetOverviewResponse.nodes:type_name -> tessel.v1.NodeView
+	64,  // 59: tessel.v1.GetOverviewResponse.placed:type_name -> tessel.v1.Job
+	50,  // 60: tessel.v1.GetOverviewResponse.reserved:type_name -> tessel.v1.Reserved
+	73,  // 61: tessel.v1.GetOverviewResponse.set_asides:type_name -> tessel.v1.SetAside
+	51,  // 62: tessel.v1.GetOverviewResponse.gauges:type_name -> tessel.v1.Gauge
+	50,  // 63: tessel.v1.GetOverviewResponse.expected:type_name -> tessel.v1.Reserved
+	0,   // 64: tessel.v1.SchedulerService.Submit:input_type -> tessel.v1.SubmitRequest
+	2,   // 65: tessel.v1.SchedulerService.SubmitJobs:input_type -> tessel.v1.SubmitJobsRequest
+	5,   // 66: tessel.v1.SchedulerService.GetJob:input_type -> tessel.v1.GetJobRequest
+	7,   // 67: tessel.v1.SchedulerService.GetSubmission:input_type -> tessel.v1.GetSubmissionRequest
+	9,   // 68: tessel.v1.SchedulerService.GetSummary:input_type -> tessel.v1.GetSummaryRequest
+	13,  // 69: tessel.v1.SchedulerService.ListJobs:input_type -> tessel.v1.ListJobsRequest
+	15,  // 70: tessel.v1.SchedulerService.ListLines:input_type -> tessel.v1.ListLinesRequest
+	26,  // 71: tessel.v1.SchedulerService.WaitJobs:input_type -> tessel.v1.WaitJobsRequest
+	28,  // 72: tessel.v1.SchedulerService.ControlJobs:input_type -> tessel.v1.ControlJobsRequest
+	31,  // 73: tessel.v1.SchedulerService.Explain:input_type -> tessel.v1.ExplainRequest
+	34,  // 74: tessel.v1.SchedulerService.ReadOutput:input_type -> tessel.v1.ReadOutputRequest
+	36,  // 75: tessel.v1.SchedulerService.TendJob:input_type -> tessel.v1.TendJobRequest
+	38,  // 76: tessel.v1.SchedulerService.Attach:input_type -> tessel.v1.AttachRequest
+	74,  // 77: tessel.v1.SchedulerService.ListQueues:input_type -> tessel.v1.ListQueuesRequest
+	75,  // 78: tessel.v1.SchedulerService.GetOutline:input_type -> tessel.v1.GetOutlineRequest
+	40,  // 79: tessel.v1.SchedulerService.ListEvents:input_type -> tessel.v1.ListEventsRequest
+	47,  // 80: tessel.v1.SchedulerService.ListNodes:input_type -> tessel.v1.ListNodesRequest
+	49,  // 81: tessel.v1.SchedulerService.GetOverview:input_type -> tessel.v1.GetOverviewRequest
+	19,  // 82: tessel.v1.SchedulerService.Watch:input_type -> tessel.v1.WatchRequest
+	23,  // 83: tessel.v1.SchedulerService.ListHolds:input_type -> tessel.v1.ListHoldsRequest
+	76,  // 84: tessel.v1.SchedulerService.GetReport:input_type -> tessel.v1.GetReportRequest
+	45,  // 85: tessel.v1.SchedulerService.SelfTest:input_type -> tessel.v1.SelfTestRequest
+	53,  // 86: tessel.v1.SchedulerService.Drain:input_type -> tessel.v1.DrainRequest
+	55,  // 87: tessel.v1.SchedulerService.Resume:input_type -> tessel.v1.ResumeRequest
+	57,  // 88: tessel.v1.SchedulerService.DeclareDead:input_type -> tessel.v1.DeclareDeadRequest
+	59,  // 89: tessel.v1.SchedulerService.RemoveNode:input_type -> tessel.v1.RemoveNodeRequest
+	77,  // 90: tessel.v1.SchedulerService.MakeToken:input_type -> tessel.v1.MakeTokenRequest
+	78,  // 91: tessel.v1.SchedulerService.WithdrawTokens:input_type -> tessel.v1.WithdrawTokensRequest
+	79,  // 92: tessel.v1.SchedulerService.ListMachines:input_type -> tessel.v1.ListMachinesRequest
+	80,  // 93: tessel.v1.SchedulerService.Greet:input_type -> tessel.v1.GreetRequest
+	81,  // 94: tessel.v1.SchedulerService.Tune:input_type -> tessel.v1.TuneRequest
+	82,  // 95: tessel.v1.SchedulerService.GetPriority:input_type -> tessel.v1.GetPriorityRequest
+	83,  // 96: tessel.v1.SchedulerService.ListShares:input_type -> tessel.v1.ListSharesRequest
+	84,  // 97: tessel.v1.SchedulerService.ListChanges:input_type -> tessel.v1.ListChangesRequest
+	85,  // 98: tessel.v1.SchedulerService.ListSettings:input_type -> tessel.v1.ListSettingsRequest
+	86,  // 99: tessel.v1.SchedulerService.ListLimits:input_type -> tessel.v1.ListLimitsRequest
+	87,  // 100: tessel.v1.SchedulerService.ListLicenses:input_type -> tessel.v1.ListLicensesRequest
+	88,  // 101: tessel.v1.SchedulerService.Reload:input_type -> tessel.v1.ReloadRequest
+	89,  // 102: tessel.v1.SchedulerService.AddSetAside:input_type -> tessel.v1.AddSetAsideRequest
+	90,  // 103: tessel.v1.SchedulerService.ListSetAsides:input_type -> tessel.v1.ListSetAsidesRequest
+	91,  // 104: tessel.v1.SchedulerService.RemoveSetAside:input_type -> tessel.v1.RemoveSetAsideRequest
+	1,   // 105: tessel.v1.SchedulerService.Submit:output_type -> tessel.v1.SubmitResponse
+	3,   // 106: tessel.v1.SchedulerService.SubmitJobs:output_type -> tessel.v1.SubmitJobsResponse
+	6,   // 107: tessel.v1.SchedulerService.GetJob:output_type -> tessel.v1.GetJobResponse
+	8,   // 108: tessel.v1.SchedulerService.GetSubmission:output_type -> tessel.v1.GetSubmissionResponse
+	11,  // 109: tessel.v1.SchedulerService.GetSummary:output_type -> tessel.v1.GetSummaryResponse
+	14,  // 110: tessel.v1.SchedulerService.ListJobs:output_type -> tessel.v1.ListJobsResponse
+	16,  // 111: tessel.v1.SchedulerService.ListLines:output_type -> tessel.v1.ListLinesResponse
+	27,  // 112: tessel.v1.SchedulerService.WaitJobs:output_type -> tessel.v1.WaitJobsResponse
+	30,  // 113: tessel.v1.SchedulerService.ControlJobs:output_type -> tessel.v1.ControlJobsResponse
+	33,  // 114: tessel.v1.SchedulerService.Explain:output_type -> tessel.v1.ExplainResponse
+	35,  // 115: tessel.v1.SchedulerService.ReadOutput:output_type -> tessel.v1.ReadOutputResponse
+	37,  // 116: tessel.v1.SchedulerService.TendJob:output_type -> tessel.v1.TendJobResponse
+	39,  // 117: tessel.v1.SchedulerService.Attach:output_type -> tessel.v1.AttachResponse
+	92,  // 118: tessel.v1.SchedulerService.ListQueues:output_type -> tessel.v1.ListQueuesResponse
+	93,  // 119: tessel.v1.SchedulerService.GetOutline:output_type -> tessel.v1.GetOutlineResponse
+	41,  // 120: tessel.v1.SchedulerService.ListEvents:output_type -> tessel.v1.ListEventsResponse
+	48,  // 121: tessel.v1.SchedulerService.ListNodes:output_type -> tessel.v1.ListNodesResponse
+	52,  // 122: tessel.v1.SchedulerService.GetOverview:output_type -> tessel.v1.GetOverviewResponse
+	22,  // 123: tessel.v1.SchedulerService.Watch:output_type -> tessel.v1.WatchResponse
+	25,  // 124: tessel.v1.SchedulerService.ListHolds:output_type -> tessel.v1.ListHoldsResponse
+	94,  // 125: tessel.v1.SchedulerService.GetReport:output_type -> tessel.v1.GetReportResponse
+	46,  // 126: tessel.v1.SchedulerService.SelfTest:output_type -> tessel.v1.SelfTestResponse
+	54,  // 127: tessel.v1.SchedulerService.Drain:output_type -> tessel.v1.DrainResponse
+	56,  // 128: tessel.v1.SchedulerService.Resume:output_type -> tessel.v1.ResumeResponse
+	58,  // 129: tessel.v1.SchedulerService.DeclareDead:output_type -> tessel.v1.DeclareDeadResponse
+	60,  // 130: tessel.v1.SchedulerService.RemoveNode:output_type -> tessel.v1.RemoveNodeResponse
+	95,  // 131: tessel.v1.SchedulerService.MakeToken:output_type -> tessel.v1.MakeTokenResponse
+	96,  // 132: tessel.v1.SchedulerService.WithdrawTokens:output_type -> tessel.v1.WithdrawTokensResponse
+	97,  // 133: tessel.v1.SchedulerService.ListMachines:output_type -> tessel.v1.ListMachinesResponse
+	98,  // 134: tessel.v1.SchedulerService.Greet:output_type -> tessel.v1.GreetResponse
+	99,  // 135: tessel.v1.SchedulerService.Tune:output_type -> tessel.v1.TuneResponse
+	100, // 136: tessel.v1.SchedulerService.GetPriority:output_type -> tessel.v1.GetPriorityResponse
+	101, // 137: tessel.v1.SchedulerService.ListShares:output_type -> tessel.v1.ListSharesResponse
+	102, // 138: tessel.v1.SchedulerService.ListChanges:output_type -> tessel.v1.ListChangesResponse
+	103, // 139: tessel.v1.SchedulerService.ListSettings:output_type -> tessel.v1.ListSettingsResponse
+	104, // 140: tessel.v1.SchedulerService.ListLimits:output_type -> tessel.v1.ListLimitsResponse
+	105, // 141: tessel.v1.SchedulerService.ListLicenses:output_type -> tessel.v1.ListLicensesResponse
+	106, // 142: tessel.v1.SchedulerService.Reload:output_type -> tessel.v1.ReloadResponse
+	107, // 143: tessel.v1.SchedulerService.AddSetAside:output_type -> tessel.v1.AddSetAsideResponse
+	108, // 144: tessel.v1.SchedulerService.ListSetAsides:output_type -> tessel.v1.ListSetAsidesResponse
+	109, // 145: tessel.v1.SchedulerService.RemoveSetAside:output_type -> tessel.v1.RemoveSetAsideResponse
+	105, // [105:146] is the sub-list for method output_type
+	64,  // [64:105] is the sub-list for method input_type
+	64,  // [64:64] is the sub-list for extension type_name
+	64,  // [64:64] is the sub-list for extension extendee
+	0,   // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_tessel_v1_scheduler_proto_init() }

@@ -64,9 +64,7 @@ func toNode(n *v1.Node) link.Node {
 func FromNodeView(n link.NodeView) *v1.NodeView {
 	return &v1.NodeView{
 		Node: fromNode(&n.Node), Connected: n.Connected, BookedMilliCpus: int64(n.BookedCPUs), BookedMemoryBytes: int64(n.BookedMemory),
-		Tenants: Each(n.Tenants, func(t link.Tenant) *v1.Tenant {
-			return &v1.Tenant{Job: FromID(t.Job), GpuUuid: string(t.GPU), Share: t.Share.Float(), Positions: uint32(t.Positions)}
-		}),
+		Tenants: Each(n.Tenants, fromTenant), Strays: Each(n.Strays, fromTenant),
 		Drains:       Each(n.Drains, func(d link.Drain) *v1.Drain { return &v1.Drain{GpuUuid: string(d.GPU), Text: d.Text} }),
 		Temperatures: fromTemperatures(n.Temperatures), Maintenance: n.Maintenance,
 	}
@@ -81,12 +79,16 @@ func ToNodeView(n *v1.NodeView) link.NodeView {
 	return link.NodeView{
 		Node: node, Connected: n.GetConnected(), Maintenance: n.GetMaintenance(), Temperatures: toTemperatures(n.GetTemperatures()),
 		BookedCPUs: inventory.MilliCPU(n.GetBookedMilliCpus()), BookedMemory: inventory.Bytes(n.GetBookedMemoryBytes()),
-		Tenants: Each(n.GetTenants(), func(t *v1.Tenant) link.Tenant {
-			return link.Tenant{
-				Job: ToID(t.GetJob()), GPU: inventory.UUID(t.GetGpuUuid()), Share: toShare(t.GetShare()), Positions: inventory.Positions(t.GetPositions()),
-			}
-		}),
+		Tenants: Each(n.GetTenants(), toTenant), Strays: Each(n.GetStrays(), toTenant),
 	}
+}
+
+func fromTenant(t link.Tenant) *v1.Tenant {
+	return &v1.Tenant{Job: FromID(t.Job), GpuUuid: string(t.GPU), Share: t.Share.Float(), Positions: uint32(t.Positions)}
+}
+
+func toTenant(t *v1.Tenant) link.Tenant {
+	return link.Tenant{Job: ToID(t.GetJob()), GPU: inventory.UUID(t.GetGpuUuid()), Share: toShare(t.GetShare()), Positions: inventory.Positions(t.GetPositions())}
 }
 
 func fromTemperatures(temperatures inventory.Temperatures) []*v1.Temperature {

@@ -33,7 +33,7 @@ func (n *Node) UsableHardware() inventory.Hardware {
 	for _, stray := range n.Strays {
 		for _, uuid := range stray.GPUs {
 			if i := hardware.Find(uuid); i >= 0 {
-				hardware.GPUs[i].Problem = fmt.Sprintf("job %s still runs on it, though this controller gave that job up or does not know it", stray.Attempt.Job)
+				hardware.GPUs[i].Problem = fmt.Sprintf("job %s still runs on it, though this controller gave that job up or does not know it; `tessel drain --evict` stops it", stray.Attempt.Job)
 			}
 		}
 	}
