@@ -70,6 +70,7 @@ linters:
             - github.com/tessel-scheduler/tessel/scheduler/link
             - github.com/tessel-scheduler/tessel/scheduler/policy
             - github.com/tessel-scheduler/tessel/scheduler/rank
+            - github.com/tessel-scheduler/tessel/scheduler/shell
             - github.com/tessel-scheduler/tessel/scheduler/usage
             - github.com/tessel-scheduler/tessel/tui
           deny: *project
