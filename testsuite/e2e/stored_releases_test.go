@@ -20,8 +20,8 @@ import (
 // Each folder here has an instance as a release left it, and what that release answered on opening it.
 const releases = "testdata/releases"
 
-// The jobs of such an instance that had not ended.
-const unreported, held, afterHeld = "7", "8", "9"
+// The jobs of such an instance that had not ended. Release 1 has no heldSweep.
+const unreported, held, afterHeld, heldSweep = "7", "8", "9", "10"
 
 type release struct {
 	Made    time.Time
@@ -30,7 +30,7 @@ type release struct {
 }
 
 // changesWithTime are the fields that a later day, the end of a retention or a better wording may give otherwise.
-var changesWithTime = words("command priority expected_start sm_util_history_pct efficiency unavailable from to")
+var changesWithTime = words("command priority expected_start sm_util_history_pct efficiency unavailable from to forecast_s advice diagnosis")
 
 // lacking lists what an old answer has and a new one does not.
 func lacking(path string, old, now any) (faults []string) {
@@ -84,7 +84,7 @@ func (c *cluster) runRelease() map[string]any {
 	c.start()
 	c.ends(unreported, "failed", "exit", 9)
 	until(t, "the node's readings are stored", func() bool { return !strings.Contains(c.ok("show", "--json", unreported), `"cpu_s": null`) })
-	for _, call := range []string{"show: 1", "show: 2", "show: 3", "show: 4", "show: 5", "show: 5_2", "show: 6", "show: " + held, "report: --by account", "reserve list:", "config show:"} {
+	for _, call := range []string{"show: 1", "show: 2", "show: 3", "show: 4", "show: 5", "show: 5_2", "show: 6", "show: " + held, "report: --by account", "reserve list:", "limits:", "config show:"} {
 		command, rest, _ := strings.Cut(call, ":")
 		answers[call] = c.answers(command, rest)[0]
 	}
@@ -94,7 +94,13 @@ func (c *cluster) runRelease() map[string]any {
 	c.ok("release", held)
 	c.reach(afterHeld, "succeeded")
 	equal(t, c.show(held).State, "succeeded")
-	equal(t, c.submit("", "true"), "10")
+	nextID := heldSweep
+	if c.run("show", heldSweep).status == 0 {
+		answers["show: "+heldSweep+"_2"], nextID = c.answers("show", heldSweep+"_2")[0], "11"
+		c.ok("release", heldSweep)
+		c.ok("wait", heldSweep)
+	}
+	equal(t, c.submit("", "true"), nextID)
 	return answers
 }
 
@@ -161,6 +167,12 @@ name = "lab"
 
 [[account]]
 name = "studio"
+budget = "100h"
+period = "total"
+
+[[license]]
+name = "nuke"
+count = 2
 
 [[queue]]
 name = "devel"
@@ -172,7 +184,7 @@ when = 'job.account == ""'
 set = { account = "lab" }
 `
 
-// storeRelease leaves an instance with every kind of job, one result that is only on its node, and two jobs that wait.
+// storeRelease leaves an instance with every kind of job, one result that is only on its node, and three jobs that wait.
 func storeRelease(c *cluster, folder string) {
 	t := c.t
 	check(t, os.Mkdir(c.dir, 0o755))
@@ -181,7 +193,7 @@ func storeRelease(c *cluster, folder string) {
 	c.start()
 	const quiet, burn = " -o /dev/null", "tessel sim burn --mem 1G --util 50 --for 3s"
 	for _, one := range [][2]string{
-		{"-g 1 --model T4 -q devel", burn}, {"-g 0.25 --model T4 --account studio", burn}, {"--mig 1g.10gb", burn},
+		{"-g 1 --model T4 -q devel --license nuke", "tessel exec -g 1 -- " + burn}, {"-g 0.25 --model T4 --account studio", burn}, {"--mig 1g.10gb", burn},
 		{"-g 1 --model T4 --retries 1", "exit 7"}, {"--array 1-3%2", "test $TESSEL_ARRAY_INDEX != 2"}, {"-N 2", "true"},
 	} {
 		c.run("wait", c.submit(one[0]+quiet, one[1]))
@@ -191,6 +203,7 @@ func storeRelease(c *cluster, folder string) {
 	equal(t, c.ok(words("submit --hold --env KEPT=variable"+quiet+" job.sh argument")...), held+"\n")
 	c.write("next.sh", "#!/bin/sh\n#SBATCH --chdir=/\n")
 	equal(t, c.ok(words("submit --after "+held+quiet+" next.sh")...), afterHeld+"\n")
+	equal(t, c.submit("--hold --chdir / -g 2,1 --license nuke --grid lr=0.1,0.2 --requeue-on-timeout -t 1h"+quiet, "test {lr} = 0.{index}"), heldSweep)
 	c.ok("drain", "n:1", "--reason", "a noisy fan")
 	c.ok("policy", "set", "age=1234")
 	c.ok(words("reserve add --on n -g 1 --account lab --from +3000d --for 1h")...)

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"encoding/csv"
 	"io"
 	"math"
@@ -48,6 +47,14 @@ func fine[T ~float64](value T, known bool) *T {
 	return new(T(math.Round(float64(value)*1e6) / 1e6))
 }
 
+// fineCost keeps nine decimals, since a second of a GPU costs very little.
+func fineCost(cost *float64) *float64 {
+	if cost == nil {
+		return nil
+	}
+	return new(math.Round(*cost*1e9) / 1e9)
+}
+
 // ReportOf converts a report.
 func ReportOf(query *usage.Query, r *usage.Report) ReportJSON {
 	hardware := query.OfHardware()
@@ -60,7 +67,7 @@ func ReportOf(query *usage.Query, r *usage.Report) ReportJSON {
 			strings.Join(row.Keys, "/"), keys, fine(row.Capacity(), hardware), fine(row.Allocated(), true), fine(row.Whole, true),
 			fine(row.MIG, true), fine(row.Shard, true), fine(row.Spare, hardware), fine(row.Allocated()+row.Spare, hardware),
 			fine(row.Planned, hardware), fine(row.Idle, hardware), fine(row.Down, hardware),
-			fine(row.Busy, row.Sampled > 0 || row.Allocated() == 0), fine(row.Sampled, true), fine(row.Energy, row.Metered > 0), fine(*cmp.Or(row.Cost, new(float64)), row.Cost != nil),
+			fine(row.Busy, row.Sampled > 0 || row.Allocated() == 0), fine(row.Sampled, true), fine(row.Energy, row.Metered > 0), fineCost(row.Cost),
 			fine(row.CPUBooked, query.CountsCPUs()), fine(row.CPUUsed, query.CountsCPUs()),
 		}
 	})}
