@@ -31,11 +31,12 @@ $(NFPM):
 	mv $(TOOLS)/nfpm $@
 
 # The end-to-end tests drive a separate binary, which the race detector would slow for little gain.
-# Each seed of the simulation is one goroutine, so it would find nothing there.
+# The planner, replays and simulations each run in one goroutine, so it would find nothing there.
 # The end-to-end tests are run from their own folder so that the list of skipped tests is shown.
+SEQUENTIAL := scheduler/plan scheduler/replay testsuite/simulation testsuite/steps
 test:
-	go test -race $$(go list ./... | grep -v -e /testsuite/e2e -e /testsuite/simulation)
-	go test ./testsuite/simulation
+	go test -race $$(go list ./... | grep -v $(addprefix -e /,testsuite/e2e $(SEQUENTIAL)))
+	go test $(SEQUENTIAL:%=./%/...)
 	cd testsuite/e2e && go test -parallel 6
 
 # Real workflow tools on a simulated cluster. It installs those that are missing.

@@ -83,6 +83,8 @@ type Launcher struct {
 	unpinned unpinnedCores
 	// selfTesting admits one self-test at a time.
 	selfTesting sync.Mutex
+	// measuringStranded keeps a slow measurement from replacing a later one.
+	measuringStranded sync.Mutex
 	// observeMutex keeps observations of the node in the order in which they were made.
 	observeMutex sync.Mutex
 	observe      func(shim.Observation)

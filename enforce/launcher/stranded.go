@@ -31,6 +31,8 @@ func (l *Launcher) measureStranded() {
 	if l.fence.Tree == nil || !l.fence.Tree.Has(cgroup.Memory) {
 		return
 	}
+	l.measuringStranded.Lock()
+	defer l.measuringStranded.Unlock()
 	l.mutex.Lock()
 	part, before := max(l.oom.memory/strandedParts, 1), l.stranded
 	var groups []cgroup.Group

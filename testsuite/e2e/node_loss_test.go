@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 )
 
 func startWithShortLease(t *testing.T, nodes ...string) *cluster {
@@ -88,14 +89,16 @@ func TestRestoredBackupReusesNoIDOfANodeThatComesLate(t *testing.T) {
 	c := start(t, "n=2xT4")
 	c.output("-g 1", "true")
 	c.ok("backup", "copy.db")
-	issued := map[string]bool{}
+	issued, restoredAt := map[string]bool{}, time.Time{}
 	for _, name := range words("first second") {
 		// The second time, it is one that the first restore issued.
 		running := c.submit("-g 1", "echo >"+name+"; "+gate("end"))
 		c.await(name)
 		issued[running] = true
 		c.restore("copy.db")
+		until(t, "the clock has passed the ids of the last restore, at ten a second", func() bool { return time.Since(restoredAt) > time.Second })
 		c.startAlone()
+		restoredAt = time.Now()
 		for range 3 {
 			id := c.submit("", "true")
 			if issued[id] {

@@ -68,6 +68,8 @@ func TestFilesLeftInMemoryAreTakenOutOfWhatCanBeBooked(t *testing.T) {
 	c.output("", "head -c 100M /dev/zero >shm/some")
 	until(t, "nodes says so", func() bool { return strings.Contains(c.ok("nodes", "--wide"), "left in memory hold at least 96M") })
 	c.ends(c.submit("", "exec cat /dev/zero >shm/more"), "failed", "out_of_memory", 137)
+	// The kernel brings its figures up to date only every two seconds.
+	until(t, "the node is out of service", func() bool { return c.nodes()[0].State == "down" })
 	waiting := c.submit("--mem 100M", holding(50, "holds"))
 	c.waitsFor(waiting, "unavailable")
 	check(t, os.Remove(filepath.Join(c.work, "shm/more")))
