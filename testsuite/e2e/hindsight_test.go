@@ -55,3 +55,20 @@ func TestDiagnosisOfAShardAsksForWhatItWasSeenToUse(t *testing.T) {
 	d := c.reach(c.submit("--gpu-mem 5G", "tessel sim burn --mem 20G --for 2s"), "failed").Diagnosis
 	c.shell(d.Command + " --wait")
 }
+
+func TestDiagnosisOfALongLogIsOfTheLatestAttempt(t *testing.T) {
+	c := start(t, "n=1xA100-80")
+	const fails = "python3 -c 'import no_such_module'"
+	const trains = "seq 20000; "
+	equal(t, c.reach(c.submit("--retries 1", "test $TESSEL_ATTEMPT = 2 && exit 1; "+trains+fails), "failed").Diagnosis, nil)
+	contains(t, c.reach(c.submit("--retries 1", trains+fails), "failed").Diagnosis.Text, "no module named no_such_module")
+
+	twoRanks := "test $TESSEL_ATTEMPT = 2 && exit 3; " + fails + "; " + fails
+	equal(t, c.reach(c.submit("--retries 1", twoRanks), "failed").Diagnosis, nil)
+}
+
+func TestDiagnosisReadsAColouredErrorAfterARetry(t *testing.T) {
+	c := start(t, "n=1xA100-80")
+	id := c.submit("--retries 1", `printf '\033[31mMemoryError\033[0m: no room\n' >&2; exit 1`)
+	equal(t, c.reach(id, "failed").Diagnosis.Cause, "host_out_of_memory")
+}
