@@ -21,7 +21,7 @@ type Subscription struct {
 // Notifier runs a command for the events of jobs, one at a time and in order, so that a slow one holds up only the next.
 type Notifier struct {
 	subscription func() Subscription
-	backlog      chan notification
+	backlog      chan *notification
 	log          *zap.Logger
 }
 
@@ -34,7 +34,7 @@ const maxBacklog = 10_000
 
 // StartNotifier serves until ctx ends.
 func StartNotifier(ctx context.Context, subscription func() Subscription, log *zap.Logger) *Notifier {
-	n := &Notifier{subscription, make(chan notification, maxBacklog), log}
+	n := &Notifier{subscription, make(chan *notification, maxBacklog), log}
 	go func() {
 		for {
 			select {
@@ -56,7 +56,7 @@ func (n *Notifier) Notify(notice job.Notice, j *job.Job) {
 		return
 	}
 	select {
-	case n.backlog <- notification{notice, j}:
+	case n.backlog <- &notification{notice, j}:
 	default:
 		n.log.Warn("the notify command does not keep up, so an event was dropped", zap.Stringer("job", j.ID))
 	}
@@ -78,7 +78,7 @@ type message struct {
 	ExitCode *job.ExitCode   `json:"exit_code"`
 }
 
-func (n *Notifier) run(ctx context.Context, next notification) {
+func (n *Notifier) run(ctx context.Context, next *notification) {
 	j, reason := next.job, next.job.Reason
 	m := message{
 		Event: next.Kind, At: next.At.Local().Format("2006-01-02T15:04:05.000-07:00"), Text: next.Text,

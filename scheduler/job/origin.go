@@ -37,20 +37,27 @@ type Origin struct {
 
 	// The rest only the controller can settle, which it does at submission.
 
-	// Features count if they name a GPU model, and the job names none.
-	Features []string `json:"-"`
 	// Packs means that its nodes are PBS chunks, which may share a node.
 	Packs bool `json:"-"`
-	// Spreads are the amounts that are for the whole job, which named no count of nodes. If no node holds them, several share them.
-	Spreads []Field `json:"-"`
+	// Spreads has the amounts that are for the whole job, which named no count of nodes. If no node holds them, several share them.
+	Spreads Amounts `json:"-"`
 	// AllGPUs asks for as many GPUs as a node can give.
 	AllGPUs bool `json:"-"`
 	// Range means that its sizes come from a range, so those that this cluster cannot give are dropped.
 	Range bool `json:"-"`
+	// Features count if they name a GPU model, and the job names none.
+	Features []string `json:"-"`
 	// Resources are amounts under a site's own names. Each counts if it names a license.
 	Resources []License `json:"-"`
 	// AfterNames are dependencies on the owner's jobs that have not ended.
 	AfterNames []NamedDependency `json:"-"`
+}
+
+// Amounts picks some of the amounts of a request.
+type Amounts struct {
+	CPUs   bool `json:"-"`
+	GPUs   bool `json:"-"`
+	Memory bool `json:"-"`
 }
 
 // NamedDependency has a glob, or "" for the job's own name.

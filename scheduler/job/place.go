@@ -14,14 +14,14 @@ type Place struct {
 	// Since is when its age counts from. Ticket, and then Behind, order jobs of the same priority.
 	Since  time.Time `json:"since,omitzero"`
 	Ticket Number    `json:"ticket,omitempty"`
-	Behind int       `json:"behind,omitempty"`
+	Behind int32     `json:"behind,omitempty"`
+	// Moved means that a move gave it this place, which forecasts of run times must not undo.
+	Moved bool `json:"moved,omitempty"`
 	// Own is the owner's adjustment, which is never above zero, and Given is an operator's.
 	Own   Points `json:"own,omitempty"`
 	Given Points `json:"given,omitempty"`
 	// Traded comes with the age that an owner's move hands over, and cannot be taken back without it.
 	Traded Points `json:"traded,omitempty"`
-	// Moved means that a move gave it this place, which forecasts of run times must not undo.
-	Moved bool `json:"moved,omitempty"`
 }
 
 // Equal reports whether two places are the same.

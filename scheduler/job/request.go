@@ -208,16 +208,15 @@ func (r Request) Spread(nodes int) (Request, bool) {
 	tasks := cmp.Or(r.Origin.Slots, r.Devices(), 1)
 	each := (tasks + nodes - 1) / nodes
 	share := func(all, unit int64) int64 { return (all/unit*int64(each) + int64(tasks) - 1) / int64(tasks) * unit }
-	for _, field := range r.Origin.Spreads {
-		switch {
-		case field == FieldCPUs:
-			r.CPUs = inventory.MilliCPU(share(int64(r.CPUs), int64(inventory.OneCPU)))
-		case field == FieldMemory:
-			r.Memory = inventory.Bytes(share(int64(r.Memory), int64(inventory.MiB)))
-		case field == FieldGPUs && r.Whole():
-			r.GPUs = inventory.GPUs(int(share(int64(r.Devices()), 1)))
-		}
+	if r.Origin.Spreads.CPUs {
+		r.CPUs = inventory.MilliCPU(share(int64(r.CPUs), int64(inventory.OneCPU)))
 	}
-	r.Nodes, r.Origin.Slots, r.Origin.Spreads = nodes, min(r.Origin.Slots, each), nil
+	if r.Origin.Spreads.Memory {
+		r.Memory = inventory.Bytes(share(int64(r.Memory), int64(inventory.MiB)))
+	}
+	if r.Origin.Spreads.GPUs && r.Whole() {
+		r.GPUs = inventory.GPUs(int(share(int64(r.Devices()), 1)))
+	}
+	r.Nodes, r.Origin.Slots, r.Origin.Spreads = nodes, min(r.Origin.Slots, each), Amounts{}
 	return r, each*(nodes-1) < tasks
 }

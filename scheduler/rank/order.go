@@ -25,7 +25,7 @@ type key struct {
 	score, area float64
 	since       int64
 	ticket      job.Number
-	behind      int
+	behind      int32
 	id          job.ID
 }
 

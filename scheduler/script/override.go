@@ -22,7 +22,7 @@ func (r *Directives) Override(edit *job.Edit) (err error) {
 		request.Origin.Packs = edit.Values.Origin.Packs
 	}
 	if slices.ContainsFunc([]job.Field{job.FieldNodes, job.FieldCPUs, job.FieldGPUs, job.FieldMemory}, edit.Sets) { // Those are for each node.
-		request.Origin.Spreads = nil
+		request.Origin.Spreads = job.Amounts{}
 	}
 	if edit.SetsDependencies() {
 		request.Origin.AfterNames = nil

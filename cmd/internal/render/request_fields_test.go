@@ -88,7 +88,8 @@ func TestEveryRequestFieldIsStoredAndComparedForKeys(t *testing.T) {
 	checkFields(t, "give it a json tag", map[string]string{
 		"Origin.Resources": settledAtSubmission,
 		"Origin.Features":  settledAtSubmission, "Origin.Packs": settledAtSubmission, "Origin.Range": settledAtSubmission,
-		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
+		"Origin.Spreads.CPUs": settledAtSubmission, "Origin.Spreads.GPUs": settledAtSubmission, "Origin.Spreads.Memory": settledAtSubmission,
+		"Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		var loaded job.Request
 		stored, err := json.Marshal(request)
@@ -107,7 +108,8 @@ func TestEveryRequestFieldCanBeEdited(t *testing.T) {
 		"Array.Ranges": makesMembers, "Array.Chunk": makesMembers, "Array.Order": makesMembers, "Sizes": "they come with the amounts in which they differ",
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
 		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission, "Origin.Range": settledAtSubmission,
-		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
+		"Origin.Spreads.CPUs": settledAtSubmission, "Origin.Spreads.GPUs": settledAtSubmission, "Origin.Spreads.Memory": settledAtSubmission,
+		"Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		edited, err := (&job.Edit{Fields: all, Values: request}).On(job.Request{})
 		return err == nil && reflect.DeepEqual(edited, request)
@@ -120,7 +122,8 @@ func TestEveryRequestFieldIsInJSON(t *testing.T) {
 		"Origin.Resources": settledAtSubmission, "Array.Order": "it shows in the order of the ranges",
 		"Origin.Dialects": fromDialect, "Origin.Slots": fromDialect, "Origin.Queue": fromDialect, "Origin.Singleton": fromDialect,
 		"Origin.Features": settledAtSubmission, "Origin.Packs": settledAtSubmission, "Origin.Range": settledAtSubmission,
-		"Origin.Spreads": settledAtSubmission, "Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
+		"Origin.Spreads.CPUs": settledAtSubmission, "Origin.Spreads.GPUs": settledAtSubmission, "Origin.Spreads.Memory": settledAtSubmission,
+		"Origin.AllGPUs": settledAtSubmission, "Origin.AfterNames": settledAtSubmission,
 	}, func(request job.Request) bool {
 		return !reflect.DeepEqual(requestOf(&request), requestOf(&job.Request{}))
 	})

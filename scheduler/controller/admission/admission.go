@@ -34,7 +34,7 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 // localise fits a request that was written for another cluster to this one.
 func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Request {
 	origin := r.Origin
-	r.Origin.Features, r.Origin.Packs, r.Origin.Spreads = nil, false, nil
+	r.Origin.Features, r.Origin.Packs, r.Origin.Spreads = nil, false, job.Amounts{}
 	r.Origin.Range, r.Origin.Resources, r.Licenses = false, nil, licensesOf(&r, rules)
 	if origin.Range {
 		r.SetSizes(sizesThatFit(&r, nodes, rules))
@@ -110,8 +110,8 @@ func sizesThatFit(r *job.Request, nodes []plan.Node, rules *policy.Policy) (kept
 }
 
 // spreadIfTooLarge takes as few nodes as will hold a request.
-func spreadIfTooLarge(r job.Request, amounts []job.Field, nodes []plan.Node, rules *policy.Policy) job.Request {
-	if len(amounts) == 0 || r.Nodes != 1 || plan.Check(&r, nodes, rules) == nil {
+func spreadIfTooLarge(r job.Request, amounts job.Amounts, nodes []plan.Node, rules *policy.Policy) job.Request {
+	if amounts == (job.Amounts{}) || r.Nodes != 1 || plan.Check(&r, nodes, rules) == nil {
 		return r
 	}
 	whole := r

@@ -173,20 +173,11 @@ func (p *parser) Finish() error {
 }
 
 // amountsOfWholeJob gives none if the script says how many nodes it has, or has only one task.
-func (p *parser) amountsOfWholeJob() (amounts []job.Field) {
+func (p *parser) amountsOfWholeJob() job.Amounts {
 	if p.nodes+p.tasksPerNode+len(p.Request.On) > 0 || cmp.Or(p.tasks, p.gpusPerJob.Count) < 2 || p.tasks > job.MaxSlots || p.tasks == 0 && p.tasksPerGPU > 0 {
-		return nil
+		return job.Amounts{}
 	}
 	cpus, gpus := p.tasks > 0 && p.cpusPerGPU == 0, p.gpusPerJob.Count+p.gpusPerTask.Count+p.tasksPerGPU > 0
 	cpus = (cpus || gpus && p.cpusPerGPU > 0) && p.leastCPUs == 0
-	if cpus {
-		amounts = append(amounts, job.FieldCPUs)
-	}
-	if gpus {
-		amounts = append(amounts, job.FieldGPUs)
-	}
-	if cpus && p.memoryPerCPU > 0 || gpus && p.memoryPerGPU > 0 {
-		amounts = append(amounts, job.FieldMemory)
-	}
-	return amounts
+	return job.Amounts{CPUs: cpus, GPUs: gpus, Memory: cpus && p.memoryPerCPU > 0 || gpus && p.memoryPerGPU > 0}
 }
