@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"syscall"
 	"unicode"
 )
 
@@ -40,6 +41,9 @@ func Help() int {
 		return 0
 	}
 	if output := order.Place.Output; output != nil {
+		if info, err := os.Stderr.Stat(); err == nil && info.Size() > 0 {
+			send(Report{LogStart: info.Size()})
+		}
 		for line := range strings.Lines(output.Preface) {
 			printError(strings.TrimSuffix(line, "\n"))
 		}
@@ -83,9 +87,15 @@ func (o *Order) fail(err error, fence bool) int {
 	if o.Program != nil && o.Program.Task || o.Connect != 0 {
 		printError(err.Error())
 	} else {
-		_ = json.NewEncoder(os.NewFile(ReportFD, "report")).Encode(Failure{Text(err.Error()), fence}) // Its reader may have gone.
+		send(Report{Failure: &Failure{Text(err.Error()), fence}})
 	}
 	return ownFailure
+}
+
+// send writes to the bare descriptor, because an os.File would close it when it is collected.
+func send(part Report) {
+	text, _ := json.Marshal(part)        // It has no value that could fail.
+	_, _ = syscall.Write(ReportFD, text) // Its reader may have gone.
 }
 
 // printError replaces control characters, so that a file's name cannot send escape sequences to a terminal.

@@ -14,7 +14,7 @@ const Argument = "internal-launch"
 const (
 	// OrderFD has its Order, as JSON.
 	OrderFD = 3 + iota
-	// ReportFD takes a Failure, as JSON. It closes with nothing in it when the program runs.
+	// ReportFD takes the parts of a Report, each as JSON. It closes when the program runs.
 	ReportFD
 	// ProgramFD is the file that the helper itself is run from.
 	ProgramFD
@@ -116,6 +116,14 @@ type Program struct {
 	// SearchFolder looks for the program in its folder too, after its PATH. PMI leaves PMIFD open for it.
 	SearchFolder bool `json:",omitempty"`
 	PMI          bool `json:",omitempty"`
+}
+
+// Report is what a helper says before it becomes the program.
+type Report struct {
+	// LogStart is the length of what the file of standard error held already.
+	LogStart int64 `json:",omitempty"`
+	// Failure is nil if the program runs.
+	*Failure
 }
 
 // Failure is why the program will not run.

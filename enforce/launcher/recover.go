@@ -91,7 +91,7 @@ func (l *Launcher) adopt(spec *supervisor.Spec, state supervisor.State) *attempt
 		a.abandon()
 	}
 	// The attempt's exit is left out here, because it may be reported only after the clean-up.
-	l.reportProgress(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Stopping: state.Stopping})
+	l.reportProgress(a, link.Progress{StartedAt: state.StartedAt, Grant: state.Grant, Port: state.Port, LogStart: state.LogStart, Stopping: state.Stopping})
 	go func() {
 		<-l.recovered // The clean-up samples the GPUs, and would take a job that is not adopted yet for an outsider.
 		(&launch{node: l, attempt: a, start: &spec.Start, spec: spec}).followToEnd()

@@ -16,8 +16,8 @@ import (
 // child is the launch helper, which becomes the job. Its channels have no buffers and are written
 // by one goroutine, so they are read in the order in which they are declared.
 type child struct {
-	// launched gives nil once the job runs, or why it will not.
-	launched chan *launch.Failure
+	// launched gives the helper's report once the job runs, or will not.
+	launched chan launch.Report
 	exited   chan syscall.WaitStatus
 	// leftovers fires if other processes outlive the job's own.
 	leftovers chan struct{}
@@ -31,15 +31,15 @@ type child struct {
 }
 
 func newChild(pid int) *child {
-	return &child{launched: make(chan *launch.Failure), exited: make(chan syscall.WaitStatus), leftovers: make(chan struct{}), allGone: make(chan struct{}), pid: pid}
+	return &child{launched: make(chan launch.Report), exited: make(chan syscall.WaitStatus), leftovers: make(chan struct{}), allGone: make(chan struct{}), pid: pid}
 }
 
-func (c *child) watch(report *os.File) {
-	failure := failureIn(report)
-	if failure != nil {
+func (c *child) watch(pipe *os.File) {
+	report := readReport(pipe)
+	if report.Failure != nil {
 		c.reapAny(0)
 	}
-	c.launched <- failure
+	c.launched <- report
 	for {
 		last := c.reapAny(0)
 		if last.pid == c.pid {

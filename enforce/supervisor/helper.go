@@ -101,10 +101,15 @@ func (h Helper) start(group cgroup.Group, session *terminal.Session, pmi *os.Fil
 	return pid, report, nil
 }
 
-// failureIn gives nil once the helper has exec'd the program, or has exited without a report.
-func failureIn(report *os.File) (failure *launch.Failure) {
-	_, _ = json.NewDecoder(report).Decode(&failure), report.Close()
-	return failure
+// readReport returns once the helper has exec'd the program, has failed, or has exited.
+func readReport(pipe *os.File) (report launch.Report) {
+	defer pipe.Close()
+	for parts := json.NewDecoder(pipe); report.Failure == nil; {
+		if parts.Decode(&report) != nil {
+			break
+		}
+	}
+	return report
 }
 
 // Prove has a helper enter an enclosure as a job would, and do nothing more.
@@ -119,7 +124,7 @@ func (h Helper) runOnce(group cgroup.Group, order func() *launch.Order) error {
 	if err != nil {
 		return err
 	}
-	failure := failureIn(report)
+	failure := readReport(report).Failure
 	if reaped := reap(pid, 0); failure != nil {
 		return errors.New(string(failure.Text))
 	} else if reaped.pid != pid || codeOf(reaped.status) != 0 {

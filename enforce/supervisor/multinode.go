@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/enforce/launch"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -25,9 +26,9 @@ func (s *supervisor) awaitGo() *job.Reason {
 			s.noteSlowLaunch()
 		case <-stuck:
 			return new(stuckLaunch())
-		case failure := <-trial.launched:
-			if failure != nil {
-				return new(s.failed(failure))
+		case report := <-trial.launched:
+			if report.Failure != nil {
+				return new(s.failed(report.Failure))
 			}
 		case status := <-trial.exited:
 			if codeOf(status) != 0 {
@@ -59,7 +60,7 @@ func (s *supervisor) awaitGo() *job.Reason {
 func (s *supervisor) hold() *child {
 	c := newChild(0)
 	go func() {
-		c.launched <- nil
+		c.launched <- launch.Report{}
 		for <-s.terminating; len(s.spec.Members()) > 0; {
 			time.Sleep(killEvery)
 		}

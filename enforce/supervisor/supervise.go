@@ -157,13 +157,13 @@ func (s *supervisor) run() job.Exit {
 	var stall <-chan time.Time
 	for allGone := s.job.allGone; ; {
 		select {
-		case failure := <-s.job.launched:
-			if failure != nil {
-				return job.Exit{Reason: s.failed(failure)}
+		case report := <-s.job.launched:
+			if report.Failure != nil {
+				return job.Exit{Reason: s.failed(report.Failure)}
 			}
 			slow, stuck, stall = nil, nil, s.stallTicks()
 			if s.state.Stopping.Code != job.ReasonLaunchFailed {
-				s.state.StartedAt, s.state.Delay = s.began, ""
+				s.state.StartedAt, s.state.Delay, s.state.LogStart = s.began, "", inventory.Bytes(report.LogStart)
 				s.save()
 			}
 		case <-slow:

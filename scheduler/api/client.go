@@ -204,6 +204,8 @@ type OutputQuery struct {
 	Tail *int32
 	// LastBytes, unless it is 0, does the same for bytes.
 	LastBytes int64
+	// NotBefore leaves out what is nearer than that to the start of the file.
+	NotBefore inventory.Bytes
 }
 
 // Output copies a job's output. When following, it outlasts a restart of the controller or the shim.
@@ -217,7 +219,8 @@ func (c *Client) Output(ctx context.Context, query OutputQuery, to io.Writer) er
 			}
 			request.Offset, request.Tail = chunk.GetOffset()+int64(len(chunk.GetData())), nil
 			request.Preceding = link.Preceding(append(request.Preceding, link.Preceding(chunk.GetData())...))
-			_, err := to.Write(chunk.GetData())
+			skipped := min(max(int64(query.NotBefore)-chunk.GetOffset(), 0), int64(len(chunk.GetData())))
+			_, err := to.Write(chunk.GetData()[skipped:])
 			return err
 		})
 	})

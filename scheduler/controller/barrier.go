@@ -89,7 +89,7 @@ func (c *Core) reviewBarrier(now time.Time, id job.ID) {
 	}
 	for _, part := range c.Live(id).Last().Holding() {
 		if j := c.Live(id); !c.Connected(part.Node) {
-			c.endPart(now, j, part.Node, job.Exit{At: now, Reason: j.Reason})
+			c.endPart(now, j, job.PartEnd{Node: part.Node, Exit: job.Exit{At: now, Reason: j.Reason}})
 		}
 	}
 }

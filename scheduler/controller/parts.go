@@ -18,7 +18,7 @@ func (c *Core) advancePart(now time.Time, j *job.Job, name inventory.NodeName, s
 	}
 	switch {
 	case status.Exit != nil:
-		c.endPart(now, j, name, *status.Exit)
+		c.endPart(now, j, job.PartEnd{Node: name, Exit: *status.Exit, LogStart: status.LogStart})
 	case status.Stopping.Code != "" && j.State != job.Stopping:
 		c.stop(job.Notice{At: now, Job: j.ID, Node: name}, arisenOn(name, j, status.Stopping))
 	case status.ReadyPort != 0 && j.Last().AwaitingBarrier():
@@ -28,13 +28,14 @@ func (c *Core) advancePart(now time.Time, j *job.Job, name inventory.NodeName, s
 }
 
 // endPart frees one node. It stops the others unless they are to run on, and ends the attempt with the last.
-func (c *Core) endPart(now time.Time, j *job.Job, name inventory.NodeName, exit job.Exit) {
+func (c *Core) endPart(now time.Time, j *job.Job, end job.PartEnd) {
+	name, exit := end.Node, end.Exit
 	delete(c.barrier.ready[j.AttemptID()], name)
 	if !exit.Succeeded() {
 		exit.Reason = arisenOn(name, j, exit.Reason)
 	}
 	notice := job.Notice{At: exit.At, Kind: job.EventPartEnded, Job: j.ID, Node: name, Text: "on node " + string(name)}
-	j = c.apply(&job.Event{Notice: notice, Reason: exit.Reason, Code: exit.Code})
+	j = c.apply(&job.Event{Notice: notice, Reason: exit.Reason, Code: exit.Code, LogStart: end.LogStart})
 	switch attempt := j.Last(); {
 	case len(attempt.Ends) == len(attempt.Parts):
 		verdict := attempt.Verdict(&j.Request)

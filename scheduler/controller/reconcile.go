@@ -109,7 +109,7 @@ func (c *Core) lose(now time.Time, j *job.Job, name inventory.NodeName, how stri
 	c.outbox.withdrawStart(name, j.ID)
 	exit := job.Exit{At: now, Reason: job.Reason{Code: job.ReasonNodeLost, Text: how}}
 	if j.Last().MultiNode() {
-		c.endPart(now, j, name, exit)
+		c.endPart(now, j, job.PartEnd{Node: name, Exit: exit})
 	} else {
 		c.end(now, j, name, &exit)
 	}
@@ -133,7 +133,7 @@ func (c *Core) advance(now time.Time, name inventory.NodeName, status *link.Stat
 		return
 	}
 	if !status.StartedAt.IsZero() && j.Last().StartedAt.IsZero() {
-		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Grant: status.Grant, Port: status.Port})
+		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Grant: status.Grant, Port: status.Port, LogStart: status.LogStart})
 	}
 	if status.Exit != nil {
 		c.end(now, j, name, status.Exit)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
@@ -32,15 +31,8 @@ type Diagnosis struct {
 	Change
 }
 
-// LogBytes is how much of the end of a job's log Diagnose should get. After a retry it looks for the earlier attempt's end too.
-func LogBytes(j *job.View) int64 {
-	if len(j.Attempts) > 1 {
-		return 1 << 20
-	}
-	return 32 << 10
-}
-
-// Diagnose gives nil unless it is sure. It takes the end of the job's standard error, and the sizes of the cluster's GPUs.
+// Diagnose gives nil unless it is sure. It takes the end of what the latest attempt wrote to standard error,
+// and the sizes of the cluster's GPUs.
 func Diagnose(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis {
 	if j.State != job.Failed || j.Last() == nil {
 		return nil
@@ -65,12 +57,8 @@ func Diagnose(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis {
 
 func diagnoseLog(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis {
 	const mostEvidence, statusNoCommand = 300, 127
-	lines := linesOf(log)
-	cause, missing, position := lastError(lines)
-	if cause == "" || mayBeOfEarlierAttempt(j, lines, position, cause) {
-		return nil
-	}
-	d := &Diagnosis{Cause: cause, Evidence: fmt.Sprintf("%.*s", mostEvidence, job.Printable(strings.TrimSpace(lines[position])))}
+	cause, missing, line := lastError(log)
+	d := &Diagnosis{Cause: cause, Evidence: fmt.Sprintf("%.*s", mostEvidence, job.Printable(line))}
 	missing, node := fmt.Sprintf("%.200s", job.Printable(missing)), j.Last().Blamed()
 	switch code := j.Last().Exit.Code; {
 	case cause == CUDAOutOfMemory && j.Request.Devices() > 0:
@@ -90,27 +78,6 @@ func diagnoseLog(j *job.View, log string, gpuSizes []inventory.Bytes) *Diagnosis
 		return nil
 	}
 	return d
-}
-
-// mayBeOfEarlierAttempt judges a line of a log that all attempts append to. Only an attempt that Tessel stopped ends with a mark.
-func mayBeOfEarlierAttempt(j *job.View, lines []string, position int, cause Cause) bool {
-	if len(j.Attempts) < 2 {
-		return false
-	}
-	if slices.ContainsFunc(lines[position:], func(line string) bool { return strings.Contains(line, " was stopped: ") }) {
-		return true
-	}
-	before := j.Attempts[len(j.Attempts)-2].Exit
-	if before == nil || before.Reason.Code != job.ReasonExit {
-		return false
-	}
-	// A latest attempt that printed nothing leaves the log ending on the error of the one before. So the error counts
-	// only if the two ended alike: with the same status, and with the error in the log twice.
-	latest := j.Last().Exit
-	if before.Code == nil || latest.Code == nil || *before.Code != *latest.Code {
-		return true
-	}
-	return !showsCause(lines[:position], cause)
 }
 
 // peakOf is the highest of the latest attempt's, on its GPUs or on its hosts.

@@ -26,7 +26,7 @@ func TestLastErrorOfALog(t *testing.T) {
 
 		oom + "ValueError: bad shape\n": "", oom + strings.Repeat("step 1 loss 0.3\n", 5): "", oom + "[rank0]: KeyError: 'x'\n" + report: "", "all is well\n": "", "": "",
 	} {
-		if got, _, _ := lastError(linesOf(log)); got != want {
+		if got, _, _ := lastError(log); got != want {
 			t.Errorf("got %q, want %q, for:\n%s", got, want, log)
 		}
 	}

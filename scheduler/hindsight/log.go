@@ -44,42 +44,28 @@ var (
 )
 
 // lastError finds the known error that a log ends on. It gives no cause if another error came later, or the program went on.
-func lastError(lines []string) (cause Cause, missing string, position int) {
+func lastError(log string) (cause Cause, missing, line string) {
 	const mostLinesAfter, mostInAReport = 3, 100
 	allowed := mostLinesAfter
+	lines := strings.FieldsFunc(log, func(r rune) bool { return r == '\n' || r == '\r' })
 	inReport := slices.ContainsFunc(lines[max(len(lines)-mostInAReport, 0):], launcherReport().MatchString)
 	if inReport {
 		allowed = mostInAReport
 	}
-	for i, line := range slices.Backward(lines) {
+	for _, line := range slices.Backward(lines) {
+		line = prefixes().ReplaceAllString(line, "")
 		for _, known := range signs() {
 			if match := known.pattern.FindStringSubmatch(line); match != nil {
-				return known.cause, match[len(match)-1], i
+				return known.cause, match[len(match)-1], strings.TrimSpace(line)
 			}
 		}
 		switch {
 		case echoes().MatchString(line) || strings.TrimSpace(line) == "":
 		case anyError().MatchString(line) || allowed == 0:
-			return "", "", 0
+			return "", "", ""
 		default:
 			allowed--
 		}
 	}
-	return "", "", 0
-}
-
-// showsCause reports whether any of the lines is a sign of a cause.
-func showsCause(lines []string, cause Cause) bool {
-	return slices.ContainsFunc(signs(), func(known sign) bool {
-		return known.cause == cause && slices.ContainsFunc(lines, known.pattern.MatchString)
-	})
-}
-
-// linesOf gives a log's lines without their prefixes. It also splits where a progress bar returned to the start of its line.
-func linesOf(log string) []string {
-	lines := strings.FieldsFunc(log, func(r rune) bool { return r == '\n' || r == '\r' })
-	for i, line := range lines {
-		lines[i] = prefixes().ReplaceAllString(line, "")
-	}
-	return lines
+	return "", "", ""
 }

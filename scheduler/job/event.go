@@ -116,6 +116,8 @@ type Event struct {
 	Continues bool `json:"continues,omitempty"`
 	// Port is that of an attempt that has started.
 	Port Port `json:"port,omitempty"`
+	// LogStart is that of an attempt that has started, or of a part that has ended.
+	LogStart inventory.Bytes `json:"log_start,omitempty"`
 	// Size is that at which a flexible job is assigned.
 	Size     Size     `json:"size,omitzero"`
 	Standing Standing `json:"standing,omitzero"`
@@ -160,7 +162,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		}
 		after.Attempts = append(after.Attempts[max(len(after.Attempts)+1-keptAttempts, 0):], Attempt{Number: before.AttemptID().Number + 1, Parts: event.Parts, AssignedAt: event.At, Lease: event.Lease, Standing: event.Standing})
 	case event.Kind == EventStarted && state.Placed() && before.Last().StartedAt.IsZero():
-		after.Last().StartedAt, after.Last().Port = event.At, event.Port
+		after.Last().StartedAt, after.Last().Port, after.Last().LogStart = event.At, event.Port, event.LogStart
 		after.Last().grant(event.Grant)
 		if state == Starting {
 			after.State, after.Reason = Running, Reason{}
@@ -169,7 +171,7 @@ func Apply(before *Job, event *Event) (*Job, error) {
 		after.Last().Rendezvous = event.Rendezvous
 		after.Last().grant(event.Grants...)
 	case event.Kind == EventPartEnded && state.Placed() && before.Last().Rank(event.Node) >= 0 && before.Last().EndOn(event.Node) == nil:
-		after.Last().Ends = append(slices.Clip(before.Last().Ends), PartEnd{event.Node, Exit{event.At, event.Code, event.Reason}})
+		after.Last().Ends = append(slices.Clip(before.Last().Ends), PartEnd{event.Node, Exit{event.At, event.Code, event.Reason}, event.LogStart})
 	case event.Kind == EventNoted && state.Placed():
 		after.Last().Notes = append(slices.Clip(before.Last().Notes), event.Text)
 	case event.Kind == EventSignalled && state.Placed():

@@ -189,6 +189,9 @@ type Attempt struct {
 	Exit       *Exit         `json:"exit,omitempty"`
 	// Port is its TESSEL_PORT, on its first node.
 	Port Port `json:"port,omitempty"`
+	// LogStart is where its own output begins in its file of standard error, which earlier attempts may have written to.
+	// An attempt with several parts has that in its Ends.
+	LogStart inventory.Bytes `json:"log_start,omitempty"`
 	// Lease is how long it may run on with no word from the controller, or 0 for as long as it likes.
 	Lease time.Duration `json:"lease,omitempty"`
 	// These are for an attempt with several parts. Rendezvous is set once all were ready, and Ends is in the order heard.

@@ -21,6 +21,7 @@ type Rendezvous struct {
 type PartEnd struct {
 	Node inventory.NodeName `json:"node"`
 	Exit
+	LogStart inventory.Bytes `json:"log_start,omitempty"`
 }
 
 // MultiNode reports whether the attempt has several nodes. They then start in two steps, and end one by one.
@@ -42,6 +43,16 @@ func (a *Attempt) EndOn(node inventory.NodeName) *Exit {
 		}
 	}
 	return a.Exit
+}
+
+// LogStartOn gives where the output of an attempt that has ended begins, in a node's file of standard error.
+func (a *Attempt) LogStartOn(node inventory.NodeName) inventory.Bytes {
+	for _, end := range a.Ends {
+		if end.Node == node {
+			return end.LogStart
+		}
+	}
+	return a.LogStart
 }
 
 // Holding gives the parts that a placed job has not given up. The caller must not change them.

@@ -16,6 +16,8 @@ type Progress struct {
 	Grant     job.Grant `json:"grant,omitzero"`
 	// Port is the job's own on the node.
 	Port job.Port `json:"port,omitempty"`
+	// LogStart is where the attempt's own output begins in its file of standard error.
+	LogStart inventory.Bytes `json:"log_start,omitempty"`
 	// Delay says what a launch that is slow waits for. Everyone may read it.
 	Delay string `json:"delay,omitempty"`
 	// Stopping is set once the job has been told to end.

@@ -72,3 +72,27 @@ func TestDiagnosisReadsAColouredErrorAfterARetry(t *testing.T) {
 	id := c.submit("--retries 1", `printf '\033[31mMemoryError\033[0m: no room\n' >&2; exit 1`)
 	equal(t, c.reach(id, "failed").Diagnosis.Cause, "host_out_of_memory")
 }
+
+func TestDiagnosisFollowsEachRequeue(t *testing.T) {
+	for _, flags := range []string{"", "--nodes 2", "--nodes 2 --each-node"} {
+		t.Run(flags, func(t *testing.T) {
+			c := start(t, "a=1xT4", "b=1xT4")
+			// Where both nodes run it, only the second fails. So each node's log has another length.
+			c.write("train.py", "import no_such_module")
+			script := "python3 train.py"
+			if strings.Contains(flags, "--each-node") {
+				script = "test $NODE_RANK = 0 || " + script
+			}
+			id := c.submit(flags, script)
+			equal(t, c.reach(id, "failed").Diagnosis.Cause, "missing_module")
+
+			c.write("train.py", "open('data.csv')")
+			c.ok("requeue", id)
+			equal(t, c.reach(id, "failed").Diagnosis.Cause, "missing_file")
+
+			c.write("train.py", "raise SystemExit(1)")
+			c.ok("requeue", id)
+			equal(t, c.reach(id, "failed").Diagnosis, nil)
+		})
+	}
+}

@@ -110,15 +110,16 @@ func findingsOn(ctx context.Context, client *api.Client, j *job.View) (f *render
 
 // diagnose makes do with what it can learn soon, since the job's node may be away.
 func diagnose(ctx context.Context, client *api.Client, j *job.View) *hindsight.Diagnosis {
-	const patience = 3 * time.Second
+	const patience, logBytes = 3 * time.Second, 32 << 10
 	var log bytes.Buffer
 	if j.Reason.Code == job.ReasonExit && hasOwnLog(j) {
 		soon, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		query := api.OutputQuery{Job: j.ID, Stderr: true, LastBytes: hindsight.LogBytes(j)}
+		query := api.OutputQuery{Job: j.ID, Stderr: true, Node: j.Last().Parts[0].Node, LastBytes: logBytes}
 		if j.Request.EachNode {
 			query.Node = j.Last().Blamed()
 		}
+		query.NotBefore = j.Last().LogStartOn(query.Node)
 		if client.Output(soon, query, &log) != nil {
 			return nil
 		}

@@ -1692,8 +1692,10 @@ type Attempt struct {
 	Exit       *Exit                  `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
 	Ends       []*PartEnd             `protobuf:"bytes,6,rep,name=ends,proto3" json:"ends,omitempty"`
 	// What its owner should know, such as an error that its GPU reported.
-	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
-	Port          uint32   `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
+	Notes []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
+	Port  uint32   `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
+	// Where its own output begins in its file of standard error. With several parts, each end has that.
+	LogStart      int64 `protobuf:"varint,9,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1784,11 +1786,19 @@ func (x *Attempt) GetPort() uint32 {
 	return 0
 }
 
+func (x *Attempt) GetLogStart() int64 {
+	if x != nil {
+		return x.LogStart
+	}
+	return 0
+}
+
 // An attempt with several nodes has ended on one, and holds nothing there.
 type PartEnd struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	At            *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	LogStart      int64                  `protobuf:"varint,3,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1835,6 +1845,13 @@ func (x *PartEnd) GetAt() *timestamppb.Timestamp {
 		return x.At
 	}
 	return nil
+}
+
+func (x *PartEnd) GetLogStart() int64 {
+	if x != nil {
+		return x.LogStart
+	}
+	return 0
 }
 
 type Job struct {
@@ -2571,7 +2588,7 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"milli_cpus\x18\x02 \x01(\x03R\tmilliCpus\x12!\n" +
 	"\fmemory_bytes\x18\x03 \x01(\x03R\vmemoryBytes\x12+\n" +
-	"\adevices\x18\x04 \x03(\v2\x11.tessel.v1.DeviceR\adevices\"\xb7\x02\n" +
+	"\adevices\x18\x04 \x03(\v2\x11.tessel.v1.DeviceR\adevices\"\xd4\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12%\n" +
 	"\x05parts\x18\x02 \x03(\v2\x0f.tessel.v1.PartR\x05parts\x12;\n" +
@@ -2582,10 +2599,12 @@ const file_tessel_v1_job_proto_rawDesc = "" +
 	"\x04exit\x18\x05 \x01(\v2\x0f.tessel.v1.ExitR\x04exit\x12&\n" +
 	"\x04ends\x18\x06 \x03(\v2\x12.tessel.v1.PartEndR\x04ends\x12\x14\n" +
 	"\x05notes\x18\a \x03(\tR\x05notes\x12\x12\n" +
-	"\x04port\x18\b \x01(\rR\x04port\"I\n" +
+	"\x04port\x18\b \x01(\rR\x04port\x12\x1b\n" +
+	"\tlog_start\x18\t \x01(\x03R\blogStart\"f\n" +
 	"\aPartEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12*\n" +
-	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"\xe0\a\n" +
+	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1b\n" +
+	"\tlog_start\x18\x03 \x01(\x03R\blogStart\"\xe0\a\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x05owner\x18\x02 \x01(\v2\x0f.tessel.v1.UserR\x05owner\x12,\n" +

@@ -826,6 +826,7 @@ type Status struct {
 	ReadyPort     uint32                 `protobuf:"varint,8,opt,name=ready_port,json=readyPort,proto3" json:"ready_port,omitempty"`
 	Delay         string                 `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
 	Port          uint32                 `protobuf:"varint,10,opt,name=port,proto3" json:"port,omitempty"`
+	LogStart      int64                  `protobuf:"varint,11,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +927,13 @@ func (x *Status) GetDelay() string {
 func (x *Status) GetPort() uint32 {
 	if x != nil {
 		return x.Port
+	}
+	return 0
+}
+
+func (x *Status) GetLogStart() int64 {
+	if x != nil {
+		return x.LogStart
 	}
 	return 0
 }
@@ -2301,7 +2309,7 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"\aruntime\x18\f \x01(\tR\aruntime\"5\n" +
 	"\tAttemptID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"\xf5\x02\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"\x92\x03\n" +
 	"\x06Status\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.tessel.v1.AttemptIDR\aattempt\x12\x1b\n" +
 	"\tgpu_uuids\x18\x02 \x03(\tR\bgpuUuids\x129\n" +
@@ -2315,7 +2323,8 @@ const file_tessel_v1_node_proto_rawDesc = "" +
 	"ready_port\x18\b \x01(\rR\treadyPort\x12\x14\n" +
 	"\x05delay\x18\t \x01(\tR\x05delay\x12\x12\n" +
 	"\x04port\x18\n" +
-	" \x01(\rR\x04port\"\xcc\x01\n" +
+	" \x01(\rR\x04port\x12\x1b\n" +
+	"\tlog_start\x18\v \x01(\x03R\blogStart\"\xcc\x01\n" +
 	"\x06Report\x12#\n" +
 	"\x04node\x18\x01 \x01(\v2\x0f.tessel.v1.NodeR\x04node\x12-\n" +
 	"\battempts\x18\x02 \x03(\v2\x11.tessel.v1.StatusR\battempts\x122\n" +

@@ -290,8 +290,10 @@ func FromViewInto(spent *v1.Job, j *job.View) *v1.Job {
 		Attempts: Each(j.Attempts, func(a job.Attempt) *v1.Attempt {
 			return &v1.Attempt{
 				Number: int32(a.Number), Parts: Each(a.Parts, fromPart), AssignedAt: fromTime(a.AssignedAt),
-				StartedAt: fromTime(a.StartedAt), Exit: fromExit(a.Exit), Notes: a.Notes, Port: uint32(a.Port),
-				Ends: Each(a.Ends, func(end job.PartEnd) *v1.PartEnd { return &v1.PartEnd{Node: string(end.Node), At: fromTime(end.At)} }),
+				StartedAt: fromTime(a.StartedAt), Exit: fromExit(a.Exit), Notes: a.Notes, Port: uint32(a.Port), LogStart: int64(a.LogStart),
+				Ends: Each(a.Ends, func(end job.PartEnd) *v1.PartEnd {
+					return &v1.PartEnd{Node: string(end.Node), At: fromTime(end.At), LogStart: int64(end.LogStart)}
+				}),
 			}
 		}),
 	}
@@ -324,9 +326,9 @@ func SetView(view *job.View, j *v1.Job) {
 		Attempts: Each(j.GetAttempts(), func(a *v1.Attempt) job.Attempt {
 			return job.Attempt{
 				Number: job.AttemptNumber(a.GetNumber()), Parts: Each(a.GetParts(), toPart), AssignedAt: toTime(a.GetAssignedAt()),
-				StartedAt: toTime(a.GetStartedAt()), Exit: toExit(a.GetExit()), Notes: a.GetNotes(), Port: job.Port(a.GetPort()),
+				StartedAt: toTime(a.GetStartedAt()), Exit: toExit(a.GetExit()), Notes: a.GetNotes(), Port: job.Port(a.GetPort()), LogStart: inventory.Bytes(a.GetLogStart()),
 				Ends: Each(a.GetEnds(), func(end *v1.PartEnd) job.PartEnd {
-					return job.PartEnd{Node: inventory.NodeName(end.GetNode()), Exit: job.Exit{At: toTime(end.GetAt())}}
+					return job.PartEnd{Node: inventory.NodeName(end.GetNode()), Exit: job.Exit{At: toTime(end.GetAt())}, LogStart: inventory.Bytes(end.GetLogStart())}
 				}),
 			}
 		}),

@@ -28,6 +28,7 @@ func fromStatus(s link.Status) *v1.Status {
 		Attempt: fromAttemptID(s.Attempt), GpuUuids: job.Texts[string](s.GPUs),
 		StartedAt: fromTime(s.StartedAt), Stopping: fromReason(s.Stopping), Exit: fromExit(s.Exit),
 		InstanceUuid: string(s.Grant.Instance), MemoryLimit: string(s.Grant.Limit), ReadyPort: uint32(s.ReadyPort), Delay: s.Delay, Port: uint32(s.Port),
+		LogStart: int64(s.LogStart),
 	}
 }
 
@@ -37,6 +38,7 @@ func toStatus(s *v1.Status) link.Status {
 		Progress: link.Progress{
 			ReadyPort: job.Port(s.GetReadyPort()), StartedAt: toTime(s.GetStartedAt()), Stopping: toReason(s.GetStopping()), Exit: toExit(s.GetExit()),
 			Grant: job.Grant{Instance: inventory.UUID(s.GetInstanceUuid()), Limit: job.MemoryLimit(s.GetMemoryLimit())}, Delay: s.GetDelay(), Port: job.Port(s.GetPort()),
+			LogStart: inventory.Bytes(s.GetLogStart()),
 		},
 	}
 }
