@@ -71,13 +71,14 @@ func TestJSONOnlyGrows(t *testing.T) {
 	c.ok("sim", "fault", "x:0", "xid=31")
 	c.ok("wait", c.submit("-g 0.5 --on n", "tessel exec -- echo out"), c.submit("--array 1-2 --on n", "true"))
 	c.reach(c.submit("--mig 1g.10gb", gate("end")), "running")
-	c.reach(c.submit("-g 1 -t 1h --on n --license nuke", gate("end")), "running")
+	measured := c.startBurning("-g 1 -t 1h --on n --license nuke", 50)
 	c.reach(c.submit("-g 1 -t 9h --on n --preemptible", gate("end")), "running")
 	wide, narrow := c.submit("-g 2 -t 1h --on n", "true"), c.submit("-g 1 -t 5h --on n", "true")
 	c.submit("--array 1-2 --after "+wide, "true")
 	c.background("CUDA_VISIBLE_DEVICES=0 TESSEL_SIM_ROOT=$TESSEL_DIR/sim/x exec tessel sim burn --for 1h")
 	until(t, "all is in place", func() bool {
-		return !c.show(narrow).ExpectedStart.IsZero() && strings.Contains(c.ok("nodes", "--json"), `"desktop"`)
+		return !c.show(narrow).ExpectedStart.IsZero() && strings.Contains(c.ok("nodes", "--json"), `"desktop"`) &&
+			strings.Contains(c.ok("show", "--json", measured), `"now": {`)
 	})
 	c.shell("git init -q && git add job.sh && git -c user.name=a -c user.email=a@example.org commit -qm first && echo '*' >.gitignore")
 	failed, roomy := c.submit("--on m --snapshot --stall 1h --grid a=1", "no-such-program"), c.submit("--on m --mem 2G -t 9h", "true")
@@ -85,7 +86,7 @@ func TestJSONOnlyGrows(t *testing.T) {
 	offer := pinned.Offer{}
 	for _, call := range []string{
 		"show: 1", "show: 2", "show: 3", "show: 8", "queue: --all", "wait: 1 2", "status: 1", "logs: 1", "events:", "nodes:", "why: " + narrow, "why: " + wide,
-		"show: " + failed, "show: " + failed + "_1", "show: " + roomy, "show --script: 1", "show --env: 1",
+		"show: " + measured, "show: " + failed, "show: " + failed + "_1", "show: " + roomy, "show --script: 1", "show --env: 1",
 		"limits:", "licenses:", "parse: --license nuke -g 2,1 --notify end job.sh", "submit: --hold true", "submit: --dry-run -g 2 -t 5h --on n true", "parse: job.sh", "priority: " + wide, "priority: --dry-run --adjust -99999 " + wide,
 		"move: --dry-run --top " + narrow, "policy set: age=4000", "policy:", "policy unset: age", "changes:", "undo:", "shares:",
 		"reserve add: --on m --account lab --from +3000d --for 1h", "reserve list:", "report: --by model", "report: --by user,day", "report: --waste",
