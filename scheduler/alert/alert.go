@@ -1,7 +1,8 @@
 // Package alert tells operators and users what has happened, through a chat's webhook and by mail.
 //
 // The controller stores each message in the same commit as its event. A Courier delivers them afterwards, and drops each only
-// once it has arrived. So a message outlasts a restart, may rarely come twice, and never holds up the controller.
+// once it has arrived. So a message outlasts a restart and never holds up the controller. It comes twice if the controller
+// dies between its arrival and its removal.
 package alert
 
 import (

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -43,11 +44,28 @@ type Courier struct {
 	chat, mail chan struct{}
 }
 
-// Start delivers until ctx ends.
-func (c *Courier) Start(ctx context.Context) {
+// Start delivers until ctx ends or stop is called. Stop waits up to grace for a delivery that is under way.
+// The next controller could not know whether that arrived, and would send it again.
+func (c *Courier) Start(ctx context.Context) (stop func(grace time.Duration)) {
 	c.chat, c.mail = make(chan struct{}, 1), make(chan struct{}, 1)
-	go c.serve(ctx, c.chat, true)
-	go c.serve(ctx, c.mail, false)
+	deliveries, abort := context.WithCancel(context.WithoutCancel(ctx))
+	serving, finish := context.WithCancel(ctx)
+	var goroutines sync.WaitGroup
+	goroutines.Go(func() { c.serve(serving, deliveries, c.chat, true) })
+	goroutines.Go(func() { c.serve(serving, deliveries, c.mail, false) })
+	return func(grace time.Duration) {
+		finish()
+		defer abort()
+		finished := make(chan struct{})
+		go func() {
+			goroutines.Wait()
+			close(finished)
+		}()
+		select {
+		case <-finished:
+		case <-time.After(grace):
+		}
+	}
 }
 
 // Wake says that there are new messages. It never blocks.
@@ -67,7 +85,8 @@ type route struct {
 	pause     time.Duration
 }
 
-func (c *Courier) serve(ctx context.Context, wake <-chan struct{}, chat bool) {
+// serve begins deliveries until ctx ends. Those that it has begun go on until deliveries ends.
+func (c *Courier) serve(ctx, deliveries context.Context, wake <-chan struct{}, chat bool) {
 	routes, due := map[Recipient]*route{}, time.NewTimer(0)
 	for {
 		select {
@@ -86,13 +105,13 @@ func (c *Courier) serve(ctx context.Context, wake <-chan struct{}, chat bool) {
 			return r.allowance.Tokens() >= burst && !slices.Contains(recipients, to)
 		})
 		for _, to := range recipients {
-			if to.isChat() != chat {
+			if to.isChat() != chat || ctx.Err() != nil {
 				continue
 			}
 			if routes[to] == nil {
 				routes[to] = &route{allowance: rate.NewLimiter(rate.Every(interval), burst)}
 			}
-			next = min(next, c.takeTurn(ctx, to, routes[to]))
+			next = min(next, c.takeTurn(deliveries, to, routes[to]))
 		}
 		due.Reset(next)
 	}

@@ -42,22 +42,32 @@ type loop struct {
 
 // Run serves until ctx ends, or it is deposed.
 func (c *Controller) Run(ctx context.Context) error {
+	stopCourier := c.courier.Start(ctx)
+	defer func() { stopCourier(c.deliveryGrace()) }()
 	defer close(c.stopped)
 	go c.runMaintenance(ctx)
 	go c.cancelAbandoned(ctx)
 	go c.expireLeases(ctx)
 	go c.watchSilentNodes(ctx)
-	c.courier.Start(ctx)
 	l := &loop{Controller: c, passes: make(chan pass, 1), wake: time.NewTimer(0), rested: time.NewTimer(0)}
 	for {
 		tasks := l.gather(ctx)
 		if ctx.Err() != nil {
+			c.core.Log.Info("controller is stopping")
 			return nil
 		}
 		if err := l.turn(context.WithoutCancel(ctx), tasks); err != nil {
 			return err
 		}
 	}
+}
+
+// deliveryGrace is how long a stop waits for a message that is under way. A controller that no longer leads makes way at once.
+func (c *Controller) deliveryGrace() time.Duration {
+	if c.core.Leads != nil && !c.core.Leads() {
+		return 0
+	}
+	return 5 * time.Second
 }
 
 // gather waits until there is something to do.

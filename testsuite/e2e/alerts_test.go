@@ -9,12 +9,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
 type chatPost struct {
-	Text, Event, Job, Node, GPU string
-	Count                       int
+	Text, Event, At, Job, Node, GPU string
+	Count                           int
 }
 
 // chat is a webhook that keeps what it is sent.
@@ -23,8 +24,10 @@ type chat struct {
 	// failing makes it answer with an error, and refused counts those answers.
 	failing atomic.Bool
 	refused atomic.Int32
-	mutex   sync.Mutex
-	posts   []chatPost
+	// answering is held by a test that wants posts to be kept, and not yet answered.
+	answering sync.RWMutex
+	mutex     sync.Mutex
+	posts     []chatPost
 }
 
 // newChat gives the [notify] table that leads to it.
@@ -38,11 +41,21 @@ func newChat(t testing.TB) (h *chat, config string) {
 			return
 		}
 		h.mutex.Lock()
-		defer h.mutex.Unlock()
 		h.posts = append(h.posts, post)
+		h.mutex.Unlock()
+		h.answering.RLock()
+		defer h.answering.RUnlock()
 	}))
 	t.Cleanup(server.Close)
 	return h, fmt.Sprintf("[notify]\nwebhook = '%s/hooks/hush'\n", server.URL)
+}
+
+// holdAnswers keeps each sender waiting until release is called, or the test ends.
+func (h *chat) holdAnswers() (release func()) {
+	h.answering.Lock()
+	release = sync.OnceFunc(h.answering.Unlock)
+	h.t.Cleanup(release)
+	return release
 }
 
 func (h *chat) about(event string) []chatPost {
@@ -72,6 +85,9 @@ func TestOperatorsHearOfCardsAndNodesOnce(t *testing.T) {
 	equal(t, h.await("gpu_down", "79").GPU, "a:1")
 	c.ok("sim", "fault", "b", "reboot-needed")
 	equal(t, h.await("node_down", "Node b is down").Node, "b")
+	// A crash may repeat the latest post. Posts go one at a time, so this one shows that those before it are done with.
+	c.ok("sim", "fault", "a:0", "xid=79")
+	h.await("gpu_down", "a:0")
 	c.crash("controller")
 	c.up()
 	c.ok("sim", "fault", "a:1", "clear")
@@ -83,6 +99,33 @@ func TestOperatorsHearOfCardsAndNodesOnce(t *testing.T) {
 	equal(t, strings.Contains(c.ok("events", "--node", "a"), "node_down"), false)
 	c.fails(2, words("events --node c"), "no node named c")
 	equal(t, strings.Contains(c.ok("config", "show"), "hush"), false)
+}
+
+func TestPostThatIsUnderWayIsRepeatedAfterACrashAndNotAfterAStop(t *testing.T) {
+	c := prepare(t, "n=1xT4")
+	h, config := newChat(t)
+	c.configure(config)
+	c.start()
+	postsAbout := func(id string) []chatPost {
+		return slices.DeleteFunc(h.about("ended"), func(post chatPost) bool { return post.Job != id })
+	}
+	release := h.holdAnswers()
+	crashed := c.submit("--notify end --name crashed", "true")
+	first := h.await("ended", "crashed")
+	c.crash("controller")
+	c.up()
+	until(t, "it is posted again", func() bool { return len(postsAbout(crashed)) == 2 })
+	equal(t, postsAbout(crashed)[1], first)
+
+	controller := c.pid("controller")
+	check(t, syscall.Kill(controller, syscall.SIGTERM))
+	until(t, "the controller is stopping", func() bool { return strings.Contains(c.journal("controller"), "controller is stopping") })
+	release()
+	until(t, "the controller has stopped", func() bool { return !alive(controller) })
+	c.up()
+	c.submit("--notify end --name later", "true")
+	h.await("ended", "later")
+	equal(t, len(postsAbout(crashed)), 2)
 }
 
 func TestMessagesOutlastAFailingChatAndARestartAndComeGrouped(t *testing.T) {
@@ -99,7 +142,9 @@ func TestMessagesOutlastAFailingChatAndARestartAndComeGrouped(t *testing.T) {
 	c.ok(append([]string{"wait"}, ids...)...)
 	until(t, "it has tried again", func() bool { return h.refused.Load() > 1 })
 	c.crash("controller")
-	h.failing.Store(false)
+	// The old chat could still be reading the dead controller's last try.
+	h, config = newChat(t)
+	c.configure(config)
 	c.up()
 	equal(t, h.await("ended", "15 events").Count, jobs)
 	equal(t, len(h.about("ended")), 1)

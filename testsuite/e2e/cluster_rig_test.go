@@ -261,6 +261,11 @@ func (c *cluster) pid(daemon string) int {
 	return must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(filepath.Join(c.dir, "run", daemon+".pid")))))))
 }
 
+// journal gives what a daemon has logged, in all of its runs.
+func (c *cluster) journal(daemon string) string {
+	return string(must(os.ReadFile(filepath.Join(c.dir, "logs", daemon+".log"))))
+}
+
 func alive(pid int) bool { return process.Alive(inventory.PID(pid)) }
 
 func (c *cluster) kill(pid int) {

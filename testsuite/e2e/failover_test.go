@@ -65,7 +65,7 @@ func startFailoverRig(t testing.TB) *failoverRig {
 
 // turns counts the times that a controller has taken the lead.
 func (c *cluster) turns() int {
-	return strings.Count(string(must(os.ReadFile(filepath.Join(c.dir, "logs", "controller.log")))), "controller is serving")
+	return strings.Count(c.journal("controller"), "controller is serving")
 }
 
 // depose does something to the leader, and waits until the standby has taken over.

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,7 +102,7 @@ func TestSmallLaunchHelperIsUsedOnlyIfItIsAsTrustedAsTessel(t *testing.T) {
 			}
 			c.start()
 			equal(t, c.output("-g 1", `basename $(readlink /proc/$PPID/fd/4)`), fmt.Sprintln(test.used))
-			contains(t, string(must(os.ReadFile(filepath.Join(c.dir, "logs", "shim-n.log")))), test.why)
+			contains(t, c.journal("shim-n"), test.why)
 		})
 	}
 }

@@ -26,7 +26,7 @@ func TestControllerStartsAfterAWriteThatWasCutShort(t *testing.T) {
 	equal(t, c.listed("--all"), "1 2 3")
 	c.ok("down")
 	c.up()
-	equal(t, strings.Count(string(must(os.ReadFile(filepath.Join(c.dir, "logs", "controller.log")))), "had not finished is dropped"), 1)
+	equal(t, strings.Count(c.journal("controller"), "had not finished is dropped"), 1)
 	c.ok("release", "1", "2", "3")
 	c.ok("wait", "1", "2", "3", c.submit("", "true"))
 }
