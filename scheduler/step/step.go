@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/inventory"
@@ -32,6 +33,8 @@ type Request struct {
 	// It gets as many of the nodes in On as it needs, and none of those in NotOn.
 	On    []inventory.NodeName `json:"on,omitempty"`
 	NotOn []inventory.NodeName `json:"not_on,omitempty"`
+	// Models, if any, are the only ones that its GPUs may be.
+	Models []string `json:"models,omitempty"`
 	// Overlap means that it holds nothing, and waits for nothing.
 	Overlap bool `json:"overlap,omitempty"`
 	// SharesGPUs means the same for its GPUs alone.
@@ -80,13 +83,15 @@ type Table struct {
 	held  map[job.StepID]*holding
 	// countsCPUs means that the job asked for its number of them.
 	countsCPUs bool
+	// jobModels are those that the job asked for.
+	jobModels []string
 }
 
 type node struct {
 	name inventory.NodeName
 	// cpus and gpus have, for each place, the steps that hold it. Of several, each is the parent of the next.
 	cpus, gpus [][]job.StepID
-	indices    []int
+	devices    []job.Device
 	// memory is the job's limit, or 0.
 	memory inventory.Bytes
 }
@@ -98,14 +103,12 @@ type holding struct {
 
 // NewTable has all of an attempt free.
 func NewTable(request *job.Request, parts []job.Part) *Table {
-	t := &Table{held: map[job.StepID]*holding{}, countsCPUs: request.CPUs > 0}
+	t := &Table{held: map[job.StepID]*holding{}, countsCPUs: request.CPUs > 0, jobModels: request.Models}
 	for _, part := range parts {
 		cpus := max(int(part.CPUs/inventory.OneCPU), request.Origin.Slots, 1)
 		n := node{name: part.Node, cpus: make([][]job.StepID, cpus), gpus: make([][]job.StepID, len(part.Devices)), memory: request.Memory}
-		for _, device := range part.Devices {
-			n.indices = append(n.indices, device.Index)
-		}
-		slices.Sort(n.indices) // The order in which CUDA numbers them.
+		// This is the order in which CUDA numbers them.
+		n.devices = slices.SortedFunc(slices.Values(part.Devices), func(a, b job.Device) int { return a.Index - b.Index })
 		t.nodes = append(t.nodes, n)
 	}
 	return t
@@ -134,6 +137,10 @@ func (t *Table) Check(r *Request) error {
 		}
 		if most.GPUs > len(n.gpus) {
 			return fmt.Errorf("the step needs %s on a node, and the job has %d there; ask for fewer, or submit a larger job", job.Count(most.GPUs, "GPU"), len(n.gpus))
+		}
+		if matching := len(t.gpusFor(&n, r)); most.GPUs > matching {
+			return fmt.Errorf("the step needs %s of the model %.80s, and the job has %d on %s; leave the model out, or submit a job that asks for it",
+				job.Count(most.GPUs, "GPU"), strings.Join(r.Models, " or "), matching, n.name)
 		}
 		if n.memory > 0 && most.Memory > n.memory {
 			return fmt.Errorf("the step needs %s of memory on a node, and the job has %s there; ask for less, or submit a larger job", most.Memory, n.memory)
@@ -166,17 +173,41 @@ func (t *Table) isAncestor(id job.StepID, r *Request) bool {
 	return false
 }
 
-// pick gives the lowest free places. If there are too few it reports false, and fills up with others.
-func (t *Table) pick(places [][]job.StepID, count int, r *Request) (picked []int, free bool) {
+// gpusFor gives the places of a node's GPUs that a step may have. A job's devices have only their models' short names, so a
+// step that repeats the job's own words, such as a product's full name, may have any.
+func (t *Table) gpusFor(n *node, r *Request) (places []int) {
+	anyModel := len(r.Models) == 0 || slices.EqualFunc(r.Models, t.jobModels, strings.EqualFold)
+	for place, device := range n.devices {
+		if gpu := (inventory.GPU{Model: device.Model}); anyModel || slices.ContainsFunc(r.Models, gpu.Is) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+func (t *Table) pickCPUs(n *node, count int, r *Request) (picked []int, free bool) {
+	all := make([]int, len(n.cpus))
+	for place := range all {
+		all[place] = place
+	}
+	return t.pick(n.cpus, all, count, r)
+}
+
+func (t *Table) pickGPUs(n *node, count int, r *Request) (picked []int, free bool) {
+	return t.pick(n.gpus, t.gpusFor(n, r), count, r)
+}
+
+// pick gives the lowest free places among some. If there are too few it reports false, and fills up with others.
+func (t *Table) pick(holdersAt [][]job.StepID, places []int, count int, r *Request) (picked []int, free bool) {
 	if count == All || count > len(places) {
 		count = len(places)
 	}
 	var taken []int
-	for place, holders := range places {
+	for _, place := range places {
 		if len(picked) == count {
 			break
 		}
-		if len(holders) == 0 || t.isAncestor(holders[len(holders)-1], r) {
+		if holders := holdersAt[place]; len(holders) == 0 || t.isAncestor(holders[len(holders)-1], r) {
 			picked = append(picked, place)
 		} else {
 			taken = append(taken, place)
@@ -187,11 +218,11 @@ func (t *Table) pick(places [][]job.StepID, count int, r *Request) (picked []int
 }
 
 func (t *Table) hasRoom(n *node, need Need, r *Request) bool {
-	_, cpusFree := t.pick(n.cpus, need.CPUs, r)
+	_, cpusFree := t.pickCPUs(n, need.CPUs, r)
 	if r.Overlap || !cpusFree {
 		return r.Overlap
 	}
-	_, gpusFree := t.pick(n.gpus, need.GPUs, r)
+	_, gpusFree := t.pickGPUs(n, need.GPUs, r)
 	memory := need.Memory
 	for id, other := range t.held {
 		if need.Memory > 0 && !t.isAncestor(id, r) {
@@ -239,10 +270,10 @@ func (t *Table) Take(id job.StepID, r *Request) *Grant {
 	}
 	for i, n := range chosen {
 		share := Share{Node: n.name}
-		share.CPUs, _ = t.pick(n.cpus, r.Needs[i].CPUs, r)
-		share.GPUs, _ = t.pick(n.gpus, r.Needs[i].GPUs, r)
+		share.CPUs, _ = t.pickCPUs(n, r.Needs[i].CPUs, r)
+		share.GPUs, _ = t.pickGPUs(n, r.Needs[i].GPUs, r)
 		for _, place := range share.GPUs {
-			share.Indices = append(share.Indices, n.indices[place])
+			share.Indices = append(share.Indices, n.devices[place].Index)
 		}
 		grant.Shares = append(grant.Shares, share)
 		if r.Overlap {

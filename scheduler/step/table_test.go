@@ -92,3 +92,23 @@ func TestWhatCouldNeverStartIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestStepGetsOnlyTheModelThatItNames(t *testing.T) {
+	devices := []job.Device{{Index: 0, Model: "T4"}, {Index: 1, Model: "A100"}}
+	table := step.NewTable(&job.Request{Models: []string{"Tesla"}}, []job.Part{{Node: "a", Devices: devices}})
+	asking := func(model string, count int) *step.Request {
+		return &step.Request{Needs: []step.Need{{Tasks: 1, GPUs: count}}, Models: []string{model}}
+	}
+	if grant := table.Take(0, asking("a100", 1)); grant == nil || !slices.Equal(grant.Shares[0].Indices, []int{1}) {
+		t.Errorf("a step that names the A100 got %+v", grant)
+	}
+	if grant := table.Take(1, asking("a100", 1)); grant != nil {
+		t.Errorf("a second such step did not wait, and got %+v", grant)
+	}
+	if err := table.Check(asking("a100", 2)); err == nil || !strings.Contains(err.Error(), "2 GPUs of the model a100, and the job has 1 on a") {
+		t.Errorf("two of the one A100 gave %v", err)
+	}
+	if err := table.Check(asking("tesla", 2)); err != nil {
+		t.Errorf("the job's own name for its GPUs gave %v", err)
+	}
+}

@@ -239,3 +239,13 @@ func TestImportThenReplayFromSacct(t *testing.T) {
 	c.line("sbatch -W -a 1-3 -G 1 -J 'a|b' --wrap true; " + replay.SacctCommand + " >month")
 	contains(t, c.ok(words("replay --nodes slurm.conf --jobs month --config tessel.toml")...), "Replayed 3 jobs on 1 node: 3 started", "RECORDED")
 }
+
+func TestJobGoesToTheFirstOfItsPartitionsThatAcceptsIt(t *testing.T) {
+	c := prepare(t, "a=1xT4", "b=2xT4").withCommandsOf("--slurm")
+	c.configure("[[queue]]\nname = 'short'\nmax_time = '1h'\nnodes = ['a']\n[[queue]]\nname = 'long'\nmax_time = '1d'\n")
+	c.start()
+	for flags, queue := range map[string]string{"-t 30": "short", "-t 120": "long", "-t 30 -G 2": "long"} {
+		equal(t, c.show(c.line("sbatch --parsable -H -p absent,short,long --wrap true "+flags)).Queue, queue)
+	}
+	c.lineFails(1, "sbatch -p short,long -t 2-0 --wrap true", "short")
+}

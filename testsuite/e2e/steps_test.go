@@ -60,17 +60,19 @@ func TestStepWaitsUnlessItOverlapsOrIsInsideTheHolder(t *testing.T) {
 srun -J holder sh -c 'srun -J inner true; echo >held; ` + gate("end") + `' &
 ` + gate("held") + `
 srun -I true; echo $? >statuses
-srun -J beside --overlap true; echo $? >>statuses
+srun -J beside --overlap --gres=gpu:t4:1 true; echo $? >>statuses
 srun --gres=gpu:3 true; echo $? >>statuses
 tessel exec -g 3 -- true; echo $? >>statuses
+srun --overlap --gres=gpu:v100:1 true; echo $? >>statuses
+srun --overlap --gpus=v100:1 true; echo $? >>statuses
 echo >tried
 srun -J last test -e end`)
 	c.await("tried")
 	c.awaitSteps(id, "1.0 holder running|1.1 inner succeeded 0|1.2 beside succeeded 0")
 	c.open("end")
 	c.ends(id, "succeeded", "exit", 0)
-	equal(t, c.read("statuses"), "1\n0\n1\n2\n")
-	contains(t, c.ok("logs", id), "other steps hold what this one needs", "needs 3 GPUs on a node, and the job has 2")
+	equal(t, c.read("statuses"), "1\n0\n1\n2\n1\n1\n")
+	contains(t, c.ok("logs", id), "other steps hold what this one needs", "needs 3 GPUs on a node, and the job has 2", "of the model v100, and the job has 0")
 	contains(t, c.ok("show", id), "1.3 last: succeeded after", "1 task with 2 GPUs on n")
 }
 

@@ -3,6 +3,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,6 +19,9 @@ import (
 
 // Admit gives a request as the site's rules leave it, if they allow it and some node could meet it.
 func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
+	if choices := queueChoices(&request, rules); len(choices) > 1 {
+		return admitToAnyOf(choices, request, who, nodes, rules)
+	}
 	if request.Origin.AllGPUs {
 		return admitWithAllGPUs(request, who, nodes, rules)
 	}
@@ -31,6 +35,28 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 	return admitted, err
 }
 
+// queueChoices gives the queues that exist, of those that a request lists with commas as Slurm's partitions are.
+func queueChoices(r *job.Request, rules *policy.Policy) []job.QueueName {
+	if r.Origin.Queue == "" || r.Origin.Queue != r.Queue {
+		return nil
+	}
+	listed := job.Texts[job.QueueName](strings.Split(string(r.Queue), ","))
+	return slices.DeleteFunc(listed, func(name job.QueueName) bool { return !rules.HasQueue(name) })
+}
+
+// admitToAnyOf takes the first queue that accepts a request. If none does, the error is the first one's.
+func admitToAnyOf(queues []job.QueueName, request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
+	var refusal error
+	for _, request.Queue = range queues {
+		admitted, err := Admit(request, who, nodes, rules)
+		if err == nil {
+			return admitted, nil
+		}
+		refusal = cmp.Or(refusal, err)
+	}
+	return request, refusal
+}
+
 // localise fits a request that was written for another cluster to this one.
 func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Request {
 	origin := r.Origin
@@ -39,13 +65,10 @@ func localise(r job.Request, nodes []plan.Node, rules *policy.Policy) job.Reques
 	if origin.Range {
 		r.SetSizes(sizesThatFit(&r, nodes, rules))
 	}
-	if origin.Queue != "" && origin.Queue == r.Queue {
-		choices := job.Texts[job.QueueName](strings.Split(string(r.Queue), ","))
-		if i := slices.IndexFunc(choices, rules.HasQueue); i >= 0 {
-			r.Queue = choices[i]
-		} else if len(rules.QueueNames()) == 1 {
-			r.Queue = ""
-		}
+	if choices := queueChoices(&r, rules); len(choices) > 0 {
+		r.Queue = choices[0]
+	} else if origin.Queue == r.Queue && len(rules.QueueNames()) == 1 {
+		r.Queue = ""
 	}
 	if len(origin.Dialects) > 0 {
 		r.NotOn = slices.DeleteFunc(slices.Clone(r.NotOn), func(name inventory.NodeName) bool {
