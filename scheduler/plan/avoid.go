@@ -28,9 +28,9 @@ func (a *Avoidance) binds(j *job.Job, now time.Time) bool {
 }
 
 // avoidedBy lists the nodes that a job should avoid. The job still uses them if it has too few others.
-func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
-	for _, a := range p.snapshot.Avoided {
-		if a.binds(j, p.now) {
+func (m *entryMaker) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
+	for _, a := range m.snapshot.Avoided {
+		if a.binds(j, m.now) {
 			nodes = append(nodes, a.Node)
 		}
 	}
@@ -38,8 +38,8 @@ func (p *pass) avoidedBy(j *job.Job) (nodes []inventory.NodeName) {
 }
 
 // requestOf gives a job's request, with the nodes that the job avoids excluded.
-func (p *pass) requestOf(j *job.Job, class *preemptionClass) *job.Request {
-	return p.demands.excludeNodes(&j.Request, p.avoidedBy(j), class)
+func (m *entryMaker) requestOf(j *job.Job, class *preemptionClass) *job.Request {
+	return m.demands.excludeNodes(&j.Request, m.avoidedBy(j), class)
 }
 
 // excludeNodes gives a request that also excludes some nodes. It gives the request unchanged if too few usable nodes
@@ -68,7 +68,7 @@ func (p *pass) startRetryElsewhere(next queueEntry) bool {
 			failedOn = append(failedOn, attempt.Blamed())
 		}
 	}
-	request := p.requestOf(next.job, next.class).At(next.chosenSize())
+	request := p.entries.requestOf(next.job, next.class).At(next.chosenSize())
 	next.resourceDemand = p.demands.shapeOf(p.demands.excludeNodes(&request, failedOn, next.class), next.class, next.maxShareEach).resourceDemand
 	return p.start(next)
 }

@@ -80,33 +80,33 @@ func (c clock) latestEndOf(j *job.Job) timeline.Instant {
 	}
 }
 
-func (p *pass) bookPlaced(j *job.Job) {
-	attempt, end := j.Last(), p.latestEndOf(j)
-	class, protected := p.classes.classOf(j), timeline.Instant(0)
+func (s *schedule) bookPlaced(j *job.Job) {
+	attempt, end := j.Last(), s.latestEndOf(j)
+	class, protected := s.classes.classOf(j), timeline.Instant(0)
 	if j.State != job.Stopping && class.preemptible && class.minRun() > 0 {
 		protected = class.minRun()
 		if !attempt.StartedAt.IsZero() {
-			protected += p.instantOf(attempt.StartedAt)
+			protected += s.instantOf(attempt.StartedAt)
 		}
 		if protected > 0 {
-			p.wakeAt(p.timeOf(protected))
+			s.wakeAt(s.timeOf(protected))
 		}
 	}
 	settled := j.State == job.Running && !attempt.StartedAt.IsZero() && end > 0 && (!class.preemptible || class.minRun() == 0) && !class.onTurn
-	if j.Request.Flexible() && MayGrow(j, p.rules) {
-		p.growable, settled = append(p.growable, j), false
+	if j.Request.Flexible() && MayGrow(j, s.rules) {
+		s.growable, settled = append(s.growable, j), false
 	}
 	settled = settled && len(j.Request.Licenses) == 0
 	if end <= 0 {
 		end = overrun
 	}
 	var expectedEnd timeline.Instant
-	if p.forecastsAtOnce {
-		expectedEnd = p.expectedEndOf(j, p.runs, false)
+	if s.forecastsAtOnce {
+		expectedEnd = s.expectedEndOf(j, s.runs, false)
 	}
 	holding := attempt.Holding()
 	for i := range holding {
-		if n := p.nodes.byName[holding[i].Node]; n != nil && !n.carriedOver {
+		if n := s.nodes.byName[holding[i].Node]; n != nil && !n.carriedOver {
 			b := n.bookingOf(&holding[i])
 			b.job = j
 			b.To, b.latestEnd, b.expectedEnd = end, end, expectedEnd
@@ -119,7 +119,7 @@ func (p *pass) bookPlaced(j *job.Job) {
 			n.hasPreemptible = n.hasPreemptible || class.preemptible
 			n.hasStopping = n.hasStopping || b.stopping
 			n.book(b)
-			p.nodes.licenses.noteLatest(n)
+			s.nodes.licenses.noteLatest(n)
 		}
 	}
 }

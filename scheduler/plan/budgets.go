@@ -7,18 +7,18 @@ import (
 
 // A budget is looked at only when a job starts, so it never stops one that runs.
 
-func (p *pass) readBudgets() {
-	p.useBudgets(budget.Stand(&p.rules.Site, p.snapshot.Spending, p.snapshot.Jobs, p.now))
+func (s *schedule) readBudgets() {
+	s.useBudgets(budget.Stand(&s.rules.Site, s.snapshot.Spending, s.snapshot.Jobs, s.now))
 }
 
-func (p *pass) useBudgets(standings budget.Standings) {
-	p.plan.Budgets = standings
-	for _, s := range standings {
-		if s.Spent() {
-			p.classes.budgets = standings
+func (s *schedule) useBudgets(standings budget.Standings) {
+	s.plan.Budgets = standings
+	for _, standing := range standings {
+		if standing.Spent() {
+			s.classes.budgets = standings
 		}
-		if next := s.NextChange(p.now); !next.IsZero() {
-			p.wakeAt(next)
+		if next := standing.NextChange(s.now); !next.IsZero() {
+			s.wakeAt(next)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 // so that no other job takes the resources as the victims end one by one. It keeps its devices from pass to pass.
 
 // claim books placements that will be free once the victims have stopped.
-func (p *pass) claim(next queueEntry, placements []placement, victims []blocker) []job.Part {
+func (p *preemptor) claim(next queueEntry, placements []placement, victims []blocker) []job.Part {
 	claim := decision{job: next.job, start: lastStopAt(victims), placements: placements, victims: victims}
 	for i := range placements {
 		b := placements[i].booking(next, claim.start)
@@ -22,7 +22,7 @@ func (p *pass) claim(next queueEntry, placements []placement, victims []blocker)
 	p.chargeLimits(next, placements, claim.start)
 	p.plan.Reservations = append(p.plan.Reservations, Reservation{Job: next.job.ID, Parts: parts, Size: next.chosenSize(), Start: p.timeOf(claim.start)})
 	p.decided = append(p.decided, claim)
-	p.noteSize(next)
+	p.entries.noteSize(next)
 	return parts
 }
 
@@ -37,9 +37,9 @@ func lastStopAt(victims []blocker) (at timeline.Instant) {
 // turn.
 func (p *pass) honourClaims() {
 	var left []*queueEntry
-	for i := range p.queue {
-		if p.queue[i].claims {
-			left = append(left, &p.queue[i])
+	for i := range p.jobs.queue {
+		if p.jobs.queue[i].claims {
+			left = append(left, &p.jobs.queue[i])
 		}
 	}
 	// Jobs that lost their claim, for example in a restart, come last. Otherwise they could take another job's
@@ -47,7 +47,7 @@ func (p *pass) honourClaims() {
 	for _, try := range []struct {
 		honour func(queueEntry) bool
 		then   turn
-	}{{p.startOnClaim, turnTaken}, {p.renewClaim, turnHoldsClaim}, {p.placeAtAnySize, turnTaken}} {
+	}{{p.preemptor.startOnClaim, turnTaken}, {p.preemptor.renewClaim, turnHoldsClaim}, {p.placeAtAnySize, turnTaken}} {
 		left = slices.DeleteFunc(left, func(claimant *queueEntry) bool {
 			p.promises.withdraw(claimant.job.ID)
 			next := *claimant
@@ -61,8 +61,8 @@ func (p *pass) honourClaims() {
 	}
 }
 
-func (p *pass) startOnClaim(next queueEntry) bool {
-	next, allowed := p.withinLimits(p.atPromisedSize(next))
+func (p *preemptor) startOnClaim(next queueEntry) bool {
+	next, allowed := p.withinLimits(p.entries.atPromisedSize(next))
 	placements := p.promises.claimedPlacements(next)
 	if !allowed || placements == nil || !p.nodes.fitUntil(next.length, next, placements, viewActual) {
 		return false
@@ -72,9 +72,9 @@ func (p *pass) startOnClaim(next queueEntry) bool {
 	return true
 }
 
-func (p *pass) renewClaim(next queueEntry) bool {
+func (p *preemptor) renewClaim(next queueEntry) bool {
 	var victims []blocker
-	next, allowed := p.withinLimits(p.atPromisedSize(next))
+	next, allowed := p.withinLimits(p.entries.atPromisedSize(next))
 	if !allowed && !p.limits.isThrottled(next.job) {
 		victims = p.limitVictims(next, false)
 	}
@@ -106,7 +106,7 @@ func (place *placement) stoppingBlockers() (stopping []blocker) {
 
 // startOutsideClaim starts a job that holds a claim on other devices that are free now, since a victim may take an
 // hour to stop.
-func (p *pass) startOutsideClaim(next queueEntry) {
+func (p *preemptor) startOutsideClaim(next queueEntry) {
 	placements := p.placer.fitNow(next)
 	// A limit that is overfull waits for the job's victims too.
 	if placements == nil || next.limits != nil && slices.ContainsFunc(next.limits.counters, func(counter *limitCounter) bool { return counter.left() < 0 }) {

@@ -17,12 +17,19 @@ type Eviction struct {
 // These bound the work of a pass. A pass that preempts is followed by another at once, which does the rest.
 const evictionsPerPass, maxPreemptionNodes = 64, 16
 
-func (p *pass) mayEvict(s shape) bool {
+// preemptor makes room for jobs by stopping others, and keeps that room for them until it is free.
+type preemptor struct {
+	*schedule
+	entries *entryMaker
+	victims victimFinder
+}
+
+func (p *preemptor) mayEvict(s shape) bool {
 	return s.class.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.demands.knownToFail(s.byLimit(), s.failedEvictions)
 }
 
 // evict claims a place for a job by the cheapest set of victims, if there is a set that lets it start.
-func (p *pass) evict(next queueEntry) bool {
+func (p *preemptor) evict(next queueEntry) bool {
 	if next.immediate || !p.mayEvict(next.shape) {
 		return false
 	}
@@ -44,7 +51,7 @@ func (p *pass) evict(next queueEntry) bool {
 	return true
 }
 
-func (p *pass) findVictims(next queueEntry) (placements []placement, victims []blocker) {
+func (p *preemptor) findVictims(next queueEntry) (placements []placement, victims []blocker) {
 	for _, option := range cheapestOptions(p.victims.options(next.shape), next.nodeCount) {
 		option.Among = option.gpus
 		placements = append(placements, option.placement)
@@ -56,7 +63,7 @@ func (p *pass) findVictims(next queueEntry) (placements []placement, victims []b
 }
 
 // preempt claims placements, and has those of the victims stopped that are not stopping yet.
-func (p *pass) preempt(next queueEntry, placements []placement, victims []blocker) {
+func (p *preemptor) preempt(next queueEntry, placements []placement, victims []blocker) {
 	eviction := Eviction{Job: next.job, Parts: p.claim(next, placements, victims)}
 	for _, v := range victims {
 		if !v.stopping && !slices.Contains(eviction.Victims, v.job) {

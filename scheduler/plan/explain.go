@@ -27,7 +27,7 @@ func Explain(snapshot Snapshot, rules policy.Policy, now time.Time, j *job.Job, 
 
 func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 	j := nextMember(subject)
-	if other := e.pass.singletons.blocker(j); other != nil {
+	if other := e.pass.jobs.singletons.blocker(j); other != nil {
 		return job.Explanation{State: j.State, Reason: singletonReason(other)}
 	}
 	if reason, spent := e.pass.classes.budgetReason(j); spent {
@@ -36,7 +36,7 @@ func (e *explainer) explain(subject *job.Job, admit Admit) job.Explanation {
 	if start := e.pass.plan.startOf(j); start != nil {
 		return job.Explanation{State: j.State, StartsNow: true, ExpectedStart: e.pass.now, Parts: start.Parts}
 	}
-	next := e.pass.entryOf(j)
+	next := e.pass.entries.entryOf(j)
 	d := e.diagnose(next)
 	explanation := job.Explanation{State: j.State, Reason: e.withAvoidance(next, d.Reason), ExpectedStart: d.ExpectedStart, IsForecast: d.IsForecast}
 	own := e.reservationOf(j)

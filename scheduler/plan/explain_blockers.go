@@ -54,7 +54,7 @@ func (e *explainer) reservationsAgainst(next queueEntry, withRoom []placement) (
 		}
 		blockers = append(blockers, slices.DeleteFunc(onGPUs, func(b blocker) bool { return b.From > first })...)
 	}
-	slices.SortStableFunc(blockers, func(a, b blocker) int { return e.pass.ranking().Compare(a.job, b.job) })
+	slices.SortStableFunc(blockers, func(a, b blocker) int { return e.pass.jobs.ranking().Compare(a.job, b.job) })
 	return blockers
 }
 

@@ -44,7 +44,7 @@ func (e *explainer) diagnose(next queueEntry) diagnosis {
 	if d.prospect != nil {
 		d.ExpectedStart, d.IsForecast = d.prospect.Start, true
 	}
-	if e.pass.lines.hasWaiting(next.line) && e.fitsOnlyByForecast(next) {
+	if e.pass.entries.lines.hasWaiting(next.line) && e.fitsOnlyByForecast(next) {
 		next.shape = next.byLimit()
 	}
 	withRoom := e.nodesWithRoom(next.shape)
@@ -160,10 +160,10 @@ func (e *explainer) noNodeReason(next queueEntry) job.Reason {
 		if next.devices == 0 && len(e.pass.demands.needsOn(next.resourceDemand, n)) == 0 {
 			reason := job.Reason{Code: job.ReasonResources, Text: fmt.Sprintf("needs %s, but until its turn comes, %s gives CPU-only jobs at most %s while a GPU job waits",
 				describeRequest(request), n.Name, cmp.Or(describeAmounts("", n.unkept), "nothing"))}
-			if first := slices.IndexFunc(e.pass.waiting, func(other *job.Job) bool {
-				return other.Request.Devices() > 0 && e.pass.queueEntryOf(other).usable.has(i)
+			if first := slices.IndexFunc(e.pass.jobs.waiting, func(other *job.Job) bool {
+				return other.Request.Devices() > 0 && e.pass.entries.queueEntryOf(other).usable.has(i)
 			}); first >= 0 {
-				reason.BlockedBy = []job.ID{e.pass.waiting[first].ID}
+				reason.BlockedBy = []job.ID{e.pass.jobs.waiting[first].ID}
 			}
 			return reason
 		}
@@ -221,7 +221,7 @@ func gpuProblem(gpu *inventory.GPU, need *job.GPUNeed) string {
 // withAvoidance begins a reason with the nodes that the job keeps off, since it may be waiting beside their free GPUs.
 func (e *explainer) withAvoidance(next queueEntry, reason job.Reason) job.Reason {
 	if text := e.describeAvoidance(next); text != "" {
-		reason.Text, reason.Node = text+"; "+reason.Text, e.pass.avoidedBy(next.job)[0]
+		reason.Text, reason.Node = text+"; "+reason.Text, e.pass.entries.avoidedBy(next.job)[0]
 	}
 	return reason
 }
@@ -231,7 +231,7 @@ func (e *explainer) describeAvoidance(next queueEntry) string {
 	if len(e.pass.snapshot.Avoided) == 0 {
 		return ""
 	}
-	nodes := e.pass.requestOf(next.job, next.class).NotOn[len(next.job.Request.NotOn):]
+	nodes := e.pass.entries.requestOf(next.job, next.class).NotOn[len(next.job.Request.NotOn):]
 	if len(nodes) == 0 {
 		return ""
 	}

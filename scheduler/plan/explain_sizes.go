@@ -11,9 +11,9 @@ func (e *explainer) smallerWithRoom(next queueEntry) (smaller queueEntry, found 
 	if !next.flexible || !e.upcomingIncludes(next.job) {
 		return smaller, false
 	}
-	whole := e.pass.queueEntryOf(next.job)
+	whole := e.pass.entries.queueEntryOf(next.job)
 	for _, size := range next.job.Request.UsableSizes() {
-		if smaller = e.pass.atSize(whole, size); size.Below(next.chosenSize()) && len(e.nodesWithRoom(smaller.shape)) >= smaller.nodeCount {
+		if smaller = e.pass.entries.atSize(whole, size); size.Below(next.chosenSize()) && len(e.nodesWithRoom(smaller.shape)) >= smaller.nodeCount {
 			return smaller, true
 		}
 	}
@@ -38,7 +38,7 @@ func (e *explainer) describeSizes(next queueEntry) []string {
 		sizes = append(sizes, size.Describe())
 	}
 	lines := []string{fmt.Sprintf("Its sizes are %s. It waits for %s, and takes a larger one if that is free first.", job.List(sizes), next.chosenSize().Describe())}
-	runTime := e.pass.runTimeToWeigh(next)
+	runTime := e.pass.entries.runTimeToWeigh(next)
 	if smaller, found := e.smallerWithRoom(next); found && runTime > 0 {
 		on := func(sized queueEntry) string {
 			return fmt.Sprintf("about %s on %s", job.FormatForecast(slowed(runTime, request, sized.chosenSize()).Duration()), sized.chosenSize().Describe())

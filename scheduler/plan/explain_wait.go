@@ -38,13 +38,13 @@ func (e *explainer) wait(j *job.Job, bounded bool) Wait {
 	if j.Members != nil {
 		return Wait{}
 	}
-	if other := e.pass.singletons.blocker(j); other != nil {
+	if other := e.pass.jobs.singletons.blocker(j); other != nil {
 		return Wait{Reason: singletonReason(other)}
 	}
 	if reason, spent := e.pass.classes.budgetReason(j); spent {
 		return Wait{Reason: reason}
 	}
-	next := e.pass.entryOf(j)
+	next := e.pass.entries.entryOf(j)
 	wait := e.waitOf(next, bounded)
 	wait.Reason = e.withAvoidance(next, wait.Reason)
 	return wait

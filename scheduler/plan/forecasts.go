@@ -27,14 +27,14 @@ func (c clock) expectedEndOf(j *job.Job, runs *forecast.History, anyForecast boo
 
 // bookForecasts brings the ends of the placed jobs forward to their forecasts. Ends matter only to reservations, so a
 // pass in which every job starts never pays for it.
-func (p *pass) bookForecasts(runs *forecast.History, anyForecast bool) {
-	if runs == nil || p.nodes.hasForecasts {
+func (s *schedule) bookForecasts(runs *forecast.History, anyForecast bool) {
+	if runs == nil || s.nodes.hasForecasts {
 		return
 	}
-	p.nodes.hasForecasts = true
-	p.nodes.licenses.invalidate()
-	for i := range p.nodes.all {
-		n := &p.nodes.all[i]
+	s.nodes.hasForecasts = true
+	s.nodes.licenses.invalidate()
+	for i := range s.nodes.all {
+		n := &s.nodes.all[i]
 		for k := range n.bookings {
 			b := &n.bookings[k]
 			end := b.expectedEnd
@@ -42,7 +42,7 @@ func (p *pass) bookForecasts(runs *forecast.History, anyForecast bool) {
 				continue
 			}
 			if end == 0 {
-				end = p.expectedEndOf(b.job, runs, anyForecast)
+				end = s.expectedEndOf(b.job, runs, anyForecast)
 			}
 			if end < b.To {
 				b.To, n.full = end, nil

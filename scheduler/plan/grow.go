@@ -38,56 +38,62 @@ func MayGrow(j *job.Job, rules *policy.Policy) bool {
 	return r.Flexible() && r.Whole() && r.Size().Below(r.Sizes[0]) && rules.Queue(r.Queue).Yield(r.Preemptible) == job.PreemptNow && !r.NoRerun && !r.Interactive && j.Next == nil
 }
 
+// grower finds room for the flexible jobs that run below their first size.
+type grower struct {
+	*schedule
+	entries *entryMaker
+}
+
 // findOpenings gives each node to at most one job, so that two never count on the same GPUs.
-func (p *pass) findOpenings() {
-	if len(p.growable) == 0 {
+func (g *grower) findOpenings() {
+	if len(g.growable) == 0 {
 		return
 	}
-	previous, taken := map[job.AttemptID]Opening{}, newNodeSet(len(p.nodes.all))
-	for _, opening := range p.snapshot.Openings {
+	previous, taken := map[job.AttemptID]Opening{}, newNodeSet(len(g.nodes.all))
+	for _, opening := range g.snapshot.Openings {
 		previous[opening.Attempt] = opening
 	}
 	add := func(opening Opening) {
 		for _, name := range opening.Nodes {
-			if n := p.nodes.byName[name]; n != nil {
+			if n := g.nodes.byName[name]; n != nil {
 				taken.put(n.position, true)
 			}
 		}
-		p.plan.Openings = append(p.plan.Openings, opening)
+		g.plan.Openings = append(g.plan.Openings, opening)
 	}
-	slices.SortFunc(p.growable, func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
-	for _, j := range p.growable {
+	slices.SortFunc(g.growable, func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
+	for _, j := range g.growable {
 		if opening, found := previous[j.AttemptID()]; found && j.State == job.Stopping && j.Reason.Code == job.ReasonResized {
 			opening.Due = false
 			add(opening)
 		}
 	}
-	for _, j := range p.growable {
-		opening, found := p.openingFor(j, taken)
+	for _, j := range g.growable {
+		opening, found := g.openingFor(j, taken)
 		if !found {
 			continue
 		}
-		opening.Since = cmp.Or(previous[opening.Attempt].Since, p.now)
-		due := opening.Since.Add(p.patienceOf(j))
-		if opening.Due = !due.After(p.now); !opening.Due {
-			p.wakeAt(due)
+		opening.Since = cmp.Or(previous[opening.Attempt].Since, g.now)
+		due := opening.Since.Add(g.patienceOf(j))
+		if opening.Due = !due.After(g.now); !opening.Due {
+			g.wakeAt(due)
 		}
 		add(opening)
 	}
 }
 
-func (p *pass) patienceOf(j *job.Job) time.Duration {
+func (g *grower) patienceOf(j *job.Job) time.Duration {
 	recent := 0
 	for _, attempt := range j.Attempts {
-		if attempt.Exit != nil && attempt.Exit.Reason.Code == job.ReasonResized && p.now.Sub(attempt.Exit.At) < growthMemory {
+		if attempt.Exit != nil && attempt.Exit.Reason.Code == job.ReasonResized && g.now.Sub(attempt.Exit.At) < growthMemory {
 			recent++
 		}
 	}
-	return min(max(time.Duration(p.rules.GrowAfter), time.Second), job.MaxDuration>>maxDoublings) << min(recent, maxDoublings)
+	return min(max(time.Duration(g.rules.GrowAfter), time.Second), job.MaxDuration>>maxDoublings) << min(recent, maxDoublings)
 }
 
-func (p *pass) openingFor(j *job.Job, taken nodeSet) (Opening, bool) {
-	own := p.nodes.placedBookingOf(j)
+func (g *grower) openingFor(j *job.Job, taken nodeSet) (Opening, bool) {
+	own := g.nodes.placedBookingOf(j)
 	if j.State != job.Running || own.node == nil || own.stopping || own.protectedUntil > 0 || len(j.Last().Ends) > 0 {
 		return Opening{}, false
 	}
@@ -96,11 +102,11 @@ func (p *pass) openingFor(j *job.Job, taken nodeSet) (Opening, bool) {
 		if !present.Below(size) {
 			break
 		}
-		candidates := p.nodes.withIdleGPUs(j, cmp.Or(size.GPUs, j.Request.GPUs).Devices(), taken)
-		if len(candidates) < cmp.Or(size.Nodes, j.Request.Nodes) || !p.gainsByGrowing(j, size) {
+		candidates := g.nodes.withIdleGPUs(j, cmp.Or(size.GPUs, j.Request.GPUs).Devices(), taken)
+		if len(candidates) < cmp.Or(size.Nodes, j.Request.Nodes) || !g.gainsByGrowing(j, size) {
 			continue
 		}
-		if nodes := p.roomInPlaceOf(j, size, candidates); nodes != nil {
+		if nodes := g.roomInPlaceOf(j, size, candidates); nodes != nil {
 			return Opening{Attempt: j.AttemptID(), Size: size, Nodes: nodes}, true
 		}
 	}
@@ -125,27 +131,27 @@ func (t *nodeTable) withIdleGPUs(j *job.Job, count int, leaveOut nodeSet) (nodes
 }
 
 // gainsByGrowing is false for a job that will end soon anyway, by its forecast or else by its time limit.
-func (p *pass) gainsByGrowing(j *job.Job, size job.Size) bool {
-	request, match := &j.Request, p.runs.Match(j)
-	expected := match.Trusted(max(j.Ran(p.now), time.Millisecond))
+func (g *grower) gainsByGrowing(j *job.Job, size job.Size) bool {
+	request, match := &j.Request, g.runs.Match(j)
+	expected := match.Trusted(max(j.Ran(g.now), time.Millisecond))
 	length := request.Time
 	if expected.Runs > 0 {
 		length = expected.Length
 	} else if length == 0 {
 		return true
 	}
-	left := float64(length - j.Ran(p.now))
+	left := float64(length - j.Ran(g.now))
 	return time.Duration(left*(1-request.Slowdown(size)/request.Slowdown(request.Size()))) > leastGain+request.Notice()
 }
 
 // roomInPlaceOf gives the nodes on which a job would start at a size once it had stopped, or nil. The job must delay no
 // reservation by its time limit, or it would soon be preempted again.
-func (p *pass) roomInPlaceOf(j *job.Job, size job.Size, candidates []*node) (nodes []inventory.NodeName) {
-	next := p.atSize(p.queueEntryOf(j), size)
+func (g *grower) roomInPlaceOf(j *job.Job, size job.Size, candidates []*node) (nodes []inventory.NodeName) {
+	next := g.entries.atSize(g.entries.queueEntryOf(j), size)
 	next.shape = next.byLimit()
 	if next.limits != nil && slices.ContainsFunc(next.limits.counters, func(counter *limitCounter) bool {
 		return next.leftUnder(counter)+counter.heldIn(j.Last().Parts) < next.wants(counter)
-	}) || p.classes.spentBudgetOf(j) != nil {
+	}) || g.classes.spentBudgetOf(j) != nil {
 		return nil
 	}
 	end := timeline.Length(j.Request.Notice()).After(next.length)
@@ -153,8 +159,8 @@ func (p *pass) roomInPlaceOf(j *job.Job, size job.Size, candidates []*node) (nod
 	var placements []placement
 	for _, n := range candidates {
 		without := n.makeView(next.class, viewActual, j)
-		if slices.ContainsFunc(p.demands.needsOn(next.resourceDemand, n), func(want need) bool { return without.hasRoom(&want, next.length, end) }) &&
-			p.nodes.licenses.allow(q, append(placements, placement{node: n})) {
+		if slices.ContainsFunc(g.demands.needsOn(next.resourceDemand, n), func(want need) bool { return without.hasRoom(&want, next.length, end) }) &&
+			g.nodes.licenses.allow(q, append(placements, placement{node: n})) {
 			nodes, placements = append(nodes, n.Name), append(placements, placement{node: n})
 		}
 		if len(nodes) == next.nodeCount {

@@ -32,7 +32,7 @@ func (plan *Plan) Waiter(running job.ID, idle []job.ID) (job.ID, bool) {
 
 func (e *explainer) findWaiters(idle []job.ID) map[job.ID]job.ID {
 	p, waiters, tried := e.pass, map[job.ID]job.ID{}, map[*resourceDemand]bool{}
-	if !slices.ContainsFunc(p.waiting, func(j *job.Job) bool { return j.Request.Devices() > 0 }) {
+	if !slices.ContainsFunc(p.jobs.waiting, func(j *job.Job) bool { return j.Request.Devices() > 0 }) {
 		return nil
 	}
 	isIdle := func(j *job.Job) bool {
@@ -40,11 +40,11 @@ func (e *explainer) findWaiters(idle []job.ID) map[job.ID]job.ID {
 		return found
 	}
 	with, without := p.scratch(func(*job.Job) bool { return false }), p.scratch(isIdle)
-	for _, waiting := range p.waiting {
+	for _, waiting := range p.jobs.waiting {
 		if len(tried) == maxIdleWaiters || len(waiters) == len(idle) {
 			break
 		}
-		queued := p.entryOf(waiting)
+		queued := p.entries.entryOf(waiting)
 		if queued.devices == 0 || tried[queued.resourceDemand] {
 			continue
 		}
@@ -75,13 +75,13 @@ func (e *explainer) findWaiters(idle []job.ID) map[job.ID]job.ID {
 }
 
 // idleInTheWay gives the idle jobs that keep a job from having placements at an instant, unless it could start as soon without those.
-func (p *pass) idleInTheWay(next queueEntry, placements []placement, at timeline.Instant, isIdle func(*job.Job) bool) (inTheWay []*booking) {
-	own, allowed := p.withinLimits(p.scratchEntry(next.job))
-	if otherwise, _ := p.placer.fitLater(own, 1); placements == nil || allowed && otherwise <= at {
+func (s *scratchSchedule) idleInTheWay(next queueEntry, placements []placement, at timeline.Instant, isIdle func(*job.Job) bool) (inTheWay []*booking) {
+	own, allowed := s.withinLimits(s.scratchEntry(next.job))
+	if otherwise, _ := s.placer.fitLater(own, 1); placements == nil || allowed && otherwise <= at {
 		return nil
 	}
 	for _, place := range placements {
-		n := p.nodes.realNode(&place)
+		n := s.nodes.realNode(&place)
 		t := n.fullTimeline()
 		short := !t.Step(t.Find(at)).Covers(&place.Resources)
 		for i := range n.bookings {

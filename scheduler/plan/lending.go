@@ -47,23 +47,23 @@ func (s shape) lengthOn(n *node) timeline.Instant {
 	return s.length
 }
 
-func (p *pass) waitedBy(j *job.Job) time.Duration { return p.now.Sub(j.QueuePosition().Since) }
+func (s *schedule) waitedBy(j *job.Job) time.Duration { return s.now.Sub(j.QueuePosition().Since) }
 
 // mayReserve reports whether a job is early enough in the queue. With forecasts, one reservation at a time keeps large
 // jobs moving, and more would only keep GPUs idle.
-func (p *pass) mayReserve(next queueEntry) bool {
+func (r *reserver) mayReserve(next queueEntry) bool {
 	depth := 1
-	if p.waitedBy(next.job) >= overdueAfter {
+	if r.waitedBy(next.job) >= overdueAfter {
 		depth = overdueReservations
 	}
-	return p.runs == nil || !p.reserved.reaches(depth, next.gpuDemand, &next.reserved)
+	return r.runs == nil || !r.reserved.reaches(depth, next.gpuDemand, &next.reserved)
 }
 
 // isWorthReserving weighs a job's wait against the time for which its GPUs would stand idle before its start.
 // An operator who has raised a job has decided that it is worth that.
-func (p *pass) isWorthReserving(next queueEntry, placements []placement, at timeline.Instant) bool {
-	waited := p.waitedBy(next.job)
-	if p.runs == nil || at >= timeline.Horizon || next.devices == 0 || waited >= overdueAfter || next.job.QueuePosition().Given > 0 {
+func (r *reserver) isWorthReserving(next queueEntry, placements []placement, at timeline.Instant) bool {
+	waited := r.waitedBy(next.job)
+	if r.runs == nil || at >= timeline.Horizon || next.devices == 0 || waited >= overdueAfter || next.job.QueuePosition().Given > 0 {
 		return true
 	}
 	var idle timeline.Instant
@@ -90,15 +90,15 @@ func anyInTheWay(placements []placement, at timeline.Instant, test func(*booking
 }
 
 // restsOnForecast reports whether a start at an instant would move if some job ran longer than it is forecast to.
-func (p *pass) restsOnForecast(next queueEntry, placements []placement, at timeline.Instant) bool {
+func (s *schedule) restsOnForecast(next queueEntry, placements []placement, at timeline.Instant) bool {
 	inTheWay := func(b *booking) bool { return b.To <= at && b.endsByForecast() }
-	return at < timeline.Horizon && (anyInTheWay(placements, at, inTheWay) || len(holdersOf(p.nodes.licenses.scarcePools(next.shape), inTheWay)) > 0)
+	return at < timeline.Horizon && (anyInTheWay(placements, at, inTheWay) || len(holdersOf(s.nodes.licenses.scarcePools(next.shape), inTheWay)) > 0)
 }
 
 // isClosed reports whether a reservation has outlasted the jobs that were in its way when it was first made.
-func (p *pass) isClosed(r *Reservation, placements []placement, at timeline.Instant) bool {
-	began := r.Since.Add(startSlack)
-	return p.now.After(began) && !anyInTheWay(placements, at, func(b *booking) bool {
+func (r *reserver) isClosed(reservation *Reservation, placements []placement, at timeline.Instant) bool {
+	began := reservation.Since.Add(startSlack)
+	return r.now.After(began) && !anyInTheWay(placements, at, func(b *booking) bool {
 		return b.job.State.Placed() && !b.job.Last().AssignedAt.After(began)
 	})
 }

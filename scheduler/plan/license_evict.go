@@ -9,7 +9,7 @@ import (
 
 // evictWithLicenses is evict for a job that needs licenses. It preempts their holders only if it cannot start otherwise.
 // It takes the victims that have been chosen and marked already.
-func (p *pass) evictWithLicenses(next queueEntry, chosen []blocker) bool {
+func (p *preemptor) evictWithLicenses(next queueEntry, chosen []blocker) bool {
 	licenses := &p.nodes.licenses
 	if _, available := licenses.nodesFor(licenses.queryAt(next.shape, viewWithoutVictims, 0)); !available {
 		return false
@@ -42,7 +42,7 @@ func (p *pass) evictWithLicenses(next queueEntry, chosen []blocker) bool {
 }
 
 // roomOnceStopped finds a place for a job where it will have its licenses once the jobs that are stopping have gone.
-func (p *pass) roomOnceStopped(next queueEntry) (placements []placement, victims []blocker) {
+func (p *preemptor) roomOnceStopped(next queueEntry) (placements []placement, victims []blocker) {
 	q := p.nodes.licenses.queryAt(next.shape, viewWithoutStopping, 0)
 	if placements = p.placer.searchLicensed(next, q); placements != nil {
 		return slices.Clone(placements), nil
@@ -60,7 +60,7 @@ func (p *pass) roomOnceStopped(next queueEntry) (placements []placement, victims
 }
 
 // neededOf takes a group of license holders that are marked as stopping, and spares those that the job can do without.
-func (p *pass) neededOf(group, forGPUs []blocker, next queueEntry, placements []placement) (needed []blocker) {
+func (p *preemptor) neededOf(group, forGPUs []blocker, next queueEntry, placements []placement) (needed []blocker) {
 	var others []blocker
 	for _, holder := range group {
 		if slices.ContainsFunc(forGPUs, func(v blocker) bool { return v.job == holder.job }) {

@@ -174,8 +174,8 @@ func (e *queueEntry) overLimit() bool {
 
 // withinLimits reports whether its limits let a job go ahead. The entry that it gives has only the models and device
 // options that stay within them.
-func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
-	if p.limits.isThrottled(next.job) || next.overLimit() {
+func (s *schedule) withinLimits(next queueEntry) (queueEntry, bool) {
+	if s.limits.isThrottled(next.job) || next.overLimit() {
 		return next, false
 	}
 	if next.limits == nil || next.devices == 0 {
@@ -184,7 +184,7 @@ func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
 	key := next.key
 	for _, counter := range next.limits.counters {
 		if counter.Kind == policy.OnModel && next.lacksRoomUnder(counter) {
-			key.eligible = p.demands.withoutModel(key.eligible, &counter.Limit)
+			key.eligible = s.demands.withoutModel(key.eligible, &counter.Limit)
 		} else if counter.Kind == policy.OnGPUs || counter.Kind == policy.OnModel && next.wants(counter) > 0 {
 			if each := inventory.Share(next.leftUnder(counter)) / inventory.Share(next.devices*next.nodeCount); each < cmp.Or(key.maxShareEach, next.maxShare) {
 				key.maxShareEach = each
@@ -194,8 +194,8 @@ func (p *pass) withinLimits(next queueEntry) (queueEntry, bool) {
 	if key == next.key {
 		return next, true
 	}
-	narrowed := p.demands.resourceDemandOf(key)
-	if key.eligible != next.eligible && !p.demands.hasNodesFor(narrowed) {
+	narrowed := s.demands.resourceDemandOf(key)
+	if key.eligible != next.eligible && !s.demands.hasNodesFor(narrowed) {
 		return next, false
 	}
 	next.resourceDemand = narrowed
@@ -229,10 +229,10 @@ func (l *limits) charge(holder limitHolder, parts []job.Part) {
 }
 
 // chargeLimits counts a job that starts at an instant.
-func (p *pass) chargeLimits(next queueEntry, placements []placement, at timeline.Instant) {
+func (s *schedule) chargeLimits(next queueEntry, placements []placement, at timeline.Instant) {
 	var parts []job.Part
 	if next.limits != nil {
 		parts = partsOf(next.job, placements)
 	}
-	p.limits.charge(limitHolder{job: next.job, end: at.After(next.length), latestEnd: at.After(next.limit)}, parts)
+	s.limits.charge(limitHolder{job: next.job, end: at.After(next.length), latestEnd: at.After(next.limit)}, parts)
 }

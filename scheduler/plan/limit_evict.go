@@ -11,7 +11,7 @@ import (
 
 // limitVictims gives the jobs that must stop before a job's limits have room for it: those that are stopping already and,
 // with mayPreempt, the cheapest that it can preempt. It gives nil if those would not be enough.
-func (p *pass) limitVictims(next queueEntry, mayPreempt bool) (victims []blocker) {
+func (p *preemptor) limitVictims(next queueEntry, mayPreempt bool) (victims []blocker) {
 	for _, counter := range next.limits.counters {
 		lacking := next.awaits(counter) - counter.left()
 		if lacking <= 0 || next.awaits(counter) == 0 {
@@ -55,7 +55,7 @@ func (f *victimFinder) cheapestToFree(candidates []blocker, counter *limitCounte
 }
 
 // evictForLimits claims a place for a job whose limits are filled by jobs that give way to it, if it could then start.
-func (p *pass) evictForLimits(next queueEntry) bool {
+func (p *preemptor) evictForLimits(next queueEntry) bool {
 	if !next.class.hasVictims || len(p.plan.Evictions) == evictionsPerPass {
 		return false
 	}
@@ -81,7 +81,7 @@ func (p *pass) evictForLimits(next queueEntry) bool {
 }
 
 // evictBeside claims a place for a job, with any more victims that it needs beside some that are marked already.
-func (p *pass) evictBeside(next queueEntry, chosen []blocker) bool {
+func (p *preemptor) evictBeside(next queueEntry, chosen []blocker) bool {
 	placements, forGPUs := slices.Clone(p.placer.fitNow(next)), []blocker(nil)
 	if placements == nil {
 		placements, forGPUs = p.findVictims(next)

@@ -45,14 +45,14 @@ func (p *pass) awaitLimit(next queueEntry) bool {
 	if next.immediate || p.limits.isThrottled(next.job) || !next.mayAwaitLimit() || !p.demands.hasNodesFor(next.resourceDemand) || p.awaitsMaintenance(next) {
 		return false
 	}
-	if p.evictForLimits(next) {
+	if p.preemptor.evictForLimits(next) {
 		return true
 	}
-	p.reserveLimits(next)
+	p.reserver.reserveLimits(next)
 	return false
 }
 
-func (p *pass) reserveLimits(next queueEntry) {
+func (r *reserver) reserveLimits(next queueEntry) {
 	counters := next.limits.counters
 	waiter, releases := limitWaiter{job: next.job}, make([][]limitHolder, len(counters))
 	for i, counter := range counters {
@@ -60,10 +60,10 @@ func (p *pass) reserveLimits(next queueEntry) {
 		if counter.Most < wanted {
 			return
 		}
-		if wanted == 0 || counter.left() >= wanted && p.waitedBy(next.job) < overdueAfter {
+		if wanted == 0 || counter.left() >= wanted && r.waitedBy(next.job) < overdueAfter {
 			continue // It must not idle a limit that others share, while it waits for its own.
 		}
-		releases[i] = p.releasesOf(counter)
+		releases[i] = r.releasesOf(counter)
 		left := counter.left()
 		for _, holder := range releases[i] {
 			if left >= wanted {
@@ -75,7 +75,7 @@ func (p *pass) reserveLimits(next queueEntry) {
 	}
 	waiter.passUpTo = waiter.at
 	if waiter.at >= timeline.Horizon {
-		waiter.passUpTo = timeline.Length(time.Duration(p.rules.OpenBackfill))
+		waiter.passUpTo = timeline.Length(time.Duration(r.rules.OpenBackfill))
 	}
 	for i, counter := range counters {
 		if releases[i] == nil || counter.waiter != nil {
@@ -93,11 +93,11 @@ func (p *pass) reserveLimits(next queueEntry) {
 }
 
 // releasesOf gives a limit's holders with their ends, the soonest first.
-func (p *pass) releasesOf(counter *limitCounter) []limitHolder {
+func (r *reserver) releasesOf(counter *limitCounter) []limitHolder {
 	releases := append([]limitHolder{}, counter.holders...)
 	for i := range releases {
 		if holder := &releases[i]; holder.job.State.Placed() {
-			holder.end, holder.latestEnd = p.expectedEndOf(holder.job, p.runs, false), p.latestEndOf(holder.job)
+			holder.end, holder.latestEnd = r.expectedEndOf(holder.job, r.runs, false), r.latestEndOf(holder.job)
 		}
 	}
 	slices.SortStableFunc(releases, func(a, b limitHolder) int { return cmp.Compare(a.end, b.end) })

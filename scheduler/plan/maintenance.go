@@ -16,8 +16,8 @@ func (m *maintenance) add(n *node) {
 }
 
 // awaitsMaintenance reports whether too few of the other nodes could take a job.
-func (p *pass) awaitsMaintenance(next queueEntry) bool {
-	m := &p.maintenance
+func (s *schedule) awaitsMaintenance(next queueEntry) bool {
+	m := &s.maintenance
 	if m.nodes == nil || next.job.Request.Maintenance {
 		return false
 	}
@@ -25,7 +25,7 @@ func (p *pass) awaitsMaintenance(next queueEntry) bool {
 	if !known {
 		others := 0
 		for i := range next.usable.all() {
-			if n := &p.nodes.all[i]; others < next.nodeCount && !m.nodes[n] && len(p.demands.needsOn(next.resourceDemand, n)) > 0 {
+			if n := &s.nodes.all[i]; others < next.nodeCount && !m.nodes[n] && len(s.demands.needsOn(next.resourceDemand, n)) > 0 {
 				others++
 			}
 		}

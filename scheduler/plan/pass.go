@@ -4,74 +4,35 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tessel-scheduler/tessel/scheduler/forecast"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
-	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
-	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-// pass is the working state of Make. It walks the queue and records the decisions. Its parts each own their
-// data, and none of them refers back to the pass.
+// pass is the working state of Make. It walks the queue, and decides whether each job starts, preempts others or
+// reserves. Its parts book those decisions on one schedule, and none of them refers back to the pass.
 type pass struct {
-	snapshot Snapshot
-	rules    *policy.Policy
-	clock
-	plan *Plan
-	// runs is nil unless forecasts steer the pass.
-	runs *forecast.History
-	// forecastsAtOnce has the ends of placed jobs forecast as they are read, while they are in the processor's cache.
-	forecastsAtOnce bool
+	schedule
+	entries   entryMaker
+	jobs      jobQueue
+	preemptor preemptor
+	reserver  reserver
+	grower    grower
 
-	nodes       nodeTable
-	demands     demandTable
-	classes     classTable
-	limits      limits
-	singletons  singletons
-	promises    promises
-	packer      packer
-	placer      placer
-	victims     victimFinder
-	lines       lines
-	maintenance maintenance
-	// considered counts the jobs that had their turn and could not start, and reserved those of them that reserved something.
-	considered, reserved contention
-
-	// ranker is nil until it is needed, since a queue of one job needs no ranking.
-	ranker *rank.Ranker
-	// placed has the jobs that hold resources.
-	placed []*job.Job
-	// queue has the jobs that may start now, best first. Once the pass is over, waiting has them in its place.
-	queue   []queueEntry
-	waiting []*job.Job
-	// decided has the jobs that were started or given a reservation before backfill, in that order.
-	decided []decision
-	// upcoming has the jobs that are counted in considered, in order.
-	upcoming []*job.Job
-	// awaitedSizes has the size that each flexible job which had its turn waits for.
-	awaitedSizes map[job.ID]job.Size
-	// growable has the placed jobs that could be restarted larger.
-	growable []*job.Job
-	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
-	nextBegin time.Time
-	// prefetchSum only keeps the compiler from dropping the calls of prefetch.
-	prefetchSum int
+	// considered counts the jobs that had their turn and could not start. upcoming has them, in order.
+	considered contention
+	upcoming   []*job.Job
 }
 
 func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
-	p := &pass{snapshot: snapshot, rules: rules, clock: clock{now}}
-	p.limits = newLimits(rules, &p.demands)
-	p.plan = &Plan{explainer: explainer{pass: p}}
-	p.demands.rules, p.demands.nodes = rules, &p.nodes
-	if rules.UsesForecasts() && snapshot.Runs.Informed() {
-		p.runs = snapshot.Runs
-	}
-	p.classes = classTable{rules: rules, setAsides: snapshot.SetAsides, now: now, runs: p.runs, turnsEnd: snapshot.TurnsEnd}
-	p.singletons = singletons{jobs: snapshot.Jobs}
-	p.promises = promises{nodes: &p.nodes}
-	p.packer = packer{rules: rules, jobs: snapshot.Jobs, nodes: &p.nodes, demands: &p.demands}
-	p.placer = placer{nodes: &p.nodes, demands: &p.demands, promises: &p.promises, packer: &p.packer}
-	p.victims = victimFinder{now: now, nodes: &p.nodes, demands: &p.demands, placer: &p.placer}
+	p := &pass{}
+	s := &p.schedule
+	s.begin(snapshot, rules, now)
+	s.plan.explainer.pass = p
+	p.entries = entryMaker{schedule: s}
+	p.jobs = jobQueue{schedule: s, entries: &p.entries, singletons: singletons{jobs: snapshot.Jobs}}
+	p.preemptor = preemptor{schedule: s, entries: &p.entries, victims: victimFinder{now: now, nodes: &s.nodes, demands: &s.demands, placer: &s.placer}}
+	p.reserver = reserver{schedule: s}
+	p.grower = grower{schedule: s, entries: &p.entries}
 	return p
 }
 
@@ -81,17 +42,7 @@ func (p *pass) takeBuffers(from *pass) {
 	p.placer.placements = from.placer.placements
 	p.placer.chosen = from.placer.chosen
 	p.placer.ranked = from.placer.ranked
-	p.victims.candidates, p.victims.spared = from.victims.candidates, from.victims.spared
-}
-
-type decision struct {
-	job   *job.Job
-	start timeline.Instant
-	// placements is set for a reservation. victims is also set if the reservation is a claim.
-	placements []placement
-	victims    []blocker
-	// isForecast means that the start rests on a forecast.
-	isForecast bool
+	p.preemptor.victims.candidates, p.preemptor.victims.spared = from.preemptor.victims.candidates, from.preemptor.victims.spared
 }
 
 // decide makes the decisions of a pass that has read its jobs. It may run a second pass, and gives the pass whose
@@ -109,16 +60,16 @@ func (p *pass) decide() *pass {
 		retry.demands.demandCache, retry.packer.mix = p.demands.demandCache, p.packer.mix
 		retry.takeBuffers(p)
 		retry.nodes.layOut(p.snapshot.Nodes, p.rules)
-		retry.readJobsForRetry(p)
+		retry.jobs.readJobsForRetry(&p.jobs)
 		retry.prepare()
 		if retryRest := retry.reserveInOrder(); retry.soonerThan(p) {
 			p, rest = retry, retryRest
 		}
 	}
 	p.backfill(rest)
-	p.findOpenings()
+	p.grower.findOpenings()
 	p.noteTurns()
-	p.releaseQueue()
+	p.jobs.releaseQueue()
 	return p
 }
 
@@ -135,7 +86,7 @@ func (p *pass) soonerThan(other *pass) bool {
 	for i := range min(len(p.decided), len(other.decided)) {
 		mine, theirs := p.decided[i], other.decided[i]
 		if mine.job.ID != theirs.job.ID {
-			return p.ranking().Compare(mine.job, theirs.job) < 0
+			return p.jobs.ranking().Compare(mine.job, theirs.job) < 0
 		}
 		if mine.start != theirs.start {
 			return mine.start < theirs.start
@@ -150,8 +101,8 @@ func (p *pass) prepare() {
 		p.nodes.all[i].placedVersion = p.nodes.all[i].version
 	}
 	p.bookSetAsides()
-	if !p.nextBegin.IsZero() {
-		p.wakeAt(p.nextBegin)
+	if !p.jobs.nextBegin.IsZero() {
+		p.wakeAt(p.jobs.nextBegin)
 	}
 	if !p.classes.nextChange.IsZero() {
 		p.wakeAt(p.classes.nextChange)
@@ -164,24 +115,18 @@ func (p *pass) prepare() {
 	for _, class := range p.classes.all {
 		p.classes.noteVictims(class)
 	}
-	p.queue = p.classes.putOutrankedLast(p.queue)
+	p.jobs.queue = p.classes.putOutrankedLast(p.jobs.queue)
 	p.nodes.index.build(p.nodes.all)
 	p.demands.markWanted()
 	p.promises.read(&p.snapshot)
 	p.honourClaims()
 }
 
-func (p *pass) refuse(next queueEntry) {
-	if next.immediate {
-		p.plan.Refused = append(p.plan.Refused, next.job)
-	}
-}
-
 // place starts a job, or else has it preempt others.
 func (p *pass) place(next queueEntry) bool {
 	placed := p.tryToPlace(next)
 	if !placed {
-		p.lines.noteWaiting(next.line)
+		p.entries.lines.noteWaiting(next.line)
 	}
 	return placed
 }
@@ -192,10 +137,10 @@ func (p *pass) tryToPlace(next queueEntry) bool {
 	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
 		return false
 	}
-	if p.lines.hasWaiting(next.line) { // A forecast must not take it past an earlier job of its user and shape.
+	if p.entries.lines.hasWaiting(next.line) { // A forecast must not take it past an earlier job of its user and shape.
 		next.shape = next.byLimit()
 	}
-	return p.startRetryElsewhere(next) || p.start(next) || p.evict(next)
+	return p.startRetryElsewhere(next) || p.start(next) || p.preemptor.evict(next)
 }
 
 // start starts a job if it fits now.
@@ -206,17 +151,4 @@ func (p *pass) start(next queueEntry) bool {
 		p.launch(next, placements)
 	}
 	return placements != nil
-}
-
-func (p *pass) launch(next queueEntry, placements []placement) {
-	for i := range placements {
-		p.nodes.book(&placements[i], placements[i].booking(next, 0))
-	}
-	p.plan.Starts = append(p.plan.Starts, Start{next.job, partsOf(next.job, placements), next.chosenSize(), job.Standing{OnTurn: next.class.onTurn, OverBudget: next.class.overBudget}})
-}
-
-func (p *pass) wakeAt(when time.Time) {
-	if p.plan.Wake.IsZero() || when.Before(p.plan.Wake) {
-		p.plan.Wake = when
-	}
 }

@@ -13,8 +13,8 @@
 // A flexible job is tried at each of its sizes, in sizes.go, and restarted larger in grow.go. licenses.go counts licenses.
 //
 // Start reading at pass.go, and at walk.go, which walks the queue. The placer finds nodes and GPUs for a job, and ranks
-// them by the criteria in score.go. The victimFinder chooses the jobs to preempt. The explainer says
-// afterwards why a job waits. Package timeline does the arithmetic of what is free when.
+// them by the criteria in score.go. The preemptor and the reserver serve the jobs that cannot start at once. The explainer
+// says afterwards why a job waits. Package timeline does the arithmetic of what is free when.
 package plan
 
 import (
@@ -120,7 +120,7 @@ func Make(snapshot Snapshot, rules policy.Policy, now time.Time) *Plan {
 	p.readBudgets()
 	p.forecastsAtOnce = p.runs != nil
 	p.nodes.layOut(snapshot.Nodes, p.rules)
-	p.readJobs(snapshot.Jobs)
+	p.jobs.readJobs(snapshot.Jobs)
 	return p.decide().plan
 }
 

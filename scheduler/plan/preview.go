@@ -21,7 +21,7 @@ type outlook struct {
 
 func makeOutlook(snapshot Snapshot, rules policy.Policy, now time.Time) outlook {
 	made := Make(snapshot, rules, now)
-	ranker := made.explainer.pass.ranking()
+	ranker := made.explainer.pass.jobs.ranking()
 	o := outlook{order: ranker.Waiting(snapshot.Jobs), prospects: map[job.ID]rank.Prospect{}}
 	starts := map[job.ID]time.Time{}
 	note := func(id job.ID, start time.Time) {

@@ -21,49 +21,6 @@ func (plan *Plan) Prospects() []Prospect {
 	return plan.explainer.listProspects()
 }
 
-// scratch gives a pass on which the jobs that hold resources after this one are booked, but for some, and nothing is reserved.
-func (p *pass) scratch(leaveOut func(*job.Job) bool) *pass {
-	s := newPass(p.snapshot, p.rules, p.now)
-	s.awaitedSizes = p.awaitedSizes
-	s.useBudgets(p.plan.Budgets)
-	s.demands.demandCache, s.classes.anyWide = p.demands.demandCache, p.classes.anyWide
-	s.nodes.layOut(p.snapshot.Nodes, p.rules)
-	for _, j := range p.placed {
-		if !leaveOut(j) {
-			s.bookPlaced(j)
-			s.limits.chargePlaced(j)
-		}
-	}
-	s.bookSetAsides()
-	s.nodes.index.build(s.nodes.all)
-	s.bookForecasts(p.snapshot.Runs, true)
-	for _, start := range p.plan.Starts {
-		next := s.scratchEntryAt(start.Job, start.Size)
-		s.bookScratch(next, s.nodes.placementsOn(next, start.Parts), 0)
-	}
-	return s
-}
-
-// scratchEntry goes by any forecast, since nothing is decided on a scratch pass.
-func (p *pass) scratchEntry(j *job.Job) queueEntry {
-	return p.scratchEntryAt(j, new(p.entryOf(j)).chosenSize())
-}
-
-func (p *pass) scratchEntryAt(j *job.Job, size job.Size) queueEntry {
-	next, match := p.inTurn(p.atSize(p.queueEntryOf(j), size)), p.snapshot.Runs.Match(j)
-	if expected := match.Best(0); expected.Known() {
-		next.length = min(slowed(timeline.Length(expected.Length), &j.Request, size), next.limit)
-	}
-	return next
-}
-
-func (p *pass) bookScratch(next queueEntry, placements []placement, at timeline.Instant) {
-	for i := range placements {
-		p.nodes.book(&placements[i], placements[i].booking(next, at))
-	}
-	p.chargeLimits(next, placements, at)
-}
-
 // listProspects books the upcoming jobs one after another, as if each held a reservation and all forecasts came true.
 func (e *explainer) listProspects() []Prospect {
 	p := e.pass

@@ -11,65 +11,22 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-// queueEntry is a waiting job, with copies of the fields that the pass reads most. Keep it small, since a queue can
-// be long.
-type queueEntry struct {
-	job *job.Job
-	shape
-	// limits is nil if no limit applies.
-	limits *limitSet
-	// membersPlaced counts those of an array's members that have had their turns.
-	membersPlaced int32
-	// line numbers the jobs of one user and shape, where their forecasts may differ. It is 0 elsewhere.
-	line      int32
-	immediate bool
-	array     bool
-	claims    bool
-	turn      turn
-	// size is the position among a flexible job's sizes. holdsOut means that the job passes over smaller ones to wait for it.
-	flexible, holdsOut bool
-	size               uint8
-}
-
-// turn is when a job is placed.
-type turn uint8
-
-const (
-	turnInOrder turn = iota
-	// A job that has preempted others goes before the rest of the queue. After that it either holds its claim or has
-	// taken its turn.
-	turnHoldsClaim
-	turnTaken
-)
-
-// entryOf gives a flexible job at the size that it waits for.
-func (p *pass) entryOf(j *job.Job) queueEntry { return p.atAwaitedSize(p.queueEntryOf(j)) }
-
-func (p *pass) queueEntryOf(j *job.Job) queueEntry {
-	e, _ := p.entryAndForecastOf(j, new(p.runs.Match(j)))
-	return e
-}
-
-// entryAndForecastOf also gives the forecast that the job is ranked by, or 0.
-func (p *pass) entryAndForecastOf(j *job.Job, match *forecast.Match) (queueEntry, time.Duration) {
-	class := p.classes.classOf(j)
-	e := queueEntry{
-		job: j, shape: p.demands.shapeOf(p.requestOf(j, class), class, 0), limits: p.limits.limitSetOf(j), array: j.Members != nil, claims: j.Claims,
-		immediate: j.Request.Now && (j.Last() == nil || j.Last().StartedAt.IsZero()),
-	}
-	if e.flexible = j.Request.Flexible(); e.flexible {
-		e.resourceDemand = p.demands.resized(e.resourceDemand, j.Request.SmallestSize())
-	}
-	if p.runs == nil {
-		return e, 0
-	}
-	ofShape := match.OfShape()
-	own := ofShape
-	if id := match.ShapeID(); id != (forecast.ShapeID{}) {
-		own, e.line = match.Trusted(0), p.lines.numberOf(id)
-	}
-	e.length = bookedLength(own, e.limit)
-	return e, ofShape.Length
+// jobQueue reads a snapshot's jobs. It books those that are placed, and ranks those that may start.
+type jobQueue struct {
+	*schedule
+	entries    *entryMaker
+	singletons singletons
+	// ranker is nil until it is needed, since a queue of one job needs no ranking.
+	ranker *rank.Ranker
+	// placed has the jobs that hold resources.
+	placed []*job.Job
+	// queue has the jobs that may start now, best first. Once the pass is over, waiting has them in its place.
+	queue   []queueEntry
+	waiting []*job.Job
+	// nextBegin is when the next job that waits for its --begin joins the queue, or zero.
+	nextBegin time.Time
+	// prefetchSum only keeps the compiler from dropping the calls of prefetch.
+	prefetchSum int
 }
 
 // entryPool reuses the memory of queues, which saves work for the garbage collector.
@@ -81,37 +38,37 @@ func borrowEntries(count int) []queueEntry {
 }
 
 // releaseQueue keeps only the order of the jobs, since a plan outlives its pass.
-func (p *pass) releaseQueue() {
-	p.waiting = make([]*job.Job, len(p.queue))
-	for i := range p.queue {
-		p.waiting[i] = p.queue[i].job
+func (q *jobQueue) releaseQueue() {
+	q.waiting = make([]*job.Job, len(q.queue))
+	for i := range q.queue {
+		q.waiting[i] = q.queue[i].job
 	}
-	entryPool.Put(new(p.queue))
-	p.queue = nil
+	entryPool.Put(new(q.queue))
+	q.queue = nil
 }
 
 // readJobs books the jobs that are placed, and queues those that may start now.
-func (p *pass) readJobs(jobs []*job.Job) {
-	carried := p.placed
-	lineup := rank.NewLineup(p.snapshot.past(), p.rules, p.now, len(jobs))
+func (q *jobQueue) readJobs(jobs []*job.Job) {
+	carried := q.placed
+	lineup := rank.NewLineup(q.snapshot.past(), q.rules, q.now, len(jobs))
 	queue := borrowEntries(len(jobs))
-	p.sparePlacedWideJobs(nil)
+	q.sparePlacedWideJobs(nil)
 	var matches [prefetchBatch]forecast.Match
 	for i, j := range jobs {
 		if i%prefetchBatch == 0 {
 			batch := jobs[i:min(i+prefetchBatch, len(jobs))]
-			p.prefetchSum += prefetch(batch)
-			p.runs.MatchAll(batch, matches[:])
+			q.prefetchSum += prefetch(batch)
+			q.runs.MatchAll(batch, matches[:])
 		}
 		switch {
 		case j.State.Placed():
-			p.bookPlaced(j)
-			p.limits.chargePlaced(j)
-			p.placed = append(p.placed, j)
+			q.bookPlaced(j)
+			q.limits.chargePlaced(j)
+			q.placed = append(q.placed, j)
 			lineup.Count(j)
-			p.sparePlacedWideJobs(queue)
-		case p.mayStart(j):
-			e, expected := p.entryAndForecastOf(j, &matches[i%prefetchBatch])
+			q.sparePlacedWideJobs(queue)
+		case q.mayStart(j):
+			e, expected := q.entries.entryAndForecastOf(j, &matches[i%prefetchBatch])
 			queue = append(queue, e)
 			e.class.unordered++
 			lineup.Add(j, expected)
@@ -120,46 +77,46 @@ func (p *pass) readJobs(jobs []*job.Job) {
 		}
 	}
 	// A series has booked the placed jobs already. It reads them only for limits, or to rank several that wait.
-	for i := 0; i < len(carried) && (len(queue) > 1 || p.limits.anyCounter()); i++ {
-		p.limits.chargePlaced(carried[i])
+	for i := 0; i < len(carried) && (len(queue) > 1 || q.limits.anyCounter()); i++ {
+		q.limits.chargePlaced(carried[i])
 		lineup.Count(carried[i])
 	}
 	ranker, order := lineup.Close()
 	if len(queue) > 1 {
-		p.ranker = ranker
+		q.ranker = ranker
 	}
-	p.queue = borrowEntries(len(jobs))[:len(queue)]
+	q.queue = borrowEntries(len(jobs))[:len(queue)]
 	for index, i := range order {
-		p.queue[index] = queue[i]
+		q.queue[index] = queue[i]
 	}
 	entryPool.Put(new(queue))
 }
 
 // readJobsForRetry is readJobs for the second pass of decide. It copies the first pass's queue, and reads only one
 // waiting job of each resourceDemand.
-func (p *pass) readJobsForRetry(first *pass) {
-	p.ranker, p.placed, p.nextBegin = first.ranker, first.placed, first.nextBegin
-	p.lines = lines{first.lines.numbers, make([]bool, len(first.lines.waiting))}
-	p.classes.nextChange, p.classes.anyWide = first.classes.nextChange, first.classes.anyWide
+func (q *jobQueue) readJobsForRetry(first *jobQueue) {
+	q.ranker, q.placed, q.nextBegin = first.ranker, first.placed, first.nextBegin
+	q.entries.lines = lines{first.entries.lines.numbers, make([]bool, len(first.entries.lines.waiting))}
+	q.classes.nextChange, q.classes.anyWide = first.classes.nextChange, first.classes.anyWide
 	for array, throttle := range first.limits.throttles {
-		p.limits.throttles[array] = newThrottle(throttle.Most)
+		q.limits.throttles[array] = newThrottle(throttle.Most)
 	}
-	for i, j := range p.placed {
+	for i, j := range q.placed {
 		if i%prefetchBatch == 0 {
-			p.prefetchSum += prefetch(p.placed[i:min(i+prefetchBatch, len(p.placed))])
+			q.prefetchSum += prefetch(q.placed[i:min(i+prefetchBatch, len(q.placed))])
 		}
-		p.bookPlaced(j)
-		p.limits.chargePlaced(j)
+		q.bookPlaced(j)
+		q.limits.chargePlaced(j)
 	}
-	p.queue = append(borrowEntries(len(first.queue)), first.queue...)
-	for i := range p.queue {
-		e := &p.queue[i]
+	q.queue = append(borrowEntries(len(first.queue)), first.queue...)
+	for i := range q.queue {
+		e := &q.queue[i]
 		if e.inRetry == nil {
-			e.inRetry = p.queueEntryOf(e.job).resourceDemand
+			e.inRetry = q.entries.queueEntryOf(e.job).resourceDemand
 		}
 		if e.limits != nil {
 			if e.limits.inRetry == nil {
-				e.limits.inRetry = p.limits.limitSetOf(e.job)
+				e.limits.inRetry = q.limits.limitSetOf(e.job)
 			}
 			e.limits = e.limits.inRetry
 		}
@@ -174,11 +131,11 @@ func (l *limits) chargePlaced(j *job.Job) {
 	}
 }
 
-func (p *pass) ranking() *rank.Ranker {
-	if p.ranker == nil {
-		p.ranker = rank.New(p.snapshot.past(), p.snapshot.Jobs, p.rules, p.now)
+func (q *jobQueue) ranking() *rank.Ranker {
+	if q.ranker == nil {
+		q.ranker = rank.New(q.snapshot.past(), q.snapshot.Jobs, q.rules, q.now)
 	}
-	return p.ranker
+	return q.ranker
 }
 
 const prefetchBatch = 32
@@ -209,41 +166,41 @@ func prefetch(jobs []*job.Job) (sum int) {
 
 // mayStart reports whether a job that is not placed joins the queue. It also notes an array's throttle, and
 // the next --begin.
-func (p *pass) mayStart(j *job.Job) bool {
+func (q *jobQueue) mayStart(j *job.Job) bool {
 	if j.Members != nil && j.Request.Array.Throttle > 0 {
-		p.limits.throttles[j.ID.Number] = newThrottle(policy.Amount(j.Request.Array.Throttle))
+		q.limits.throttles[j.ID.Number] = newThrottle(policy.Amount(j.Request.Array.Throttle))
 	}
 	allStarted := j.Members != nil && len(j.Members.Unstarted) == 0
-	if j.State != job.Queued || j.Blocked() || allStarted || p.singletons.blocker(j) != nil {
+	if j.State != job.Queued || j.Blocked() || allStarted || q.singletons.blocker(j) != nil {
 		return false
 	}
-	if spent := p.classes.spentBudgetOf(j); spent != nil && spent.HoldsBack(&j.Request) {
+	if spent := q.classes.spentBudgetOf(j); spent != nil && spent.HoldsBack(&j.Request) {
 		return false
 	}
 	begin := j.Request.Begin
-	if begin.IsZero() || !begin.After(p.now) {
+	if begin.IsZero() || !begin.After(q.now) {
 		return true
 	}
-	if p.nextBegin.IsZero() || begin.Before(p.nextBegin) {
-		p.nextBegin = begin
+	if q.nextBegin.IsZero() || begin.Before(q.nextBegin) {
+		q.nextBegin = begin
 	}
 	return false
 }
 
 // sparePlacedWideJobs classes again the waiting jobs that ask for no whole GPU, once it is known that a job with several
 // GPUs could be preempted. Most clusters have none, and are spared twice the classes.
-func (p *pass) sparePlacedWideJobs(queue []queueEntry) {
-	if p.classes.anyWide || !slices.ContainsFunc(p.classes.all, func(class *preemptionClass) bool { return class.wide && class.placed > 0 }) {
+func (q *jobQueue) sparePlacedWideJobs(queue []queueEntry) {
+	if q.classes.anyWide || !slices.ContainsFunc(q.classes.all, func(class *preemptionClass) bool { return class.wide && class.placed > 0 }) {
 		return
 	}
-	p.classes.anyWide = true
+	q.classes.anyWide = true
 	for i := range queue {
 		if e := &queue[i]; !e.gpu.Whole() {
 			key := e.key
 			key.class.unordered--
-			key.class = p.classes.classOf(e.job)
+			key.class = q.classes.classOf(e.job)
 			key.class.unordered++
-			e.resourceDemand = p.demands.resourceDemandOf(key)
+			e.resourceDemand = q.demands.resourceDemandOf(key)
 		}
 	}
 }

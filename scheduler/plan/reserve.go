@@ -7,22 +7,29 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/plan/timeline"
 )
 
+// reserver keeps devices, and room under limits, for the jobs that cannot start yet.
+type reserver struct {
+	*schedule
+	// reserved counts the jobs that have reserved something.
+	reserved contention
+}
+
 // reserve books a job's earliest fit if that is worth its cost. It reports false if the nodes in service have no fit.
-func (p *pass) reserve(next queueEntry) bool {
+func (r *reserver) reserve(next queueEntry) bool {
 	if next.impossible {
 		return false
 	}
-	p.bookForecasts(p.runs, false)
-	reservation := Reservation{Job: next.job.ID, Size: next.chosenSize(), Since: p.now}
-	if before := p.promises.previous[next.job.ID]; before != nil && !before.Since.IsZero() {
+	r.bookForecasts(r.runs, false)
+	reservation := Reservation{Job: next.job.ID, Size: next.chosenSize(), Since: r.now}
+	if before := r.promises.previous[next.job.ID]; before != nil && !before.Since.IsZero() {
 		reservation.Since, reservation.Closed, reservation.KeepUntil = before.Since, before.Closed, before.KeepUntil
 	}
-	at, placements := p.fitOnKeptDevices(next, reservation.KeepUntil)
+	at, placements := r.fitOnKeptDevices(next, reservation.KeepUntil)
 	if placements == nil {
 		// The search begins after now. A job that was held back only by the kept amounts, and now fits, starts in the
 		// next pass.
-		at, placements = p.placer.fitLater(next, 1)
-		placements, reservation.KeepUntil = p.nodes.onRealNodes(placements), time.Time{}
+		at, placements = r.placer.fitLater(next, 1)
+		placements, reservation.KeepUntil = r.nodes.onRealNodes(placements), time.Time{}
 	}
 	if placements == nil {
 		next.impossible = true
@@ -31,59 +38,59 @@ func (p *pass) reserve(next queueEntry) bool {
 	if at >= untilResumed { // It would keep licenses and other nodes idle for as long as the maintenance takes.
 		return false
 	}
-	if !next.holdsOut && !p.isWorthReserving(next, placements, at) {
+	if !next.holdsOut && !r.isWorthReserving(next, placements, at) {
 		return true
 	}
-	reservation.Parts, reservation.Start = partsOf(next.job, placements), p.timeOf(at)
-	if p.runs != nil {
-		reservation.IsForecast = p.restsOnForecast(next, placements, at)
-		reservation.Closed = reservation.Closed || p.isClosed(&reservation, placements, at)
-		p.reserved.add(next.gpuDemand, len(p.nodes.all))
+	reservation.Parts, reservation.Start = partsOf(next.job, placements), r.timeOf(at)
+	if r.runs != nil {
+		reservation.IsForecast = r.restsOnForecast(next, placements, at)
+		reservation.Closed = reservation.Closed || r.isClosed(&reservation, placements, at)
+		r.reserved.add(next.gpuDemand, len(r.nodes.all))
 	}
 	if reservation.IsForecast && reservation.KeepUntil.IsZero() {
-		reservation.KeepUntil = p.now.Add(p.waitedBy(next.job) / waitedPerKeep)
+		reservation.KeepUntil = r.now.Add(r.waitedBy(next.job) / waitedPerKeep)
 	}
 	holding := at >= timeline.Horizon
 	if holding {
-		if before := p.promises.previous[next.job.ID]; before != nil && !before.IdleSince.IsZero() {
+		if before := r.promises.previous[next.job.ID]; before != nil && !before.IdleSince.IsZero() {
 			reservation.IdleSince = before.IdleSince
 		} else if slices.ContainsFunc(placements, holdsIdleCapacity) {
-			reservation.IdleSince = p.now
+			reservation.IdleSince = r.now
 		}
-		if until, limited := p.holdEnds(&reservation); limited {
-			holding = until.After(p.now)
+		if until, limited := r.holdEnds(&reservation); limited {
+			holding = until.After(r.now)
 			if holding {
-				p.wakeAt(until)
+				r.wakeAt(until)
 			}
 		}
 	}
 	// No GPU is kept idle for a job that has yet to get its licenses, with no end to that in sight.
-	hasLicenses := p.nodes.licenses.allow(p.nodes.licenses.queryAt(next.shape, viewActual, 0), placements)
+	hasLicenses := r.nodes.licenses.allow(r.nodes.licenses.queryAt(next.shape, viewActual, 0), placements)
 	for i := range placements {
 		b := placements[i].booking(next, at)
 		b.startsByForecast, b.closed, b.holdsLicenses = reservation.IsForecast, reservation.Closed, holding
-		p.nodes.book(&placements[i], b)
+		r.nodes.book(&placements[i], b)
 		if holding && hasLicenses {
 			placements[i].node.hold(b)
 		}
 	}
-	if !p.awaitsMaintenance(next) {
-		p.chargeLimits(next, placements, at)
+	if !r.awaitsMaintenance(next) {
+		r.chargeLimits(next, placements, at)
 	}
-	p.plan.Reservations = append(p.plan.Reservations, reservation)
-	p.decided = append(p.decided, decision{job: next.job, start: at, placements: placements, isForecast: reservation.IsForecast})
+	r.plan.Reservations = append(r.plan.Reservations, reservation)
+	r.decided = append(r.decided, decision{job: next.job, start: at, placements: placements, isForecast: reservation.IsForecast})
 	return true
 }
 
 // fitOnKeptDevices gives a job's earliest fit on the devices of its last reservation, or nil once it may choose afresh.
-func (p *pass) fitOnKeptDevices(next queueEntry, keepUntil time.Time) (timeline.Instant, []placement) {
-	if !keepUntil.After(p.now) {
+func (r *reserver) fitOnKeptDevices(next queueEntry, keepUntil time.Time) (timeline.Instant, []placement) {
+	if !keepUntil.After(r.now) {
 		return timeline.Forever, nil
 	}
-	placements := p.promises.claimedPlacements(next)
+	placements := r.promises.claimedPlacements(next)
 	for i := range placements {
 		// The request may have been edited since.
-		needs := p.demands.needsOn(next.resourceDemand, placements[i].node)
+		needs := r.demands.needsOn(next.resourceDemand, placements[i].node)
 		same := slices.IndexFunc(needs, func(want need) bool { return want.Resources == placements[i].Resources })
 		if same < 0 {
 			return timeline.Forever, nil
@@ -93,7 +100,7 @@ func (p *pass) fitOnKeptDevices(next queueEntry, keepUntil time.Time) (timeline.
 	if len(placements) != next.nodeCount {
 		return timeline.Forever, nil
 	}
-	at := p.placer.fitOn(next, placements)
+	at := r.placer.fitOn(next, placements)
 	if at == timeline.Forever {
 		return at, nil
 	}
@@ -110,9 +117,9 @@ func holdsIdleCapacity(place placement) bool {
 }
 
 // holdEnds is when an open reservation stops keeping its GPUs idle, if that is known.
-func (p *pass) holdEnds(open *Reservation) (time.Time, bool) {
-	if p.rules.MaxHold == nil || open.IdleSince.IsZero() {
+func (s *schedule) holdEnds(open *Reservation) (time.Time, bool) {
+	if s.rules.MaxHold == nil || open.IdleSince.IsZero() {
 		return time.Time{}, false
 	}
-	return open.IdleSince.Add(time.Duration(*p.rules.MaxHold)), true
+	return open.IdleSince.Add(time.Duration(*s.rules.MaxHold)), true
 }

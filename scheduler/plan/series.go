@@ -37,9 +37,9 @@ func (s *Series) Make(snapshot Snapshot, now time.Time) *Plan {
 	if last == nil || len(snapshot.SetAsides)+len(last.snapshot.SetAsides) > 0 ||
 		len(last.demands.baseDemands)+len(last.demands.eligibleByKey) > maxCachedDemands {
 		p.nodes.layOut(snapshot.Nodes, p.rules)
-		p.readJobs(snapshot.Jobs)
+		p.jobs.readJobs(snapshot.Jobs)
 	} else {
-		p.placed, s.spare = s.spare[:0], last.placed
+		p.jobs.placed, s.spare = s.spare[:0], last.jobs.placed
 		p.continueFrom(last)
 	}
 	s.last = p.decide()
@@ -58,7 +58,7 @@ func (p *pass) continueFrom(last *pass) {
 	for _, class := range p.classes.all {
 		class.unordered = 0
 	}
-	unplaced, toBook := p.compareJobs(last.placed)
+	unplaced, toBook := p.jobs.compareJobs(last.jobs.placed)
 	elapsed := -p.instantOf(last.now)
 	for i := range p.nodes.all {
 		n := &p.nodes.all[i]
@@ -76,7 +76,7 @@ func (p *pass) continueFrom(last *pass) {
 		for b := range n.bookings {
 			if j := n.bookings[b].job; j.State.Placed() {
 				n.bookings[b].class.placed--
-				if p.isCurrent(j) {
+				if p.jobs.isCurrent(j) {
 					toBook = append(toBook, j)
 				}
 			}
@@ -87,38 +87,38 @@ func (p *pass) continueFrom(last *pass) {
 	for _, j := range slices.Compact(toBook) {
 		p.bookPlaced(j)
 	}
-	p.readJobs(unplaced)
+	p.jobs.readJobs(unplaced)
 }
 
 // compareJobs lists the placed jobs, and marks the nodes where one has come, gone or changed. A job that
 // has not changed is the same pointer, so most need not be read.
-func (p *pass) compareJobs(before []*job.Job) (unplaced, arrived []*job.Job) {
-	for _, j := range p.snapshot.Jobs {
+func (q *jobQueue) compareJobs(before []*job.Job) (unplaced, arrived []*job.Job) {
+	for _, j := range q.snapshot.Jobs {
 		for len(before) > 0 && before[0] != j && before[0].ID.Compare(j.ID) <= 0 {
-			p.nodes.markChanged(before[0])
+			q.nodes.markChanged(before[0])
 			before = before[1:]
 		}
 		switch {
 		case len(before) > 0 && before[0] == j:
-			p.placed = append(p.placed, j)
+			q.placed = append(q.placed, j)
 			before = before[1:]
 		case j.State.Placed():
-			p.nodes.markChanged(j)
-			p.placed = append(p.placed, j)
+			q.nodes.markChanged(j)
+			q.placed = append(q.placed, j)
 			arrived = append(arrived, j)
 		default:
 			unplaced = append(unplaced, j)
 		}
 	}
 	for _, gone := range before {
-		p.nodes.markChanged(gone)
+		q.nodes.markChanged(gone)
 	}
 	return unplaced, arrived
 }
 
-func (p *pass) isCurrent(j *job.Job) bool {
-	i, live := job.Find(p.snapshot.Jobs, j.ID)
-	return live && p.snapshot.Jobs[i] == j
+func (q *jobQueue) isCurrent(j *job.Job) bool {
+	i, live := job.Find(q.snapshot.Jobs, j.ID)
+	return live && q.snapshot.Jobs[i] == j
 }
 
 // advance brings the ends of a node's jobs nearer. It reports false if one of them has passed.

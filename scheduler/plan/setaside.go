@@ -26,32 +26,32 @@ var noJob = &job.Job{}
 const untilResumed = timeline.Horizon << 12
 
 // bookSetAsides books each as a reservation, even once it has begun, since jobs may be running there.
-func (p *pass) bookSetAsides() {
-	for i := range p.snapshot.SetAsides {
-		s := &indexedSetAside{&p.snapshot.SetAsides[i], i}
-		if p.instantOf(s.To) <= 1 {
+func (s *schedule) bookSetAsides() {
+	for i := range s.snapshot.SetAsides {
+		aside := &indexedSetAside{&s.snapshot.SetAsides[i], i}
+		if s.instantOf(aside.To) <= 1 {
 			continue
 		}
-		p.wakeAt(s.To)
-		if s.From.After(p.now) {
-			p.wakeAt(s.From)
+		s.wakeAt(aside.To)
+		if aside.From.After(s.now) {
+			s.wakeAt(aside.From)
 		}
-		for k := range s.Parts {
-			if n := p.nodes.byName[s.Parts[k].Node]; n != nil {
-				b := n.bookingOf(&s.Parts[k])
+		for k := range aside.Parts {
+			if n := s.nodes.byName[aside.Parts[k].Node]; n != nil {
+				b := n.bookingOf(&aside.Parts[k])
 				b.job = noJob
-				b.setAside = s
-				b.From = max(p.instantOf(s.From), 1)
-				b.To = p.instantOf(s.To)
-				if s.UntilResumed { // No start is promised behind it.
+				b.setAside = aside
+				b.From = max(s.instantOf(aside.From), 1)
+				b.To = s.instantOf(aside.To)
+				if aside.UntilResumed { // No start is promised behind it.
 					b.To = untilResumed
 				}
 				b.latestEnd = b.To
 				n.book(b)
-				if s.Maintenance() && s.Active(p.now) && s.Parts[k].CPUs > 0 {
-					p.maintenance.add(n)
+				if aside.Maintenance() && aside.Active(s.now) && aside.Parts[k].CPUs > 0 {
+					s.maintenance.add(n)
 				}
-				p.nodes.anyBarsForecasts = true
+				s.nodes.anyBarsForecasts = true
 			}
 		}
 	}
@@ -60,20 +60,21 @@ func (p *pass) bookSetAsides() {
 // SetAside fills in a set-aside's parts, with the GPUs that free up first. It gives the jobs that may
 // still be running there when it begins.
 func SetAside(snapshot Snapshot, rules *policy.Policy, s *job.SetAside, nodes []inventory.NodeName, gpus int, now time.Time) (inTheWay []job.ID, err error) {
-	p := newPass(snapshot, rules, now)
-	p.nodes.layOut(snapshot.Nodes, p.rules)
+	var booked schedule
+	booked.begin(snapshot, rules, now)
+	booked.nodes.layOut(snapshot.Nodes, booked.rules)
 	for _, j := range snapshot.Jobs {
 		if j.State.Placed() {
-			p.bookPlaced(j)
+			booked.bookPlaced(j)
 		}
 	}
-	p.bookSetAsides()
+	booked.bookSetAsides()
 	for _, name := range nodes {
-		n := p.nodes.byName[name]
+		n := booked.nodes.byName[name]
 		if n == nil {
 			return nil, fmt.Errorf("there is no node named %.80s; `tessel nodes` lists them", name)
 		}
-		part, late, err := n.pickSetAside(s, gpus, max(p.instantOf(s.From), 0), p.instantOf(s.To))
+		part, late, err := n.pickSetAside(s, gpus, max(booked.instantOf(s.From), 0), booked.instantOf(s.To))
 		if err != nil {
 			return nil, err
 		}

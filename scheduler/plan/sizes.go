@@ -12,12 +12,12 @@ import (
 // for less than that, so whatever rules the entry out rules out the job. Only in its turn is it tried at each size.
 
 // atSize gives a flexible job's entry in the queue at one of its sizes.
-func (p *pass) atSize(e queueEntry, size job.Size) queueEntry {
+func (m *entryMaker) atSize(e queueEntry, size job.Size) queueEntry {
 	if !e.flexible {
 		return e
 	}
 	request := &e.job.Request
-	e.resourceDemand = p.demands.resized(e.resourceDemand, size)
+	e.resourceDemand = m.demands.resized(e.resourceDemand, size)
 	e.size = uint8(max(slices.Index(request.Sizes, size), 0))
 	if e.length < e.limit {
 		e.length = min(slowed(e.length-timeline.Length(forecastMargin), request, size)+timeline.Length(forecastMargin), e.limit)
@@ -52,11 +52,11 @@ func (e *queueEntry) request() *job.Request { return new(e.job.Request.At(e.chos
 
 // sizesToTry gives a flexible job's entries, the largest first. It leaves out the sizes at which the job is forecast to pass
 // its time limit, as long as the job could ever have a larger one.
-func (p *pass) sizesToTry(e queueEntry) (sizes []queueEntry) {
+func (m *entryMaker) sizesToTry(e queueEntry) (sizes []queueEntry) {
 	for _, size := range e.job.Request.UsableSizes() {
-		sized := p.atSize(e, size)
+		sized := m.atSize(e, size)
 		tooSlow := e.length < e.limit && slowed(e.length-timeline.Length(forecastMargin), &e.job.Request, size) > e.limit
-		if tooSlow && p.waitedBy(e.job) < overdueAfter && slices.ContainsFunc(sizes, p.couldEverStart) {
+		if tooSlow && m.waitedBy(e.job) < overdueAfter && slices.ContainsFunc(sizes, m.couldEverStart) {
 			break
 		}
 		sizes = append(sizes, sized)
@@ -64,9 +64,9 @@ func (p *pass) sizesToTry(e queueEntry) (sizes []queueEntry) {
 	return sizes
 }
 
-func (p *pass) couldEverStart(e queueEntry) bool {
+func (m *entryMaker) couldEverStart(e queueEntry) bool {
 	tooLow := func(counter *limitCounter) bool { return counter.Most < e.awaits(counter) }
-	return (e.limits == nil || !slices.ContainsFunc(e.limits.counters, tooLow)) && p.nodes.licenses.couldServe(e.shape) && p.demands.hasNodesFor(e.resourceDemand)
+	return (e.limits == nil || !slices.ContainsFunc(e.limits.counters, tooLow)) && m.nodes.licenses.couldServe(e.shape) && m.demands.hasNodesFor(e.resourceDemand)
 }
 
 // placeAtAnySize places a job at the first of its sizes that its limits allow and that fits.
@@ -75,19 +75,19 @@ func (p *pass) placeAtAnySize(next queueEntry) bool {
 		next, allowed := p.withinLimits(next)
 		return allowed && p.place(next)
 	}
-	for _, sized := range p.sizesToTry(next) {
+	for _, sized := range p.entries.sizesToTry(next) {
 		if sized, allowed := p.withinLimits(sized); allowed && p.tryToPlace(sized) {
 			return true
 		}
 	}
-	p.lines.noteWaiting(next.line)
+	p.entries.lines.noteWaiting(next.line)
 	return false
 }
 
 // chooseSize is the turn of a flexible job. It places the job at the first size that fits, unless the job would finish sooner
 // by waiting for a larger one. If it places nothing, it gives the size to wait for.
 func (p *pass) chooseSize(next queueEntry) (awaited queueEntry, placed bool) {
-	sizes := p.sizesToTry(next)
+	sizes := p.entries.sizesToTry(next)
 	awaited = sizes[len(sizes)-1]
 	var runTime timeline.Instant
 	soonestEnd := timeline.Horizon
@@ -103,7 +103,7 @@ func (p *pass) chooseSize(next queueEntry) (awaited queueEntry, placed bool) {
 		if p.tryToPlace(sized) {
 			return sized, true
 		}
-		if runTime = p.runTimeToWeigh(next); runTime > 0 {
+		if runTime = p.entries.runTimeToWeigh(next); runTime > 0 {
 			p.bookForecasts(p.runs, false)
 			at, _ := p.placer.fitLater(sized, 1)
 			if length := slowed(runTime, &next.job.Request, sized.chosenSize()); at < soonestEnd-length {
@@ -116,44 +116,44 @@ func (p *pass) chooseSize(next queueEntry) (awaited queueEntry, placed bool) {
 
 // runTimeToWeigh is how long a flexible job is taken to run at its first size. With no forecast, its time limit is taken to
 // be for its smallest. It is 0 if nothing is known, and for a job that is to start as soon as it can.
-func (p *pass) runTimeToWeigh(e queueEntry) timeline.Instant {
+func (m *entryMaker) runTimeToWeigh(e queueEntry) timeline.Instant {
 	request := &e.job.Request
-	if e.immediate || e.class.resumed || p.waitedBy(e.job) >= overdueAfter {
+	if e.immediate || e.class.resumed || m.waitedBy(e.job) >= overdueAfter {
 		return 0
 	}
-	if expected := p.snapshot.Runs.Of(e.job, p.now); expected.Known() && p.rules.UsesForecasts() {
+	if expected := m.snapshot.Runs.Of(e.job, m.now); expected.Known() && m.rules.UsesForecasts() {
 		return timeline.Length(expected.Length)
 	}
 	return timeline.Instant(float64(timeline.Length(request.Time)) / request.Slowdown(request.SmallestSize()))
 }
 
 // noteSize remembers the size that a flexible job waits for, which is the one that is explained.
-func (p *pass) noteSize(next queueEntry) {
+func (m *entryMaker) noteSize(next queueEntry) {
 	if !next.flexible {
 		return
 	}
-	if p.awaitedSizes == nil {
-		p.awaitedSizes = map[job.ID]job.Size{}
+	if m.awaitedSizes == nil {
+		m.awaitedSizes = map[job.ID]job.Size{}
 	}
-	p.awaitedSizes[next.job.ID] = next.chosenSize()
+	m.awaitedSizes[next.job.ID] = next.chosenSize()
 }
 
 // atAwaitedSize gives a job's entry in the queue at the size that the job waits for.
-func (p *pass) atAwaitedSize(e queueEntry) queueEntry {
+func (m *entryMaker) atAwaitedSize(e queueEntry) queueEntry {
 	if !e.flexible {
 		return e
 	}
-	if size, chosen := p.awaitedSizes[e.job.ID]; chosen {
-		return p.atSize(e, size)
+	if size, chosen := m.awaitedSizes[e.job.ID]; chosen {
+		return m.atSize(e, size)
 	}
-	sizes := p.sizesToTry(e)
+	sizes := m.sizesToTry(e)
 	return sizes[len(sizes)-1]
 }
 
 // atPromisedSize gives it at the size of its reservation in the previous pass.
-func (p *pass) atPromisedSize(e queueEntry) queueEntry {
-	if before := p.promises.previous[e.job.ID]; e.flexible && before != nil && slices.Contains(e.job.Request.Sizes, before.Size) {
-		return p.atSize(e, before.Size)
+func (m *entryMaker) atPromisedSize(e queueEntry) queueEntry {
+	if before := m.promises.previous[e.job.ID]; e.flexible && before != nil && slices.Contains(e.job.Request.Sizes, before.Size) {
+		return m.atSize(e, before.Size)
 	}
-	return p.atAwaitedSize(e)
+	return m.atAwaitedSize(e)
 }

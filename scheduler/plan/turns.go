@@ -40,33 +40,33 @@ func later(a, b time.Time) time.Time {
 }
 
 // noteTurns works out the plan's TurnsEnd.
-func (p *pass) noteTurns() {
-	for i := range p.rules.Queues {
-		queue := &p.rules.Queues[i]
+func (s *schedule) noteTurns() {
+	for i := range s.rules.Queues {
+		queue := &s.rules.Queues[i]
 		if queue.Turn == 0 {
 			continue
 		}
-		end, nodes, ends := p.snapshot.TurnsEnd[queue.Name], 0, []time.Time(nil)
-		for k := range p.nodes.all {
-			n := &p.nodes.all[k]
+		end, nodes, ends := s.snapshot.TurnsEnd[queue.Name], 0, []time.Time(nil)
+		for k := range s.nodes.all {
+			n := &s.nodes.all[k]
 			nodes += int(oneIf(n.Unavailable == "" && n.healthy != 0 && queue.Uses(n.Name)))
 			if i := slices.IndexFunc(n.bookings, func(b booking) bool { return !b.Reserved() && b.class.onTurn && b.class.queueName == queue.Name }); i < 0 {
 				continue
 			} else if j := n.bookings[i].job; j.State.Placed() {
 				ends = append(ends, j.Last().AssignedAt.Add(time.Duration(queue.Turn)))
 			} else {
-				ends = append(ends, p.now.Add(time.Duration(queue.Turn)))
+				ends = append(ends, s.now.Add(time.Duration(queue.Turn)))
 			}
 		}
 		if len(ends) >= max(nodes/2, 1) {
 			end = slices.MaxFunc(ends, time.Time.Compare)
-		} else if end.After(p.now) {
-			end = p.now
-			p.wakeAt(end.Add(time.Duration(queue.Turn)))
+		} else if end.After(s.now) {
+			end = s.now
+			s.wakeAt(end.Add(time.Duration(queue.Turn)))
 		}
-		if p.plan.TurnsEnd == nil {
-			p.plan.TurnsEnd = map[job.QueueName]time.Time{}
+		if s.plan.TurnsEnd == nil {
+			s.plan.TurnsEnd = map[job.QueueName]time.Time{}
 		}
-		p.plan.TurnsEnd[queue.Name] = end
+		s.plan.TurnsEnd[queue.Name] = end
 	}
 }

@@ -10,11 +10,11 @@ import (
 // backfill. A job has its turn unless as many as may hold reservations are ahead of it for every GPU that it could use.
 func (p *pass) reserveInOrder() (rest []queueEntry) {
 	depth := int(p.rules.Reservations)
-	for i := range p.queue {
-		e := &p.queue[i]
+	for i := range p.jobs.queue {
+		e := &p.jobs.queue[i]
 		if e.turn != turnHoldsClaim && p.isCrowdedOut(e.gpuDemand, depth) {
 			if rest == nil {
-				rest = p.queue[i:]
+				rest = p.jobs.queue[i:]
 			}
 			continue
 		}
@@ -28,7 +28,7 @@ func (p *pass) reserveInOrder() (rest []queueEntry) {
 		if !crowdedOut {
 			e.turn = turnTaken
 		} else if rest == nil {
-			rest = p.queue[i:]
+			rest = p.jobs.queue[i:]
 		}
 	}
 	return rest
@@ -48,7 +48,7 @@ func (p *pass) startOrReserve(next queueEntry) bool {
 	if next.flexible {
 		next, placed = p.chooseSize(next)
 	}
-	mayReserve := next.holdsOut || p.mayReserve(next)
+	mayReserve := next.holdsOut || p.reserver.mayReserve(next)
 	if !placed {
 		var allowed bool
 		if next, allowed = p.withinLimits(next); !allowed {
@@ -76,23 +76,23 @@ func (p *pass) startOrReserve(next queueEntry) bool {
 	if isBehindOthers && !next.holdsOut || !p.nodes.licenses.couldServe(next.shape) {
 		return false
 	}
-	if mayReserve && !p.reserve(next) || !mayReserve && !p.demands.hasNodesFor(p.inTurn(next).resourceDemand) {
+	if mayReserve && !p.reserver.reserve(next) || !mayReserve && !p.demands.hasNodesFor(p.inTurn(next).resourceDemand) {
 		return false
 	}
 	for _, pool := range scarce {
 		pool.awaited = true
 	}
-	p.noteSize(next)
+	p.entries.noteSize(next)
 	p.considered.add(next.gpuDemand, len(p.nodes.all))
 	p.upcoming = append(p.upcoming, next.job)
 	return true
 }
 
 // inTurn lets a large CPU-only job have what a node keeps for its free GPUs.
-func (p *pass) inTurn(next queueEntry) queueEntry {
-	if key := next.key; next.devices == 0 && !p.demands.minUnkept.Covers(&next.Resources) {
+func (s *schedule) inTurn(next queueEntry) queueEntry {
+	if key := next.key; next.devices == 0 && !s.demands.minUnkept.Covers(&next.Resources) {
 		key.inTurn = true
-		next.resourceDemand = p.demands.resourceDemandOf(key)
+		next.resourceDemand = s.demands.resourceDemandOf(key)
 	}
 	return next
 }
@@ -108,7 +108,7 @@ func (p *pass) backfill(rest []queueEntry) {
 	}
 	backfill := func(next *queueEntry) {
 		if next.turn != turnTaken && p.cannotPlace(next) {
-			p.lines.noteWaiting(next.line)
+			p.entries.lines.noteWaiting(next.line)
 		} else {
 			p.takeTurn(next, try)
 		}
@@ -132,7 +132,7 @@ func (p *pass) backfill(rest []queueEntry) {
 
 // cannotPlace rules out most of a long queue from the queue entry alone, without the cost of reading the job.
 func (p *pass) cannotPlace(next *queueEntry) bool {
-	return !next.immediate && (next.turn == turnInOrder && next.overLimit() || p.demands.knownToFail(next.shape, next.failedStarts) && !p.mayEvict(next.shape))
+	return !next.immediate && (next.turn == turnInOrder && next.overLimit() || p.demands.knownToFail(next.shape, next.failedStarts) && !p.preemptor.mayEvict(next.shape))
 }
 
 // takeTurn tries to place a job. For an array, it tries one member after another until one fails.
@@ -140,7 +140,7 @@ func (p *pass) takeTurn(e *queueEntry, try func(queueEntry) bool) {
 	switch {
 	case e.turn == turnTaken:
 	case e.turn == turnHoldsClaim:
-		p.startOutsideClaim(p.atAwaitedSize(*e))
+		p.preemptor.startOutsideClaim(p.entries.atAwaitedSize(*e))
 	case !e.array:
 		try(*e)
 	default:
