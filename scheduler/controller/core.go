@@ -69,8 +69,9 @@ type Core struct {
 	Options
 	// reader looks things up as the open transaction has them.
 	reader
-	epoch link.Epoch
-	state *state.State
+	epoch      link.Epoch
+	tookOverAt time.Time
+	state      *state.State
 	// transaction is what the steps since the last commit are to store.
 	transaction
 	outbox outbox
@@ -103,7 +104,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	options.JobsPerStep = cmp.Or(options.JobsPerStep, defaultJobsPerStep)
 	s := state.New()
 	c := &Core{
-		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, state: s,
+		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, tookOverAt: now, state: s,
 		cascade: newCascade(s), probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
 		gpuStates: newGPUStates(s), telemetry: newTelemetry(), sweeps: &sweepCache{store: options.Store}, lastStored: map[inventory.NodeName]spoolPlace{},
 	}

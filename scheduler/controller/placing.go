@@ -29,7 +29,20 @@ func (c *Core) NextPass(force bool) (plan.Snapshot, bool) {
 		return plan.Snapshot{}, false
 	}
 	c.passes = passes{}
-	return c.Snapshot(), true
+	snapshot := c.Snapshot()
+	snapshot.PreemptsFrom = c.preemptsFrom()
+	return snapshot, true
+}
+
+// preemptsFrom gives the nodes time to report to a new controller. One that is still to come may have room, or victims
+// that are stopping already, so a job that was preempted meanwhile could lose its work for nothing.
+func (c *Core) preemptsFrom() time.Time {
+	for n := range c.AllNodes() {
+		if !c.Connected(n.Name) && !slices.Contains(c.Site.Down, n.Name) {
+			return c.tookOverAt.Add(downAfter)
+		}
+	}
+	return time.Time{}
 }
 
 // Adopt starts the jobs of a plan. Only this step books anything, so what was free in the snapshot

@@ -22,10 +22,16 @@ type preemptor struct {
 	*schedule
 	entries *entryMaker
 	victims victimFinder
+	// paused holds until the snapshot's PreemptsFrom.
+	paused bool
+}
+
+func (p *preemptor) mayPreemptMore() bool {
+	return len(p.plan.Evictions) < evictionsPerPass && !p.paused
 }
 
 func (p *preemptor) mayEvict(s shape) bool {
-	return s.class.hasVictims && len(p.plan.Evictions) < evictionsPerPass && !p.demands.knownToFail(s.byLimit(), s.failedEvictions)
+	return s.class.hasVictims && p.mayPreemptMore() && !p.demands.knownToFail(s.byLimit(), s.failedEvictions)
 }
 
 // evict claims a place for a job by the cheapest set of victims, if there is a set that lets it start.

@@ -56,7 +56,7 @@ func (f *victimFinder) cheapestToFree(candidates []blocker, counter *limitCounte
 
 // evictForLimits claims a place for a job whose limits are filled by jobs that give way to it, if it could then start.
 func (p *preemptor) evictForLimits(next queueEntry) bool {
-	if !next.class.hasVictims || len(p.plan.Evictions) == evictionsPerPass {
+	if !next.class.hasVictims || !p.mayPreemptMore() {
 		return false
 	}
 	key := next.key

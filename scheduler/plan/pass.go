@@ -30,7 +30,10 @@ func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 	s.plan.explainer.pass = p
 	p.entries = entryMaker{schedule: s}
 	p.jobs = jobQueue{schedule: s, entries: &p.entries, singletons: singletons{jobs: snapshot.Jobs}}
-	p.preemptor = preemptor{schedule: s, entries: &p.entries, victims: victimFinder{now: now, nodes: &s.nodes, demands: &s.demands, placer: &s.placer}}
+	p.preemptor = preemptor{
+		schedule: s, entries: &p.entries, paused: now.Before(snapshot.PreemptsFrom),
+		victims: victimFinder{now: now, nodes: &s.nodes, demands: &s.demands, placer: &s.placer},
+	}
 	p.reserver = reserver{schedule: s}
 	p.grower = grower{schedule: s, entries: &p.entries}
 	return p
@@ -107,6 +110,9 @@ func (p *pass) prepare() {
 	if !p.classes.nextChange.IsZero() {
 		p.wakeAt(p.classes.nextChange)
 	}
+	if p.preemptor.paused {
+		p.wakeAt(p.snapshot.PreemptsFrom)
+	}
 	for _, avoided := range p.snapshot.Avoided {
 		if avoided.Until.After(p.now) {
 			p.wakeAt(avoided.Until)
@@ -134,7 +140,7 @@ func (p *pass) place(next queueEntry) bool {
 func (p *pass) tryToPlace(next queueEntry) bool {
 	// This pass may preempt no more, so jobs that outrank this one may be left waiting. If this job started, the
 	// next pass might preempt it at once.
-	if next.class.outranked && len(p.plan.Evictions) == evictionsPerPass && !next.immediate {
+	if next.class.outranked && !p.preemptor.mayPreemptMore() && !next.immediate {
 		return false
 	}
 	if p.entries.lines.hasWaiting(next.line) { // A forecast must not take it past an earlier job of its user and shape.

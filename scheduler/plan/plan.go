@@ -54,6 +54,8 @@ type Snapshot struct {
 	Uses      rank.Uses
 	Runs      *forecast.History
 	Spending  budget.Ledger
+	// PreemptsFrom is when jobs may next be preempted. Until then, no job starts that a waiting one could preempt.
+	PreemptsFrom time.Time
 }
 
 func (s *Snapshot) past() rank.Past {

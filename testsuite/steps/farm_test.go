@@ -69,11 +69,16 @@ func (f *farm) configure(text string) {
 }
 
 func (f *farm) restart() {
+	f.restartUnheard()
+	f.report()
+	f.commit()
+}
+
+// restartUnheard gives a controller to which no node has reported yet.
+func (f *farm) restartUnheard() {
 	f.core = must(controller.NewCore(f.t.Context(), controller.Options{
 		Store: f.store, Transport: f, Policy: f.policy, Allowance: controller.DefaultAllowance(), Log: zaptest.NewLogger(f.t),
 	}, f.now))
-	f.report()
-	f.commit()
 }
 
 func (f *farm) Send(to link.Connection, order link.Order) {
@@ -104,12 +109,16 @@ func (f *farm) statuses(node int) []*link.Status {
 
 func (f *farm) report() {
 	for i := range f.nodes {
-		report := &link.Report{Node: f.nodes[i]}
-		for _, status := range f.statuses(i) {
-			report.Attempts = append(report.Attempts, *status)
-		}
-		f.core.Receive(f.now, f.nodes[i].Name, link.Connection(i+1), link.Message{Report: report})
+		f.reportFrom(i)
 	}
+}
+
+func (f *farm) reportFrom(node int) {
+	report := &link.Report{Node: f.nodes[node]}
+	for _, status := range f.statuses(node) {
+		report.Attempts = append(report.Attempts, *status)
+	}
+	f.core.Receive(f.now, f.nodes[node].Name, link.Connection(node+1), link.Message{Report: report})
 }
 
 func (f *farm) commit() {
