@@ -63,28 +63,28 @@ func (a *alerts) aboutJob(event *job.Event, j, array *job.Job) []alert.Message {
 }
 
 // alarm records an event that operators are to hear of, and some users beside them.
-func (c *Core) alarm(notice job.Notice, message alert.Message, users ...string) {
-	c.apply(&job.Event{Notice: notice})
+func (r *recorder) alarm(notice job.Notice, message alert.Message, users ...string) {
+	r.apply(&job.Event{Notice: notice})
 	message.Event, message.At, message.Node = notice.Kind, notice.At, notice.Node
-	c.batch.Alerts = append(c.batch.Alerts, c.alerts.addressed(message, c.alerts.current().ForOperators(users...))...)
+	r.batch.Alerts = append(r.batch.Alerts, r.alerts.addressed(message, r.alerts.current().ForOperators(users...))...)
 }
 
 // reviewBudgets tells once of each budget that has become low, and once more when it is spent.
-func (c *Core) reviewBudgets(now time.Time, standings budget.Standings) {
-	site := c.Site
+func (a *adopter) reviewBudgets(now time.Time, standings budget.Standings) {
+	site := a.Site
 	site.BudgetAlarms = nil
 	for _, s := range standings.Sorted() {
 		if !s.Low() {
 			continue
 		}
 		alarm := state.BudgetAlarm{User: s.User, Account: s.Account, Spent: s.Spent()}
-		if site.BudgetAlarms = append(site.BudgetAlarms, alarm); !slices.Contains(c.Site.BudgetAlarms, alarm) {
+		if site.BudgetAlarms = append(site.BudgetAlarms, alarm); !slices.Contains(a.Site.BudgetAlarms, alarm) {
 			text := s.Describe() + "; " + s.Consequence()
-			c.alarm(job.Notice{At: now, Kind: job.EventBudget, Text: text}, alert.Message{Text: "Budget: " + text + ".", User: s.User}, s.Users...)
+			a.alarm(job.Notice{At: now, Kind: job.EventBudget, Text: text}, alert.Message{Text: "Budget: " + text + ".", User: s.User}, s.Users...)
 		}
 	}
-	if !slices.Equal(site.BudgetAlarms, c.Site.BudgetAlarms) {
-		c.storeSite(site)
+	if !slices.Equal(site.BudgetAlarms, a.Site.BudgetAlarms) {
+		a.storeSite(site)
 	}
 }
 

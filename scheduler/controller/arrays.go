@@ -8,15 +8,15 @@ import (
 )
 
 // drop cancels members that have no record.
-func (c *Core) drop(notice job.Notice, members job.Set, reason job.Reason) {
-	members = members.Within(c.Live(notice.Job).Members.Unstarted)
+func (d *dependencyResolver) drop(notice job.Notice, members job.Set, reason job.Reason) {
+	members = members.Within(d.Live(notice.Job).Members.Unstarted)
 	notice.Kind, notice.Text = job.EventDropped, job.Count(members.Count(), "waiting member")+": "+reason.Text
-	c.apply(&job.Event{Notice: notice, Members: members, Reason: reason})
+	d.apply(&job.Event{Notice: notice, Members: members, Reason: reason})
 }
 
 // holdWithArray keeps a member that has come to wait again from getting round its array's hold.
-func (c *Core) holdWithArray(now time.Time, j *job.Job) *job.Job {
-	array := c.Live(j.ID.Array())
+func (d *dependencyResolver) holdWithArray(now time.Time, j *job.Job) *job.Job {
+	array := d.Live(j.ID.Array())
 	if !j.ID.Member || j.State != job.Queued || array.State != job.Held {
 		return j
 	}
@@ -24,18 +24,18 @@ func (c *Core) holdWithArray(now time.Time, j *job.Job) *job.Job {
 		return j
 	}
 	notice := job.Notice{At: now, Kind: job.EventHeld, Job: j.ID, By: job.User{UID: array.HeldBy}, Text: "with its array"}
-	return c.apply(&job.Event{Notice: notice, Reason: array.Reason})
+	return d.apply(&job.Event{Notice: notice, Reason: array.Reason})
 }
 
 // endIfDone ends an array that has no member left to run.
-func (c *Core) endIfDone(cause *job.Event) {
-	array := c.Live(cause.Job.Array())
+func (d *dependencyResolver) endIfDone(cause *job.Event) {
+	array := d.Live(cause.Job.Array())
 	if array == nil || array.Members == nil || array.Members.Waiting+array.Members.Running > 0 {
 		return
 	}
 	reason, code := array.Members.Result()
-	c.apply(&job.Event{Notice: job.Notice{At: cause.At, Kind: job.EventEnded, Job: array.ID, Text: reason.Text}, Reason: reason, Code: code})
-	c.probation.ClearArray(array.ID.Number)
+	d.apply(&job.Event{Notice: job.Notice{At: cause.At, Kind: job.EventEnded, Job: array.ID, Text: reason.Text}, Reason: reason, Code: code})
+	d.probation.ClearArray(array.ID.Number)
 }
 
 // listMembers passes on an array's members in order, a page at a time. It leaves out the pages that are all unwanted.

@@ -41,19 +41,19 @@ func (b *barrier) markReady(id job.AttemptID, name inventory.NodeName, progress 
 }
 
 // releaseBarrier lets an attempt go if all its nodes are ready, or gives it up if one is overdue.
-func (c *Core) releaseBarrier(now time.Time, j *job.Job) {
-	attempt, ready := j.Last(), c.barrier.ready[j.AttemptID()]
-	waited, all := min(now.Sub(attempt.AssignedAt), now.Sub(c.barrier.since)), true
+func (t *attemptTracker) releaseBarrier(now time.Time, j *job.Job) {
+	attempt, ready := j.Last(), t.barrier.ready[j.AttemptID()]
+	waited, all := min(now.Sub(attempt.AssignedAt), now.Sub(t.barrier.since)), true
 	for _, part := range attempt.Parts {
 		_, isReady := ready[part.Node]
 		timeout := readyTimeout
-		if !c.Connected(part.Node) {
+		if !t.Connected(part.Node) {
 			isReady, timeout = false, absentTimeout
 		}
 		all = all && isReady
 		if !isReady && waited >= timeout {
 			text := fmt.Sprintf("node %s was not ready within %s", part.Node, job.FormatDuration(timeout))
-			c.stop(job.Notice{At: now, Job: j.ID, Node: part.Node}, job.Reason{Code: job.ReasonDeclined, Text: text, Node: part.Node})
+			t.stop(job.Notice{At: now, Job: j.ID, Node: part.Node}, job.Reason{Code: job.ReasonDeclined, Text: text, Node: part.Node})
 			return
 		}
 	}
@@ -63,40 +63,40 @@ func (c *Core) releaseBarrier(now time.Time, j *job.Job) {
 	first := attempt.Parts[0].Node
 	event := &job.Event{
 		Notice:     job.Notice{At: now, Kind: job.EventReady, Job: j.ID, Text: "on all " + job.Count(len(attempt.Parts), "node")},
-		Rendezvous: job.Rendezvous{Address: cmp.Or(c.Node(first).Address, string(first)), Port: ready[first].ReadyPort},
+		Rendezvous: job.Rendezvous{Address: cmp.Or(t.Node(first).Address, string(first)), Port: ready[first].ReadyPort},
 	}
 	for _, part := range attempt.Parts {
 		event.Grants = append(event.Grants, ready[part.Node].Grant)
 	}
-	j = c.apply(event)
+	j = t.apply(event)
 	for _, part := range slices.Backward(attempt.Parts) { // The script may call on the others at once.
-		c.orderGo(j, part.Node)
+		t.orderGo(j, part.Node)
 	}
 }
 
-func (c *Core) orderGo(j *job.Job, name inventory.NodeName) {
-	c.outbox.add(name, link.Order{Go: &link.Go{Attempt: j.AttemptID(), Rendezvous: j.Last().Rendezvous}})
+func (t *attemptTracker) orderGo(j *job.Job, name inventory.NodeName) {
+	t.outbox.add(name, link.Order{Go: &link.Go{Attempt: j.AttemptID(), Rendezvous: j.Last().Rendezvous}})
 }
 
 // reviewBarrier moves on a job whose nodes have not been told to go. One that is stopping does not wait
 // for a silent node: nothing is placed there before its next report, in which what is left shows as a stray.
-func (c *Core) reviewBarrier(now time.Time, id job.ID) {
-	if c.state.IsAtBarrier(id) && c.Live(id).State == job.Starting {
-		c.releaseBarrier(now, c.Live(id))
+func (t *attemptTracker) reviewBarrier(now time.Time, id job.ID) {
+	if t.state.IsAtBarrier(id) && t.Live(id).State == job.Starting {
+		t.releaseBarrier(now, t.Live(id))
 	}
-	if !c.state.IsAtBarrier(id) || c.Live(id).State != job.Stopping {
+	if !t.state.IsAtBarrier(id) || t.Live(id).State != job.Stopping {
 		return
 	}
-	for _, part := range c.Live(id).Last().Holding() {
-		if j := c.Live(id); !c.Connected(part.Node) {
-			c.endPart(now, j, job.PartEnd{Node: part.Node, Exit: job.Exit{At: now, Reason: j.Reason}})
+	for _, part := range t.Live(id).Last().Holding() {
+		if j := t.Live(id); !t.Connected(part.Node) {
+			t.endPart(now, j, job.PartEnd{Node: part.Node, Exit: job.Exit{At: now, Reason: j.Reason}})
 		}
 	}
 }
 
 // reviewBarriers is for the jobs whose nodes are all silent.
-func (c *Core) reviewBarriers(now time.Time) {
-	for _, id := range c.state.AtBarrier() {
-		c.reviewBarrier(now, id)
+func (t *attemptTracker) reviewBarriers(now time.Time) {
+	for _, id := range t.state.AtBarrier() {
+		t.reviewBarrier(now, id)
 	}
 }

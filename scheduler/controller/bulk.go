@@ -136,24 +136,24 @@ func (c *reader) inCancelOrder(ids []job.ID) []job.ID {
 }
 
 // advanceBulk is one step of an action.
-func (c *Core) advanceBulk(ctx context.Context, now time.Time, b *bulkAction) error {
-	for left := c.JobsPerStep; left > 0 && !b.done(); {
+func (a *jobActions) advanceBulk(ctx context.Context, now time.Time, b *bulkAction) error {
+	for left := a.JobsPerStep; left > 0 && !b.done(); {
 		if b.open != nil {
 			members := b.open.members[:min(left, len(b.open.members))]
 			b.open.members = b.open.members[len(members):]
 			left -= len(members)
-			c.actOnMembers(ctx, now, b, members)
+			a.actOnMembers(ctx, now, b, members)
 		} else {
 			id := b.ids[0]
 			b.ids = b.ids[1:]
 			left--
-			if err := c.actOn(ctx, now, b, id); err != nil {
+			if err := a.actOn(ctx, now, b, id); err != nil {
 				return err
 			}
 		}
 		if b.open != nil && len(b.open.members) == 0 {
 			wasArray := b.open.job.Members != nil
-			c.closeTarget(b)
+			a.closeTarget(b)
 			if wasArray && b.isRequeue() { // The next may be an array too, whose members are read between steps.
 				return nil
 			}
@@ -163,8 +163,8 @@ func (c *Core) advanceBulk(ctx context.Context, now time.Time, b *bulkAction) er
 }
 
 // actOn gives a job its turn. It fails only if the store does.
-func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.ID) error {
-	j, err := c.find(ctx, id)
+func (a *jobActions) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.ID) error {
+	j, err := a.find(ctx, id)
 	switch {
 	case errors.Is(err, ErrNotFound):
 		b.unknown = append(b.unknown, job.Outcome{Job: id, Refusal: err.Error()})
@@ -180,21 +180,21 @@ func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.I
 		target.err = notYours(j)
 		return nil
 	}
-	if j.ID.Member && c.Live(j.ID) == nil && b.Action != job.Cancel {
-		target.err = c.checkRoom(j.Owner.UID, 1)
+	if j.ID.Member && a.Live(j.ID) == nil && b.Action != job.Cancel {
+		target.err = a.submissions.checkRoom(j.Owner.UID, 1)
 		if target.err != nil {
 			return nil //nolint:nilerr // It is the outcome of this job, and the action goes on with the others.
 		}
 	}
 	switch notice := (job.Notice{At: now, Job: j.ID, By: b.Caller.User}); {
 	case b.isRequeue():
-		target.members, target.err = c.requeue(ctx, j, notice, b.Act)
+		target.members, target.err = a.requeue(ctx, j, notice, b.Act)
 	case b.Action == job.EditRequest:
-		target.members, target.err = c.edit(ctx, j, notice, b.Act)
+		target.members, target.err = a.edit(ctx, j, notice, b.Act)
 		target.note = noteOnEdit(j, b.Edit)
 	default:
-		members := c.LiveMembers(j)
-		target.err = c.actOnOne(j, notice, b.Act)
+		members := a.LiveMembers(j)
+		target.err = a.actOnOne(j, notice, b.Act)
 		if !b.byState() && !errors.Is(target.err, ErrForbidden) {
 			for _, member := range members {
 				target.members = append(target.members, member.ID)
@@ -204,12 +204,12 @@ func (c *Core) actOn(ctx context.Context, now time.Time, b *bulkAction, id job.I
 	return nil
 }
 
-func (c *Core) actOnMembers(ctx context.Context, now time.Time, b *bulkAction, members []job.ID) {
+func (a *jobActions) actOnMembers(ctx context.Context, now time.Time, b *bulkAction, members []job.ID) {
 	target := b.open
 	if b.isRequeue() || b.Action == job.EditRequest {
-		goOn, done := c.requeueEndedMembers, "requeued"
+		goOn, done := a.requeueEndedMembers, "requeued"
 		if b.Action == job.EditRequest {
-			goOn, done = c.editMembers, "edited"
+			goOn, done = a.editMembers, "edited"
 		}
 		if err := goOn(ctx, members, job.Notice{At: now, By: b.Caller.User}, b.Act); err != nil {
 			target.err = fmt.Errorf("only some members of job %s were %s: %w", target.job.ID, done, err)
@@ -218,7 +218,7 @@ func (c *Core) actOnMembers(ctx context.Context, now time.Time, b *bulkAction, m
 		return
 	}
 	for _, id := range members {
-		if member := c.Live(id); member != nil && c.actOnOne(member, job.Notice{At: now, Job: id, By: b.Caller.User}, b.Act) == nil {
+		if member := a.Live(id); member != nil && a.actOnOne(member, job.Notice{At: now, Job: id, By: b.Caller.User}, b.Act) == nil {
 			target.err = nil
 		}
 	}
@@ -226,10 +226,10 @@ func (c *Core) actOnMembers(ctx context.Context, now time.Time, b *bulkAction, m
 
 // closeTarget gives a job its outcome. A job that was named and cannot take the action is refused, and one that a
 // filter found is passed over.
-func (c *Core) closeTarget(b *bulkAction) {
+func (a *jobActions) closeTarget(b *bulkAction) {
 	target, err := b.open, b.open.err
 	b.open = nil
-	latest := cmp.Or(c.Live(target.job.ID), c.uncommitted[target.job.ID], target.job)
+	latest := cmp.Or(a.Live(target.job.ID), a.uncommitted[target.job.ID], target.job)
 	outcome := job.Outcome{Job: latest.ID, State: stateAfter(latest, b.Action), Note: target.note}
 	if err != nil {
 		outcome.Refusal, outcome.Forbidden, outcome.Note = err.Error(), errors.Is(err, ErrForbidden), ""
@@ -252,10 +252,10 @@ func stateAfter(j *job.Job, action job.Action) job.State {
 }
 
 // Control does an action to each job that it can, all in the open transaction.
-func (c *Core) Control(ctx context.Context, now time.Time, act Act) ([]job.Outcome, error) {
-	b, err := c.newBulkAction(act)
+func (a *jobActions) Control(ctx context.Context, now time.Time, act Act) ([]job.Outcome, error) {
+	b, err := a.newBulkAction(act)
 	for err == nil && !b.done() {
-		err = c.advanceBulk(ctx, now, b)
+		err = a.advanceBulk(ctx, now, b)
 	}
 	if err != nil {
 		return nil, err

@@ -80,107 +80,107 @@ func (q *cascade) take(most int) (parent job.ID, children []job.ID) {
 }
 
 // Cascading reports whether some jobs have yet to be told of an end. Each commit tells some more.
-func (c *Core) Cascading() bool { return len(c.cascade.queue.Get()) > 0 }
+func (d *dependencyResolver) Cascading() bool { return len(d.cascade.queue.Get()) > 0 }
 
 // settle does what follows from the ends in a batch: for their arrays, and for some of the jobs that wait for them.
-func (c *Core) settle(ctx context.Context) error {
-	for settled, left := 0, c.JobsPerStep; ; {
-		for ; settled < len(c.batch.Events); settled++ { // It adds to them as it goes.
-			c.settleEvent(c.batch.Events[settled])
+func (d *dependencyResolver) settle(ctx context.Context) error {
+	for settled, left := 0, d.JobsPerStep; ; {
+		for ; settled < len(d.batch.Events); settled++ { // It adds to them as it goes.
+			d.settleEvent(d.batch.Events[settled])
 		}
-		if left <= 0 || !c.Cascading() {
+		if left <= 0 || !d.Cascading() {
 			return nil
 		}
-		parent, children := c.cascade.take(left)
+		parent, children := d.cascade.take(left)
 		left -= len(children)
-		if err := c.tellChildren(ctx, parent, children); err != nil {
+		if err := d.tellChildren(ctx, parent, children); err != nil {
 			return err
 		}
 	}
 }
 
-func (c *Core) settleEvent(event *job.Event) {
-	switch ended := c.uncommitted[event.Job]; {
+func (d *dependencyResolver) settleEvent(event *job.Event) {
+	switch ended := d.uncommitted[event.Job]; {
 	case event.Kind == job.EventDropped:
-		c.passOnDrop(event)
-		c.endIfDone(event)
+		d.passOnDrop(event)
+		d.endIfDone(event)
 	case event.Kind == job.EventEnded && ended.State.Ended():
-		c.cascade.add(ended.ID)
+		d.cascade.add(ended.ID)
 		if ended.ID.Member {
-			c.passOnMemberEnd(ended, event.At)
+			d.passOnMemberEnd(ended, event.At)
 		}
-		c.endIfDone(event)
+		d.endIfDone(event)
 	}
 }
 
 // tellChildren cancels those that can never start now that a parent has ended, and unblocks those that await no other.
-func (c *Core) tellChildren(ctx context.Context, parentID job.ID, children []job.ID) error {
+func (d *dependencyResolver) tellChildren(ctx context.Context, parentID job.ID, children []job.ID) error {
 	if len(children) == 0 {
 		return nil
 	}
-	parent, err := c.find(ctx, parentID)
+	parent, err := d.find(ctx, parentID)
 	if err != nil {
 		return err
 	}
 	for _, id := range children {
-		c.judgeChild(parent, id)
-		child := c.Live(id)
-		if child == nil || !awaitsWhole(child.Awaits) || c.state.AwaitsParent(child) {
+		d.judgeChild(parent, id)
+		child := d.Live(id)
+		if child == nil || !awaitsWhole(child.Awaits) || d.state.AwaitsParent(child) {
 			continue
 		}
 		// Its other parents that are still in the queue must have their say before it can start.
-		for _, d := range child.Request.After {
-			if d.Job == parentID || !c.cascade.queued.Has(d.Job) {
+		for _, dependency := range child.Request.After {
+			if dependency.Job == parentID || !d.cascade.queued.Has(dependency.Job) {
 				continue
 			}
-			other, err := c.find(ctx, d.Job)
+			other, err := d.find(ctx, dependency.Job)
 			if err != nil {
 				return err
 			}
-			c.judgeChild(other, id)
+			d.judgeChild(other, id)
 		}
-		if child := c.Live(id); child != nil {
-			c.unblock(id, parent.EndedAt, job.ByMember(child.Awaits), fmt.Sprintf("job %s has ended", parentID))
+		if child := d.Live(id); child != nil {
+			d.unblock(id, parent.EndedAt, job.ByMember(child.Awaits), fmt.Sprintf("job %s has ended", parentID))
 		}
 	}
 	return nil
 }
 
-func (c *Core) judgeChild(parent *job.Job, child job.ID) {
-	for _, on := range c.state.Children.Conditions(parent.ID, child) {
-		c.cancelUnsatisfiable(child, parent.EndedAt, dependencyStatus{never: job.Dependency{Job: parent.ID, On: on}.Judge(parent)})
+func (d *dependencyResolver) judgeChild(parent *job.Job, child job.ID) {
+	for _, on := range d.state.Children.Conditions(parent.ID, child) {
+		d.cancelUnsatisfiable(child, parent.EndedAt, dependencyStatus{never: job.Dependency{Job: parent.ID, On: on}.Judge(parent)})
 	}
 }
 
 // passOnMemberEnd tells the arrays that await a member's array one by one.
-func (c *Core) passOnMemberEnd(ended *job.Job, at time.Time) {
-	for _, id := range c.state.Children.PairedWith(ended.ID.Array()) {
-		member, _ := c.Live(id).Request.Array.Find(ended.ID.Index)
+func (d *dependencyResolver) passOnMemberEnd(ended *job.Job, at time.Time) {
+	for _, id := range d.state.Children.PairedWith(ended.ID.Array()) {
+		member, _ := d.Live(id).Request.Array.Find(ended.ID.Index)
 		// This passes over a member with a record, which has a dependency of its own.
-		if c.meet(id, at, ended.ID, job.Only(member)) && ended.State != job.Succeeded {
-			c.cancelUnsatisfiable(id, at, dependencyStatus{never: unmetByMembers(ended.ID.Array()), unsatisfiable: job.Only(member)})
+		if d.meet(id, at, ended.ID, job.Only(member)) && ended.State != job.Succeeded {
+			d.cancelUnsatisfiable(id, at, dependencyStatus{never: unmetByMembers(ended.ID.Array()), unsatisfiable: job.Only(member)})
 		}
 	}
 }
 
-func (c *Core) passOnDrop(event *job.Event) {
-	array := c.uncommitted[event.Job]
+func (d *dependencyResolver) passOnDrop(event *job.Event) {
+	array := d.uncommitted[event.Job]
 	dropped := event.Members.Within(array.Members.Dropped) // Some may have been requeued since.
-	for _, id := range c.state.Children.PairedWith(array.ID) {
-		if c.meet(id, event.At, array.ID, dropped) {
-			c.cancelUnsatisfiable(id, event.At, dependencyStatus{never: unmetByMembers(array.ID), unsatisfiable: dropped})
+	for _, id := range d.state.Children.PairedWith(array.ID) {
+		if d.meet(id, event.At, array.ID, dropped) {
+			d.cancelUnsatisfiable(id, event.At, dependencyStatus{never: unmetByMembers(array.ID), unsatisfiable: dropped})
 		}
 	}
-	for _, id := range c.state.Children.ParentsIn(array.ID.Number) {
+	for _, id := range d.state.Children.ParentsIn(array.ID.Number) {
 		if member := array.Unrecorded(id); member != nil && member.State.Ended() {
-			c.cascade.add(id)
+			d.cascade.add(id)
 		}
 	}
 }
 
 // meet takes members out of those that an array awaits of another, and reports whether it awaited any.
-func (c *Core) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool {
-	awaits := slices.Clone(c.Live(id).Awaits)
+func (d *dependencyResolver) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool {
+	awaits := slices.Clone(d.Live(id).Awaits)
 	i := slices.IndexFunc(awaits, func(a job.Await) bool { return a.Job == ended.Array() && a.On == job.OnEach })
 	if i < 0 || len(awaits[i].Members.Within(members)) == 0 {
 		return false
@@ -193,10 +193,10 @@ func (c *Core) meet(id job.ID, at time.Time, ended job.ID, members job.Set) bool
 	if !ended.Member {
 		text = fmt.Sprintf("members of job %s were cancelled", ended)
 	}
-	c.unblock(id, at, awaits, text)
+	d.unblock(id, at, awaits, text)
 	return true
 }
 
-func (c *Core) unblock(id job.ID, at time.Time, left []job.Await, text string) {
-	c.apply(&job.Event{Notice: job.Notice{At: at, Kind: job.EventUnblocked, Job: id, Text: text}, Awaits: left})
+func (d *dependencyResolver) unblock(id job.ID, at time.Time, left []job.Await, text string) {
+	d.apply(&job.Event{Notice: job.Notice{At: at, Kind: job.EventUnblocked, Job: id, Text: text}, Awaits: left})
 }

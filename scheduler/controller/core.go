@@ -8,6 +8,10 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -65,34 +69,29 @@ type Options struct {
 }
 
 // Core is not safe for concurrent use. Other goroutines read the state's published view.
+//
+// Its steps are those of its parts. Each part calls only parts that are listed before it.
 type Core struct {
-	Options
-	// reader looks things up as the open transaction has them.
-	reader
-	epoch      link.Epoch
-	tookOverAt time.Time
-	state      *state.State
-	// transaction is what the steps since the last commit are to store.
-	transaction
-	outbox outbox
-	passes passes
-
-	cascade   *cascade
-	probation *nodehealth.Probation
-	idle      *nodehealth.IdleDetector
-	barrier   barrier
-	leases    leases
-	gpuStates *gpuStates
-	telemetry *telemetry
-	sweeps    *sweepCache
-	alerts    alerts
-	// lastStored is each node's latest reading in the store. A node repeats those that it has no word of yet.
-	lastStored map[inventory.NodeName]spoolPlace
+	*recorder
+	*dependencyResolver
+	*attemptTracker
+	*submitter
+	*reconciler
+	*jobActions
+	*operations
+	*adopter
 }
 
-type spoolPlace struct {
-	spool  link.SpoolID
-	number link.ReadingNumber
+func assemble(r *recorder, now time.Time) *Core {
+	dependencies := &dependencyResolver{recorder: r, cascade: newCascade(r.state)}
+	attempts := &attemptTracker{recorder: r, dependencies: dependencies}
+	c := &Core{recorder: r, dependencyResolver: dependencies, attemptTracker: attempts}
+	c.submitter = &submitter{recorder: r, dependencies: dependencies}
+	c.reconciler = &reconciler{recorder: r, attempts: attempts, lastStored: map[inventory.NodeName]spoolPlace{}}
+	c.jobActions = &jobActions{recorder: r, attempts: attempts, dependencies: dependencies, submissions: c.submitter}
+	c.operations = &operations{recorder: r, attempts: attempts}
+	c.adopter = &adopter{recorder: r, attempts: attempts, nodes: c.reconciler, operations: c.operations, tookOverAt: now}
+	return c
 }
 
 // NewCore takes over from whichever controller last used the store.
@@ -103,11 +102,11 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	}
 	options.JobsPerStep = cmp.Or(options.JobsPerStep, defaultJobsPerStep)
 	s := state.New()
-	c := &Core{
-		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, tookOverAt: now, state: s,
-		cascade: newCascade(s), probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
-		gpuStates: newGPUStates(s), telemetry: newTelemetry(), sweeps: &sweepCache{store: options.Store}, lastStored: map[inventory.NodeName]spoolPlace{},
-	}
+	c := assemble(&recorder{
+		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, state: s,
+		probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
+		gpuStates: newGPUStates(s), telemetry: newTelemetry(), sweeps: &sweepCache{store: options.Store},
+	}, now)
 	s.Site, s.Uses, s.Configured = saved.Site, saved.Uses, &options.Policy
 	s.Runs, s.Spending = forecast.Restore(saved.Runs), budget.Ledger{}.Plus(saved.Spent)
 	c.alerts.settings = options.Alerts
@@ -126,4 +125,38 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	c.begin()
 	c.notePrices(now)
 	return c, nil
+}
+
+// Commit ends the steps since the last one, and gives what it stored. If it cannot store them, it undoes them.
+func (c *Core) Commit(ctx context.Context) (Batch, error) {
+	defer c.begin()
+	if err := c.storeBatch(ctx); err != nil {
+		c.state.Rollback()
+		c.passes.invalidate()
+		return Batch{}, err
+	}
+	c.state.Commit()
+	c.gpuStates.markStored()
+	for _, readings := range c.batch.Readings {
+		c.lastStored[readings.Node] = spoolPlace{readings.Spool, readings.List[len(readings.List)-1].Number}
+	}
+	c.deliverOrders(ctx)
+	for _, one := range c.notices {
+		c.Notify(one.Notice, one.job)
+	}
+	return c.batch, nil
+}
+
+func (c *Core) storeBatch(ctx context.Context) error {
+	err := c.settle(ctx)
+	c.Spending = c.Spending.Plus(c.batch.Spent)
+	c.batch.GPUStates = c.gpuStates.changes()
+	c.batch.Jobs = slices.SortedFunc(maps.Values(c.uncommitted), func(a, b *job.Job) int { return a.ID.Compare(b.ID) })
+	if err == nil && (c.batch.Site != nil || len(c.batch.Events)+len(c.batch.Nodes)+len(c.batch.GPUStates)+len(c.batch.Readings) > 0) {
+		err = c.Store.Commit(ctx, &c.batch)
+	}
+	if err == nil || errors.Is(err, ErrDeposed) { // A deposed controller cannot know that nothing was stored.
+		return err
+	}
+	return fmt.Errorf("the controller could not store it, so nothing was changed: %w", err)
 }

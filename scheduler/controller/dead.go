@@ -11,22 +11,22 @@ import (
 
 // DeclareDead takes an operator's word that a silent node runs nothing, and gives the jobs that it lost.
 // The node stays in the cluster, and its next report puts it back in service.
-func (c *Core) DeclareDead(now time.Time, caller Caller, name inventory.NodeName) (lost []job.ID, err error) {
+func (o *operations) DeclareDead(now time.Time, caller Caller, name inventory.NodeName) (lost []job.ID, err error) {
 	switch {
 	case !caller.Operator:
 		return nil, onlyOperators("declare a node dead")
-	case c.Node(name) == nil:
+	case o.Node(name) == nil:
 		return nil, refusal{ErrNotFound, fmt.Sprintf("there is no node named %.80q; `tessel nodes` lists them", name)}
-	case c.Connected(name):
+	case o.Connected(name):
 		return nil, Invalid(fmt.Errorf("node %s is connected, so it is not dead; `tessel drain --evict %[1]s` moves its jobs off it", name))
 	}
-	dead := &state.Node{Node: c.Node(name).Node}
+	dead := &state.Node{Node: o.Node(name).Node}
 	dead.Problem = "it was declared dead by " + caller.Name
-	c.setNode(name, dead)
-	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNodeDead, Node: name, By: caller.User}})
-	for _, j := range c.state.PlacedOn(name) {
+	o.setNode(name, dead)
+	o.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNodeDead, Node: name, By: caller.User}})
+	for _, j := range o.state.PlacedOn(name) {
 		lost = append(lost, j.ID)
-		c.lose(now, j, name, fmt.Sprintf("node %s was declared dead by %s", name, caller.Name))
+		o.attempts.lose(now, j, name, fmt.Sprintf("node %s was declared dead by %s", name, caller.Name))
 	}
 	return lost, nil
 }

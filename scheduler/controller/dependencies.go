@@ -10,6 +10,12 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
+// dependencyResolver passes each job's end on to the jobs that wait for it, and to its array.
+type dependencyResolver struct {
+	*recorder
+	cascade *cascade
+}
+
 // dependencyStatus is how a request's dependencies stand now.
 type dependencyStatus struct {
 	awaits []job.Await
@@ -86,8 +92,8 @@ func unmetByMembers(array job.ID) job.Reason {
 }
 
 // cancelUnsatisfiable cancels what can never start of a job that waits.
-func (c *Core) cancelUnsatisfiable(id job.ID, at time.Time, s dependencyStatus) {
-	j := c.Current(id)
+func (d *dependencyResolver) cancelUnsatisfiable(id job.ID, at time.Time, s dependencyStatus) {
+	j := d.Current(id)
 	if s.never.Code == "" || j == nil || !j.State.Waiting() {
 		return
 	}
@@ -97,17 +103,17 @@ func (c *Core) cancelUnsatisfiable(id job.ID, at time.Time, s dependencyStatus) 
 	}
 	switch {
 	case j.Members == nil:
-		c.apply(&job.Event{Notice: notice, Reason: s.never})
+		d.apply(&job.Event{Notice: notice, Reason: s.never})
 	case len(j.Members.Unstarted) == 0:
 	case s.unsatisfiable == nil:
-		c.drop(notice, j.Members.Unstarted, s.never)
+		d.drop(notice, j.Members.Unstarted, s.never)
 	case len(s.unsatisfiable.Within(j.Members.Unstarted)) > 0:
-		c.drop(notice, s.unsatisfiable, s.never)
+		d.drop(notice, s.unsatisfiable, s.never)
 	}
 }
 
-func (c *Core) checkNoCycle(of job.ID, parents []job.Dependency) error {
-	switch between, found := c.state.FindCycle(of.Number, parents); {
+func (d *dependencyResolver) checkNoCycle(of job.ID, parents []job.Dependency) error {
+	switch between, found := d.state.FindCycle(of.Number, parents); {
 	case !found:
 		return nil
 	case len(between) == 0:
@@ -118,19 +124,19 @@ func (c *Core) checkNoCycle(of job.ID, parents []job.Dependency) error {
 }
 
 // blockChildren has the jobs that wait, and depend on one that is to run again, wait for that run.
-func (c *Core) blockChildren(parent job.ID, at time.Time) {
-	for _, id := range c.state.Children.Of(parent) {
-		if child := c.Live(id); child.State.Waiting() && !awaitsWhole(child.Awaits) {
-			await := job.Await{Dependency: job.Dependency{Job: parent, On: c.state.Children.Conditions(parent, id)[0]}}
-			c.block(id, at, append(slices.Clip(child.Awaits), await), parent)
+func (d *dependencyResolver) blockChildren(parent job.ID, at time.Time) {
+	for _, id := range d.state.Children.Of(parent) {
+		if child := d.Live(id); child.State.Waiting() && !awaitsWhole(child.Awaits) {
+			await := job.Await{Dependency: job.Dependency{Job: parent, On: d.state.Children.Conditions(parent, id)[0]}}
+			d.block(id, at, append(slices.Clip(child.Awaits), await), parent)
 		}
 	}
 }
 
 // blockPaired does the same for the arrays that await some of another's members one by one.
-func (c *Core) blockPaired(parent job.ID, members job.Set, at time.Time) {
-	for _, id := range c.state.Children.PairedWith(parent) {
-		child, paired := c.Live(id), job.Dependency{Job: parent, On: job.OnEach}
+func (d *dependencyResolver) blockPaired(parent job.ID, members job.Set, at time.Time) {
+	for _, id := range d.state.Children.PairedWith(parent) {
+		child, paired := d.Live(id), job.Dependency{Job: parent, On: job.OnEach}
 		waiting := members.Within(child.Members.Unstarted)
 		if len(waiting) == 0 {
 			continue
@@ -141,10 +147,10 @@ func (c *Core) blockPaired(parent job.ID, members job.Set, at time.Time) {
 		} else {
 			awaits = append(awaits, job.Await{Dependency: paired, Members: waiting})
 		}
-		c.block(id, at, awaits, parent)
+		d.block(id, at, awaits, parent)
 	}
 }
 
-func (c *Core) block(id job.ID, at time.Time, awaits []job.Await, by job.ID) {
-	c.apply(&job.Event{Notice: job.Notice{At: at, Kind: job.EventBlocked, Job: id, Text: fmt.Sprintf("job %s is to run again", by)}, Awaits: awaits})
+func (d *dependencyResolver) block(id job.ID, at time.Time, awaits []job.Await, by job.ID) {
+	d.apply(&job.Event{Notice: job.Notice{At: at, Kind: job.EventBlocked, Job: id, Text: fmt.Sprintf("job %s is to run again", by)}, Awaits: awaits})
 }

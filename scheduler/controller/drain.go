@@ -15,8 +15,8 @@ const maxReasonBytes = 500
 
 // locate gives the target's node, and its GPU unless it is the whole node. A drain is kept by UUID,
 // so it stays with its card when the cards are numbered anew.
-func (c *Core) locate(caller Caller, target link.Target) (*state.Node, inventory.UUID, error) {
-	n := c.Node(target.Node)
+func (o *operations) locate(caller Caller, target link.Target) (*state.Node, inventory.UUID, error) {
+	n := o.Node(target.Node)
 	switch {
 	case !caller.Operator:
 		return nil, "", onlyOperators("drain and resume")
@@ -34,8 +34,8 @@ func (c *Core) locate(caller Caller, target link.Target) (*state.Node, inventory
 }
 
 // Drain keeps new jobs off a node or a GPU, and gives the jobs that are still there.
-func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason string, evict bool) (left []job.ID, err error) {
-	n, gpu, err := c.locate(caller, target)
+func (o *operations) Drain(now time.Time, caller Caller, target link.Target, reason string, evict bool) (left []job.ID, err error) {
+	n, gpu, err := o.locate(caller, target)
 	if err != nil {
 		return nil, err
 	}
@@ -51,22 +51,22 @@ func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason st
 		}
 		drained := *n
 		drained.Drains = append(slices.DeleteFunc(slices.Clone(n.Drains), func(d link.Drain) bool { return d.GPU == gpu }), drain)
-		c.setNode(n.Name, &drained)
-		c.apply(&job.Event{Notice: notice})
+		o.setNode(n.Name, &drained)
+		o.apply(&job.Event{Notice: notice})
 	}
 	evicted := job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted from %s by %s", target, caller.Name)}
-	for _, j := range c.state.PlacedOn(n.Name) {
+	for _, j := range o.state.PlacedOn(n.Name) {
 		if gpu != "" && !slices.ContainsFunc(j.Last().Parts[j.Last().Rank(n.Name)].Devices, func(d job.Device) bool { return d.GPU == gpu }) {
 			continue
 		}
 		left = append(left, j.ID)
 		if evict && j.State != job.Stopping {
-			c.stop(job.Notice{At: now, Job: j.ID, By: caller.User}, evicted)
+			o.attempts.stop(job.Notice{At: now, Job: j.ID, By: caller.User}, evicted)
 		}
 	}
 	for _, stray := range n.Strays {
 		if evict && (gpu == "" || slices.Contains(stray.GPUs, gpu)) {
-			c.outbox.add(n.Name, link.Order{Stop: &link.Stop{Attempt: stray.Attempt, Reason: evicted}})
+			o.outbox.add(n.Name, link.Order{Stop: &link.Stop{Attempt: stray.Attempt, Reason: evicted}})
 		}
 	}
 	return left, nil
@@ -74,25 +74,25 @@ func (c *Core) Drain(now time.Time, caller Caller, target link.Target, reason st
 
 // Resume undoes the drains of a GPU, or of all a node's GPUs, and has the node forget their faults. For a
 // node that is itself drained or in maintenance it undoes only that, so that routine work puts no broken card back.
-func (c *Core) Resume(now time.Time, caller Caller, target link.Target) error {
-	n, gpu, err := c.locate(caller, target)
+func (o *operations) Resume(now time.Time, caller Caller, target link.Target) error {
+	n, gpu, err := o.locate(caller, target)
 	if err != nil {
 		return err
 	}
 	resumed, nodeOnly := *n, gpu == "" && slices.ContainsFunc(n.Drains, func(d link.Drain) bool { return d.GPU == "" })
-	nodeOnly = gpu == "" && c.resumeSetAsides(now, n.Name) || nodeOnly
+	nodeOnly = gpu == "" && o.resumeSetAsides(now, n.Name) || nodeOnly
 	resumed.Drains = slices.DeleteFunc(slices.Clone(n.Drains), func(d link.Drain) bool { return d.GPU == gpu || gpu == "" && !nodeOnly })
 	if len(resumed.Drains) == 0 {
 		resumed.Drains = nil
 	}
-	c.setNode(n.Name, &resumed)
+	o.setNode(n.Name, &resumed)
 	if gpu == "" {
-		c.probation.ClearNode(n.Name)
+		o.probation.ClearNode(n.Name)
 	}
-	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventResumed, Node: n.Name, By: caller.User, Text: target.String()}})
+	o.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventResumed, Node: n.Name, By: caller.User, Text: target.String()}})
 	for _, card := range n.Hardware.GPUs {
 		if target.Covers(&card) && !nodeOnly {
-			c.outbox.add(n.Name, link.Order{ClearFault: &card.UUID})
+			o.outbox.add(n.Name, link.Order{ClearFault: &card.UUID})
 		}
 	}
 	return nil

@@ -14,9 +14,9 @@ import (
 )
 
 // edited gives the request of a job that is to wait, as an edit and then the site's rules leave it.
-func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, job.Revisions, error) {
+func (a *jobActions) edited(ctx context.Context, j *job.Job, act Act) (job.Request, job.Revisions, error) {
 	if j.ID.Member {
-		array, err := c.find(ctx, j.ID.Array())
+		array, err := a.find(ctx, j.ID.Array())
 		if err != nil {
 			return job.Request{}, nil, err
 		}
@@ -25,7 +25,7 @@ func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, jo
 			request, err = act.Edit.On(request)
 		}
 		if err == nil {
-			request, err = c.readmit(j, array, request, act.Caller)
+			request, err = a.readmit(j, array, request, act.Caller)
 		}
 		return request, array.Revisions, invalidIfAny(err)
 	}
@@ -36,7 +36,7 @@ func (c *Core) edited(ctx context.Context, j *job.Job, act Act) (job.Request, jo
 	if act.Edit.Sets(job.FieldPreemptible) && request.Preemptible == job.PreemptBetween && j.Members == nil {
 		return request, nil, Invalid(fmt.Errorf("job %s is not an array, so --preemptible=between does not apply; use --preemptible", j.ID))
 	}
-	request, err = c.readmit(j, nil, request, act.Caller)
+	request, err = a.readmit(j, nil, request, act.Caller)
 	if j.Members == nil {
 		return request, nil, err
 	}
@@ -67,23 +67,23 @@ func (c *reader) readmit(j, array *job.Job, request job.Request, caller Caller) 
 
 // edit changes a job. Of a large array it leaves some waiting members for editMembers, and gives those. None of them
 // can refuse the change, since each asks for just what its array does.
-func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
+func (a *jobActions) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
 	switch {
 	case j.State.Ended():
 		return nil, fmt.Errorf("job %s has ended; to run it again, use `tessel requeue`, which takes the same flags", j.ID)
 	case j.ID.Member && act.Edit.Sets(job.FieldThrottle):
 		return nil, Invalid(fmt.Errorf("--throttle applies to a whole array; edit job %s", j.ID.Array()))
 	case j.State.Placed():
-		return nil, c.editRunning(j, notice, act)
+		return nil, a.editRunning(j, notice, act)
 	}
-	request, revisions, err := c.edited(ctx, j, act)
+	request, revisions, err := a.edited(ctx, j, act)
 	if err != nil {
 		return nil, err
 	}
 	deps := dependencyStatus{awaits: j.Awaits}
 	if act.Edit.SetsDependencies() {
-		if deps, err = c.dependencyStatusOf(ctx, &request); err == nil {
-			err = c.checkNoCycle(j.ID, request.After)
+		if deps, err = a.dependencyStatusOf(ctx, &request); err == nil {
+			err = a.dependencies.checkNoCycle(j.ID, request.After)
 		}
 	}
 	if err == nil && deps.never.Code != "" && deps.unsatisfiable == nil {
@@ -94,43 +94,43 @@ func (c *Core) edit(ctx context.Context, j *job.Job, notice job.Notice, act Act)
 		if j.Members != nil {
 			waiting = j.Members.Waiting
 		}
-		err = c.checkWaiting(j.Owner.Name, &request, waiting, &j.Request)
+		err = a.submissions.checkWaiting(j.Owner.Name, &request, waiting, &j.Request)
 	}
 	if err != nil {
 		return nil, err
 	}
 	own := change{job: j, request: request, revisions: revisions, deps: deps}
 	var first []*job.Job
-	for _, member := range c.LiveMembers(j) {
-		if len(first) < c.JobsPerStep || hasOwnRequest(member) || !member.State.Waiting() {
+	for _, member := range a.LiveMembers(j) {
+		if len(first) < a.JobsPerStep || hasOwnRequest(member) || !member.State.Waiting() {
 			first = append(first, member)
 		} else {
 			rest = append(rest, member.ID)
 		}
 	}
-	members, err := c.changesOfMembers(ctx, own, first, act)
+	members, err := a.changesOfMembers(ctx, own, first, act)
 	if err != nil {
 		return nil, err
 	}
 	for _, one := range append([]change{own}, members...) {
-		c.recordEdit(one, notice, act.Edit)
+		a.recordEdit(one, notice, act.Edit)
 	}
 	return rest, nil
 }
 
 // editMembers goes on with the edit of an array. A member that has started since is treated as one that ran before the edit.
-func (c *Core) editMembers(ctx context.Context, ids []job.ID, notice job.Notice, act Act) error {
+func (a *jobActions) editMembers(ctx context.Context, ids []job.ID, notice job.Notice, act Act) error {
 	for _, id := range ids {
-		member, array := c.Live(id), c.Live(id.Array())
+		member, array := a.Live(id), a.Live(id.Array())
 		if member == nil || array == nil {
 			continue
 		}
 		whole := change{job: array, request: array.Request, revisions: array.Revisions, deps: dependencyStatus{awaits: array.Awaits}}
-		changes, err := c.changesOfMembers(ctx, whole, []*job.Job{member}, act)
+		changes, err := a.changesOfMembers(ctx, whole, []*job.Job{member}, act)
 		if err != nil {
 			return err
 		}
-		c.recordEdit(changes[0], notice, act.Edit)
+		a.recordEdit(changes[0], notice, act.Edit)
 	}
 	return nil
 }
@@ -151,7 +151,7 @@ func editEvent(id job.ID, notice job.Notice, edit *job.Edit) *job.Event {
 }
 
 // recordEdit changes a job that waits. Of one that runs, it changes now only what needs no word to its nodes.
-func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
+func (a *jobActions) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 	j, event := one.job, editEvent(one.job.ID, notice, edit)
 	event.Request, event.Revisions, event.Awaits = &one.request, one.revisions, one.deps.awaits
 	if j.State.Placed() {
@@ -171,8 +171,8 @@ func (c *Core) recordEdit(one change, notice job.Notice, edit *job.Edit) {
 		}
 		event.Place = new(notBefore(place, one.request.Begin))
 	}
-	c.apply(event)
-	c.cancelUnsatisfiable(j.ID, notice.At, one.deps)
+	a.apply(event)
+	a.dependencies.cancelUnsatisfiable(j.ID, notice.At, one.deps)
 }
 
 // notBefore has a job that waits for its --begin join the queue then.
@@ -184,7 +184,7 @@ func notBefore(place job.Place, begin time.Time) job.Place {
 }
 
 // editRunning leaves out the site's rules, since the job stays where it is.
-func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
+func (a *jobActions) editRunning(j *job.Job, notice job.Notice, act Act) error {
 	if j.State == job.Stopping {
 		return fmt.Errorf("job %s is stopping; edit it once it waits again", j.ID)
 	}
@@ -204,7 +204,7 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 			j.ID, job.FormatDuration(notice.At.Sub(started))))
 	}
 	for _, part := range j.Last().Holding() {
-		if request.Time != j.Request.Time && !c.Connected(part.Node) {
+		if request.Time != j.Request.Time && !a.Connected(part.Node) {
 			return Invalid(fmt.Errorf("job %s is on node %s, which is not connected and so cannot be told a new time limit; try again when it is back", j.ID, part.Node))
 		}
 	}
@@ -214,8 +214,8 @@ func (c *Core) editRunning(j *job.Job, notice job.Notice, act Act) error {
 		next, _ := act.Edit.On(*j.Next) // Its fields were taken above.
 		event.Next = &next
 	}
-	j = c.apply(event)
-	c.sendToAll(j, limitOrder(j))
+	j = a.apply(event)
+	a.attempts.sendToAll(j, limitOrder(j))
 	return nil
 }
 

@@ -119,42 +119,42 @@ func isFinal(code job.ReasonCode) bool {
 }
 
 // end keeps the node's own time for the end, which may be long past.
-func (c *Core) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job.Exit) {
+func (t *attemptTracker) end(now time.Time, j *job.Job, name inventory.NodeName, exit *job.Exit) {
 	event := endOf(j, name, exit)
 	var deps dependencyStatus
 	if event.Kind == job.EventRequeued {
-		deps = c.dependencyStatusAfterAttempt(j)
+		deps = t.dependencyStatusAfterAttempt(j)
 		event.Awaits = deps.awaits
 	}
 	if event.Continues { // Otherwise a time limit would give no other job a turn.
-		event.Place = c.backOfQueue(j, now, time.Time{})
+		event.Place = t.backOfQueue(j, now, time.Time{})
 	}
-	after := c.holdWithArray(now, c.apply(event))
+	after := t.dependencies.holdWithArray(now, t.apply(event))
 	if failures := countEnds(after, job.ReasonProlog); after.State == job.Queued && exit.Reason.Code == job.ReasonProlog && failures >= maxFaults {
 		text := fmt.Sprintf("held, since a prolog failed for it %d times", failures)
 		notice := job.Notice{At: now, Kind: job.EventHeld, Job: j.ID, By: job.User{UID: j.Owner.UID}, Text: text}
-		c.apply(&job.Event{Notice: notice, Reason: job.Reason{Code: job.ReasonHeld, Text: text}})
+		t.apply(&job.Event{Notice: notice, Reason: job.Reason{Code: job.ReasonHeld, Text: text}})
 	}
-	verdict := c.probation.Record(after, now)
+	verdict := t.probation.Record(after, now)
 	if verdict.Paused {
-		c.passes.invalidate()
+		t.passes.invalidate()
 	}
 	if verdict.Notice != nil {
-		c.apply(&job.Event{Notice: *verdict.Notice})
+		t.apply(&job.Event{Notice: *verdict.Notice})
 	}
-	c.cancelUnsatisfiable(j.ID, now, deps)
+	t.dependencies.cancelUnsatisfiable(j.ID, now, deps)
 }
 
 // dependencyStatusAfterAttempt looks at a job's dependencies again, since a parent may have been rerun while it ran.
-func (c *Core) dependencyStatusAfterAttempt(j *job.Job) dependencyStatus {
-	deps, err := c.dependencyStatusOf(context.Background(), j.Upcoming())
+func (t *attemptTracker) dependencyStatusAfterAttempt(j *job.Job) dependencyStatus {
+	deps, err := t.dependencyStatusOf(context.Background(), j.Upcoming())
 	if err == nil {
 		return deps
 	}
 	// Without the store, only the parents that have not ended are known.
-	c.Log.Warn("cannot read a job's dependencies", zap.Stringer("job", j.ID), zap.Error(err))
+	t.Log.Warn("cannot read a job's dependencies", zap.Stringer("job", j.ID), zap.Error(err))
 	for _, d := range j.Upcoming().After {
-		if c.Unfinished(d.Job) {
+		if t.Unfinished(d.Job) {
 			return dependencyStatus{awaits: []job.Await{{Dependency: d}}}
 		}
 	}

@@ -13,11 +13,11 @@ import (
 // maxTokenLife keeps a forgotten token from being a way in for good.
 const maxTokenLife = 30 * job.Day
 
-func (c *Core) setRegistry(registry trust.Registry, notice job.Notice) {
-	site := c.Site
+func (o *operations) setRegistry(registry trust.Registry, notice job.Notice) {
+	site := o.Site
 	site.Registry = registry
-	c.Site, c.batch.Site = site, &site
-	c.apply(&job.Event{Notice: notice})
+	o.Site, o.batch.Site = site, &site
+	o.apply(&job.Event{Notice: notice})
 }
 
 // Registry says who may connect over the network.

@@ -12,7 +12,7 @@ import (
 
 // recordGPUErrors makes an event of each error that a node has counted since its last record, and notes
 // the error on the jobs that were running there. The counts are stored with the events, so none is told twice.
-func (c *Core) recordGPUErrors(now time.Time, name inventory.NodeName, before, after inventory.Hardware) {
+func (r *reconciler) recordGPUErrors(now time.Time, name inventory.NodeName, before, after inventory.Hardware) {
 	for _, gpu := range after.GPUs {
 		var known inventory.ErrorCounts
 		if i := before.Find(gpu.UUID); i >= 0 {
@@ -24,21 +24,21 @@ func (c *Core) recordGPUErrors(now time.Time, name inventory.NodeName, before, a
 			if added.Count > 1 {
 				notice.Text += fmt.Sprintf(" (%d times)", added.Count)
 			}
-			c.apply(&job.Event{Notice: notice})
-			c.noteOnJobs(now, name, gpu.UUID, added.Positions, fmt.Sprintf("on node %s, %s", name, text))
+			r.apply(&job.Event{Notice: notice})
+			r.noteOnJobs(now, name, gpu.UUID, added.Positions, fmt.Sprintf("on node %s, %s", name, text))
 		}
 	}
 }
 
 // noteOnJobs takes no positions for something that concerns the whole GPU.
-func (c *Core) noteOnJobs(now time.Time, name inventory.NodeName, gpu inventory.UUID, positions inventory.Positions, note string) {
-	for _, j := range c.state.PlacedOn(name) {
+func (r *reconciler) noteOnJobs(now time.Time, name inventory.NodeName, gpu inventory.UUID, positions inventory.Positions, note string) {
+	for _, j := range r.state.PlacedOn(name) {
 		attempt := j.Last()
 		concerned := slices.ContainsFunc(attempt.Parts[attempt.Rank(name)].Devices, func(device job.Device) bool {
 			return device.GPU == gpu && (positions == 0 || positions&device.Positions != 0)
 		})
 		if concerned && !attempt.StartedAt.IsZero() && attempt.TakesNote(note) {
-			c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNoted, Job: j.ID, Node: name, Text: note}})
+			r.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNoted, Job: j.ID, Node: name, Text: note}})
 		}
 	}
 }

@@ -37,8 +37,8 @@ func digestOf(s job.Submission, hold bool, terms []job.Raw) job.Digest {
 }
 
 // checkRepeat refuses other work under the key of a job.
-func (c *Core) checkRepeat(ctx context.Context, id job.ID, again *job.Submission) error {
-	first, err := c.find(ctx, id)
+func (s *submitter) checkRepeat(ctx context.Context, id job.ID, again *job.Submission) error {
+	first, err := s.find(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -53,12 +53,12 @@ func (c *Core) checkRepeat(ctx context.Context, id job.ID, again *job.Submission
 	return nil
 }
 
-func (c *Core) jobWithKey(ctx context.Context, key userKey) (job.ID, error) {
+func (s *submitter) jobWithKey(ctx context.Context, key userKey) (job.ID, error) {
 	if key.key == "" {
 		return job.ID{}, nil
 	}
-	if id, found := c.keys[key]; found {
+	if id, found := s.keys[key]; found {
 		return id, nil
 	}
-	return c.Store.JobWithKey(ctx, key.user, key.key)
+	return s.Store.JobWithKey(ctx, key.user, key.key)
 }

@@ -56,46 +56,46 @@ func (l *leases) silence(name inventory.NodeName) time.Duration {
 	return time.Duration(l.uptime() - max(l.heard[name].gotAt, l.began))
 }
 
-func (c *Core) leaseFor(j *job.Job) time.Duration {
+func (t *attemptTracker) leaseFor(j *job.Job) time.Duration {
 	if !j.Request.RerunIfLost {
 		return 0
 	}
-	return time.Duration(c.Rules.JobLease)
+	return time.Duration(t.Rules.JobLease)
 }
 
 // renewLeases answers a report.
-func (c *Core) renewLeases(report *link.Report) {
+func (t *attemptTracker) renewLeases(report *link.Report) {
 	name := report.Node.Name
-	c.leases.heard[name] = lastReport{report.Node.Incarnation, report.SentAt, c.leases.uptime()}
-	for _, j := range c.state.PlacedOn(name) {
-		if until := c.leases.until(j, name); until != 0 {
-			c.outbox.add(name, link.Order{Renew: &link.Renew{Attempt: j.AttemptID(), Until: until}})
+	t.leases.heard[name] = lastReport{report.Node.Incarnation, report.SentAt, t.leases.uptime()}
+	for _, j := range t.state.PlacedOn(name) {
+		if until := t.leases.until(j, name); until != 0 {
+			t.outbox.add(name, link.Order{Renew: &link.Renew{Attempt: j.AttemptID(), Until: until}})
 		}
 	}
 }
 
 // lapsedOn gives the jobs that a node has surely ended by now, if it runs at all. It only reads.
-func (c *Core) lapsedOn(name inventory.NodeName) []*job.Job {
-	silence := c.leases.silence(name)
+func (t *attemptTracker) lapsedOn(name inventory.NodeName) []*job.Job {
+	silence := t.leases.silence(name)
 	if silence < killMargin {
 		return nil
 	}
-	return slices.DeleteFunc(c.state.PlacedOn(name), func(j *job.Job) bool {
+	return slices.DeleteFunc(t.state.PlacedOn(name), func(j *job.Job) bool {
 		ended := j.Last().Lease + j.Request.Grace
 		return j.Last().Lease == 0 || silence < ended+ended/driftParts+killMargin
 	})
 }
 
 // ExpireLeases gives up the attempts whose leases have ended on both sides.
-func (c *Core) ExpireLeases(now time.Time) {
-	for _, name := range c.state.BusyNodes() {
-		lapsed := c.lapsedOn(name)
-		if len(lapsed) > 0 && c.Connected(name) { // Nothing more is placed there before its next report.
-			c.setNode(name, &state.Node{Node: c.Node(name).Node, Strays: c.Node(name).Strays})
-			c.gpuStates.touch(now, name)
+func (t *attemptTracker) ExpireLeases(now time.Time) {
+	for _, name := range t.state.BusyNodes() {
+		lapsed := t.lapsedOn(name)
+		if len(lapsed) > 0 && t.Connected(name) { // Nothing more is placed there before its next report.
+			t.setNode(name, &state.Node{Node: t.Node(name).Node, Strays: t.Node(name).Strays})
+			t.gpuStates.touch(now, name)
 		}
 		for _, j := range lapsed {
-			c.lose(now, j, name, fmt.Sprintf("node %s was silent for longer than the job's lease of %s", name, job.FormatDuration(j.Last().Lease)))
+			t.lose(now, j, name, fmt.Sprintf("node %s was silent for longer than the job's lease of %s", name, job.FormatDuration(j.Last().Lease)))
 		}
 	}
 }

@@ -26,7 +26,7 @@ func caughtUp(member, array *job.Job) (job.Request, error) {
 }
 
 // requestOfMember gives the request that a member is to have next, under an array that has passed the site's rules.
-func (c *Core) requestOfMember(member, array *job.Job, caller Caller) (job.Request, error) {
+func (a *jobActions) requestOfMember(member, array *job.Job, caller Caller) (job.Request, error) {
 	if !hasOwnRequest(member) {
 		return fromArray(member, array).Request, nil
 	}
@@ -34,17 +34,17 @@ func (c *Core) requestOfMember(member, array *job.Job, caller Caller) (job.Reque
 	if err != nil {
 		return request, err
 	}
-	return c.readmit(member, array, request, caller)
+	return a.readmit(member, array, request, caller)
 }
 
 // changesOfMembers works out what a change to an array means for some of its members. It fails if any cannot take it.
-func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*job.Job, act Act) ([]change, error) {
+func (a *jobActions) changesOfMembers(ctx context.Context, whole change, members []*job.Job, act Act) ([]change, error) {
 	array := *whole.job
 	array.Request, array.Revisions, array.Awaits = whole.request, whole.revisions, whole.deps.awaits
 	changes := make([]change, len(members))
 	for i, member := range members {
 		fresh := fromArray(member, &array)
-		request, err := c.requestOfMember(member, &array, act.Caller)
+		request, err := a.requestOfMember(member, &array, act.Caller)
 		one := change{job: member, request: request, revisions: array.Revisions, deps: dependencyStatus{awaits: member.Awaits}}
 		sameAsArray := slices.Equal(one.request.After, fresh.Request.After)
 		switch {
@@ -52,9 +52,9 @@ func (c *Core) changesOfMembers(ctx context.Context, whole change, members []*jo
 		case member.State.Ended() && sameAsArray:
 			one.deps.awaits = fresh.Awaits
 		case member.State.Ended() || member.State.Waiting() && act.Edit.SetsDependencies():
-			one.deps, err = c.dependencyStatusOf(ctx, &one.request)
+			one.deps, err = a.dependencyStatusOf(ctx, &one.request)
 			if err == nil && !sameAsArray {
-				err = c.checkNoCycle(member.ID, one.request.After)
+				err = a.dependencies.checkNoCycle(member.ID, one.request.After)
 			}
 		}
 		if err != nil {

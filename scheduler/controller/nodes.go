@@ -14,18 +14,6 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/link"
 )
 
-// setNode replaces a node, or with nil removes it.
-func (c *Core) setNode(name inventory.NodeName, n *state.Node) {
-	c.state.SetNode(name, n)
-	c.batch.Nodes[name] = nil
-	if n != nil {
-		c.batch.Nodes[name] = &n.Node
-	} else {
-		c.unmarkDown(name)
-	}
-	c.passes.stale = true
-}
-
 // CheckNode refuses a record that the rest of the controller could not hold.
 func CheckNode(record *link.Node) error {
 	const maxCPUs = 1_000_000 * inventory.OneCPU
@@ -40,8 +28,8 @@ func CheckNode(record *link.Node) error {
 }
 
 // absorb takes in a node's record, and reports whether the node may have forgotten its attempts.
-func (c *Core) absorb(now time.Time, from link.Connection, record *link.Node, strays []link.Status) (restarted bool) {
-	before := c.Node(record.Name)
+func (r *reconciler) absorb(now time.Time, from link.Connection, record *link.Node, strays []link.Status) (restarted bool) {
+	before := r.Node(record.Name)
 	after := &state.Node{Node: *record, Reported: from, Strays: strays}
 	var hardwareBefore inventory.Hardware
 	after.Drains = nil
@@ -59,11 +47,11 @@ func (c *Core) absorb(now time.Time, from link.Connection, record *link.Node, st
 	default:
 		return false
 	}
-	c.gpuStates.touch(now, record.Name)
-	c.setNode(record.Name, after)
-	c.recordGPUErrors(now, record.Name, hardwareBefore, record.Hardware)
-	c.recordNodeChange(notice, record)
-	c.recordGPUOutages(now, record.Name, hardwareBefore, record.Hardware)
+	r.gpuStates.touch(now, record.Name)
+	r.setNode(record.Name, after)
+	r.recordGPUErrors(now, record.Name, hardwareBefore, record.Hardware)
+	r.recordNodeChange(notice, record)
+	r.recordGPUOutages(now, record.Name, hardwareBefore, record.Hardware)
 	return before != nil && before.Incarnation != record.Incarnation
 }
 
@@ -87,13 +75,13 @@ func describeChange(before, after *link.Node) string {
 }
 
 // Disconnected notes the end of a link. The node's jobs stay as they are: silent is not dead.
-func (c *Core) Disconnected(now time.Time, name inventory.NodeName, from link.Connection) {
-	if from < c.Connection(name) {
+func (r *reconciler) Disconnected(now time.Time, name inventory.NodeName, from link.Connection) {
+	if from < r.Connection(name) {
 		return
 	}
-	if c.Connected(name) {
-		c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNodeSilent, Node: name, Text: "its jobs keep what they hold"}})
+	if r.Connected(name) {
+		r.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNodeSilent, Node: name, Text: "its jobs keep what they hold"}})
 	}
-	c.state.SetConnection(name, from+1) // Its last messages may still be on their way here.
-	c.passes.stale = true
+	r.state.SetConnection(name, from+1) // Its last messages may still be on their way here.
+	r.passes.stale = true
 }

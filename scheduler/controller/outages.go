@@ -22,10 +22,10 @@ const (
 )
 
 // recordGPUOutages tells of each GPU that has broken, gone or recovered between two records of a node.
-func (c *Core) recordGPUOutages(now time.Time, name inventory.NodeName, before, after inventory.Hardware) {
+func (r *reconciler) recordGPUOutages(now time.Time, name inventory.NodeName, before, after inventory.Hardware) {
 	tell := func(kind job.EventKind, gpu *inventory.GPU, what string) {
 		label := fmt.Sprintf("%s:%d", name, gpu.Index)
-		c.alarm(job.Notice{At: now, Kind: kind, Node: name, Text: fmt.Sprintf("GPU %d %s", gpu.Index, what)},
+		r.alarm(job.Notice{At: now, Kind: kind, Node: name, Text: fmt.Sprintf("GPU %d %s", gpu.Index, what)},
 			alert.Message{Text: fmt.Sprintf("GPU %s (%s) %s.", label, gpu.Model, what), GPU: label})
 	}
 	for _, gpu := range after.GPUs {
@@ -47,37 +47,37 @@ func (c *Core) recordGPUOutages(now time.Time, name inventory.NodeName, before, 
 }
 
 // markDown tells of a node that is down, unless that has been told already.
-func (c *Core) markDown(now time.Time, name inventory.NodeName, why string) {
-	if site := c.Site; !slices.Contains(site.Down, name) {
+func (r *reconciler) markDown(now time.Time, name inventory.NodeName, why string) {
+	if site := r.Site; !slices.Contains(site.Down, name) {
 		site.Down = append(slices.Clip(site.Down), name)
-		c.storeSite(site)
-		c.alarm(job.Notice{At: now, Kind: job.EventNodeDown, Node: name, Text: why}, alert.Message{Text: fmt.Sprintf("Node %s is down: %s.", name, why)})
+		r.storeSite(site)
+		r.alarm(job.Notice{At: now, Kind: job.EventNodeDown, Node: name, Text: why}, alert.Message{Text: fmt.Sprintf("Node %s is down: %s.", name, why)})
 	}
 }
 
 // unmarkDown reports whether the node had been said to be down.
-func (c *Core) unmarkDown(name inventory.NodeName) bool {
-	site := c.Site
-	if site.Down = slices.DeleteFunc(slices.Clone(site.Down), func(other inventory.NodeName) bool { return other == name }); len(site.Down) == len(c.Site.Down) {
+func (r *recorder) unmarkDown(name inventory.NodeName) bool {
+	site := r.Site
+	if site.Down = slices.DeleteFunc(slices.Clone(site.Down), func(other inventory.NodeName) bool { return other == name }); len(site.Down) == len(r.Site.Down) {
 		return false
 	}
-	c.storeSite(site)
+	r.storeSite(site)
 	return true
 }
 
 // recordNodeChange records the notice of a node's new record, and any fault or recovery of the whole node.
-func (c *Core) recordNodeChange(notice job.Notice, record *link.Node) {
-	recovered := record.Problem == "" && c.unmarkDown(record.Name)
+func (r *reconciler) recordNodeChange(notice job.Notice, record *link.Node) {
+	recovered := record.Problem == "" && r.unmarkDown(record.Name)
 	if notice.Text != "" && (!recovered || notice.Kind != job.EventNodeUp) {
-		c.apply(&job.Event{Notice: notice})
+		r.apply(&job.Event{Notice: notice})
 	}
 	if recovered {
 		if notice.Kind != job.EventNodeUp {
 			notice.Kind, notice.Text = job.EventNodeUp, "it is back in service"
 		}
-		c.alarm(notice, alert.Message{Text: fmt.Sprintf("Node %s is back.", record.Name)})
+		r.alarm(notice, alert.Message{Text: fmt.Sprintf("Node %s is back.", record.Name)})
 	} else if record.Problem != "" {
-		c.markDown(notice.At, record.Name, record.Problem)
+		r.markDown(notice.At, record.Name, record.Problem)
 	}
 }
 
@@ -105,8 +105,8 @@ func (c *Controller) watchSilentNodes(ctx context.Context) {
 	}
 }
 
-func (c *Core) noteSilence(now time.Time, name inventory.NodeName) {
-	if c.Node(name) != nil && !c.Connected(name) {
-		c.markDown(now, name, "it does not answer, and its jobs may still be running")
+func (r *reconciler) noteSilence(now time.Time, name inventory.NodeName) {
+	if r.Node(name) != nil && !r.Connected(name) {
+		r.markDown(now, name, "it does not answer, and its jobs may still be running")
 	}
 }

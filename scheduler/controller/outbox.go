@@ -45,23 +45,23 @@ func (o *outbox) withdrawStart(name inventory.NodeName, id job.ID) {
 }
 
 // deliverOrders drops what it cannot send. The node's next report brings it up again.
-func (c *Core) deliverOrders(ctx context.Context) {
-	for _, next := range c.outbox.orders {
-		if !c.Connected(next.node) || c.Leads != nil && !c.Leads() {
+func (r *recorder) deliverOrders(ctx context.Context) {
+	for _, next := range r.outbox.orders {
+		if !r.Connected(next.node) || r.Leads != nil && !r.Leads() {
 			continue
 		}
 		if j := next.start; j != nil {
-			program, programErr := c.outbox.programOf(ctx, c.Store, j)
-			j, err := c.sweeps.expanded(ctx, j)
+			program, programErr := r.outbox.programOf(ctx, r.Store, j)
+			j, err := r.sweeps.expanded(ctx, j)
 			if err = cmp.Or(programErr, err); err != nil {
-				c.Log.Error("cannot read a job's program", zap.Stringer("job", j.ID), zap.Error(err))
+				r.Log.Error("cannot read a job's program", zap.Stringer("job", j.ID), zap.Error(err))
 				continue
 			}
 			next.Start = startOrder(j, next.node, program)
-			next.Start.LeaseUntil = c.leases.until(j, next.node)
+			next.Start.LeaseUntil = r.leases.until(j, next.node)
 		}
-		next.Epoch = c.epoch
-		c.Transport.Send(c.Connection(next.node), next.Order)
+		next.Epoch = r.epoch
+		r.Transport.Send(r.Connection(next.node), next.Order)
 	}
 }
 

@@ -12,36 +12,36 @@ import (
 )
 
 // advancePart is advance for an attempt with several nodes.
-func (c *Core) advancePart(now time.Time, j *job.Job, name inventory.NodeName, status *link.Status) {
+func (t *attemptTracker) advancePart(now time.Time, j *job.Job, name inventory.NodeName, status *link.Status) {
 	if !status.StartedAt.IsZero() && j.Last().StartedAt.IsZero() && j.Request.RunsOn(j.Last().Rank(name)) {
-		j = c.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Port: j.Last().Rendezvous.Port})
+		j = t.apply(&job.Event{Notice: job.Notice{At: status.StartedAt, Kind: job.EventStarted, Job: j.ID, Node: name}, Port: j.Last().Rendezvous.Port})
 	}
 	switch {
 	case status.Exit != nil:
-		c.endPart(now, j, job.PartEnd{Node: name, Exit: *status.Exit, LogStart: status.LogStart})
+		t.endPart(now, j, job.PartEnd{Node: name, Exit: *status.Exit, LogStart: status.LogStart})
 	case status.Stopping.Code != "" && j.State != job.Stopping:
-		c.stop(job.Notice{At: now, Job: j.ID, Node: name}, arisenOn(name, j, status.Stopping))
+		t.stop(job.Notice{At: now, Job: j.ID, Node: name}, arisenOn(name, j, status.Stopping))
 	case status.ReadyPort != 0 && j.Last().AwaitingBarrier():
-		c.barrier.markReady(j.AttemptID(), name, status.Progress)
+		t.barrier.markReady(j.AttemptID(), name, status.Progress)
 	}
-	c.reviewBarrier(now, j.ID)
+	t.reviewBarrier(now, j.ID)
 }
 
 // endPart frees one node. It stops the others unless they are to run on, and ends the attempt with the last.
-func (c *Core) endPart(now time.Time, j *job.Job, end job.PartEnd) {
+func (t *attemptTracker) endPart(now time.Time, j *job.Job, end job.PartEnd) {
 	name, exit := end.Node, end.Exit
-	delete(c.barrier.ready[j.AttemptID()], name)
+	delete(t.barrier.ready[j.AttemptID()], name)
 	if !exit.Succeeded() {
 		exit.Reason = arisenOn(name, j, exit.Reason)
 	}
 	notice := job.Notice{At: exit.At, Kind: job.EventPartEnded, Job: j.ID, Node: name, Text: "on node " + string(name)}
-	j = c.apply(&job.Event{Notice: notice, Reason: exit.Reason, Code: exit.Code, LogStart: end.LogStart})
+	j = t.apply(&job.Event{Notice: notice, Reason: exit.Reason, Code: exit.Code, LogStart: end.LogStart})
 	switch attempt := j.Last(); {
 	case len(attempt.Ends) == len(attempt.Parts):
 		verdict := attempt.Verdict(&j.Request)
-		c.end(now, j, verdict.Reason.Node, &verdict)
+		t.end(now, j, verdict.Reason.Node, &verdict)
 	case j.State != job.Stopping && (!j.Request.EachNode || !exit.Succeeded()):
-		c.stop(job.Notice{At: now, Job: j.ID, Node: name}, exit.Reason)
+		t.stop(job.Notice{At: now, Job: j.ID, Node: name}, exit.Reason)
 	}
 }
 
@@ -62,8 +62,8 @@ func arisenOn(name inventory.NodeName, j *job.Job, reason job.Reason) job.Reason
 }
 
 // sendToAll gives an order to each node that still holds a part of a job.
-func (c *Core) sendToAll(j *job.Job, what link.Order) {
+func (t *attemptTracker) sendToAll(j *job.Job, what link.Order) {
 	for _, part := range j.Last().Holding() {
-		c.outbox.add(part.Node, what)
+		t.outbox.add(part.Node, what)
 	}
 }

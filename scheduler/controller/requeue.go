@@ -4,30 +4,29 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
 // requeue has a job run again under its id. It goes to the back, or a user could keep an early place for good.
 // Of a large array it leaves some members that have ended for requeueEndedMembers, and gives those.
-func (c *Core) requeue(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
+func (a *jobActions) requeue(ctx context.Context, j *job.Job, notice job.Notice, act Act) (rest []job.ID, err error) {
 	if len(act.Edit.Frames) > 0 {
-		return nil, c.requeueFrames(ctx, j, notice, act)
+		return nil, a.requeueFrames(ctx, j, notice, act)
 	}
-	own, err := c.changeForRequeue(ctx, j, act)
+	own, err := a.changeForRequeue(ctx, j, act)
 	switch {
 	case err != nil:
 		return nil, err
 	case j.Members != nil:
-		return c.requeueArray(ctx, own, notice, act)
+		return a.requeueArray(ctx, own, notice, act)
 	default:
-		return nil, c.requeueOne(ctx, own, notice)
+		return nil, a.requeueOne(ctx, own, notice)
 	}
 }
 
 // requeueFrames has a member run only some of its frames.
-func (c *Core) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice, act Act) error {
+func (a *jobActions) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice, act Act) error {
 	redo, found := j.RedoFor(act.Edit.Frames)
 	switch {
 	case !found:
@@ -37,17 +36,17 @@ func (c *Core) requeueFrames(ctx context.Context, j *job.Job, notice job.Notice,
 	case j.State.Waiting() && redo != j.Redo:
 		event := editEvent(j.ID, notice, &job.Edit{Fields: []job.Field{"frames"}})
 		event.Request, event.Awaits, event.Redo = &j.Request, j.Awaits, &redo
-		c.apply(event)
+		a.apply(event)
 		return nil
 	case j.State.Placed() && redo != (job.Redo{}):
 		return fmt.Errorf("job %s is running %s; wait for it to end, or requeue all of it by its id", j.ID, j.Frames())
 	}
-	own, err := c.changeForRequeue(ctx, j, act)
+	own, err := a.changeForRequeue(ctx, j, act)
 	if err != nil {
 		return err
 	}
 	own.redo = redo
-	return c.requeueOne(ctx, own, notice)
+	return a.requeueOne(ctx, own, notice)
 }
 
 func checkRequeueable(j *job.Job, act Act) error {
@@ -70,19 +69,19 @@ func checkRequeueable(j *job.Job, act Act) error {
 }
 
 // changeForRequeue applies today's rules, or a job would keep for good what an operator or an old configuration allowed once.
-func (c *Core) changeForRequeue(ctx context.Context, j *job.Job, act Act) (change, error) {
+func (a *jobActions) changeForRequeue(ctx context.Context, j *job.Job, act Act) (change, error) {
 	if err := checkRequeueable(j, act); err != nil {
 		return change{}, err
 	}
-	request, revisions, err := c.edited(ctx, j, act)
+	request, revisions, err := a.edited(ctx, j, act)
 	if err != nil {
 		return change{}, err
 	}
-	deps, err := c.dependencyStatusOf(ctx, &request)
+	deps, err := a.dependencyStatusOf(ctx, &request)
 	if err != nil {
 		return change{}, err
 	}
-	if err := c.checkNoCycle(j.ID, request.After); err != nil {
+	if err := a.dependencies.checkNoCycle(j.ID, request.After); err != nil {
 		return change{}, err
 	}
 	if deps.never.Code != "" && deps.unsatisfiable == nil {
@@ -91,29 +90,29 @@ func (c *Core) changeForRequeue(ctx context.Context, j *job.Job, act Act) (chang
 	return change{job: j, request: request, revisions: revisions, deps: deps}, nil
 }
 
-func (c *Core) requeueOne(ctx context.Context, own change, notice job.Notice) error {
+func (a *jobActions) requeueOne(ctx context.Context, own change, notice job.Notice) error {
 	j := own.job
 	if err := checkMayRerun(own); err != nil {
 		return err
 	}
-	if err := c.prepareRerun(ctx, j, notice, &own.request, 1, 1); err != nil {
+	if err := a.prepareRerun(ctx, j, notice, &own.request, 1, 1); err != nil {
 		return err
 	}
 	if j.ID.Member {
-		return c.rerunMember(ctx, own, notice)
+		return a.rerunMember(ctx, own, notice)
 	}
-	c.rerun(own, notice)
+	a.rerun(own, notice)
 	return nil
 }
 
-func (c *Core) rerunMember(ctx context.Context, one change, notice job.Notice) error {
+func (a *jobActions) rerunMember(ctx context.Context, one change, notice job.Notice) error {
 	id := one.job.ID
-	if err := c.reopen(ctx, id.Array(), notice); err != nil {
+	if err := a.reopen(ctx, id.Array(), notice); err != nil {
 		return err
 	}
-	member, _ := c.Live(id.Array()).Request.Array.Find(id.Index)
-	c.blockPaired(id.Array(), job.Only(member), notice.At)
-	c.rerun(one, notice)
+	member, _ := a.Live(id.Array()).Request.Array.Find(id.Index)
+	a.dependencies.blockPaired(id.Array(), job.Only(member), notice.At)
+	a.rerun(one, notice)
 	return nil
 }
 
@@ -127,41 +126,37 @@ func checkMayRerun(one change) error {
 }
 
 // prepareRerun holds a rerun to the limits of a submission, and keeps its program from expiring.
-func (c *Core) prepareRerun(ctx context.Context, j *job.Job, notice job.Notice, request *job.Request, waiting, records int) error {
-	if err := c.checkRoom(j.Owner.UID, records); err != nil {
+func (a *jobActions) prepareRerun(ctx context.Context, j *job.Job, notice job.Notice, request *job.Request, waiting, records int) error {
+	if err := a.submissions.checkRoom(j.Owner.UID, records); err != nil {
 		return err
 	}
-	if err := c.checkWaiting(j.Owner.Name, request, waiting, nil); err != nil || !j.State.Ended() {
+	if err := a.submissions.checkWaiting(j.Owner.Name, request, waiting, nil); err != nil || !j.State.Ended() {
 		return err
 	}
-	blobs, err := blobsOf(ctx, c.Store, j, j.Pieces())
+	blobs, err := blobsOf(ctx, a.Store, j, j.Pieces())
 	if err != nil {
 		return fmt.Errorf("%w; submit it again", err)
 	}
-	c.batch.Programs = append(c.batch.Programs, StoredProgram{j.Owner.UID, blobs, notice.At})
+	a.batch.Programs = append(a.batch.Programs, StoredProgram{j.Owner.UID, blobs, notice.At})
 	return nil
 }
 
-func (c *Core) backOfQueue(j *job.Job, at, begin time.Time) *job.Place {
-	return new(notBefore(job.Place{Since: at, Ticket: c.LastNumber, Behind: 1, Own: j.Place.Own, Given: min(j.Place.Given, 0)}, begin))
-}
-
 // reopen makes an array that has ended live again, for one of its members.
-func (c *Core) reopen(ctx context.Context, id job.ID, notice job.Notice) error {
-	array, err := c.find(ctx, id)
+func (a *jobActions) reopen(ctx context.Context, id job.ID, notice job.Notice) error {
+	array, err := a.find(ctx, id)
 	if err == nil && array.State.Ended() {
 		notice.Kind, notice.Job, notice.Text = job.EventRequeued, id, ""
-		c.applyTo(array, &job.Event{Notice: notice, Place: c.backOfQueue(array, notice.At, array.Request.Begin)})
-		c.blockChildren(id, notice.At)
+		a.applyTo(array, &job.Event{Notice: notice, Place: a.backOfQueue(array, notice.At, array.Request.Begin)})
+		a.dependencies.blockChildren(id, notice.At)
 	}
 	return err
 }
 
 // rerun takes a job that runs or has ended, and is no array.
-func (c *Core) rerun(one change, notice job.Notice) {
+func (a *jobActions) rerun(one change, notice job.Notice) {
 	j := one.job
 	notice.Job = j.ID
-	event := &job.Event{Notice: notice, Revisions: one.revisions, Place: c.backOfQueue(j, notice.At, one.request.Begin)}
+	event := &job.Event{Notice: notice, Revisions: one.revisions, Place: a.backOfQueue(j, notice.At, one.request.Begin)}
 	if one.redo != j.Redo {
 		event.Redo = &one.redo
 	}
@@ -170,13 +165,13 @@ func (c *Core) rerun(one change, notice job.Notice) {
 	}
 	if j.State.Ended() {
 		event.Kind, event.Awaits = job.EventRequeued, one.deps.awaits
-		c.holdWithArray(notice.At, c.applyTo(j, event))
-		c.blockChildren(j.ID, notice.At)
-		c.cancelUnsatisfiable(j.ID, notice.At, one.deps)
+		a.dependencies.holdWithArray(notice.At, a.applyTo(j, event))
+		a.dependencies.blockChildren(j.ID, notice.At)
+		a.dependencies.cancelUnsatisfiable(j.ID, notice.At, one.deps)
 		return
 	}
 	// The request of an attempt cannot change under it, so the new one waits for its end.
 	event.Reason = job.Reason{Code: job.ReasonRequeued, Text: "requeued by " + notice.By.Name}
 	event.Kind, event.Text = job.EventStopping, event.Reason.Text
-	c.orderStop(c.apply(event))
+	a.attempts.orderStop(a.apply(event))
 }

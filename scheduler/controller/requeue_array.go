@@ -34,12 +34,12 @@ func (m memberEnds) holdFor(array *job.Job) bool {
 	return m.array == array || array.State.Ended() && reflect.DeepEqual(m.array, array)
 }
 
-func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice, act Act) (rest []job.ID, err error) {
+func (a *jobActions) requeueArray(ctx context.Context, whole change, notice job.Notice, act Act) (rest []job.ID, err error) {
 	array, request, deps := whole.job, whole.request, whole.deps
 	onlyFailed := act.Action == job.RequeueFailed
 	ends := act.readAhead.ends
 	if !act.readAhead.holdFor(array) {
-		if ends, err = c.endedMembers(ctx, array); err != nil {
+		if ends, err = a.endedMembers(ctx, array); err != nil {
 			return nil, err
 		}
 	}
@@ -52,7 +52,7 @@ func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice
 		dropped = nil
 	}
 	var again, others []*job.Job
-	for _, m := range c.LiveMembers(array) {
+	for _, m := range a.LiveMembers(array) {
 		member, _ := request.Array.Find(m.ID.Index)
 		if onlyFailed || !m.State.Placed() || m.State == job.Stopping && !m.Reason.Code.Requeues() || deps.unsatisfiable.Has(member) {
 			others = append(others, m)
@@ -69,20 +69,20 @@ func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice
 	default:
 		return nil, fmt.Errorf("no member of job %s has started; to change the array, use `tessel edit %[1]s`", array.ID)
 	}
-	if err := c.prepareRerun(ctx, array, notice, &request, len(ends)+dropped.Count(), len(ends)); err != nil {
+	if err := a.prepareRerun(ctx, array, notice, &request, len(ends)+dropped.Count(), len(ends)); err != nil {
 		return nil, err
 	}
-	for _, end := range ends[min(c.JobsPerStep, len(ends)):] {
+	for _, end := range ends[min(a.JobsPerStep, len(ends)):] {
 		rest = append(rest, end.ID)
 	}
 	for _, end := range ends[:len(ends)-len(rest)] {
-		member, err := c.find(ctx, end.ID)
+		member, err := a.find(ctx, end.ID)
 		if err != nil {
 			return nil, err
 		}
 		again = append(again, member)
 	}
-	reruns, err := c.changesOfMembers(ctx, whole, again, act)
+	reruns, err := a.changesOfMembers(ctx, whole, again, act)
 	if err != nil {
 		return nil, err
 	}
@@ -93,74 +93,74 @@ func (c *Core) requeueArray(ctx context.Context, whole change, notice job.Notice
 	}
 	var edits []change
 	if len(act.Edit.Fields) > 0 {
-		if edits, err = c.changesOfMembers(ctx, whole, others, act); err != nil {
+		if edits, err = a.changesOfMembers(ctx, whole, others, act); err != nil {
 			return nil, err
 		}
 	}
-	c.rerunArray(whole, dropped, reruns, len(rest), notice)
+	a.rerunArray(whole, dropped, reruns, len(rest), notice)
 	if len(act.Edit.Fields) > 0 {
-		whole.job = c.Live(array.ID)
+		whole.job = a.Live(array.ID)
 		for _, one := range append([]change{whole}, edits...) {
-			c.recordEdit(one, notice, act.Edit)
+			a.recordEdit(one, notice, act.Edit)
 		}
 	}
-	c.cancelUnsatisfiable(array.ID, notice.At, deps)
+	a.dependencies.cancelUnsatisfiable(array.ID, notice.At, deps)
 	return rest, nil
 }
 
 // rerunArray brings back the members that were dropped, and reruns some that have a record.
-func (c *Core) rerunArray(whole change, dropped job.Set, reruns []change, toCome int, notice job.Notice) {
+func (a *jobActions) rerunArray(whole change, dropped job.Set, reruns []change, toCome int, notice job.Notice) {
 	array := whole.job
 	event := &job.Event{Notice: notice, Awaits: whole.deps.awaits, Members: dropped}
 	event.Kind, event.Text = job.EventRequeued, job.Count(len(reruns)+toCome+dropped.Count(), "member")
 	if array.State.Ended() {
-		event.Place = c.backOfQueue(array, notice.At, whole.request.Begin)
+		event.Place = a.backOfQueue(array, notice.At, whole.request.Begin)
 	}
 	if !reflect.DeepEqual(whole.request, array.Request) {
 		event.Request = &whole.request
 	}
-	c.applyTo(array, event)
-	c.probation.ClearArray(array.ID.Number)
+	a.applyTo(array, event)
+	a.probation.ClearArray(array.ID.Number)
 	ordinals := make([]job.Ordinal, len(reruns))
 	for i, one := range reruns {
 		ordinals[i], _ = whole.request.Array.Find(one.job.ID.Index)
-		c.rerun(one, notice)
+		a.rerun(one, notice)
 	}
 	slices.Sort(ordinals)
-	c.blockPaired(array.ID, job.SetOf(ordinals).Plus(dropped), notice.At)
-	c.blockChildren(array.ID, notice.At)
-	for _, member := range c.state.Children.ParentsIn(array.ID.Number) {
-		if c.Unfinished(member) {
-			c.blockChildren(member, notice.At)
+	a.dependencies.blockPaired(array.ID, job.SetOf(ordinals).Plus(dropped), notice.At)
+	a.dependencies.blockChildren(array.ID, notice.At)
+	for _, member := range a.state.Children.ParentsIn(array.ID.Number) {
+		if a.Unfinished(member) {
+			a.dependencies.blockChildren(member, notice.At)
 		}
 	}
 }
 
 // requeueEndedMembers goes on with the requeue of an array, which has had its edit and its checks by then.
-func (c *Core) requeueEndedMembers(ctx context.Context, ids []job.ID, notice job.Notice, act Act) error {
+func (a *jobActions) requeueEndedMembers(ctx context.Context, ids []job.ID, notice job.Notice, act Act) error {
 	for _, id := range ids {
-		member, err := c.find(ctx, id)
+		member, err := a.find(ctx, id)
 		if err != nil {
 			return err
 		}
 		if !member.State.Ended() { // Another command came between the steps.
 			continue
 		}
-		array, err := c.find(ctx, id.Array())
+		array, err := a.find(ctx, id.Array())
 		if err != nil {
 			return err
 		}
 		one := change{job: member, revisions: array.Revisions}
-		if one.request, err = c.requestOfMember(member, array, act.Caller); err != nil {
+		if one.request, err = a.requestOfMember(member, array, act.Caller); err != nil {
 			return err
 		}
-		if one.deps, err = c.dependencyStatusOf(ctx, &one.request); err != nil {
+		if one.deps, err = a.dependencyStatusOf(ctx, &one.request); err != nil {
 			return err
 		}
-		if err := cmp.Or(checkMayRerun(one), c.checkNoCycle(id, one.request.After)); err != nil {
+		if err := cmp.Or(checkMayRerun(one), a.dependencies.checkNoCycle(id, one.request.After)); err != nil {
 			return err
 		}
-		if err := c.rerunMember(ctx, one, notice); err != nil {
+		if err := a.rerunMember(ctx, one, notice); err != nil {
 			return err
 		}
 	}

@@ -16,49 +16,49 @@ import (
 const maxReportedNumber = 1 << 40
 
 // sanitize drops whatever a message says that is absurd, or of another node's GPUs or jobs.
-func (c *Core) sanitize(now time.Time, name inventory.NodeName, message link.Message) (_ link.Message, err error) {
+func (r *reconciler) sanitize(now time.Time, name inventory.NodeName, message link.Message) (_ link.Message, err error) {
 	var known inventory.Hardware
-	if n := c.Node(name); n != nil {
+	if n := r.Node(name); n != nil {
 		known = n.Hardware
 	}
 	listed := known
 	if message.Report != nil {
 		report := new(*message.Report)
-		c.keepOwnGPUs(&report.Node, known)
+		r.keepOwnGPUs(&report.Node, known)
 		message.Report, listed = report, report.Node.Hardware
 		report.Attempts = slices.DeleteFunc(slices.Clone(report.Attempts), func(s link.Status) bool {
-			return s.Attempt.Job.Number > max(c.LastNumber, maxReportedNumber)
+			return s.Attempt.Job.Number > max(r.LastNumber, maxReportedNumber)
 		})
 		for i := range report.Attempts {
-			report.Attempts[i] = c.sanitizeStatus(now, name, report.Attempts[i])
+			report.Attempts[i] = r.sanitizeStatus(now, name, report.Attempts[i])
 		}
 	} else if message.Status != nil {
-		message.Status = new(c.sanitizeStatus(now, name, *message.Status))
+		message.Status = new(r.sanitizeStatus(now, name, *message.Status))
 	}
-	ran, last := map[job.AttemptID]bool{{}: true}, c.lastStored[name]
-	message.UsageSamples.List = slices.DeleteFunc(slices.Clone(message.UsageSamples.List), func(r link.UsageSample) bool {
-		if message.UsageSamples.Spool == last.spool && r.Number <= last.number {
+	ran, last := map[job.AttemptID]bool{{}: true}, r.lastStored[name]
+	message.UsageSamples.List = slices.DeleteFunc(slices.Clone(message.UsageSamples.List), func(sample link.UsageSample) bool {
+		if message.UsageSamples.Spool == last.spool && sample.Number <= last.number {
 			return true
 		}
-		if !r.Sound(now) || r.GPU != "" && known.Find(r.GPU) < 0 && listed.Find(r.GPU) < 0 {
+		if !sample.Sound(now) || sample.GPU != "" && known.Find(sample.GPU) < 0 && listed.Find(sample.GPU) < 0 {
 			return true
 		}
-		if _, asked := ran[r.Attempt]; !asked && err == nil {
-			ran[r.Attempt], err = c.ranOn(name, r.Attempt)
+		if _, asked := ran[sample.Attempt]; !asked && err == nil {
+			ran[sample.Attempt], err = r.ranOn(name, sample.Attempt)
 		}
-		return !ran[r.Attempt]
+		return !ran[sample.Attempt]
 	})
 	return message, err
 }
 
-func (c *Core) keepOwnGPUs(n *link.Node, known inventory.Hardware) {
+func (r *reconciler) keepOwnGPUs(n *link.Node, known inventory.Hardware) {
 	seen := map[inventory.UUID]bool{}
 	n.Hardware.GPUs = slices.DeleteFunc(slices.Clone(n.Hardware.GPUs), func(gpu inventory.GPU) bool {
 		why := ""
 		if !link.SoundGPU(&gpu) || seen[gpu.UUID] {
 			why = "what the driver says of it makes no sense; run `tessel doctor` there"
 		} else if seen[gpu.UUID] = true; known.Find(gpu.UUID) < 0 {
-			if other := c.otherHolder(n.Name, gpu.UUID); other != "" {
+			if other := r.otherHolder(n.Name, gpu.UUID); other != "" {
 				why = fmt.Sprintf("node %s lists it; if it was moved, start that node, or run `tessel remove %[1]s`", other)
 			}
 		}
@@ -70,8 +70,8 @@ func (c *Core) keepOwnGPUs(n *link.Node, known inventory.Hardware) {
 }
 
 // otherHolder gives a node beside this one that lists a GPU, or "".
-func (c *Core) otherHolder(name inventory.NodeName, gpu inventory.UUID) inventory.NodeName {
-	for other := range c.AllNodes() {
+func (r *reconciler) otherHolder(name inventory.NodeName, gpu inventory.UUID) inventory.NodeName {
+	for other := range r.AllNodes() {
 		if other.Name != name && other.Hardware.Find(gpu) >= 0 {
 			return other.Name
 		}
@@ -80,8 +80,8 @@ func (c *Core) otherHolder(name inventory.NodeName, gpu inventory.UUID) inventor
 }
 
 // sanitizeStatus keeps a node's clock from charging time that was never held, and a node from blaming one that had no part.
-func (c *Core) sanitizeStatus(now time.Time, name inventory.NodeName, status link.Status) link.Status {
-	j := c.state.JobOfAttempt(name, status.Attempt)
+func (r *reconciler) sanitizeStatus(now time.Time, name inventory.NodeName, status link.Status) link.Status {
+	j := r.state.JobOfAttempt(name, status.Attempt)
 	if j == nil {
 		return status
 	}
@@ -95,8 +95,8 @@ func (c *Core) sanitizeStatus(now time.Time, name inventory.NodeName, status lin
 	return status
 }
 
-func (c *Core) ranOn(name inventory.NodeName, id job.AttemptID) (bool, error) {
-	j, err := c.find(context.Background(), id.Job)
+func (r *reconciler) ranOn(name inventory.NodeName, id job.AttemptID) (bool, error) {
+	j, err := r.find(context.Background(), id.Job)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}

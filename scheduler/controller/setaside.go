@@ -15,7 +15,7 @@ import (
 
 const maxSetAsides = 1000
 
-func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.Time) error {
+func (o *operations) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.Time) error {
 	switch {
 	case len(r.Nodes) == 0:
 		return errors.New("name the nodes with --on")
@@ -33,11 +33,11 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 		return fmt.Errorf("--reason may be at most %d bytes long", maxReasonBytes)
 	case slices.ContainsFunc(slices.Concat(r.Users, r.Accounts), func(name string) bool { return name == "" || job.Printable(name) != name }):
 		return errors.New("--user and --account need names")
-	case len(c.SetAsides(now)) >= maxSetAsides:
+	case len(o.SetAsides(now)) >= maxSetAsides:
 		return fmt.Errorf("there are already %d reservations; remove some", maxSetAsides)
 	}
 	for _, name := range r.Accounts {
-		if _, known := c.Rules.Account(name); !known && len(c.Rules.Accounts) > 0 {
+		if _, known := o.Rules.Account(name); !known && len(o.Rules.Accounts) > 0 {
 			return fmt.Errorf("there is no account named %q; the configuration's [[account]] tables list them", name)
 		}
 	}
@@ -45,34 +45,34 @@ func (c *Core) checkSetAside(r *job.SetAsideRequest, s *job.SetAside, now time.T
 }
 
 // SetAside keeps GPUs from other jobs over a period. It gives the jobs that may run into it.
-func (c *Core) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (job.SetAside, []job.ID, error) {
-	s := job.SetAside{ID: c.Site.LastSetAside + 1, From: cmp.Or(r.From, now), Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), By: caller.Name}
+func (o *operations) SetAside(now time.Time, caller Caller, r *job.SetAsideRequest) (job.SetAside, []job.ID, error) {
+	s := job.SetAside{ID: o.Site.LastSetAside + 1, From: cmp.Or(r.From, now), Users: r.Users, Accounts: r.Accounts, Reason: job.Printable(r.Reason), By: caller.Name}
 	s.To, s.Evicts, s.UntilResumed = s.From.Add(cmp.Or(r.For, job.MaxDuration)), r.Evicts, r.UntilResumed
 	if !caller.Operator {
 		return s, nil, onlyOperators("reserve GPUs")
 	}
-	if err := c.checkSetAside(r, &s, now); err != nil {
+	if err := o.checkSetAside(r, &s, now); err != nil {
 		return s, nil, Invalid(err)
 	}
-	nodes, err := c.nodesMatching(r.Nodes)
+	nodes, err := o.nodesMatching(r.Nodes)
 	if err != nil {
 		return s, nil, Invalid(err)
 	}
-	inTheWay, err := plan.SetAside(c.Snapshot(), c.Rules, &s, nodes, r.GPUs, now)
+	inTheWay, err := plan.SetAside(o.Snapshot(), o.Rules, &s, nodes, r.GPUs, now)
 	if err != nil {
 		return s, nil, Invalid(err)
 	}
-	c.gpuStates.touchSetAsides(now)
-	site := c.Site
-	site.SetAsides, site.LastSetAside = append(c.SetAsides(now), s), s.ID
-	c.setSite(site)
-	c.gpuStates.touchSetAsides(now)
+	o.gpuStates.touchSetAsides(now)
+	site := o.Site
+	site.SetAsides, site.LastSetAside = append(o.SetAsides(now), s), s.ID
+	o.setSite(site)
+	o.gpuStates.touchSetAsides(now)
 	text := fmt.Sprintf("reservation %d, for %s, lasts %s", s.ID, s.Purpose(), job.FormatDuration(r.For))
 	if s.UntilResumed {
 		text = fmt.Sprintf("reservation %d, for %s, lasts until its nodes are resumed", s.ID, s.Purpose())
 	}
-	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventReserved, By: caller.User, Text: text}})
-	c.evictForSetAsides(now)
+	o.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventReserved, By: caller.User, Text: text}})
+	o.evictForSetAsides(now)
 	return s, inTheWay, nil
 }
 
@@ -93,24 +93,24 @@ func (c *reader) nodesMatching(patterns []string) (nodes []inventory.NodeName, e
 }
 
 // evictForSetAsides stops the jobs that are in the way of one that evicts, once it has begun.
-func (c *Core) evictForSetAsides(now time.Time) {
-	for _, s := range c.Site.SetAsides {
+func (o *operations) evictForSetAsides(now time.Time) {
+	for _, s := range o.Site.SetAsides {
 		if !s.Evicts || !s.Active(now) {
 			continue
 		}
-		for _, j := range slices.Collect(c.Placed()) {
+		for _, j := range slices.Collect(o.Placed()) {
 			if j.State != job.Stopping && !s.Admits(j) && slices.ContainsFunc(j.Last().Holding(), s.Overlaps) {
-				c.stop(job.Notice{At: now, Job: j.ID}, job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted by reservation %d, for %s", s.ID, s.Purpose())})
+				o.attempts.stop(job.Notice{At: now, Job: j.ID}, job.Reason{Code: job.ReasonEvicted, Text: fmt.Sprintf("evicted by reservation %d, for %s", s.ID, s.Purpose())})
 			}
 		}
 	}
 }
 
 // resumeSetAsides takes a node out of those that have begun, and that last until it is resumed. It reports whether there were any.
-func (c *Core) resumeSetAsides(now time.Time, name inventory.NodeName) (found bool) {
-	site := c.Site
+func (o *operations) resumeSetAsides(now time.Time, name inventory.NodeName) (found bool) {
+	site := o.Site
 	site.SetAsides = nil
-	for _, s := range c.SetAsides(now) {
+	for _, s := range o.SetAsides(now) {
 		if rest := slices.DeleteFunc(slices.Clone(s.Parts), func(part job.Part) bool { return part.Node == name }); s.UntilResumed && s.Active(now) {
 			found, s.Parts = found || len(rest) < len(s.Parts), rest
 		}
@@ -119,8 +119,8 @@ func (c *Core) resumeSetAsides(now time.Time, name inventory.NodeName) (found bo
 		}
 	}
 	if found {
-		c.gpuStates.touchSetAsides(now)
-		c.setSite(site)
+		o.gpuStates.touchSetAsides(now)
+		o.setSite(site)
 	}
 	return found
 }
@@ -136,8 +136,8 @@ func (c *reader) maintenanceOf(name inventory.NodeName, now time.Time) *job.SetA
 }
 
 // RemoveSetAside gives its GPUs back to everyone.
-func (c *Core) RemoveSetAside(now time.Time, caller Caller, id job.SetAsideID) error {
-	site, all := c.Site, c.SetAsides(now)
+func (o *operations) RemoveSetAside(now time.Time, caller Caller, id job.SetAsideID) error {
+	site, all := o.Site, o.SetAsides(now)
 	site.SetAsides = slices.DeleteFunc(slices.Clone(all), func(s job.SetAside) bool { return s.ID == id })
 	switch {
 	case !caller.Operator:
@@ -145,9 +145,9 @@ func (c *Core) RemoveSetAside(now time.Time, caller Caller, id job.SetAsideID) e
 	case len(site.SetAsides) == len(all):
 		return refusal{ErrNotFound, fmt.Sprintf("there is no reservation %d; `tessel reserve list` lists them", id)}
 	}
-	c.gpuStates.touchSetAsides(now)
-	c.setSite(site)
-	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventUnreserved, By: caller.User, Text: fmt.Sprint("reservation ", id)}})
+	o.gpuStates.touchSetAsides(now)
+	o.setSite(site)
+	o.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventUnreserved, By: caller.User, Text: fmt.Sprint("reservation ", id)}})
 	return nil
 }
 

@@ -17,61 +17,67 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/rank"
 )
 
-func (c *Core) setSite(site state.Site) {
-	c.storeSite(site)
-	c.applyOverrides()
+// operations changes the cluster itself: its nodes, set-asides, priorities and configuration.
+type operations struct {
+	*recorder
+	attempts *attemptTracker
+}
+
+func (r *recorder) setSite(site state.Site) {
+	r.storeSite(site)
+	r.applyOverrides()
 }
 
 // storeSite is for a change that has no bearing on the plan.
-func (c *Core) storeSite(site state.Site) { c.Site, c.batch.Site = site, &site }
+func (r *recorder) storeSite(site state.Site) { r.Site, r.batch.Site = site, &site }
 
 // notePrices adds the configuration's prices to their history, if they are new.
-func (c *Core) notePrices(now time.Time) {
-	if prices, changed := c.Site.Prices.With(c.Configured.Prices, now); changed {
-		site := c.Site
+func (o *operations) notePrices(now time.Time) {
+	if prices, changed := o.Site.Prices.With(o.Configured.Prices, now); changed {
+		site := o.Site
 		site.Prices = prices
-		c.storeSite(site)
+		o.storeSite(site)
 	}
 }
 
 // applyOverrides passes over any that names what the configuration no longer has.
-func (c *Core) applyOverrides() {
-	c.state.Rules, _ = c.Configured.With(c.Site.Overrides)
-	c.passes.invalidate()
+func (r *recorder) applyOverrides() {
+	r.state.Rules, _ = r.Configured.With(r.Site.Overrides)
+	r.passes.invalidate()
 }
 
 // charge adds an attempt that has ended to its payer's use.
-func (c *Core) charge(j *job.Job) {
-	attempt, halfLife := j.Last(), c.Rules.Priority.HalfLife
+func (r *recorder) charge(j *job.Job) {
+	attempt, halfLife := j.Last(), r.Rules.Priority.HalfLife
 	if rank.Held(attempt.Parts) == 0 {
 		return
 	}
 	for _, spent := range budget.SpentBy(j, attempt.Exit.At) {
-		if _, known := c.Rules.Account(spent.Account); !known { // It is only a label, and there can be any number of those.
+		if _, known := r.Rules.Account(spent.Account); !known { // It is only a label, and there can be any number of those.
 			spent.Account = ""
 		}
-		c.batch.Spent = append(c.batch.Spent, spent)
+		r.batch.Spent = append(r.batch.Spent, spent)
 	}
-	if len(c.batch.Uses) == 0 { // Snapshots share the old one.
-		c.Uses = maps.Clone(c.Uses)
+	if len(r.batch.Uses) == 0 { // Snapshots share the old one.
+		r.Uses = maps.Clone(r.Uses)
 	}
 	payer := rank.PayerOf(j)
-	c.Uses[payer] = c.Uses[payer].Plus(attempt, attempt.Exit.At, halfLife, c.Rules.ModelWeights.Weigher())
-	c.batch.Uses[payer] = c.Uses[payer]
-	for other, use := range c.Uses {
+	r.Uses[payer] = r.Uses[payer].Plus(attempt, attempt.Exit.At, halfLife, r.Rules.ModelWeights.Weigher())
+	r.batch.Uses[payer] = r.Uses[payer]
+	for other, use := range r.Uses {
 		// Accounts can be made up, so those that have faded must go.
-		if len(c.batch.Uses) == 1 && other != payer && use.Left(attempt.Exit.At, halfLife) < rank.Faded {
-			delete(c.Uses, other)
-			c.batch.Uses[other] = rank.Use{}
+		if len(r.batch.Uses) == 1 && other != payer && use.Left(attempt.Exit.At, halfLife) < rank.Faded {
+			delete(r.Uses, other)
+			r.batch.Uses[other] = rank.Use{}
 		}
 	}
 }
 
 // learn adds an attempt that has ended to the history of run times.
-func (c *Core) learn(j *job.Job) {
+func (r *recorder) learn(j *job.Job) {
 	var changed []forecast.Record
-	c.Runs, changed = c.Runs.Learn(j)
-	c.batch.Runs = append(c.batch.Runs, changed...)
+	r.Runs, changed = r.Runs.Learn(j)
+	r.batch.Runs = append(r.batch.Runs, changed...)
 }
 
 // Reloaded is a configuration that has been read and checked, and is yet to be used.
@@ -82,26 +88,26 @@ type Reloaded struct {
 }
 
 // Reload takes a new policy, and has each node read its own configuration again.
-func (c *Core) Reload(now time.Time, caller Caller, configured policy.Policy) (notes []string, err error) {
-	for j := range c.AllJobs() {
-		if queue := j.Request.Queue; !configured.HasQueue(queue) && c.Rules.HasQueue(queue) {
+func (o *operations) Reload(now time.Time, caller Caller, configured policy.Policy) (notes []string, err error) {
+	for j := range o.AllJobs() {
+		if queue := j.Request.Queue; !configured.HasQueue(queue) && o.Rules.HasQueue(queue) {
 			return nil, Invalid(fmt.Errorf("the configuration has no queue %s, but job %s is in it; keep the queue until `tessel queue -q %[1]s` is empty", queue, j.ID))
 		}
 	}
-	c.state.Configured = &configured
-	c.applyOverrides()
-	c.notePrices(now)
-	notes = c.unknownModels(c.Rules)
+	o.state.Configured = &configured
+	o.applyOverrides()
+	o.notePrices(now)
+	notes = o.unknownModels(o.Rules)
 	values := configured.Values()
-	for _, key := range slices.Sorted(maps.Keys(c.Site.Overrides)) {
-		if value := c.Site.Overrides[key]; values[key] != "" && values[key] != value {
+	for _, key := range slices.Sorted(maps.Keys(o.Site.Overrides)) {
+		if value := o.Site.Overrides[key]; values[key] != "" && values[key] != value {
 			notes = append(notes, fmt.Sprintf("%s stays at %s, as `tessel policy set` left it; `tessel policy unset %[1]s` takes the file's %[3]s.", key, value, values[key]))
 		}
 	}
-	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventReloaded, By: caller.User}})
-	for _, name := range c.NodeNames() {
-		c.outbox.add(name, link.Order{Reload: true})
-		if !c.Connected(name) {
+	o.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventReloaded, By: caller.User}})
+	for _, name := range o.NodeNames() {
+		o.outbox.add(name, link.Order{Reload: true})
+		if !o.Connected(name) {
 			notes = append(notes, fmt.Sprintf("Node %s is not connected, so it was not told.", name))
 		}
 	}

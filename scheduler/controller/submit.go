@@ -12,6 +12,12 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/policy"
 )
 
+// submitter takes new jobs, within what each user may store and have waiting.
+type submitter struct {
+	*recorder
+	dependencies *dependencyResolver
+}
+
 // Candidate is a submission that is sound in itself.
 type Candidate struct {
 	submission job.Submission
@@ -59,42 +65,42 @@ func Prepare(caller Caller, submission job.Submission, program *job.Program, hol
 }
 
 // Submit adds a job, or gives the one that an earlier submission with the same key made.
-func (c *Core) Submit(ctx context.Context, now time.Time, candidate *Candidate) (job.ID, error) {
+func (s *submitter) Submit(ctx context.Context, now time.Time, candidate *Candidate) (job.ID, error) {
 	submission := new(candidate.submission)
 	owner, key := submission.Owner, userKey{submission.Owner.UID, submission.Key}
-	if id, err := c.jobWithKey(ctx, key); err != nil {
+	if id, err := s.jobWithKey(ctx, key); err != nil {
 		return id, err
 	} else if id != (job.ID{}) {
-		return id, c.checkRepeat(ctx, id, submission)
+		return id, s.checkRepeat(ctx, id, submission)
 	}
-	asked, err := c.namedDependencies(ctx, owner.UID, submission.Request)
+	asked, err := s.namedDependencies(ctx, owner.UID, submission.Request)
 	if err != nil {
 		return job.ID{}, err
 	}
-	if submission.Request, err = c.admit(asked, candidate.person); err != nil {
+	if submission.Request, err = s.admit(asked, candidate.person); err != nil {
 		return job.ID{}, err
 	}
-	deps, err := c.dependencyStatusOf(ctx, &submission.Request)
-	if err = cmp.Or(err, c.checkWaiting(owner.Name, &submission.Request, max(submission.Request.Array.Count(), 1), nil), c.checkRoom(owner.UID, 1)); err == nil {
-		err = c.checkAllowance(ctx, owner.UID, candidate)
+	deps, err := s.dependencyStatusOf(ctx, &submission.Request)
+	if err = cmp.Or(err, s.checkWaiting(owner.Name, &submission.Request, max(submission.Request.Array.Count(), 1), nil), s.checkRoom(owner.UID, 1)); err == nil {
+		err = s.checkAllowance(ctx, owner.UID, candidate)
 	}
 	if err != nil {
 		return job.ID{}, err
 	}
-	if candidate.sweep != nil && c.sweeps.find(owner.UID, submission.Sweep) == nil {
-		c.sweeps.add(owner.UID, submission.Sweep, candidate.sweep)
+	if candidate.sweep != nil && s.sweeps.find(owner.UID, submission.Sweep) == nil {
+		s.sweeps.add(owner.UID, submission.Sweep, candidate.sweep)
 	}
-	c.LastNumber++
-	id := job.ID{Number: c.LastNumber}
-	c.keys[key] = id
-	c.blobBytes[owner.UID] += candidate.blobs.Size()
-	c.batch.Programs = append(c.batch.Programs, StoredProgram{owner.UID, candidate.blobs, now})
+	s.LastNumber++
+	id := job.ID{Number: s.LastNumber}
+	s.keys[key] = id
+	s.blobBytes[owner.UID] += candidate.blobs.Size()
+	s.batch.Programs = append(s.batch.Programs, StoredProgram{owner.UID, candidate.blobs, now})
 	notice := job.Notice{At: now, Kind: job.EventSubmitted, Job: id, By: owner, Text: submission.Request.Name}
-	c.apply(&job.Event{Notice: notice, Submission: submission, Awaits: deps.awaits})
+	s.apply(&job.Event{Notice: notice, Submission: submission, Awaits: deps.awaits})
 	if candidate.hold {
-		c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventHeld, Job: id, By: owner}})
+		s.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventHeld, Job: id, By: owner}})
 	}
-	c.cancelUnsatisfiable(id, now, deps)
+	s.dependencies.cancelUnsatisfiable(id, now, deps)
 	return id, nil
 }
 
@@ -103,44 +109,44 @@ func (c *reader) admit(request job.Request, who *policy.Person) (job.Request, er
 	return admitted, invalidIfAny(err)
 }
 
-func (c *Core) checkWaiting(user string, request *job.Request, count int, was *job.Request) error {
-	return invalidIfAny(admission.CheckWaiting(c.Rules, c.state.Waiting(), user, request, count, was))
+func (s *submitter) checkWaiting(user string, request *job.Request, count int, was *job.Request) error {
+	return invalidIfAny(admission.CheckWaiting(s.Rules, s.state.Waiting(), user, request, count, was))
 }
 
 // checkRoom holds a user to the allowance of live records.
-func (c *Core) checkRoom(owner job.UID, more int) error {
-	if c.state.LiveOf(owner)+more > c.Allowance.LiveJobs {
-		return Invalid(fmt.Errorf("you have %d jobs that have not ended, and the most is %d; wait for some, or cancel some", c.state.LiveOf(owner), c.Allowance.LiveJobs))
+func (s *submitter) checkRoom(owner job.UID, more int) error {
+	if s.state.LiveOf(owner)+more > s.Allowance.LiveJobs {
+		return Invalid(fmt.Errorf("you have %d jobs that have not ended, and the most is %d; wait for some, or cancel some", s.state.LiveOf(owner), s.Allowance.LiveJobs))
 	}
 	return nil
 }
 
-func (c *Core) checkAllowance(ctx context.Context, owner job.UID, candidate *Candidate) error {
+func (s *submitter) checkAllowance(ctx context.Context, owner job.UID, candidate *Candidate) error {
 	fits := func() (bool, error) {
-		if _, known := c.blobBytes[owner]; !known {
-			stored, err := c.Store.BlobBytes(ctx, owner)
+		if _, known := s.blobBytes[owner]; !known {
+			stored, err := s.Store.BlobBytes(ctx, owner)
 			if err != nil {
 				return false, err
 			}
-			for _, program := range c.batch.Programs {
+			for _, program := range s.batch.Programs {
 				if program.Owner == owner {
 					stored += program.Blobs.Size()
 				}
 			}
-			c.blobBytes[owner] = stored
+			s.blobBytes[owner] = stored
 		}
-		return c.blobBytes[owner]+candidate.blobs.Size() <= c.Allowance.Programs, nil
+		return s.blobBytes[owner]+candidate.blobs.Size() <= s.Allowance.Programs, nil
 	}
 	if ok, err := fits(); ok || err != nil {
 		return err
 	}
-	delete(c.blobBytes, owner)
-	if err := c.Store.DropUnusedBlobs(ctx, owner); err != nil {
+	delete(s.blobBytes, owner)
+	if err := s.Store.DropUnusedBlobs(ctx, owner); err != nil {
 		return err
 	}
 	if ok, err := fits(); ok || err != nil {
 		return err
 	}
 	return Invalid(fmt.Errorf("the scripts and environments of your jobs would take more than %s; "+
-		"wait for some jobs, or cancel some", c.Allowance.Programs))
+		"wait for some jobs, or cancel some", s.Allowance.Programs))
 }

@@ -191,31 +191,31 @@ func (c *reader) noteOnModels(set policy.Overrides) string {
 }
 
 // Tune makes a change to the order, and records it.
-func (c *Core) Tune(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (rank.Tuned, error) {
-	change, err := c.propose(ctx, now, caller, tuning)
+func (o *operations) Tune(ctx context.Context, now time.Time, caller Caller, tuning *rank.Tuning) (rank.Tuned, error) {
+	change, err := o.propose(ctx, now, caller, tuning)
 	if err != nil {
 		return rank.Tuned{}, err
 	}
-	note := cmp.Or(c.noteOnMove(tuning.Move, change), c.noteOnModels(tuning.Set))
+	note := cmp.Or(o.noteOnMove(tuning.Move, change), o.noteOnModels(tuning.Set))
 	if change.Empty() && change.Undoes == 0 {
 		return rank.Tuned{Empty: true, Note: note}, nil
 	}
-	site := c.Site
+	site := o.Site
 	site.LastChange++
 	site.Overrides, change.ID = overridden(site.Overrides, change.To), site.LastChange
-	c.setSite(site)
-	c.batch.Changes = append(c.batch.Changes, change)
-	c.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventTuned, By: caller.User, Text: fmt.Sprintf("change %d %s", change.ID, change.Text)}})
+	o.setSite(site)
+	o.batch.Changes = append(o.batch.Changes, change)
+	o.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventTuned, By: caller.User, Text: fmt.Sprintf("change %d %s", change.ID, change.Text)}})
 	for _, shift := range change.Shifts {
-		j := c.Live(shift.Job)
-		for _, one := range append(c.LiveMembers(j), j) {
+		j := o.Live(shift.Job)
+		for _, one := range append(o.LiveMembers(j), j) {
 			notice := job.Notice{At: now, Kind: job.EventMoved, Job: one.ID, By: caller.User, Text: fmt.Sprint("in change ", change.ID)}
 			place := shift.To
 			if !caller.Operator && !one.Place.Equal(j.Place) { // A member that was requeued stays at the back.
 				place = one.Place
 				place.Own = shift.To.Own
 			}
-			c.apply(&job.Event{Notice: notice, Place: &place})
+			o.apply(&job.Event{Notice: notice, Place: &place})
 		}
 	}
 	return rank.Tuned{Change: change.ID, Text: change.Text, Note: note}, nil
