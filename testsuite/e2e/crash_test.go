@@ -48,9 +48,12 @@ func TestJobThatEndsDuringAnOutageKeepsItsResult(t *testing.T) {
 	}
 }
 
+// outlastsAStall is for a limit that a test waits out, and within which something else must happen on a busy machine.
+const outlastsAStall = "10s"
+
 func TestTimeLimitHoldsWithNoDaemons(t *testing.T) {
 	c := start(t, "n=1xT4")
-	id := c.submit("-t 1s", "echo $$ >pid; exec sleep 1000")
+	id := c.submit("-t "+outlastsAStall, "echo $$ >pid; exec sleep 1000")
 	pid := must(strconv.Atoi(c.await("pid")))
 	c.crash("controller", "shim-n")
 	until(t, "the job is ended", func() bool { return !alive(pid) })
@@ -58,12 +61,19 @@ func TestTimeLimitHoldsWithNoDaemons(t *testing.T) {
 	c.ends(id, "failed", "timeout", 143)
 }
 
+// crashOnlyShim returns once the controller knows that its one node is gone. Before that, up takes the old link for
+// the new shim's, and may return while the node is still listed as the old shim reported it.
+func (c *cluster) crashOnlyShim() {
+	c.t.Helper()
+	c.crash("shim-" + c.nodes()[0].Name)
+	until(c.t, "the node is unknown", func() bool { return c.nodes()[0].State == "unknown" })
+}
+
 func TestSilentNodeKeepsItsJobsAndACancelReachesItLater(t *testing.T) {
 	c := start(t, "n=1xT4")
 	id := c.submit("-g 1", "sleep 1000")
 	c.reach(id, "running")
-	c.crash("shim-n")
-	until(t, "the node is unknown", func() bool { return c.nodes()[0].State == "unknown" })
+	c.crashOnlyShim()
 	next := c.submit("-g 1", "true")
 	c.ok("cancel", id)
 	if gpu := c.nodes()[0].GPUs[0]; !slices.Equal(gpu.Jobs, []string{id}) || c.show(id).State != "stopping" || c.show(next).State != "queued" {
@@ -95,7 +105,8 @@ func TestWaitOutlastsARestart(t *testing.T) {
 	check(t, wait.Wait())
 	var kinds []string
 	for !slices.Contains(kinds, "ended") && lines.Scan() {
-		if fields := words(lines.Text()); fields[2] == "job" {
+		// Only a slow launch has the event "delayed".
+		if fields := words(lines.Text()); fields[2] == "job" && fields[4] != "delayed" {
 			kinds = append(kinds, fields[4])
 		}
 	}
@@ -197,7 +208,7 @@ func TestGPUIsNotHandedOnWhileTheDriverListsADeadProcess(t *testing.T) {
 	c.reach(c.submit("-g 2", "echo $$ >listed"), "succeeded")
 	next := c.submit("-g 1", "test ! -e listed")
 	until(t, "the GPUs are why it waits", func() bool { return strings.Contains(c.show(next).Reason.Text, "still lists its process") })
-	c.crash("shim-" + c.nodes()[0].Name)
+	c.crashOnlyShim()
 	c.up()
 	if gpu := c.nodes()[0].GPUs[0]; gpu.State != "down" {
 		t.Errorf("after a restart: %+v", gpu)

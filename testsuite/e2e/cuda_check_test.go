@@ -41,7 +41,7 @@ func TestShimThatStartsAfterADriverUpgradeKeepsItsCardsAndJobs(t *testing.T) {
 	c := start(t, "n=2xT4")
 	running := c.reach(c.submit("-g 1", gate("end")), "running")
 	c.ok("sim", "fault", "n", "driver-mismatch")
-	c.crash("shim-n")
+	c.crashOnlyShim()
 	c.up()
 	c.fails(1, words("resume n"), "differ in version")
 	waiting := c.submit("-g 1", "tessel sim burn --for 0s")

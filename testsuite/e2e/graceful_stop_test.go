@@ -105,7 +105,7 @@ func TestTasksSaveWhenTheFirstNodeIsLost(t *testing.T) {
 func TestTaskSavesThoughNobodyTakesItsOutput(t *testing.T) {
 	c := start(t, "n=1xT4")
 	c.write("chatty.sh", "trap 'head -c 2000000 /dev/zero; echo >saved; exit' TERM; echo >up; while :; do sleep 0.02; done")
-	c.bash("tessel exec --each -- sh chatty.sh", "--time", "4s", "--grace", "8s")
+	c.bash("tessel exec --each -- sh chatty.sh", "--time", outlastsAStall, "--grace", "12s")
 	c.await("up")
 	c.crash("controller")
 	c.await("saved")

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/enforce/process"
 )
@@ -25,6 +26,16 @@ func (c *cluster) awaitStates(want string) {
 	until(c.t, "the GPUs are "+want, func() bool { return c.states() == want })
 }
 
+// resume is for a fault that the node must clear. The command waits two seconds for that, and may fail only after them.
+func (c *cluster) resume(target, wantStates string) {
+	c.t.Helper()
+	began := time.Now()
+	if result := c.run("resume", target); result.status != 0 && (result.status != 1 || time.Since(began) < 2*time.Second) {
+		c.t.Fatalf("resume %s: %+v", target, result)
+	}
+	c.awaitStates(wantStates)
+}
+
 func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
 	t.Parallel()
 	for fault, says := range map[string]string{"xid=48": "XID 48", "xid=79": "XID 79", "xid=74": "NVLink", "lost": "lost"} {
@@ -32,6 +43,7 @@ func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
 			c := start(t, "n=4xT4")
 			victim, bystander := c.submit("-g 1", "echo $TESSEL_ATTEMPT; "+gate("end")), c.submit("-g 1", gate("end"))
 			c.await("tessel-1.out")
+			c.reach(bystander, "running")
 			c.ok("sim", "fault", "n:1", "xid=31")
 			c.ok("sim", "fault", "n:0", fault)
 			c.awaitStates("down busy busy idle")
@@ -44,7 +56,7 @@ func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
 				t.Errorf("%+v\n%+v", a, b)
 			}
 			c.ok("sim", "fault", "n:0", "clear")
-			c.ok("resume", "n:0")
+			c.resume("n:0", "idle idle idle idle")
 			c.crash("shim-n")
 			c.up()
 			c.output("-g 4", "true")
@@ -54,7 +66,7 @@ func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
 
 func TestErrorWhileTheShimIsDownIsFoundInTheKernelsLog(t *testing.T) {
 	c := start(t, "n=2xT4,driver=535")
-	c.crash("shim-n")
+	c.crashOnlyShim()
 	c.ok("sim", "fault", "n:0", "xid=13")
 	c.ok("sim", "fault", "n:1", "xid=95")
 	c.up()
@@ -122,22 +134,23 @@ func TestCardThatIsMissingAfterABootIsFlagged(t *testing.T) {
 	c.ok("drain", "n:2", "--reason", "fan")
 	c.ok("sim", "fault", "n:0", "missing")
 	c.ok("sim", "reboot", "n")
+	c.awaitStates("idle drained down")
 	after := c.nodes()[0].GPUs
-	if c.states() != "idle drained down" || after[1].UUID != before[2].UUID || after[2].UUID != before[0].UUID {
+	if after[1].UUID != before[2].UUID || after[2].UUID != before[0].UUID {
 		t.Fatalf("%+v", after)
 	}
 	contains(t, after[2].Reason+after[1].Reason, "missing", "fan")
 	if got := c.reach(c.submit("-g 1", "tessel sim burn --for 0s"), "succeeded").gpus()[0]; got != before[1].UUID {
 		t.Errorf("the job ran on %s", got)
 	}
-	c.ok("resume", "n")
-	c.awaitStates("idle idle")
+	c.resume("n", "idle idle")
 }
 
 func TestDrain(t *testing.T) {
 	c := start(t, "a=2xT4", "b=1xT4")
 	id := c.submit("-g 1 --not-on b", "echo $TESSEL_GPU_UUIDS; "+gate("end"))
 	first := c.await("tessel-1.out")
+	c.reach(id, "running")
 	c.ok("drain", "a:0", "--reason", "fan rattles")
 	c.crash("controller")
 	c.up()

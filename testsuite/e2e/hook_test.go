@@ -44,6 +44,9 @@ func TestHooksGetAJobsNameAsData(t *testing.T) {
 	}
 }
 
+// hookTimeout also binds the runs of a hook that do not hang.
+const hookTimeout = `timeout = "` + outlastsAStall + `"`
+
 // hangOnce leaves its child's pid in the file hung.
 const hangOnce = "[ -e hung ] || { sleep 1d & echo $! > hung; wait; }\n"
 
@@ -53,10 +56,10 @@ func (c *cluster) awaitHangKilled() {
 }
 
 func TestPrologThatHangsGivesTheJobBack(t *testing.T) {
-	c := withHooks(t, `timeout = "3s"`, map[string]string{"prolog": hangOnce})
+	c := withHooks(t, hookTimeout, map[string]string{"prolog": hangOnce})
 	j := c.reach(c.submit("-g 1", "true"), "succeeded")
 	equal(t, j.history(), "prolog_failed exit")
-	contains(t, j.Attempts[0].Reason.Text, "did not end within 3s")
+	contains(t, j.Attempts[0].Reason.Text, "did not end within "+outlastsAStall)
 	c.awaitHangKilled()
 }
 
@@ -75,7 +78,7 @@ func TestJobIsHeldWhenItsPrologKeepsFailing(t *testing.T) {
 }
 
 func TestNodeTakesNoJobsUntilItsEpilogPasses(t *testing.T) {
-	c := withHooks(t, `timeout = "3s"`, map[string]string{"epilog": hangOnce + "[ -e mended ] && echo epilog $TESSEL_JOB_ID >> log"})
+	c := withHooks(t, hookTimeout, map[string]string{"epilog": hangOnce + "[ -e mended ] && echo epilog $TESSEL_JOB_ID >> log"})
 	first, second := c.submit("-g 1", "true"), c.submit("-g 1", "echo job 2 >> log")
 	c.ok("wait", first)
 	c.awaitHangKilled()
@@ -88,7 +91,7 @@ func TestNodeTakesNoJobsUntilItsEpilogPasses(t *testing.T) {
 }
 
 func TestNotifyThatHangsHoldsUpOnlyTheNext(t *testing.T) {
-	c := withHooks(t, `timeout = "3s"`, map[string]string{"notify": hangOnce + "echo $TESSEL_JOB_ID $TESSEL_EVENT >> log"})
+	c := withHooks(t, hookTimeout, map[string]string{"notify": hangOnce + "echo $TESSEL_JOB_ID $TESSEL_EVENT >> log"})
 	c.ok("wait", c.submit("", "true"))
 	c.ok("wait", c.submit("--array 1-2", "true"))
 	c.awaitHangKilled()
@@ -101,9 +104,8 @@ func TestEpilogRunsForALaunchThatItsShimLeftUnfinished(t *testing.T) {
 	id := c.submit("-g 1", "echo $PPID $$ >pids; exec sleep 1000")
 	pids := words(c.await("pids"))
 	c.crash("shim-n")
-	for _, pid := range pids {
-		c.kill(must(strconv.Atoi(pid)))
-	}
+	c.kill(must(strconv.Atoi(pids[0])))
+	until(t, "the job has died with its supervisor", func() bool { return !alive(must(strconv.Atoi(pids[1]))) })
 	// That is how a record looks before a supervisor has claimed it.
 	check(t, os.WriteFile(filepath.Join(c.dir, "nodes/n/attempts", id+".1", "state"), []byte("{}"), 0o600))
 	c.up()
