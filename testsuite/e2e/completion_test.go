@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,9 +28,10 @@ func TestCompletionKnowsJobsAndModels(t *testing.T) {
 		"qmove ": "default", "qmove default ": "3", "submit --after ": "3 2", "drain ": "a b",
 		"submit --model t": "t4", "run --model T4,P": "T4,P100",
 	} {
-		equal(t, line+": "+c.offers(line), line+": "+want)
+		// Completion gives up on a controller that takes two seconds to answer.
+		until(t, fmt.Sprintf("%q offers %q", line, want), func() bool { return c.offers(line) == want })
 	}
-	contains(t, c.offers("policy set "), "order")
+	until(t, "a setting is offered", func() bool { return strings.Contains(c.offers("policy set "), "order") })
 }
 
 func TestCompletionOutlastsAControllerThatHangs(t *testing.T) {
