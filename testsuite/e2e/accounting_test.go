@@ -255,13 +255,15 @@ func TestBackupIsWholeAndPrivateWhileJobsRun(t *testing.T) {
 
 func TestMetricsNameHardwareAndNoJob(t *testing.T) {
 	c := prepare(t, "n=1xT4")
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n", free.Addr()))
-	check(t, free.Close())
+	// The port stays taken on the address that other tests use, so that none of them is given it.
+	taken := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer taken.Close()
+	address := strings.Replace(taken.Addr().String(), "127.0.0.1", "127.0.0.2", 1)
+	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n", address))
 	c.start()
 	uuid := c.reach(c.submit("-g 0.25 --name secret --account secret", gate("end")), "running").gpus()[0]
 	c.submit("-g 1", "true")
-	page := fetch(fmt.Sprintf("http://%s/metrics", free.Addr()))
+	page := fetch("http://" + address + "/metrics")
 	contains(t, page, `tessel_jobs{state="running"} 1`, `tessel_jobs{state="queued"} 1`, `tessel_node_up{node="n"} 1`,
 		fmt.Sprintf(`tessel_gpu_allocated_ratio{model="T4",node="n",uuid=%q} 0.25`, uuid))
 	if strings.Contains(page, "secret") {

@@ -51,9 +51,10 @@ func TestBillStandsThroughANewPriceAndARestart(t *testing.T) {
 func TestSpentBudgetHoldsNewJobsAndIsRaisedLive(t *testing.T) {
 	c := prepare(t, "n=2xT4")
 	h, config := newChat(t)
-	c.configure(config + "[weights]\nT4 = 10\n[[account]]\nname = 'lab'\nbudget = '5s'\n[[user]]\nname = '" + strings.TrimSpace(c.shell("id -un")) + "'\naccount = 'lab'\n")
+	// A monthly budget would start afresh if the month ended meanwhile.
+	c.configure(config + "[weights]\nT4 = 10\n[[account]]\nname = 'lab'\nbudget = '5s'\nperiod = 'total'\n[[user]]\nname = '" + strings.TrimSpace(c.shell("id -un")) + "'\naccount = 'lab'\n")
 	c.start()
-	first := c.submit("-g 1", gate("end"))
+	first := c.reach(c.submit("-g 1", gate("end")), "running").ID
 	h.await("budget", "new GPU jobs wait")
 	until(t, "the budget is spent", func() bool { return strings.Contains(c.ok("limits", "--json"), `"spent": true`) })
 	submitted := c.run("submit", "-g", "1", "--", "true")

@@ -78,6 +78,7 @@ func TestContainerGetsEachSignalOnceAndKeepsItsImageWhileItSaves(t *testing.T) {
 			name := "log" + strconv.Itoa(i) + strconv.Itoa(j)
 			id := c.script(launch + " saver.sh " + name)
 			c.await(name)
+			c.reach(id, "running")
 			c.ok("signal", id, "USR1")
 			until(t, "it is warned", func() bool { return strings.Contains(c.read(name), "warned") })
 			target := id

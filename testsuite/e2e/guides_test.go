@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -122,7 +123,11 @@ func startForGuide(t *testing.T, g guide) *cluster {
 	check(t, os.Mkdir(folder, 0o755))
 	for _, scripts := range []map[string]string{{"sudo": `exec "$@"`, "python": `exec python3 "$@"`}, g.standIns} {
 		for name, script := range scripts {
-			check(t, os.WriteFile(filepath.Join(folder, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+			// A file that a parallel test's child has inherited open for writing cannot be run.
+			syscall.ForkLock.RLock()
+			err := os.WriteFile(filepath.Join(folder, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755)
+			syscall.ForkLock.RUnlock()
+			check(t, err)
 		}
 	}
 	c.env[0] = strings.Replace(c.env[0], "PATH=", "PATH="+folder+":", 1)

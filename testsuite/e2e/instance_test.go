@@ -26,6 +26,8 @@ func TestUpStartsOnlyWhatIsNotRunning(t *testing.T) {
 	c.fails(1, words("shim --simulate a=1xT4"), "already running")
 	c.fails(1, words("up --simulate a=2xT4"), "other hardware")
 	c.output("-g 1 --nodes 2", "true")
+	// A node that still has the record of a job is kept.
+	until(t, "the nodes have forgotten the job", func() bool { return len(must(filepath.Glob(filepath.Join(c.dir, "nodes/*/attempts/1.1")))) == 0 })
 	c.ok("down")
 	c.ok("up", "--simulate", "c=2xH100")
 	if nodes := c.nodes(); len(nodes) != 1 || nodes[0].Name != "c" {
@@ -73,7 +75,10 @@ func TestLongPathDoesNotBreakTheSockets(t *testing.T) {
 	c := prepare(t, "n=1xT4")
 	c.dir = filepath.Join(c.root, strings.Repeat("a long name? #%20", 12), "t")
 	c.start()
-	contains(t, c.output("-g 1", "tessel queue"), "running")
+	id := c.reach(c.submit("-g 1", gate("go")+"; tessel queue"), "running").ID
+	c.open("go")
+	c.ok("wait", id)
+	contains(t, c.ok("logs", id), "running")
 }
 
 func TestUsersOwnInstanceIsUnderTheXDGFolders(t *testing.T) {
@@ -155,6 +160,7 @@ func TestDaemonsEndIfTheirFolderIsDeleted(t *testing.T) {
 	c := prepare(t, "n=1xT4").rootless()
 	c.start()
 	controller, shim := c.pid("controller"), c.pid("shim-n")
-	check(t, os.RemoveAll(c.dir))
+	// A daemon may make a file in a folder that has just been emptied.
+	until(t, "the folder is deleted", func() bool { return os.RemoveAll(c.dir) == nil })
 	until(t, "they have ended", func() bool { return !alive(controller) && !alive(shim) })
 }
