@@ -61,8 +61,7 @@ func TestTimeLimitHoldsWithNoDaemons(t *testing.T) {
 	c.ends(id, "failed", "timeout", 143)
 }
 
-// crashOnlyShim returns once the controller knows that its one node is gone. Before that, up takes the old link for
-// the new shim's, and may return while the node is still listed as the old shim reported it.
+// crashOnlyShim returns once the controller knows that its one node is gone.
 func (c *cluster) crashOnlyShim() {
 	c.t.Helper()
 	c.crash("shim-" + c.nodes()[0].Name)

@@ -26,11 +26,11 @@ func (c *cluster) awaitStates(want string) {
 	until(c.t, "the GPUs are "+want, func() bool { return c.states() == want })
 }
 
-// resume is for a fault that the node must clear. The command waits two seconds for that, and may fail only after them.
+// resume is for a fault that the node must clear. The command waits five seconds for that, and may fail only after them.
 func (c *cluster) resume(target, wantStates string) {
 	c.t.Helper()
 	began := time.Now()
-	if result := c.run("resume", target); result.status != 0 && (result.status != 1 || time.Since(began) < 2*time.Second) {
+	if result := c.run("resume", target); result.status != 0 && (result.status != 1 || time.Since(began) < 5*time.Second) {
 		c.t.Fatalf("resume %s: %+v", target, result)
 	}
 	c.awaitStates(wantStates)

@@ -191,7 +191,7 @@ func resume(ctx context.Context, client *api.Client, target link.Target) error {
 		return n.Name == target.Node && n.Connected && n.Problem == "" && n.Drained("") != ""
 	})
 	// The node clears its faults a moment later, and some only the hardware can.
-	const patience = 2 * time.Second
+	const patience = 5 * time.Second
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		nodes, err := client.Nodes(ctx)
 		if err != nil {

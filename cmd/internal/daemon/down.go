@@ -168,7 +168,7 @@ func (d *Down) cancelAll(ctx context.Context) error {
 			d.Cancelled += len(ids)
 		case !shimsUp:
 			shimsUp = true
-			if up.startShims() == nil { // If a shim cannot start, its jobs are killed at the end.
+			if up.startShims(ctx, client) == nil { // If a shim cannot start, its jobs are killed at the end.
 				_, err = up.awaitNodes(ctx, client)
 			}
 		case len(ending) > 0:

@@ -35,9 +35,10 @@ func Reboot(ctx context.Context, in instance.Instance, node Node, machine *sim.M
 		return nil
 	}
 	up := Up{Instance: in, Setup: Setup{Config: setup.Config, Nodes: []Node{node}}}
-	if err := up.startShims(); err != nil {
+	client := api.NewClient(in.Endpoint())
+	if err := up.startShims(ctx, client); err != nil {
 		return err
 	}
-	_, err = up.awaitNodes(ctx, api.NewClient(in.Endpoint()))
+	_, err = up.awaitNodes(ctx, client)
 	return err
 }

@@ -33,7 +33,7 @@ type Up struct {
 	Started []instance.Daemon
 }
 
-const connectTimeout = 30 * time.Second
+const connectTimeout, oldLinkTimeout = 30 * time.Second, 10 * time.Second
 
 // Run returns the local nodes once all are ready. If it fails, it stops what it started.
 func (u *Up) Run(ctx context.Context) (nodes []link.NodeView, err error) {
@@ -82,7 +82,7 @@ func (u *Up) run(ctx context.Context, before Setup) ([]link.NodeView, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := u.startShims(); err != nil {
+	if err := u.startShims(ctx, client); err != nil {
 		return nil, err
 	}
 	for _, name := range dropped {
@@ -100,7 +100,8 @@ func shutDownNode(in instance.Instance, name inventory.NodeName) error {
 	return errors.Join(stop(in, instance.Shim(name)), fence.OpenLogins(in.NodeFolder(name)))
 }
 
-func (u *Up) startShims() error {
+func (u *Up) startShims(ctx context.Context, client *api.Client) error {
+	u.awaitOldLinksEnded(ctx, client)
 	for _, node := range u.Nodes {
 		args := []string{"shim", "--name", string(node.Name)}
 		if spec := node.Simulated; spec != nil {
@@ -116,6 +117,27 @@ func (u *Up) startShims() error {
 		}
 	}
 	return nil
+}
+
+// awaitOldLinksEnded gives the controller a moment to notice the shims that have just ended. Otherwise awaitNodes would
+// take such a shim's link for the new one's, and give the node as it was before.
+func (u *Up) awaitOldLinksEnded(ctx context.Context, client *api.Client) {
+	if u.Instance.Joined() || slices.Contains(u.Started, instance.Controller) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, oldLinkTimeout)
+	defer cancel()
+	for _, node := range u.Nodes {
+		for ; ; time.Sleep(10 * time.Millisecond) {
+			if _, running := u.Instance.Holder(instance.Shim(node.Name)); running {
+				break
+			}
+			views, _ := client.Nodes(ctx) // After an error there are none, and awaitNodes reports it.
+			if !slices.ContainsFunc(views, func(view link.NodeView) bool { return view.Name == node.Name && view.Connected }) {
+				break
+			}
+		}
+	}
 }
 
 func (u *Up) start(daemon instance.Daemon, args ...string) error {
