@@ -1,11 +1,12 @@
 package snapshot
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
@@ -25,17 +28,43 @@ var jobOutput = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(^|/)(tessel|slurm)-[\d_]+\.(out|err)$|\.[oe]\d+([.-]\d+)?$`)
 })
 
+// git has the output go to files in memory. A pipe would stay open in any daemon that git starts, and there is no telling
+// when all that git itself wrote has been read from one.
 func git(ctx context.Context, folder string, args ...string) (string, error) {
-	command := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-C", folder}, args...)...)
-	command.WaitDelay = time.Millisecond
-	out, err := command.Output()
-	if failed, ran := errors.AsType[*exec.ExitError](err); ran {
-		first, _, _ := bytes.Cut(failed.Stderr, []byte("\n"))
-		err = fmt.Errorf("git: %s", cmp.Or(string(first), failed.Error()))
-	} else if errors.Is(err, exec.ErrWaitDelay) { // It succeeded, and left a daemon with its output.
-		err = nil
+	stdout, err := newMemoryFile()
+	if err != nil {
+		return "", err
 	}
-	return string(out), err
+	defer stdout.Close()
+	stderr, err := newMemoryFile()
+	if err != nil {
+		return "", err
+	}
+	defer stderr.Close()
+	command := exec.CommandContext(ctx, "git", append([]string{"--no-optional-locks", "-C", folder}, args...)...)
+	command.Stdout, command.Stderr = stdout, stderr
+	err = command.Run()
+	if failed, ran := errors.AsType[*exec.ExitError](err); ran {
+		complaint, _ := contentsOf(stderr) // Without it, the exit status is given.
+		first, _, _ := strings.Cut(complaint, "\n")
+		return "", fmt.Errorf("git: %s", cmp.Or(first, failed.Error()))
+	} else if err != nil {
+		return "", err
+	}
+	return contentsOf(stdout)
+}
+
+func newMemoryFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("git", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	return os.NewFile(uintptr(fd), "git's output"), nil
+}
+
+func contentsOf(file *os.File) (string, error) {
+	data, err := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
+	return string(data), err
 }
 
 // isInRepository spares the start of git for most folders that are in none.

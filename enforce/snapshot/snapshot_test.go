@@ -1,10 +1,13 @@
 package snapshot
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -131,4 +134,33 @@ func TestTidyKeepsWhatIsNeededAndNoResultGoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	l.expect("cat kept; cat .git/tessel-*/objects/* | sort; ls .git/tessel-*/runs", "result recent waits")
+}
+
+func TestEveryFileIsListedWhileTheProgramIsBusy(t *testing.T) {
+	const files = 2000
+	l := newLab(t, fmt.Sprintf("seq -f a-file-with-a-rather-long-name-%%g %d | xargs touch", files))
+	// Goroutines that never block delay any other that would read git's output.
+	var done atomic.Bool
+	defer done.Store(true)
+	for range 4 * runtime.GOMAXPROCS(0) {
+		go func() {
+			for !done.Load() {
+				continue
+			}
+		}()
+	}
+	for range 10 {
+		if paths, err := listFiles(l.root); err != nil || len(paths) != files {
+			t.Fatalf("got %d of %d files, and %v", len(paths), files, err)
+		}
+	}
+}
+
+func TestDaemonThatGitLeavesHoldsNothingUp(t *testing.T) {
+	l := newLab(t, "mkfifo ../stay")
+	defer l.shell(l.root, "echo >../stay")
+	out, err := git(t.Context(), l.root, "-c", "alias.daemonize=!cat ../stay & echo done", "daemonize")
+	if out != "done\n" || err != nil {
+		t.Errorf("got %q and %v", out, err)
+	}
 }
