@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/enforce/supervisor"
@@ -31,12 +33,55 @@ func (l *Launcher) Attach(ctx context.Context, order *link.Attach, client io.Rea
 		return err
 	}
 	defer conn.Close()
+	defer l.consoles.add(a)()
 	go func() {
 		_, _ = io.Copy(conn, client) // Either way, the client has gone.
 		_ = conn.Close()
 	}()
 	_, _ = io.Copy(client, conn) // The client knows whether it got all.
 	return nil
+}
+
+// AwaitLastOutput is for a shim that stops. A client can come back for the output of a job that runs on, but not of one
+// that has ended.
+func (l *Launcher) AwaitLastOutput() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	for finished, a := range l.consoles.list() {
+		select {
+		case <-a.endReported:
+			await(ctx, finished)
+		default:
+		}
+	}
+}
+
+// openConsoles has the attempt of each console that is being served, by a channel that closes when that is over.
+type openConsoles struct {
+	mutex    sync.Mutex
+	attempts map[chan struct{}]*attempt
+}
+
+func (c *openConsoles) add(a *attempt) (remove func()) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.attempts == nil {
+		c.attempts = map[chan struct{}]*attempt{}
+	}
+	finished := make(chan struct{})
+	c.attempts[finished] = a
+	return func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		delete(c.attempts, finished)
+		close(finished)
+	}
+}
+
+func (c *openConsoles) list() map[chan struct{}]*attempt {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return maps.Clone(c.attempts)
 }
 
 // awaitConsole retries until the supervisor listens, which may come only after a prolog or the creation of a MIG instance.

@@ -81,6 +81,7 @@ type Launcher struct {
 	// probes counts the checks of CUDA that have not been reaped.
 	probes   atomic.Int32
 	unpinned unpinnedCores
+	consoles openConsoles
 	// selfTesting admits one self-test at a time.
 	selfTesting sync.Mutex
 	// measuringStranded keeps a slow measurement from replacing a later one.

@@ -27,6 +27,8 @@ type Machine interface {
 	ReadOutput(ctx context.Context, order *link.ReadOutput, to io.Writer, finish <-chan struct{}) error
 	// Attach serves a console.
 	Attach(ctx context.Context, order *link.Attach, client io.ReadWriteCloser) error
+	// AwaitLastOutput gives the consoles of attempts that have ended a few seconds to finish.
+	AwaitLastOutput()
 	// SelfTest tries the free GPUs, and passes on each finding as it is made.
 	SelfTest(ctx context.Context, report func(finding.Finding)) error
 	// Ping returns unless the machine could take no order.
@@ -68,8 +70,14 @@ func (s *shim) withLock(withLock func()) {
 	withLock()
 }
 
-// Run serves until ctx ends. Jobs run on after it returns.
-func Run(ctx context.Context, options Options) error {
+// Run serves until told ends. Jobs run on after it returns.
+func Run(told context.Context, options Options) error {
+	ctx, stop := context.WithCancel(context.WithoutCancel(told))
+	defer stop()
+	defer context.AfterFunc(told, func() {
+		options.Machine.AwaitLastOutput()
+		stop()
+	})()
 	s := &shim{Options: options, client: api.NewNodeClient(options.Controller), core: NewCore(options.Machine, options.Spool, options.AllowRoot)}
 	if err := s.Machine.Open(ctx, func(observation Observation) { s.withLock(func() { s.core.Observe(observation) }) }); err != nil {
 		return err
