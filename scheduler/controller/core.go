@@ -82,7 +82,7 @@ type Core struct {
 	*adopter
 }
 
-func assemble(r *recorder, now time.Time) *Core {
+func assemble(r *recorder) *Core {
 	dependencies := &dependencyResolver{recorder: r, cascade: newCascade(r.state)}
 	attempts := &attemptTracker{recorder: r, dependencies: dependencies}
 	c := &Core{recorder: r, dependencyResolver: dependencies, attemptTracker: attempts}
@@ -90,7 +90,7 @@ func assemble(r *recorder, now time.Time) *Core {
 	c.reconciler = &reconciler{recorder: r, attempts: attempts, lastStored: map[inventory.NodeName]spoolPlace{}}
 	c.jobActions = &jobActions{recorder: r, attempts: attempts, dependencies: dependencies, submissions: c.submitter}
 	c.operations = &operations{recorder: r, attempts: attempts}
-	c.adopter = &adopter{recorder: r, attempts: attempts, nodes: c.reconciler, operations: c.operations, tookOverAt: now}
+	c.adopter = &adopter{recorder: r, attempts: attempts, nodes: c.reconciler, operations: c.operations}
 	return c
 }
 
@@ -106,7 +106,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 		Options: options, reader: reader{View: &s.View, store: options.Store}, epoch: saved.Epoch, state: s,
 		probation: nodehealth.NewProbation(s), idle: nodehealth.NewIdleDetector(s), barrier: newBarrier(now), leases: newLeases(options.Uptime),
 		gpuStates: newGPUStates(s), telemetry: newTelemetry(), sweeps: &sweepCache{store: options.Store},
-	}, now)
+	})
 	s.Site, s.Uses, s.Configured = saved.Site, saved.Uses, &options.Policy
 	s.Runs, s.Spending = forecast.Restore(saved.Runs), budget.Ledger{}.Plus(saved.Spent)
 	c.alerts.settings = options.Alerts
@@ -119,6 +119,7 @@ func NewCore(ctx context.Context, options Options, now time.Time) (*Core, error)
 	for _, record := range saved.Nodes {
 		s.SetNode(record.Name, &state.Node{Node: record})
 		c.gpuStates.touch(now, record.Name)
+		s.Absences = append(s.Absences, plan.Absence{Node: record.Name, Until: now.Add(downAfter)})
 	}
 	s.Plan = plan.Make(plan.Snapshot{Nodes: s.PlanNodes()}, *s.Rules, now)
 	s.Commit()

@@ -12,6 +12,7 @@ import (
 	"github.com/tessel-scheduler/tessel/scheduler/controller/state"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/scheduler/plan"
 )
 
 // CheckNode refuses a record that the rest of the controller could not hold.
@@ -81,6 +82,8 @@ func (r *reconciler) Disconnected(now time.Time, name inventory.NodeName, from l
 	}
 	if r.Connected(name) {
 		r.apply(&job.Event{Notice: job.Notice{At: now, Kind: job.EventNodeSilent, Node: name, Text: "its jobs keep what they hold"}})
+		others := slices.DeleteFunc(slices.Clone(r.Absences), func(a plan.Absence) bool { return a.Node == name || !a.Until.After(now) })
+		r.Absences = append(others, plan.Absence{Node: name, Until: now.Add(downAfter)})
 	}
 	r.state.SetConnection(name, from+1) // Its last messages may still be on their way here.
 	r.passes.stale = true

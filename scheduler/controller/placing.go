@@ -16,7 +16,6 @@ type adopter struct {
 	attempts   *attemptTracker
 	nodes      *reconciler
 	operations *operations
-	tookOverAt time.Time
 }
 
 // passes keeps track of the planner, which works beside the steps on a snapshot.
@@ -38,20 +37,7 @@ func (a *adopter) NextPass(force bool) (plan.Snapshot, bool) {
 		return plan.Snapshot{}, false
 	}
 	a.passes = passes{}
-	snapshot := a.Snapshot()
-	snapshot.PreemptsFrom = a.preemptsFrom()
-	return snapshot, true
-}
-
-// preemptsFrom gives the nodes time to report to a new controller. One that is still to come may have room, or victims
-// that are stopping already, so a job that was preempted meanwhile could lose its work for nothing.
-func (a *adopter) preemptsFrom() time.Time {
-	for n := range a.AllNodes() {
-		if !a.Connected(n.Name) && !slices.Contains(a.Site.Down, n.Name) {
-			return a.tookOverAt.Add(downAfter)
-		}
-	}
-	return time.Time{}
+	return a.Snapshot(), true
 }
 
 // Adopt starts the jobs of a plan. Only this step books anything, so what was free in the snapshot

@@ -3,7 +3,9 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/job"
 )
 
@@ -14,6 +16,24 @@ type Eviction struct {
 	Victims []*job.Job
 }
 
+// Absence is a node that has only just fallen silent, as in the restart of a daemon. It may have room, or victims that are
+// stopping already, so a job that was preempted meanwhile could lose its work for nothing.
+type Absence struct {
+	Node inventory.NodeName
+	// Until is when preemption goes on without it.
+	Until time.Time
+}
+
+// awaitedNode gives the absence that ends last, or nil if all have ended.
+func (s *Snapshot) awaitedNode(now time.Time) (last *Absence) {
+	for i := range s.Absent {
+		if absence := &s.Absent[i]; absence.Until.After(now) && (last == nil || absence.Until.After(last.Until)) {
+			last = absence
+		}
+	}
+	return last
+}
+
 // These bound the work of a pass. A pass that preempts is followed by another at once, which does the rest.
 const evictionsPerPass, maxPreemptionNodes = 64, 16
 
@@ -22,12 +42,12 @@ type preemptor struct {
 	*schedule
 	entries *entryMaker
 	victims victimFinder
-	// paused holds until the snapshot's PreemptsFrom.
-	paused bool
+	// awaited is the node that preemption waits for, or nil.
+	awaited *Absence
 }
 
 func (p *preemptor) mayPreemptMore() bool {
-	return len(p.plan.Evictions) < evictionsPerPass && !p.paused
+	return len(p.plan.Evictions) < evictionsPerPass && p.awaited == nil
 }
 
 func (p *preemptor) mayEvict(s shape) bool {

@@ -95,6 +95,10 @@ func (e *explainer) describeNeeds(next queueEntry, d diagnosis) (lines []string)
 	if next.class.outranked {
 		lines = append(lines, "It goes after the waiting jobs that it gives way to, whatever its priority.")
 	}
+	if awaited := e.pass.preemptor.awaited; awaited != nil && (next.class.hasVictims || next.class.outranked) {
+		lines = append(lines, fmt.Sprintf("Preemption waits up to %s more for node %s, which has just lost its connection and may have room.",
+			formatLength(e.pass.instantOf(awaited.Until)), awaited.Node))
+	}
 	if len(d.placements) > 0 && next.devices > 0 && d.Reason.Code == job.ReasonResources {
 		place := d.placements[0]
 		if unasked := place.Minus(next.Resources); !place.node.GPUs[0].Unified && !place.node.present.Now().Covers(&unasked) &&

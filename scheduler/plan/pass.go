@@ -31,7 +31,7 @@ func newPass(snapshot Snapshot, rules *policy.Policy, now time.Time) *pass {
 	p.entries = entryMaker{schedule: s}
 	p.jobs = jobQueue{schedule: s, entries: &p.entries, singletons: singletons{jobs: snapshot.Jobs}}
 	p.preemptor = preemptor{
-		schedule: s, entries: &p.entries, paused: now.Before(snapshot.PreemptsFrom),
+		schedule: s, entries: &p.entries, awaited: snapshot.awaitedNode(now),
 		victims: victimFinder{now: now, nodes: &s.nodes, demands: &s.demands, placer: &s.placer},
 	}
 	p.reserver = reserver{schedule: s}
@@ -110,8 +110,8 @@ func (p *pass) prepare() {
 	if !p.classes.nextChange.IsZero() {
 		p.wakeAt(p.classes.nextChange)
 	}
-	if p.preemptor.paused {
-		p.wakeAt(p.snapshot.PreemptsFrom)
+	if awaited := p.preemptor.awaited; awaited != nil {
+		p.wakeAt(awaited.Until)
 	}
 	for _, avoided := range p.snapshot.Avoided {
 		if avoided.Until.After(p.now) {

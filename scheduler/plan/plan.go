@@ -54,8 +54,8 @@ type Snapshot struct {
 	Uses      rank.Uses
 	Runs      *forecast.History
 	Spending  budget.Ledger
-	// PreemptsFrom is when jobs may next be preempted. Until then, no job starts that a waiting one could preempt.
-	PreemptsFrom time.Time
+	// Absent are the nodes that are not connected, and may be back soon.
+	Absent []Absence
 }
 
 func (s *Snapshot) past() rank.Past {

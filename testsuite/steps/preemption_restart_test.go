@@ -1,10 +1,12 @@
 package steps
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/job"
+	"github.com/tessel-scheduler/tessel/scheduler/plan"
 )
 
 func preemptible() job.Request {
@@ -41,6 +43,20 @@ func TestRestartDuringAPreemptionCostsNoSecondVictim(t *testing.T) {
 	f.expect(job.Running, spared)
 	f.finish(0, 0)
 	f.expect(job.Running, spared, urgent)
+}
+
+func TestShimThatRestartsDuringAPreemptionCostsNoSecondVictim(t *testing.T) {
+	f, spared, urgent := preemptOneOfTwo(t)
+	f.core.Disconnected(f.now, "n0", 1)
+	f.passWith(1)
+	f.expect(job.Running, spared)
+	why := plan.Explain(f.core.Snapshot(), *f.core.Rules, f.now, f.core.Live(urgent), func(r job.Request) (job.Request, error) { return r, nil })
+	if text := strings.Join(why.Details, " "); !strings.Contains(text, "Preemption waits up to 15s more for node n0") {
+		t.Errorf("why says: %s", text)
+	}
+	f.now = f.core.Plan.Wake
+	f.passWith(1)
+	f.expect(job.Stopping, spared)
 }
 
 func TestPreemptionGoesOnWithoutANodeThatStaysSilentAfterARestart(t *testing.T) {

@@ -31,6 +31,8 @@ type View struct {
 	Runs              *forecast.History
 	Spending          budget.Ledger
 	Avoided           []plan.Avoidance
+	// Absences has the nodes that have lately been unconnected. Some are back.
+	Absences []plan.Absence
 
 	Volatile
 }
@@ -152,7 +154,13 @@ func (v *View) Snapshot() plan.Snapshot {
 	return plan.Snapshot{
 		Nodes: v.PlanNodes(), Jobs: v.Jobs(), Reservations: v.Plan.Reservations, Memory: v.Plan.Memory,
 		SetAsides: v.Site.SetAsides, Avoided: v.Avoided, Uses: v.Uses, Runs: v.Runs, Spending: v.Spending,
+		Absent: slices.DeleteFunc(slices.Clone(v.Absences), func(a plan.Absence) bool { return !v.wouldTakeJobsOnReturn(a.Node) }),
 	}
+}
+
+func (v *View) wouldTakeJobsOnReturn(name inventory.NodeName) bool {
+	n := v.nodes[name]
+	return n != nil && !v.Connected(name) && n.Unavailable() == "" && !slices.Contains(v.Site.Down, name)
 }
 
 // Past gives what priorities take from the jobs that have ended.
