@@ -166,7 +166,7 @@ func (v *View) Brief() {
 	if r.Origin.Queue != r.Queue {
 		brief.Request.Origin.Queue = r.Origin.Queue
 	}
-	if v.State == Held {
+	if v.State == Held || v.Reason.Code == ReasonLimit { // Slurm has several reasons for each of these.
 		brief.Reason.Text = v.Reason.Text
 	}
 	if last != nil && !v.State.Waiting() {

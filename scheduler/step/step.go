@@ -2,6 +2,7 @@
 package step
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,8 +34,9 @@ type Request struct {
 	// It gets as many of the nodes in On as it needs, and none of those in NotOn.
 	On    []inventory.NodeName `json:"on,omitempty"`
 	NotOn []inventory.NodeName `json:"not_on,omitempty"`
-	// Models, if any, are the only ones that its GPUs may be.
-	Models []string `json:"models,omitempty"`
+	// Models, if any, are the only ones that its GPUs may be. Profile, if set, is that of the MIG instance that it needs.
+	Models  []string              `json:"models,omitempty"`
+	Profile inventory.ProfileName `json:"profile,omitempty"`
 	// Overlap means that it holds nothing, and waits for nothing.
 	Overlap bool `json:"overlap,omitempty"`
 	// SharesGPUs means the same for its GPUs alone.
@@ -131,6 +133,9 @@ func (t *Table) Check(r *Request) error {
 		return fmt.Errorf("the step needs %s, and the job has %d for it", job.Count(len(r.Needs), "node"), len(usable))
 	}
 	most := r.most()
+	if err := t.checkKindOfGPU(usable, r); err != nil {
+		return err
+	}
 	for _, n := range usable {
 		if t.countsCPUs && slices.ContainsFunc(r.Needs, func(need Need) bool { return need.CPUs/need.Tasks > len(n.cpus) }) {
 			return fmt.Errorf("a task of the step needs more CPUs than the %d that the job has on a node; ask for fewer, or submit a larger job", len(n.cpus))
@@ -138,15 +143,29 @@ func (t *Table) Check(r *Request) error {
 		if most.GPUs > len(n.gpus) {
 			return fmt.Errorf("the step needs %s on a node, and the job has %d there; ask for fewer, or submit a larger job", job.Count(most.GPUs, "GPU"), len(n.gpus))
 		}
-		if matching := len(t.gpusFor(&n, r)); most.GPUs > matching {
-			return fmt.Errorf("the step needs %s of the model %.80s, and the job has %d on %s; leave the model out, or submit a job that asks for it",
-				job.Count(most.GPUs, "GPU"), strings.Join(r.Models, " or "), matching, n.name)
-		}
 		if n.memory > 0 && most.Memory > n.memory {
 			return fmt.Errorf("the step needs %s of memory on a node, and the job has %s there; ask for less, or submit a larger job", most.Memory, n.memory)
 		}
 	}
 	return nil
+}
+
+// checkKindOfGPU refuses a step if too few of the nodes that it may have hold the model or profile that it names.
+func (t *Table) checkKindOfGPU(usable []node, r *Request) error {
+	most := r.most()
+	lacking := slices.DeleteFunc(slices.Clone(usable), func(n node) bool { return t.hasKindOfGPU(&n, most, r) })
+	named := slices.IndexFunc(lacking, func(n node) bool { return slices.Contains(r.On, n.name) })
+	if named < 0 && len(usable)-len(lacking) >= len(r.Needs) {
+		return nil
+	}
+	n := &lacking[max(named, 0)]
+	return fmt.Errorf("the step needs %s of the type %.80s, and the job has %d on %s; leave the type out, or submit a job that asks for it",
+		job.Count(max(most.GPUs, 1), "GPU"), cmp.Or(string(r.Profile), strings.Join(r.Models, " or ")), len(t.gpusFor(n, r)), n.name)
+}
+
+// hasKindOfGPU holds for any node if the step names no kind, or wants no GPU.
+func (t *Table) hasKindOfGPU(n *node, need Need, r *Request) bool {
+	return len(r.Models) == 0 && r.Profile == "" || need.GPUs == 0 || len(t.gpusFor(n, r)) >= max(need.GPUs, 1)
 }
 
 // most is the largest of each amount, with All counting as the largest of all.
@@ -178,7 +197,7 @@ func (t *Table) isAncestor(id job.StepID, r *Request) bool {
 func (t *Table) gpusFor(n *node, r *Request) (places []int) {
 	anyModel := len(r.Models) == 0 || slices.EqualFunc(r.Models, t.jobModels, strings.EqualFold)
 	for place, device := range n.devices {
-		if gpu := (inventory.GPU{Model: device.Model}); anyModel || slices.ContainsFunc(r.Models, gpu.Is) {
+		if gpu := (inventory.GPU{Model: device.Model}); (anyModel || slices.ContainsFunc(r.Models, gpu.Is)) && (r.Profile == "" || r.Profile == device.Profile) {
 			places = append(places, place)
 		}
 	}
@@ -245,7 +264,7 @@ func (t *Table) chooseNodes(r *Request) (chosen []*node) {
 		if len(r.Needs) == len(t.nodes) { // Each node's own need is known.
 			need = r.Needs[i]
 		}
-		if t.hasRoom(n, need, r) {
+		if t.hasKindOfGPU(n, need, r) && t.hasRoom(n, need, r) {
 			chosen = append(chosen, n)
 			if !named {
 				others--

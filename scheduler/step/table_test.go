@@ -105,7 +105,7 @@ func TestStepGetsOnlyTheModelThatItNames(t *testing.T) {
 	if grant := table.Take(1, asking("a100", 1)); grant != nil {
 		t.Errorf("a second such step did not wait, and got %+v", grant)
 	}
-	if err := table.Check(asking("a100", 2)); err == nil || !strings.Contains(err.Error(), "2 GPUs of the model a100, and the job has 1 on a") {
+	if err := table.Check(asking("a100", 2)); err == nil || !strings.Contains(err.Error(), "2 GPUs of the type a100, and the job has 1 on a") {
 		t.Errorf("two of the one A100 gave %v", err)
 	}
 	if err := table.Check(asking("tesla", 2)); err != nil {

@@ -247,5 +247,18 @@ func TestJobGoesToTheFirstOfItsPartitionsThatAcceptsIt(t *testing.T) {
 	for flags, queue := range map[string]string{"-t 30": "short", "-t 120": "long", "-t 30 -G 2": "long"} {
 		equal(t, c.show(c.line("sbatch --parsable -H -p absent,short,long --wrap true "+flags)).Queue, queue)
 	}
-	c.lineFails(1, "sbatch -p short,long -t 2-0 --wrap true", "short")
+	c.lineFails(1, "sbatch -p short,long -t 2-0 --wrap true", "In short: ", "In long: ")
+	held := c.line("sbatch --parsable -H -p short -t 30 --wrap true")
+	c.line("scontrol update JobId=" + held + " Partition=long,short")
+	equal(t, c.show(held).Queue, "long")
+}
+
+func TestSqueueNamesTheKindOfLimitThatHoldsAJobBack(t *testing.T) {
+	c := prepare(t, "n=2xT4").withCommandsOf("--slurm")
+	c.configure("[[queue]]\nname = 'jobs'\njobs_per_user = 1\n[[queue]]\nname = 'cpus'\ncpus_per_user = 1\n")
+	c.start()
+	for queue, reason := range map[string]string{"jobs": "AssocMaxJobsLimit", "cpus": "AssocGrpCpuLimit"} {
+		c.reach(c.submit("-c 1 -q "+queue, gate("end")), "running")
+		c.prints("squeue -h -o %r -j "+c.submit("-c 1 -q "+queue, "true"), reason)
+	}
 }

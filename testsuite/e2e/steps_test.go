@@ -72,8 +72,25 @@ srun -J last test -e end`)
 	c.open("end")
 	c.ends(id, "succeeded", "exit", 0)
 	equal(t, c.read("statuses"), "1\n0\n1\n2\n1\n1\n")
-	contains(t, c.ok("logs", id), "other steps hold what this one needs", "needs 3 GPUs on a node, and the job has 2", "of the model v100, and the job has 0")
+	contains(t, c.ok("logs", id), "other steps hold what this one needs", "needs 3 GPUs on a node, and the job has 2", "of the type v100, and the job has 0")
 	contains(t, c.ok("show", id), "1.3 last: succeeded after", "1 task with 2 GPUs on n")
+}
+
+func TestStepGetsTheTypeOfGPUThatItNamesOrIsRefused(t *testing.T) {
+	c := start(t, "a=1xT4", "b=1xA100-40", "m=1xA100-40,mig=2g.10gb")
+	tries := func(header string, flags ...string) string {
+		script := header
+		for _, one := range flags {
+			script += "\nsrun -n1 " + one + " sh -c 'echo $SLURMD_NODENAME${CUDA_VISIBLE_DEVICES:++}' 2>/dev/null || echo refused"
+		}
+		id := c.script(script)
+		c.ends(id, "succeeded", "exit", 0)
+		return strings.Join(words(c.ok("logs", id)), " ")
+	}
+	equal(t, tries("#SBATCH -N2 -w a,b --gres=gpu:1", "--gpus=a100:1", "--gres=gpu:ampere:1", "--gpus-per-task=tesla_t4:1", "-w b --gres=gpu:a100_40gb:1",
+		"-w a --gres=gpu:a100:1", "--gres=gpu:1g.5gb:1"), "b+ b+ a+ b+ refused refused")
+	equal(t, tries("#SBATCH -w a --gres=shard:2", "--gres=shard:t4:1", "--gres=shard:a100:1"), "a+ refused")
+	equal(t, tries("#SBATCH --gres=gpu:2g.10gb:1", "--gres=gpu:2g.10gb:1", "--gpus-per-task=3g.20gb:1"), "m+ refused")
 }
 
 func TestStepIsCancelledOrSignalledAlone(t *testing.T) {

@@ -10,9 +10,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/cmd/internal/attach"
 	"github.com/tessel-scheduler/tessel/cmd/internal/cli"
+	"github.com/tessel-scheduler/tessel/inventory"
 	"github.com/tessel-scheduler/tessel/scheduler/api"
 	"github.com/tessel-scheduler/tessel/scheduler/console"
 	"github.com/tessel-scheduler/tessel/scheduler/dialect"
@@ -43,6 +45,7 @@ func runStep(ctx context.Context, a *cli.App, jobID string, args []string) error
 	if err != nil {
 		return err
 	}
+	addShortModelNames(ctx, a, step)
 	held, err := awaitStep(ctx, a, target, step)
 	if err != nil {
 		return failedTo("Unable to create step for job "+target.Attempt.Job.Word(), err)
@@ -71,6 +74,26 @@ func runStep(ctx context.Context, a *cli.App, jobID string, args []string) error
 		code, err = tasks.Run(ctx)
 	}
 	return cmp.Or[error](cli.OwnFailure(err), cli.QuietExit(code))
+}
+
+// addShortModelNames lets a step name its GPUs in any way that a job can, such as "ampere". The job's own node knows only
+// their short names, and those must do while the controller is away.
+func addShortModelNames(ctx context.Context, a *cli.App, step *srun.Step) {
+	named := step.Request.Models
+	if len(named) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	nodes, _ := a.Client().Nodes(ctx)
+	for _, node := range nodes {
+		for _, gpu := range node.Hardware.GPUs {
+			short := inventory.GPU{Model: gpu.Model}
+			if slices.Contains(step.JobNodes, node.Name) && slices.ContainsFunc(named, gpu.Is) && !slices.ContainsFunc(step.Request.Models, short.Is) {
+				step.Request.Models = append(step.Request.Models, string(gpu.Model))
+			}
+		}
+	}
 }
 
 func awaitStep(ctx context.Context, a *cli.App, target attach.Target, step *srun.Step) (*attach.Step, error) {

@@ -3,7 +3,6 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -37,24 +36,26 @@ func Admit(request job.Request, who *policy.Person, nodes []plan.Node, rules *po
 
 // queueChoices gives the queues that exist, of those that a request lists with commas as Slurm's partitions are.
 func queueChoices(r *job.Request, rules *policy.Policy) []job.QueueName {
-	if r.Origin.Queue == "" || r.Origin.Queue != r.Queue {
-		return nil
+	var choices []job.QueueName
+	for text := range strings.SplitSeq(string(r.Queue), ",") {
+		if name := job.QueueName(text); name != "" && rules.HasQueue(name) && !slices.Contains(choices, name) {
+			choices = append(choices, name)
+		}
 	}
-	listed := job.Texts[job.QueueName](strings.Split(string(r.Queue), ","))
-	return slices.DeleteFunc(listed, func(name job.QueueName) bool { return !rules.HasQueue(name) })
+	return choices
 }
 
-// admitToAnyOf takes the first queue that accepts a request. If none does, the error is the first one's.
+// admitToAnyOf takes the first queue that accepts a request.
 func admitToAnyOf(queues []job.QueueName, request job.Request, who *policy.Person, nodes []plan.Node, rules *policy.Policy) (job.Request, error) {
-	var refusal error
+	var refusals []string
 	for _, request.Queue = range queues {
 		admitted, err := Admit(request, who, nodes, rules)
 		if err == nil {
 			return admitted, nil
 		}
-		refusal = cmp.Or(refusal, err)
+		refusals = append(refusals, fmt.Sprintf("In %s: %v.", request.Queue, err))
 	}
-	return request, refusal
+	return request, fmt.Errorf("none of its queues accepts the job. %s", strings.Join(refusals, " "))
 }
 
 // localise fits a request that was written for another cluster to this one.

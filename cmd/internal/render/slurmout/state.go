@@ -98,6 +98,10 @@ func (j *Job) reason() string {
 		return "JobHeldAdmin"
 	case j.State == Pending && code == job.ReasonLimit && j.throttled:
 		return "JobArrayTaskLimit"
+	case j.State == Pending && code == job.ReasonLimit && strings.Contains(j.Reason.Text, " running job"):
+		return "AssocMaxJobsLimit"
+	case j.State == Pending && code == job.ReasonLimit && strings.Contains(j.Reason.Text, " CPU"):
+		return "AssocGrpCpuLimit"
 	case j.State == Pending && reasonsToWait[code] != "":
 		return reasonsToWait[code]
 	case j.State.Ended() && reasonsToEnd[code] != "":

@@ -68,8 +68,9 @@ type Command struct {
 	// declinesGPUs and sharesGPUs come from --gres, and bindsCPUs gives each task CPUs of its own.
 	declinesGPUs, sharesGPUs, bindsCPUs bool
 	binding                             slurm.GPUBinding
-	// models are those that its count of GPUs names.
-	models []string
+	// models and profile are the type that its count of GPUs names.
+	models  []string
+	profile inventory.ProfileName
 	// plane is as from slurm.ParseDistribution.
 	plane     int
 	on, notOn []inventory.NodeName
@@ -153,9 +154,8 @@ func (c *Command) setters() script.Options {
 	}
 	for name, target := range map[string]*int{"gpus": &c.gpus, "gpus-per-node": &c.gpusPerNode, "gpus-per-task": &c.gpusPerTask} {
 		o.Add(name, script.Valued(func(text string) (err error) {
-			model, _, named := strings.Cut(strings.TrimPrefix(text, "gpu:"), ":")
-			if named {
-				c.setModel(model)
+			if last := strings.LastIndex(text, ":"); last >= 0 && text[:last] != "gpu" {
+				c.setType(strings.TrimPrefix(text[:last], "gpu:"))
 			}
 			*target, err = script.ParseCount(text[strings.LastIndex(text, ":")+1:])
 			c.declinesGPUs = *target == 0
@@ -206,16 +206,16 @@ func oneOf(words, refusal string) func(string) error {
 	}
 }
 
-// setModel reads a type of GPU as sbatch does. A MIG profile names no model, since a job has one instance at most on a node.
-func (c *Command) setModel(name string) {
+// setType reads a type of GPU as sbatch does.
+func (c *Command) setType(name string) {
 	var reader script.Reader
 	reader.SetModel(name)
-	c.models = reader.Request.Models
+	c.models, c.profile = reader.Request.Models, reader.Request.MIG
 }
 
 func (c *Command) setGres(list string) error {
 	gres, err := slurm.ParseGres(list)
-	c.setModel(gres.Type)
+	c.setType(gres.Type)
 	c.gpusPerNode, c.sharesGPUs = gres.Count, gres.Shards+gres.Percent > 0
 	c.declinesGPUs = gres.Count == 0 && !c.sharesGPUs && (strings.EqualFold(list, "none") || strings.Contains(list, "gpu:"))
 	return err

@@ -49,7 +49,7 @@ func (c *Command) Layout(env job.Environment) (*Step, error) {
 	s := &Step{Command: c, env: env, JobNodes: job.Texts[inventory.NodeName](strings.Split(env.Get("TESSEL_NODES"), ","))}
 	s.Request = step.Request{
 		Name: cmp.Or(c.given.Last("job-name"), filepath.Base(c.Args[0])), Overlap: c.given.Has("overlap") || c.startsLauncher(), SharesGPUs: c.sharesGPUs,
-		Models: c.models,
+		Models: c.models, Profile: c.profile,
 	}
 	nodes, total, err := s.count()
 	if err != nil {
