@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -95,18 +96,38 @@ func TestStopSendsTermAndThenKill(t *testing.T) {
 	if c.read("checkpoint") != "done\n" {
 		t.Error("the child was killed within its grace time")
 	}
-	c.ends(c.submit("-t 1s --grace 100ms", `trap "" TERM; sleep 1000`), "failed", "timeout", 137)
+	// A limit counts from the launch, so it is set only once the job ignores SIGTERM. One that has passed already is refused.
+	deaf := c.submit("--grace 100ms", `trap "" TERM; echo >deaf; sleep 1000`)
+	c.await("deaf")
+	began := c.reach(deaf, "running").StartedAt
+	until(t, "it takes a limit that is just ahead", func() bool {
+		return c.run("edit", deaf, "-t", fmt.Sprint(int(time.Since(began).Seconds())+2, "s")).status == 0
+	})
+	c.ends(deaf, "failed", "timeout", 137)
+}
+
+// lateWarning are flags with which a job's warning does not come until bringWarningForward.
+const lateWarning = "-t 2h --signal USR1@3599s"
+
+// bringWarningForward waits for the file that says that a job handles its warning. One that came sooner would be lost.
+func (c *cluster) bringWarningForward(id, ready string) {
+	c.t.Helper()
+	c.await(ready)
+	c.reach(id, "running")
+	c.ok("edit", id, "-t", "1h")
 }
 
 func TestSignalsReachTheWorkloadAndSpareItsShell(t *testing.T) {
 	c := start(t, "n=1xT4")
-	const workload = `sh -c 'trap "echo caught; exit" USR1; echo >ready; while :; do sleep 0.02; done'; echo survived`
+	const workload = `sh -c 'trap "echo caught; exit" USR1; echo >ready$TESSEL_JOB_ID; while :; do sleep 0.02; done'; echo survived`
 	id := c.submit("", workload)
-	c.await("ready")
+	c.await("ready" + id)
 	c.reach(id, "running")
 	c.ok("signal", id, "usr1")
-	c.ok("wait", id)
-	if got := c.ok("logs", id) + c.output("-t 1m --signal USR1@58s", workload); got != strings.Repeat("caught\nsurvived\n", 2) {
+	warned := c.submit(lateWarning, workload)
+	c.bringWarningForward(warned, "ready"+warned)
+	c.ok("wait", id, warned)
+	if got := c.ok("logs", id) + c.ok("logs", warned); got != strings.Repeat("caught\nsurvived\n", 2) {
 		t.Errorf("the jobs wrote %q", got)
 	}
 	id = c.submit("", "sleep 1000")

@@ -8,8 +8,19 @@ import (
 
 func TestJobGoesOnAfterItsTimeLimitOnlyIfItAsked(t *testing.T) {
 	c := start(t, "n=4xT4")
-	saves := "[ $TESSEL_ATTEMPT = 3 ] && exit; trap 'exit 0' USR1; " + gate("never")
-	plain, asked := c.submit("-t 1h --signal USR1@3598s", saves), c.submit("-t 1h --signal USR1@3598s --requeue-on-timeout", saves)
+	saves := "[ $TESSEL_ATTEMPT = 3 ] && exit; trap 'exit 0' USR1; echo >ready$TESSEL_JOB_ID.$TESSEL_ATTEMPT; " + gate("never")
+	plain, asked := c.submit(lateWarning, saves), c.submit(lateWarning+" --requeue-on-timeout", saves)
+	c.bringWarningForward(plain, "ready"+plain+".1")
+	for _, attempt := range words("1 2") {
+		// The drain holds the next attempt back until it has the long limit again.
+		ready := "ready" + asked + "." + attempt
+		c.await(ready)
+		c.ok("drain", "n")
+		c.bringWarningForward(asked, ready)
+		c.reach(asked, "queued")
+		c.ok("edit", asked, "-t", "2h")
+		c.ok("resume", "n")
+	}
 	spent := c.submit("-t 1s --requeue-on-timeout=1 --retries 1", gate("never"))
 	contains(t, c.ends(plain, "succeeded", "exit", 0).Reason.Text, "on the warning of its time limit of 1h")
 	j := c.ends(asked, "succeeded", "exit", 0)
