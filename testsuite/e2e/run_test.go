@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,11 @@ import (
 
 func (c *cluster) runLine(flags, shell string) *exec.Cmd {
 	return c.command(slices.Concat([]string{"run"}, words(flags), []string{"--", "sh", "-c", shell})...)
+}
+
+// withoutSlowStart takes out what run says of a job that has room, if placing or launching it takes a while.
+func withoutSlowStart(stderr string) string {
+	return regexp.MustCompile(`(?m)^tessel: job \d+ (waits: it is about to start|starts on |is waiting for node ).*\n`).ReplaceAllString(stderr, "")
 }
 
 func noise(size int) []byte {
@@ -38,7 +44,7 @@ func TestRunPassesBytesThroughPipes(t *testing.T) {
 	if result.stdout != string(data) || result.status != 7 {
 		t.Errorf("got %d of %d bytes, and status %d", len(result.stdout), len(data), result.status)
 	}
-	equal(t, result.stderr, "complaint\n")
+	equal(t, withoutSlowStart(result.stderr), "complaint\n")
 	equal(t, len(must(os.ReadDir(c.work))), 0)
 }
 
@@ -78,7 +84,9 @@ func TestRunEndsItsJobIfOutputCannotBeWritten(t *testing.T) {
 		command.Stdout = must(os.OpenFile("/dev/full", os.O_WRONLY, 0))
 		c.begin(command).exits(125, "no space left")
 	}
-	equal(t, c.quietly(c.program("sh", "-c", "{ tessel run -- yes; echo $? >status; } | head -n1; cat status")), "y\n141\n")
+	piped := finish(c.program("sh", "-c", "{ tessel run -- yes; echo $? >status; } | head -n1; cat status"))
+	piped.stderr = withoutSlowStart(piped.stderr)
+	equal(t, piped, result{stdout: "y\n141\n"})
 	c.awaitListed("", "")
 }
 
@@ -192,7 +200,10 @@ func TestPreemptedInteractiveJobStartsAgainOnItsTerminal(t *testing.T) {
 	client.shows("attempt 1")
 	c.reach("1", "running")
 	c.submit("-g 1", gate("end"))
-	client.shows("job 1 waits")
+	until(t, "the client says that the job waits again", func() bool {
+		_, since, _ := strings.Cut(client.stdout.String(), "attempt 1") // It may have waited for its first start too.
+		return strings.Contains(since, "job 1 waits")
+	})
 	equal(t, client.raw(), false)
 	c.open("end")
 	client.shows("attempt 2")
@@ -205,6 +216,9 @@ func TestDownCancelEndsEveryClient(t *testing.T) {
 	c := start(t, "n=1xT4")
 	shell := c.onTerminal(c.command("run", "-g", "1"))
 	until(t, "the terminal is raw", shell.raw)
+	// Until the shell has started up, SIGTERM would end it before SIGHUP does.
+	shell.send("echo ready $((1+1))\n")
+	shell.shows("ready 2")
 	inside := c.onTerminal(c.command("exec", "1"))
 	until(t, "the second terminal is raw", inside.raw)
 	waiting := c.begin(c.runLine("-g 1", "true"))
