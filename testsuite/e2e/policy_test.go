@@ -70,12 +70,12 @@ func TestFairShareCountsAShardAsItsShare(t *testing.T) {
 	needRoot(t)
 	c := start(t, "n=2xT4")
 	heavy, light := c.as(nobody), c.as(stranger)
-	ids := []string{heavy.submit("-g 1 -t 1s", gate("end")), light.submit("-g 0.25 -t 1s", gate("end"))}
-	held := map[string]float64{}
-	for i, name := range []string{"nobody", "54321"} {
-		c.reach(ids[i], "failed")
-		held[name] = c.deviceUsage(ids[i]).Held
-	}
+	// The whole GPU is held from before the shard until after it, so it counts for more however long either takes.
+	whole := c.reach(heavy.submit("-g 1", gate("end")), "running").ID
+	shard := c.reach(light.submit("-g 0.25 -t 1s", gate("never")), "failed").ID
+	c.open("end")
+	c.reach(whole, "succeeded")
+	held := map[string]float64{"nobody": c.deviceUsage(whole).Held, "54321": c.deviceUsage(shard).Held}
 	c.crash("controller")
 	c.up()
 	users := decode[struct {

@@ -13,6 +13,7 @@ func TestPreemptedJobIsWarnedAndComesBack(t *testing.T) {
 		`trap "echo warned" USR1; trap "echo told; touch told" TERM; echo run $TESSEL_JOB_ID.$TESSEL_ATTEMPT
 		exec 2>/dev/null; `+gate("told")+"; "+gate("saved")+"; echo saved")
 	c.await("render")
+	c.reach(render, "running") // A job gets no warning until its supervisor has seen it start.
 	frames := c.submit("-g 2 --array 1-4", gate("end"))
 	until(t, "the render is told to end", func() bool { return c.read("render") == "run 1.1\nwarned\ntold\n" })
 	equal(t, c.show(render).State, "stopping")
@@ -119,7 +120,12 @@ func TestIdleJobIsWarnedAndStoppedButNotOnAMissingReading(t *testing.T) {
 	unknown := c.submit("--mig 7g.40gb", gate("end"))
 	busy := c.submit("-g 1 --on plain", "tessel sim burn --mem 1G --util 50 --for 1h")
 	c.reach(unknown, "running")
-	c.await("tessel-" + busy + ".out")
+	c.reach(busy, "running")
+	// Until it burns it is idle too, and only a later reading ends that.
+	until(t, "the busy job is seen to work", func() bool {
+		percent := c.deviceUsage(busy).SM
+		return percent != nil && *percent >= 1
+	})
 	idle := c.submit("-g 1 --on plain --retries 1", gate("end"))
 	c.submit("--mig 7g.40gb", "true")
 	c.ok("wait", c.submit("-g 1 --on plain", "true"))
