@@ -84,7 +84,11 @@ func TestMonitoringPrometheusAnswersTheDashboardAndRaisesAlerts(t *testing.T) {
 		return p.answers(fmt.Sprintf("ALERTS{alertname=%q,%s}", alert, labels))
 	}
 	until(t, "the budget's alert fires", func() bool { return raised("TesselBudgetLow", `account="lab",alertstate="firing"`) })
-	equal(t, raised("TesselGPUDown", "") || raised("TesselNodeDown", "") || raised("TesselControllerDown", ""), false)
+	equal(t, raised("TesselGPUDown", "") || raised("TesselNodeDown", ""), false)
+	// A scrape that takes longer than its interval fails, and makes this alert due until the next.
+	until(t, "the controller's alert is not due", func() bool {
+		return p.answers(`up == 1 unless on () ALERTS{alertname="TesselControllerDown"}`)
+	})
 
 	c.ok("sim", "fault", "a:2", "xid=79")
 	until(t, "the card's alert fires", func() bool { return raised("TesselGPUDown", `node="a",alertstate="firing"`) })

@@ -78,8 +78,10 @@ func TestNetworkMultiNodeJob(t *testing.T) {
 	n := startNetwork(t, "")
 	nodes, user := []*machine{n.node("n1"), n.node("n2"), n.node("n3")}, n.login().as(author)
 	// Each task tells the first node its host, at the address and port that torchrun would use.
+	// The tasks can end before the listener has taken any connection, so the file is made first.
 	user.write("job.sh", `#!/bin/sh
 #SBATCH --nodes=3 --gres=gpu:v100:2
+: >heard
 socat -u TCP-LISTEN:$MASTER_PORT,fork,reuseaddr OPEN:heard,creat,append &
 srun sh -c 'hostname | socat -u - TCP:$MASTER_ADDR:$MASTER_PORT,retry=600,interval=0.1'
 until [ $(wc -l <heard) = 3 ]; do sleep 0.02; done
