@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -47,6 +48,10 @@ func TestSelfTestUsesDrainedGPUsAndLeavesJobsAlone(t *testing.T) {
 
 func TestJobWaitsForTheSelfTestEvenIfTheShimDiesInIt(t *testing.T) {
 	c := start(t, "n=1xT4")
+	// The simulated driver makes no context while this folder is locked, so the self-test cannot end before the shim dies.
+	clients := must(os.Open(filepath.Join(c.dir, "sim/n/run/clients")))
+	defer clients.Close()
+	check(t, syscall.Flock(int(clients.Fd()), syscall.LOCK_EX))
 	test := c.command("selftest")
 	var said strings.Builder
 	test.Stderr = &said
@@ -56,6 +61,7 @@ func TestJobWaitsForTheSelfTestEvenIfTheShimDiesInIt(t *testing.T) {
 	contains(t, c.waitsFor(id, "unavailable").Reason.Text, "self-test")
 	c.fails(1, words("selftest"), "already running")
 	c.crash("shim-n")
+	check(t, syscall.Flock(int(clients.Fd()), syscall.LOCK_UN))
 	if test.Wait() == nil {
 		t.Error("an incomplete self-test passed")
 	}

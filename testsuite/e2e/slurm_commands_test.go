@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tessel-scheduler/tessel/scheduler/replay"
 )
@@ -43,8 +44,10 @@ func TestEveryCommandTakesAMembersOwnJobID(t *testing.T) {
 	equal(t, c.line("sbatch --parsable -a 9999998-9999999 -G 1 -o %j.out --wrap 'echo $SLURM_JOB_ID >id$SLURM_ARRAY_TASK_ID; echo hi; "+gate("end")+"'"), "1")
 	first, second := c.await("id9999998"), c.await("id9999999")
 	equal(t, sorted(first+"\n"+second), "2|3")
+	c.await(first + ".out")
 	c.crash("controller")
 	c.up()
+	c.reach("1_9999998", "running")
 	c.reach("1_9999999", "running")
 	equal(t, c.line("squeue -h -j "+first+" -o '%i %A %F %K'"), "1_9999998 "+first+" 1 9999998")
 	contains(t, c.line("scontrol show job "+first), "JobId="+first+" ArrayJobId=1 ArrayTaskId=9999998")
@@ -149,13 +152,18 @@ func TestSlurmsCommandsKeepOtherUsersSecrets(t *testing.T) {
 func TestAJobRequeuesItselfOnItsWarning(t *testing.T) {
 	c := startWithSlurmCommands(t, "n=1xT4")
 	c.write("job.sh", `#!/bin/bash
-#SBATCH --signal=B:USR1@3598 -t 60
+#SBATCH --signal=B:USR1@3599 -t 120
 [ -n "$SLURM_RESTART_COUNT" ] && exit
 trap 'scontrol requeue $SLURM_JOB_ID; echo $? >status; exit 1' USR1
 trap '' TERM
+echo >ready
 while :; do sleep 0.05; done
 `)
 	c.line("sbatch job.sh; sbatch -d afterok:1 --wrap true")
+	// A warning that finds no handler is not sent again, so it is made due only once the traps are set.
+	c.await("ready")
+	c.reach("1", "running")
+	c.line("scontrol update JobId=1 TimeLimit=60")
 	c.reach("2", "succeeded")
 	equal(t, c.read("status"), "0\n")
 	equal(t, len(c.show("1").Attempts), 2)
@@ -173,16 +181,19 @@ func TestAPreemptedJobIsPendingToSlurmsTools(t *testing.T) {
 }
 
 func TestSreportCountsAGPUWithShardsAsAllocated(t *testing.T) {
-	c := startWithSlurmCommands(t, "n=1xT4", "v=1xV100")
+	c := prepare(t, "n=1xT4", "v=1xV100").withCommandsOf("--slurm")
+	began := time.Now()
+	c.start()
 	c.line("sbatch -W -a 1-2 --gres=shard:t4:4 --wrap 'sleep 2'")
-	seconds := func(model string) (allocated, idle float64) {
-		row := strings.Split(c.line("sreport -nP -t seconds -T gres/gpu:"+model+" cluster utilization start=now-1day end=now format=allocated,idle"), "|")
-		return must(strconv.ParseFloat(row[0], 64)), must(strconv.ParseFloat(row[1], 64))
+	seconds := func(model string) (allocated, idle, whole float64) {
+		row := strings.Split(c.line("sreport -nP -t seconds -T gres/gpu:"+model+" cluster utilization start=now-1day end=now format=allocated,idle,reported"), "|")
+		return must(strconv.ParseFloat(row[0], 64)), must(strconv.ParseFloat(row[1], 64)), must(strconv.ParseFloat(row[2], 64))
 	}
-	unused, whole := seconds("v100")
-	allocated, idle := seconds("t4")
-	if unused != 0 || allocated < 2 || idle > whole {
-		t.Errorf("the T4 has %v s allocated and %v s idle; the V100 has %v and %v", allocated, idle, unused, whole)
+	unused, _, _ := seconds("v100")
+	allocated, idle, whole := seconds("t4")
+	// Each figure is rounded to a second.
+	if unused != 0 || allocated < 2 || allocated+idle > whole+1 || whole > time.Since(began).Seconds()+1 {
+		t.Errorf("the T4 has %v s allocated and %v s idle of %v s; the V100 has %v s allocated", allocated, idle, whole, unused)
 	}
 }
 

@@ -141,7 +141,7 @@ func TestWhatAStepHeldIsHandedOnOnlyWhenItsProcessesHaveGone(t *testing.T) {
 	c := start(t, "n=1xT4")
 	id := c.script(`#SBATCH --gres=gpu:1
 srun sh -c 'timeout 1d sleep 1d >/dev/null 2>&1 & echo $! >left'
-srun sh -c 'echo $$ >orphan; exec sleep 1d' &
+srun sh -c 'echo $$ >pid; mv pid orphan; exec sleep 1d' &
 ` + gate("orphan") + `; kill -9 $!
 srun sh -c 'echo >next; ` + gate("end") + "'")
 	c.await("next")
