@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,7 +35,8 @@ func readTranscript() (exchanges []exchange) {
 // playTranscript gives what each command prints on this cluster, with the times and the folder masked.
 func (c *cluster) playTranscript(exchanges []exchange) (played []exchange) {
 	const mark = "\x1e"
-	script := "mkdir transcript; cd transcript\n"
+	// By default sacct lists the jobs since midnight, so the shell is in a zone where it is about noon.
+	script := fmt.Sprintf("export TZ=NOON%+d; mkdir transcript; cd transcript\n", time.Now().UTC().Hour()-12)
 	for _, e := range exchanges {
 		script += "printf " + mark + "; " + e.command + "\n"
 	}
