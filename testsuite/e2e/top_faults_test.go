@@ -13,7 +13,7 @@ func TestTopShowsTheAgeOfItsDataUntilTheControllerIsBack(t *testing.T) {
 	c := start(t, "n=1xT4")
 	c.submit("-g 1 --name train", "echo before; "+gate("more")+"; echo afterwards; "+gate("end"))
 	top := c.top()
-	top.shows("before")
+	top.shows("before", `train .* running`)
 	top.press("4").shows("Fair share")
 	top.press("1").shows("before")
 	c.crash("controller")
@@ -46,7 +46,8 @@ const hugeLog = `truncate -s 5G /dev/stdout; exec >>/dev/stdout; echo; seq 100; 
 
 func TestTopOpensAHugeLogAtItsEnd(t *testing.T) {
 	c := start(t, "n=1xT4")
-	c.submit("-o log", hugeLog+"; "+gate("end"))
+	c.submit("-o log", hugeLog+"; echo >written; "+gate("end"))
+	c.await("written") // A log that is opened sooner is followed through all of its 5 GB.
 	top := c.top()
 	top.shows("the end")
 	if size := must(os.Stat(filepath.Join(c.work, "log"))).Size(); size < 5<<30 {

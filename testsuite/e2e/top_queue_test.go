@@ -159,11 +159,12 @@ func TestTopOpensAnArraysFailuresWithTheirValuesAndLogs(t *testing.T) {
 
 func TestTopPageHasChartsStepsAShellAndASearch(t *testing.T) {
 	c := start(t, "n=1xT4")
-	c.submit("-g 1 --name train", `tessel exec -- true; seq 200; printf '\033[31mNeedle\033[0m\n'; seq 200; exec tessel sim burn --mem 3G --util 100 --for 1h`)
+	c.submit("-g 1 --name train", `tessel exec -- true; seq 200; printf '\033[31mNeedle\033[0m\n'; seq 201 400; exec tessel sim burn --mem 3G --util 100 --for 1h`)
 	top := c.top("SHELL=/bin/sh")
 	top.shows("train .* running")
 	top.press(enter).shows("Utilisation +GPU memory", `100%│.*[▁-█]`, `15G│`, `Steps +0 true +succeeded`)
-	top.press("l/needle", enter).shows("/needle 1 of 1", "^ Needle", `19\d lines more below`)
+	top.press("l").shows(`^ 400 *$`) // A search sees only what has arrived.
+	top.press("/needle", enter).shows("/needle 1 of 1", "^ Needle", `19\d lines more below`)
 	top.press("/", escape).shows("!/needle")
 	top.press(escape).shows("WHERE")
 	top.press("!").shows("!WHERE")
