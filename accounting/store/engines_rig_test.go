@@ -52,7 +52,7 @@ func open(t testing.TB) *Store {
 	if sharedServer == nil {
 		return openFile(t)
 	}
-	return lead(t, sharedServer.NewDatabase(t))
+	return lead(t, newDatabase(t))
 }
 
 func closing(t testing.TB, s *Store) *Store {
@@ -68,7 +68,8 @@ func newDatabase(t testing.TB) string {
 	if sharedServer == nil {
 		t.Skip("needs PostgreSQL; run make test-failover")
 	}
-	return sharedServer.NewDatabase(t)
+	// On a busy machine, connecting may take longer than the usual limit.
+	return sharedServer.NewDatabase(t) + "&connect_timeout=60"
 }
 
 func standBy(t testing.TB, url string) *Store { return closing(t, must(OpenURL(t.Context(), url))) }

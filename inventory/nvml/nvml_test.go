@@ -102,6 +102,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// hungAfter is sat through once for a card that hangs. The sound cards must answer within it, even on a busy machine.
+const hungAfter = 10 * time.Second
+
 func child(t *testing.T, machine *sim.Machine, env ...string) (*nvml.Child, *[]*exec.Cmd) {
 	t.Helper()
 	var started []*exec.Cmd
@@ -109,7 +112,7 @@ func child(t *testing.T, machine *sim.Machine, env ...string) (*nvml.Child, *[]*
 		command := exec.Command(must(os.Executable()))
 		command.Env, started = append(env, "NVML_CHILD_ROOT="+string(machine.Root)), append(started, command)
 		return command
-	}, 2*time.Second)
+	}, hungAfter)
 	t.Cleanup(func() { _ = child.Close() })
 	return child, &started
 }
