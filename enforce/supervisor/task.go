@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -37,6 +38,8 @@ type task struct {
 	*taskServer
 	*client
 	pid int
+	// program is the name that it started with.
+	program string
 	// askedToEnd means that its process group has had SIGTERM.
 	askedToEnd atomic.Bool
 }
@@ -96,6 +99,9 @@ func (t *task) start() error {
 	if err != nil {
 		return err
 	}
+	if len(wanted.Args) > 0 {
+		t.program = filepath.Base(string(wanted.Args[0]))
+	}
 	// The rest of the setup can be large, and is not needed again.
 	t.pid, t.Setup.Task = pid, &console.Task{Lasting: wanted.Lasting, EndsLeftovers: wanted.EndsLeftovers}
 	return report.Close()
@@ -141,6 +147,9 @@ func (t *task) mind(early syscall.Signal) {
 		kill = time.After(hangUpGrace)
 	})
 	go t.dropOutputIfStuck(delivered)
+	if t.Setup.Shell && t.Setup.Terminal != nil {
+		go t.endIdleShell(exited)
+	}
 	for jobEnded, gone := t.jobEnded, t.gone; ; {
 		select {
 		case which := <-t.Signals:
@@ -267,6 +276,21 @@ func (t *task) dropOutputIfStuck(done <-chan struct{}) {
 			fine = time.Now()
 		} else if time.Since(fine) > t.spec.Request.Grace/2 {
 			t.Close()
+			return
+		}
+	}
+}
+
+// endIdleShell sends SIGHUP to an interactive shell once its job is stopping. It ignores SIGTERM, and would hold the GPUs
+// for the whole grace time. It passes SIGHUP on, so that waits until no program that it started could be saving.
+func (t *task) endIdleShell(exited <-chan struct{}) {
+	const every = 250 * time.Millisecond
+	for ; !closed(exited); time.Sleep(every) {
+		if !t.jobIsStopping() || len(t.session()) != 1 {
+			continue
+		}
+		if _, name := process.Identity(inventory.PID(t.pid)); name == t.program { // Otherwise the shell has become another program.
+			t.signalGroup(syscall.SIGHUP)
 			return
 		}
 	}

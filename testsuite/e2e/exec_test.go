@@ -99,3 +99,19 @@ func TestExecTakesAFilterThatPicksOneJob(t *testing.T) {
 	equal(t, c.ok(words("exec --name s* -- printenv TESSEL_JOB_ID")...), id+"\n")
 	c.fails(2, words("exec --mine -- true"), "picks 2 jobs")
 }
+
+func TestShellInAJobHoldsUpItsEndOnlyWhileItsProgramSaves(t *testing.T) {
+	c := start(t, "n=1xT4")
+	c.writeSaver("TERM")
+	id := c.reach(c.submit("--grace 1h", gate("never")), "running").ID
+	idle, busy := c.onTerminal(c.command("exec", id)), c.onTerminal(c.command("exec", id))
+	until(t, "both terminals are raw", func() bool { return idle.raw() && busy.raw() })
+	busy.send("sh saver.sh\n")
+	c.await("up")
+	c.ok("cancel", id)
+	c.await("told")
+	until(t, "the idle shell has ended", func() bool { return !alive(idle.command.Process.Pid) })
+	c.open("may-save")
+	c.reach(id, "cancelled")
+	c.await("saved")
+}
