@@ -27,9 +27,9 @@ func (p *Poll) Ask() Reply {
 
 // Take reports whether a reply is to the latest request. A costly one is repeated seldom.
 func (p *Poll) Take(reply Reply) bool {
-	const least = 5 * time.Second
+	const least, most = 5 * time.Second, 30 * time.Second
 	if reply.serial == p.serial {
-		p.due = time.Now().Add(max(least, 100*time.Since(reply.began)))
+		p.due = time.Now().Add(min(max(least, 100*time.Since(reply.began)), most))
 	}
 	return reply.serial == p.serial
 }
