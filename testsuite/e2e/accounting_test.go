@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,6 +20,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/tessel-scheduler/tessel/scheduler/link"
+	"github.com/tessel-scheduler/tessel/testsuite/ports"
 )
 
 type deviceUsageJSON struct {
@@ -255,10 +255,7 @@ func TestBackupIsWholeAndPrivateWhileJobsRun(t *testing.T) {
 
 func TestMetricsNameHardwareAndNoJob(t *testing.T) {
 	c := prepare(t, "n=1xT4")
-	// The port stays taken on the address that other tests use, so that none of them is given it.
-	taken := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer taken.Close()
-	address := strings.Replace(taken.Addr().String(), "127.0.0.1", "127.0.0.2", 1)
+	address := fmt.Sprint("127.0.0.1:", ports.Free())
 	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n", address))
 	c.start()
 	uuid := c.reach(c.submit("-g 0.25 --name secret --account secret", gate("end")), "running").gpus()[0]

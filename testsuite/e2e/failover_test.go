@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tessel-scheduler/tessel/testsuite/ports"
 	"github.com/tessel-scheduler/tessel/testsuite/postgres"
 )
 
@@ -42,7 +43,7 @@ func startFailoverRig(t testing.TB) *failoverRig {
 	needPostgres(t)
 	base := prepare(t)
 	p := &failoverRig{t: t, database: postgres.New(t), leader: base.sibling("a"), standby: base.sibling("b"), node: base.sibling("c")}
-	p.addresses = map[*cluster]string{p.leader: fmt.Sprint("127.0.0.1:", freePort()), p.standby: fmt.Sprint("127.0.0.1:", freePort())}
+	p.addresses = map[*cluster]string{p.leader: fmt.Sprint("127.0.0.1:", ports.Free()), p.standby: fmt.Sprint("127.0.0.1:", ports.Free())}
 	url := p.database.NewDatabase(t)
 	for _, c := range []*cluster{p.leader, p.standby} {
 		path := c.dir + ".toml"

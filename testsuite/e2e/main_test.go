@@ -138,13 +138,6 @@ func contains(t testing.TB, text string, parts ...string) {
 	}
 }
 
-func freePort() int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	address, _ := listener.Addr().(*net.TCPAddr)
-	return address.Port
-}
-
 func listens(address string) bool {
 	conn, err := net.Dial("tcp", address)
 	return err == nil && conn.Close() == nil

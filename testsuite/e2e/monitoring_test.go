@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tessel-scheduler/tessel/testsuite/ports"
 )
 
 const monitoringFiles = "../../configs/monitoring"
@@ -42,7 +44,7 @@ global: {scrape_interval: 500ms, evaluation_interval: 500ms}
 rule_files: [%q]
 scrape_configs: [{job_name: tessel, static_configs: [{targets: [%q]}]}]
 `, must(filepath.Abs(filepath.Join(monitoringFiles, "alerts.yml"))), target))
-	p := prometheusServer{fmt.Sprint("127.0.0.1:", freePort())}
+	p := prometheusServer{fmt.Sprint("127.0.0.1:", ports.Free())}
 	c.lifetime = 6 * patience
 	c.background("exec prometheus --config.file prometheus.yml --storage.tsdb.path data --web.listen-address " + p.address)
 	return p
@@ -58,7 +60,7 @@ func (p prometheusServer) answers(query string) bool {
 
 func TestMonitoringPrometheusAnswersTheDashboardAndRaisesAlerts(t *testing.T) {
 	needMonitoring(t)
-	c, target := prepare(t, "a=3xT4", "b=1xT4"), fmt.Sprint("127.0.0.1:", freePort())
+	c, target := prepare(t, "a=3xT4", "b=1xT4"), fmt.Sprint("127.0.0.1:", ports.Free())
 	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n[[account]]\nname = 'lab'\nbudget = '1s'\n[[license]]\nname = 'nuke'\ncount = 1\n", target))
 	c.start()
 	p := c.startPrometheus(target)
@@ -130,7 +132,7 @@ func (c *cluster) awaitLetter(to, subject string) (letter *mail.Message) {
 func TestMonitoringMailReachesOwnersAndOperatorsAfterAnOutage(t *testing.T) {
 	needMonitoring(t)
 	needRoot(t)
-	c, server := prepare(t, "n=2xT4").withCommandsOf("--slurm"), fmt.Sprint("127.0.0.1:", freePort())
+	c, server := prepare(t, "n=2xT4").withCommandsOf("--slurm"), fmt.Sprint("127.0.0.1:", ports.Free())
 	c.configure(fmt.Sprintf("[notify]\nsmtp = 'smtp://%s'\nfrom = 'tessel@example.org'\ndomain = 'example.org'\noperators = ['admins@example.org']\n", server))
 	c.start()
 	// The mail server is not there yet, and the controller dies with the message unsent.

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"net"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tessel-scheduler/tessel/testsuite/pinned"
+	"github.com/tessel-scheduler/tessel/testsuite/ports"
 )
 
 // keyedByData are the objects whose keys are not part of their shape.
@@ -102,9 +102,8 @@ func TestJSONOnlyGrows(t *testing.T) {
 
 func TestVariablesMetricsAndViewsOnlyGrow(t *testing.T) {
 	c := prepare(t, "n=2xT4")
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n[[user]]\nname = 'root'\nbudget = '99h'\n[[license]]\nname = 'nuke'\ncount = 1\n", free.Addr()))
-	check(t, free.Close())
+	address := fmt.Sprint("127.0.0.1:", ports.Free())
+	c.configure(fmt.Sprintf("[metrics]\nlisten = %q\n[[user]]\nname = 'root'\nbudget = '99h'\n[[license]]\nname = 'nuke'\ncount = 1\n", address))
 	c.start()
 	c.submit("-g 1", "exec tessel sim burn --for 1h")
 	offer := pinned.Offer{}
@@ -122,7 +121,7 @@ func TestVariablesMetricsAndViewsOnlyGrow(t *testing.T) {
 
 	var page string
 	until(t, "the GPUs have been read", func() bool {
-		page = fetch(fmt.Sprintf("http://%s/metrics", free.Addr()))
+		page = fetch(fmt.Sprintf("http://%s/metrics", address))
 		return !slices.ContainsFunc(words("utilization_ratio memory_used_bytes power_watts temperature_celsius"), func(name string) bool { return !strings.Contains(page, "tessel_gpu_"+name+"{") })
 	})
 	for _, found := range regexp.MustCompile(`(?m)^(tessel_\w+)(\{.*\})? `).FindAllStringSubmatch(page, -1) {

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tessel-scheduler/tessel/testsuite/ports"
 )
 
 // slurmSettings are the fastest that were found. With an epilog, even one that does nothing, Slurm hands a GPU on
@@ -81,7 +83,7 @@ func startRealSlurm(t testing.TB, settings string, withAccounting bool) *realSlu
 	if withAccounting {
 		settings += fmt.Sprintf(slurmAccounting, s.work, s.startAccounting())
 	}
-	s.write("slurm.conf", fmt.Sprintf(slurmSettings, s.work, freePort(), freePort())+settings)
+	s.write("slurm.conf", fmt.Sprintf(slurmSettings, s.work, ports.Free(), ports.Free())+settings)
 	s.controller = s.daemon("slurmctld -D")
 	s.daemon("slurmd -D")
 	until(t, "Slurm's node is idle", func() bool { return strings.TrimSpace(finish(s.program("sinfo", "-h", "-o", "%T")).stdout) == "idle" })
@@ -102,7 +104,7 @@ func (s *realSlurm) daemon(line string) int {
 
 // startAccounting gives the port of slurmdbd.
 func (s *realSlurm) startAccounting() int {
-	port, databasePort := freePort(), freePort()
+	port, databasePort := ports.Free(), ports.Free()
 	const database = "--no-defaults --datadir=$PWD/db --user=root --skip-name-resolve"
 	s.shell("mariadb-install-db " + database)
 	s.daemon(fmt.Sprintf("mariadbd %s --socket=$PWD/db.sock --bind-address=127.0.0.1 --port=%d --skip-grant-tables", database, databasePort))

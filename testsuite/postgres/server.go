@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tessel-scheduler/tessel/testsuite/ports"
 )
 
 // nobody runs the server for root, which PostgreSQL refuses.
@@ -60,10 +61,8 @@ func Launch() (s *Server, err error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	for range 3 { // Another process may take the port first.
-		if s.port, err = freePort(); err == nil {
-			err = s.start()
-		}
-		if err == nil {
+		s.port = ports.Free()
+		if err = s.start(); err == nil {
 			return s, nil
 		}
 	}
@@ -86,14 +85,6 @@ func findPrograms() (string, error) {
 		return "", fmt.Errorf("%w; install PostgreSQL's server (Debian: postgresql)", err)
 	}
 	return filepath.Dir(path), nil
-}
-
-func freePort() (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close() //nolint:forcetypeassert // Always so for TCP.
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {

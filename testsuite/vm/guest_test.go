@@ -352,7 +352,7 @@ func (s *guestState) downCancel(root shell) {
 	root.fails("tessel store move postgres://127.0.0.1:1/none", "refused")
 	root.configure("not TOML")
 	root.says("tessel down --cancel", "Cancelled 1 job")
-	root.equal(root.run("grep -lx tessel /proc/[0-9]*/comm 2>/dev/null || true; find /sys/fs/cgroup -name '*tessel*'"), "")
+	root.equal(root.run("for p in /proc/[0-9]*; do if [ -e $p/exe ]; then grep -lsx tessel $p/comm || true; fi; done; find /sys/fs/cgroup -name '*tessel*'"), "")
 	root.equal(root.run(`systemd-run --quiet --scope --slice user.slice sh -c "$1"`, probe), "AAAA")
 	root.configure("")
 }

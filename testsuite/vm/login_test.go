@@ -18,7 +18,7 @@ func (s *guestState) loginJoinsJob(root shell) {
 	pid := strings.TrimSpace(root.run(asSecond + `'setsid sleep 1d >/dev/null 2>&1 </dev/null & echo $!' 2>/dev/null`))
 	root.run("systemctl start " + controller + " " + shim + "; systemctl daemon-reload; test -d /proc/" + pid)
 	second.finish(own)
-	root.run("test ! -d /proc/" + pid)
+	root.run("test ! -e /proc/" + pid + "/exe") // A process that has ended has none, even before it is reaped.
 
 	root.run("mv /usr/bin/tessel-launch /root; " + asSecond + "true; mv /root/tessel-launch /usr/bin")
 	root.run("mv /root/sshd.pam /etc/pam.d/sshd; rm /home/second/.pam_environment")
