@@ -32,7 +32,7 @@ func TestExecSharesTheJobsFenceAndEndsWithIt(t *testing.T) {
 		shell.send("echo ready $((1+1))\n")
 		shell.shows("ready 2")
 		c.pbs("qdel " + id)
-		shell.exits(137, "job 1 ended")
+		shell.exits(129, "job 1 ended")
 	}, "n=3xT4")
 }
 
