@@ -163,9 +163,12 @@ func (c *cluster) listed(flags string) string {
 	return strings.Join(ids, " ")
 }
 
+// awaitTally also waits until no member is starting, since the tally counts such a one as running.
 func (c *cluster) awaitTally(id string, want tallyJSON) {
 	c.t.Helper()
-	until(c.t, fmt.Sprintf("job %s has %+v", id, want), func() bool { return c.show(id).Members == want })
+	until(c.t, fmt.Sprintf("job %s has %+v", id, want), func() bool {
+		return c.show(id).Members == want && !strings.Contains(" "+c.listed("--members --state starting"), " "+id+"[")
+	})
 }
 
 // waitsFor returns once a pass has left the job waiting for a reason.
