@@ -70,14 +70,19 @@ func (s *shim) withLock(withLock func()) {
 	withLock()
 }
 
-// Run serves until told ends. Jobs run on after it returns.
-func Run(told context.Context, options Options) error {
-	ctx, stop := context.WithCancel(context.WithoutCancel(told))
-	defer stop()
-	defer context.AfterFunc(told, func() {
+// Run serves until ctx ends, and then passes on the last output of jobs that have ended. Other jobs run on after it returns.
+func Run(ctx context.Context, options Options) error {
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	unregister := context.AfterFunc(ctx, func() {
 		options.Machine.AwaitLastOutput()
-		stop()
-	})()
+		stopServing()
+	})
+	defer unregister()
+	return serve(serving, options)
+}
+
+func serve(ctx context.Context, options Options) error {
 	s := &shim{Options: options, client: api.NewNodeClient(options.Controller), core: NewCore(options.Machine, options.Spool, options.AllowRoot)}
 	if err := s.Machine.Open(ctx, func(observation Observation) { s.withLock(func() { s.core.Observe(observation) }) }); err != nil {
 		return err

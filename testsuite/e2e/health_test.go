@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tessel-scheduler/tessel/enforce/process"
 )
@@ -24,16 +23,6 @@ func (c *cluster) states() string {
 func (c *cluster) awaitStates(want string) {
 	c.t.Helper()
 	until(c.t, "the GPUs are "+want, func() bool { return c.states() == want })
-}
-
-// resume is for a fault that the node must clear. The command waits five seconds for that, and may fail only after them.
-func (c *cluster) resume(target, wantStates string) {
-	c.t.Helper()
-	began := time.Now()
-	if result := c.run("resume", target); result.status != 0 && (result.status != 1 || time.Since(began) < 5*time.Second) {
-		c.t.Fatalf("resume %s: %+v", target, result)
-	}
-	c.awaitStates(wantStates)
 }
 
 func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
@@ -56,7 +45,8 @@ func TestBrokenCardAloneLeavesServiceAndItsJobIsRequeued(t *testing.T) {
 				t.Errorf("%+v\n%+v", a, b)
 			}
 			c.ok("sim", "fault", "n:0", "clear")
-			c.resume("n:0", "idle idle idle idle")
+			c.ok("resume", "n:0")
+			c.awaitStates("idle idle idle idle")
 			c.crash("shim-n")
 			c.up()
 			c.output("-g 4", "true")
@@ -143,7 +133,8 @@ func TestCardThatIsMissingAfterABootIsFlagged(t *testing.T) {
 	if got := c.reach(c.submit("-g 1", "tessel sim burn --for 0s"), "succeeded").gpus()[0]; got != before[1].UUID {
 		t.Errorf("the job ran on %s", got)
 	}
-	c.resume("n", "idle idle")
+	c.ok("resume", "n")
+	c.awaitStates("idle idle")
 }
 
 func TestDrain(t *testing.T) {

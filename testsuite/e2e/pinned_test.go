@@ -17,11 +17,14 @@ import (
 // keyedByData are the objects whose keys are not part of their shape.
 var keyedByData = regexp.MustCompile(`\.(unavailable|parameters|env|held_s_by_user)$`)
 
+// measuredByChance are objects that are null unless a reading happened to fall within a short job.
+var measuredByChance = regexp.MustCompile(`\.(advice|summary\.peak_host_memory_bytes)$`)
+
 func addJSON(offer pinned.Offer, path string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		offer.Add(path, "object")
-		if !keyedByData.MatchString(path) {
+		if !keyedByData.MatchString(path) && !measuredByChance.MatchString(path) {
 			for name, inner := range value {
 				addJSON(offer, path+"."+name, inner)
 			}

@@ -54,12 +54,6 @@ func compare(lines []string, now Offer) (broken, added []string) {
 		}
 		delete(unlisted, name)
 	}
-	// A measurement that is listed as a null may be known on another machine, or a moment later. Its parts are not news.
-	for _, line := range lines {
-		if name, was, _ := strings.Cut(strings.TrimSpace(line), separator); was == "" && now[name] == "object" {
-			maps.DeleteFunc(unlisted, func(inner, _ string) bool { return strings.HasPrefix(inner, name+".") })
-		}
-	}
 	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
 		added = append(added, strings.TrimSuffix(name+separator+now[name], separator)+"\n")
 	}

@@ -36,14 +36,6 @@ func TestLossChangeAndGrowthAreEachSeen(t *testing.T) {
 	}
 }
 
-func TestPartsOfWhatIsListedAsNullAreNotGrowth(t *testing.T) {
-	lines := []string{"measured\n", "known = object\n"}
-	broken, added := compare(lines, Offer{"measured": "object", "measured.part": "int", "known": "object", "known.part": "int"})
-	if diff := cmp.Diff([][]string{nil, {"known.part = int\n"}}, [][]string{broken, added}); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func each[T any](list interface {
 	Len() int
 	Get(int) T

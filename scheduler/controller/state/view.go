@@ -31,7 +31,7 @@ type View struct {
 	Runs              *forecast.History
 	Spending          budget.Ledger
 	Avoided           []plan.Avoidance
-	// Absences has the nodes that have lately been unconnected. Some are back.
+	// Absences has the nodes that lately lost their connection. Snapshot leaves out those that have come back.
 	Absences []plan.Absence
 
 	Volatile
